@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(tercel VERSION 0.1.0 LANGUAGES CXX)
+
+option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
+option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Kernels are vectorised and unrolled by hand, so -O3 would only add size.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers $<$<BOOL:${TERCEL_WERROR}>:-Werror>)
+
+include(GNUInstallDirs)
+
+add_subdirectory(src)
+
+if(TERCEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tercel/export.h"
+#include "tercel/network.h"
+#include "tercel/tensor.h"
+
+namespace tercel {
+
+struct ModelOptions {
+  /// The most threads that one run uses, the caller's included. 0 means every core that the process may use.
+  int threads = 0;
+
+  /// "cpu", or "reference", which runs the graph as written on plain kernels, slowly, to check results against.
+  std::string device = "cpu";
+};
+
+/// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.
+class TERCEL_API Model {
+ public:
+  explicit Model(const Network& network, const ModelOptions& options = {});
+  explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::map<std::string, std::string>& metadata() const;
+
+  /// The most threads that one run uses.
+  int threads() const;
+
+  /// Runs the model and returns its outputs in the order of `outputs()`. To supply their memory, use a `Request`.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+
+  struct State;
+
+ private:
+  friend class Request;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tercel

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "tercel/error.h"
+#include "tercel/model.h"
+#include "tercel/network.h"
+#include "tercel/request.h"
+#include "tercel/tensor.h"
+
+namespace tercel {
+
+/// The library's release, such as "0.1.0".
+TERCEL_API std::string_view version();
+
+}  // namespace tercel

@@ -1,0 +1,25 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(Threads REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+# The engine as objects, so that tests reach what the shared library hides.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(tercel_objects OBJECT ${sources})
+target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy Threads::Threads)
+set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
+
+add_library(tercel SHARED)
+add_library(tercel::tercel ALIAS tercel)
+target_link_libraries(tercel PRIVATE tercel_objects)
+target_compile_features(tercel PUBLIC cxx_std_20)
+target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(tercel PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+install(TARGETS tercel)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tercel TYPE INCLUDE)
