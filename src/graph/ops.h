@@ -1,0 +1,358 @@
+#pragma once
+
+// The core operators. Each is a plain value with a shape rule, and knows no file format and no device.
+// To add one: declare it here, list it in `Op`, and give it a rule in shape_rules.cpp and a kernel in reference/.
+//
+// Every operator has one result. Axes are never negative. `fields` names the attributes, for dumps and fingerprints.
+
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "base/fingerprint.h"
+#include "base/shape.h"
+
+namespace tercel {
+
+class Value;
+using Operands = std::span<const Value>;
+
+// Leaves
+
+/// The graph's input number `index`.
+struct Input {
+  static constexpr std::string_view name = "Input";
+  int index = 0;
+  TensorType type;
+  void fields(auto& field) const { field("index", index); }
+  TensorType infer(Operands in) const;
+};
+
+/// A tensor that is known already. It is never written to.
+struct Literal {
+  static constexpr std::string_view name = "Literal";
+  Tensor tensor;
+  Fingerprint identity;
+  void fields(auto& field) const { field("identity", identity); }
+  TensorType infer(Operands in) const;
+};
+
+// Element-wise. Operands broadcast as in NumPy.
+
+enum class UnaryKind {
+  // Any number:
+  abs,
+  neg,
+  sign,
+  // Booleans and integers:
+  invert,
+  // Floats:
+  floor,
+  ceil,
+  round,  ///< Ties to even.
+  sqrt,
+  exp,
+  log,
+  erf,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  tanh,
+  asinh,
+  acosh,
+  atanh,
+  sigmoid,
+  softplus,    ///< log(1 + exp(x))
+  silu,        ///< x * sigmoid(x)
+  gelu,        ///< x * (1 + erf(x / sqrt(2))) / 2
+  gelu_tanh,   ///< x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
+  hard_swish,  ///< x * clamp(x / 6 + 1 / 2, 0, 1)
+};
+std::string_view to_string(UnaryKind kind);
+
+struct Unary {
+  static constexpr std::string_view name = "Unary";
+  UnaryKind kind{};
+  void fields(auto& field) const { field("kind", kind); }
+  TensorType infer(Operands in) const;
+};
+
+enum class BinaryKind {
+  add,
+  sub,
+  mul,
+  div,   ///< Integers truncate, and give 0 for a zero divisor; so do the two remainders.
+  mod,   ///< The remainder with the divisor's sign.
+  fmod,  ///< The remainder with the dividend's sign.
+  pow,
+  min,  ///< This and `max` give NaN if either operand is.
+  max,
+  prelu,  ///< a < 0 ? a * b : a
+  // Booleans and integers:
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,
+  shift_right,
+};
+std::string_view to_string(BinaryKind kind);
+
+/// Both operands and the result have one element type. Integers wrap.
+struct Binary {
+  static constexpr std::string_view name = "Binary";
+  BinaryKind kind{};
+  void fields(auto& field) const { field("kind", kind); }
+  TensorType infer(Operands in) const;
+};
+
+enum class CompareKind { equal, less, less_equal };
+std::string_view to_string(CompareKind kind);
+
+struct Compare {
+  static constexpr std::string_view name = "Compare";
+  CompareKind kind{};
+  void fields(auto& field) const { field("kind", kind); }
+  TensorType infer(Operands in) const;
+};
+
+/// (condition, if true, if false).
+struct Select {
+  static constexpr std::string_view name = "Select";
+  void fields(auto& /*field*/) const {}
+  TensorType infer(Operands in) const;
+};
+
+/// Converts as `convert` in base/elements.h does.
+struct Cast {
+  static constexpr std::string_view name = "Cast";
+  DType to{};
+  /// The result is a half-precision type in name only, so a consumer may read the f32 operand in its place.
+  bool nominal = false;
+  void fields(auto& field) const { field("to", to), field("nominal", nominal); }
+  TensorType infer(Operands in) const;
+};
+
+/// The same bits as another type of the same size.
+struct Bitcast {
+  static constexpr std::string_view name = "Bitcast";
+  DType to{};
+  void fields(auto& field) const { field("to", to); }
+  TensorType infer(Operands in) const;
+};
+
+// Data movement
+
+struct Reshape {
+  static constexpr std::string_view name = "Reshape";
+  Shape shape;
+  void fields(auto& field) const { field("shape", shape); }
+  TensorType infer(Operands in) const;
+};
+
+/// The result's axis i is the operand's axis `order[i]`.
+struct Transpose {
+  static constexpr std::string_view name = "Transpose";
+  Dims order;
+  void fields(auto& field) const { field("order", order); }
+  TensorType infer(Operands in) const;
+};
+
+/// On each axis, the result's index i reads `start + i * step`. A step may be negative.
+struct Slice {
+  static constexpr std::string_view name = "Slice";
+  Dims starts;
+  Dims steps;
+  Shape shape;
+  void fields(auto& field) const { field("starts", starts), field("steps", steps), field("shape", shape); }
+  TensorType infer(Operands in) const;
+};
+
+struct Broadcast {
+  static constexpr std::string_view name = "Broadcast";
+  Shape shape;
+  void fields(auto& field) const { field("shape", shape); }
+  TensorType infer(Operands in) const;
+};
+
+struct Concat {
+  static constexpr std::string_view name = "Concat";
+  int axis = 0;
+  void fields(auto& field) const { field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+/// (x, a scalar to fill with). Amounts are not negative. Padding that repeats or mirrors `x` is a `Gather`.
+struct Pad {
+  static constexpr std::string_view name = "Pad";
+  Dims before;
+  Dims after;
+  void fields(auto& field) const { field("before", before), field("after", after); }
+  TensorType infer(Operands in) const;
+};
+
+// Indexing. Indices are i64; a negative one counts from the end, and one out of range fails the run.
+
+/// (x, indices): the axis is replaced by all the axes of `indices`.
+struct Gather {
+  static constexpr std::string_view name = "Gather";
+  int axis = 0;
+  void fields(auto& field) const { field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+/// (x, indices) of one rank: each index replaces its own coordinate on the axis.
+struct GatherElements {
+  static constexpr std::string_view name = "GatherElements";
+  int axis = 0;
+  void fields(auto& field) const { field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+enum class ScatterKind { replace, add, mul, min, max };
+std::string_view to_string(ScatterKind kind);
+
+/// (x, indices, updates): `x` with each update combined, in order, into the place that `GatherElements` would read.
+struct Scatter {
+  static constexpr std::string_view name = "Scatter";
+  ScatterKind kind{};
+  int axis = 0;
+  void fields(auto& field) const { field("kind", kind), field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+// Along axes
+
+enum class ReduceKind { sum, mean, product, min, max };
+std::string_view to_string(ReduceKind kind);
+
+/// The axes, in ascending order, stay with size 1. Reducing no elements gives the operation's identity.
+struct Reduce {
+  static constexpr std::string_view name = "Reduce";
+  ReduceKind kind{};
+  Dims axes;
+  void fields(auto& field) const { field("kind", kind), field("axes", axes); }
+  TensorType infer(Operands in) const;
+};
+
+/// The running sum or product, each element included.
+struct Accumulate {
+  static constexpr std::string_view name = "Accumulate";
+  ReduceKind kind{};
+  int axis = 0;
+  void fields(auto& field) const { field("kind", kind), field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+/// The i64 indices of the `count` largest or smallest elements, in that order; of equals, the first comes first.
+struct TopK {
+  static constexpr std::string_view name = "TopK";
+  int axis = 0;
+  int64_t count = 1;
+  bool largest = true;
+  void fields(auto& field) const { field("axis", axis), field("count", count), field("largest", largest); }
+  TensorType infer(Operands in) const;
+};
+
+struct Softmax {
+  static constexpr std::string_view name = "Softmax";
+  int axis = 0;
+  void fields(auto& field) const { field("axis", axis); }
+  TensorType infer(Operands in) const;
+};
+
+/// (x - mean) / sqrt(variance + epsilon) over the axes, which are in ascending order.
+struct Normalize {
+  static constexpr std::string_view name = "Normalize";
+  Dims axes;
+  double epsilon = 0;
+  void fields(auto& field) const { field("axes", axes), field("epsilon", epsilon); }
+  TensorType infer(Operands in) const;
+};
+
+/// (x, then for each of the axes: i32 indices [size, taps] and f32 weights [size, taps]). Along each axis, element i of
+/// the result is the weighted sum of the elements that row i names, so every mode of resizing is a pair of tables.
+/// The tables are constants with indices in range. With one tap the weights are ignored and `x` may have any type;
+/// with more it is a float.
+struct Resample {
+  static constexpr std::string_view name = "Resample";
+  Dims axes;
+  void fields(auto& field) const { field("axes", axes); }
+  TensorType infer(Operands in) const;
+};
+
+/// [..., M, K] by [..., K, N]; the leading axes broadcast.
+struct MatMul {
+  static constexpr std::string_view name = "MatMul";
+  void fields(auto& /*field*/) const {}
+  TensorType infer(Operands in) const;
+};
+
+// On images, which are always [batch, height, width, channels]
+
+/// How a window slides along one axis.
+struct Window {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;  ///< Padding.
+  int64_t after = 0;
+
+  /// From the first tap to the last.
+  int64_t extent() const { return (size - 1) * dilation + 1; }
+  /// How many places the window has on an axis of this length.
+  int64_t positions(int64_t length) const;
+  Dims as_dims() const { return {size, stride, dilation, before, after}; }
+
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+/// (x, weights [out, in / groups, rows, columns], bias [out]), padded with zeros.
+struct Conv {
+  static constexpr std::string_view name = "Conv";
+  Window rows;
+  Window columns;
+  int64_t groups = 1;
+  void fields(auto& field) const {
+    field("rows", rows.as_dims()), field("columns", columns.as_dims()), field("groups", groups);
+  }
+  TensorType infer(Operands in) const;
+};
+
+/// (x, weights [in, out / groups, rows, columns], bias [out]). Input i and tap k add to output
+/// `i * stride + k * dilation - before`. The padding crops the result, and extends it where it is negative.
+struct ConvTranspose {
+  static constexpr std::string_view name = "ConvTranspose";
+  Window rows;
+  Window columns;
+  int64_t groups = 1;
+  void fields(auto& field) const {
+    field("rows", rows.as_dims()), field("columns", columns.as_dims()), field("groups", groups);
+  }
+  TensorType infer(Operands in) const;
+};
+
+/// The sum or the maximum of each window, padding left out. An average is a sum times a constant.
+struct Pool {
+  static constexpr std::string_view name = "Pool";
+  ReduceKind kind{};
+  Window rows;
+  Window columns;
+  void fields(auto& field) const {
+    field("kind", kind), field("rows", rows.as_dims()), field("columns", columns.as_dims());
+  }
+  TensorType infer(Operands in) const;
+};
+
+using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Reshape, Transpose, Slice,
+                        Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Reduce, Accumulate, TopK, Softmax,
+                        Normalize, Resample, MatMul, Conv, ConvTranspose, Pool>;
+
+/// "Conv", or for the element-wise families the member's name, such as "add".
+std::string_view name_of(const Op& op);
+
+}  // namespace tercel
