@@ -1,0 +1,77 @@
+#include "formats/source.h"
+
+#include <algorithm>
+
+#include "formats/lowering.h"
+
+namespace tercel {
+namespace {
+
+struct NoElements final : ElementSource {
+  Tensor elements_of(const Value& /*value*/) override { throw DependsOnData(); }
+};
+
+/// Keeps the nodes that an output needs, and forgets the edges that nothing reads.
+void drop_unused(SourceGraph& graph) {
+  std::vector<bool> needed(graph.constants.size());
+  for (const EdgeId edge : graph.outputs) needed[edge] = true;
+  std::vector<SourceNode> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](EdgeId edge) { return edge != kNoEdge && needed[edge]; })) continue;
+    for (const EdgeId edge : node->inputs) {
+      if (edge != kNoEdge) needed[edge] = true;
+    }
+    kept.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  for (const EdgeId edge : graph.inputs) needed[edge] = true;
+  for (size_t edge = 0; edge < needed.size(); ++edge) {
+    if (!needed[edge]) graph.constants[edge] = {};
+  }
+}
+
+void fold_weights(SourceGraph& graph) {
+  std::vector<bool> fixed(graph.constants.size());
+  for (size_t edge = 0; edge < fixed.size(); ++edge) fixed[edge] = graph.constants[edge].index() != 0;
+  for (const EdgeId edge : graph.inputs) fixed[edge] = false;
+
+  NoElements no_elements;
+  std::erase_if(graph.nodes, [&](const SourceNode& node) {
+    if (!std::ranges::all_of(node.inputs, [&](EdgeId edge) { return edge == kNoEdge || fixed[edge]; })) return false;
+    try {
+      lower_node(node, graph.constants, no_elements);
+    } catch (const DependsOnData&) {
+      return false;
+    }
+    for (const EdgeId edge : node.outputs) {
+      if (edge != kNoEdge) fixed[edge] = true;
+    }
+    return true;
+  });
+}
+
+}  // namespace
+
+const Tensor& HostCall::tensor(size_t index) const {
+  require(has_input(index), "input {} is missing", index);
+  const Tensor* tensor = std::get_if<Tensor>(&inputs[index]);
+  require(tensor != nullptr, "input {} is a sequence, not a tensor", index);
+  return *tensor;
+}
+
+void finish(SourceGraph& graph) {
+  drop_unused(graph);
+  fold_weights(graph);
+  drop_unused(graph);
+
+  const int count = static_cast<int>(graph.nodes.size());
+  graph.last_reader.assign(graph.constants.size(), -1);
+  for (int index = 0; index < count; ++index) {
+    for (const EdgeId edge : graph.nodes[index].inputs) {
+      if (edge != kNoEdge) graph.last_reader[edge] = index;
+    }
+  }
+  for (const EdgeId edge : graph.outputs) graph.last_reader[edge] = count;
+}
+
+}  // namespace tercel
