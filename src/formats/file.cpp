@@ -1,0 +1,50 @@
+#include "formats/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace tercel {
+namespace {
+
+[[noreturn]] void fail_with_errno(const char* action) {
+  const int cause = errno;
+  fail(ErrorCode::io, "cannot {} the file: {}", action, std::generic_category().message(cause));
+}
+
+}  // namespace
+
+// Delegating makes the destructor run if the body throws.
+File::File(const std::filesystem::path& path) : File() {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  struct stat status{};
+  if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno("open");
+  if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, "this is a directory, not a file");
+  if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file");
+  size_ = status.st_size;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
+  require(offset <= size_ && count <= size_ - offset,
+          "the file is truncated: it has {} bytes, but {} are needed at offset {}", size_, count, offset);
+  Buffer buffer = Buffer::allocate(count);
+  for (std::uint64_t done = 0; done < count;) {
+    const ssize_t got = ::pread(descriptor_, buffer.data() + done, count - done, static_cast<off_t>(offset + done));
+    if (got == 0) fail(ErrorCode::io, "the file was truncated while it was being read");
+    if (got < 0 && errno != EINTR) fail_with_errno("read");
+    if (got > 0) done += got;
+  }
+  return buffer;
+}
+
+}  // namespace tercel

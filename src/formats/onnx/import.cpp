@@ -1,0 +1,295 @@
+#include "formats/onnx/import.h"
+
+#include <deque>
+#include <unordered_set>
+
+#include "formats/onnx/library.h"
+#include "formats/onnx/operators.h"
+
+namespace tercel::onnx {
+namespace {
+
+// Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
+constexpr size_t kMaxNodes = 500'000;
+constexpr size_t kMaxNodeBytes = size_t{256} << 20;
+
+/// A source graph in the making.
+struct Draft {
+  Draft* outer = nullptr;
+  SourceGraph graph;
+  std::map<EdgeId, EdgeId> captured;       ///< From the edges of `outer` that are read here to their stand-ins.
+  std::unordered_set<EdgeId> overridable;  ///< Inputs with a default, which are not constants.
+};
+
+/// Where a named value is.
+struct Place {
+  const Draft* draft = nullptr;
+  EdgeId edge = kNoEdge;
+};
+
+struct Call;
+
+/// The names of one graph, or of one call of a function.
+struct Scope {
+  const Scope* outer = nullptr;
+  const Call* call = nullptr;  ///< The innermost function that this is part of.
+  std::unordered_map<std::string_view, Place> places;
+
+  Place find(std::string_view name) const {
+    if (name.empty()) return {};
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->places.find(name); found != scope->places.end()) return found->second;
+    }
+    fail(ErrorCode::invalid_model, "'{}' is read, but nothing defines it", name);
+  }
+};
+
+/// An attribute, with the scope that it was written in, which a subgraph's names refer to.
+struct Argument {
+  const AttributeProto* attribute;
+  const Scope* scope;
+};
+using Arguments = std::map<std::string_view, Argument>;
+
+struct Call {
+  const FunctionProto* function;
+  std::string name;
+  Arguments arguments;
+};
+
+/// A node's attributes, with references to its function's resolved. One that refers to nothing is left out.
+Arguments arguments_of(const NodeProto& node, const Scope& scope) {
+  Arguments arguments;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      arguments[attribute.name] = {&attribute, &scope};
+    } else if (scope.call && scope.call->arguments.contains(attribute.reference)) {
+      arguments[attribute.name] = scope.call->arguments.at(attribute.reference);
+    }
+  }
+  return arguments;
+}
+
+/// The edge of `draft` that has the value at `place`, which may be in any graph around it.
+EdgeId reach(Draft& draft, const Place& place) {
+  if (place.edge == kNoEdge || place.draft == &draft) return place.edge;
+  const EdgeId outer = reach(*draft.outer, place);
+  const Traced& constant = draft.outer->graph.constants[outer];
+  if (constant.index() != 0 && !draft.outer->overridable.contains(outer)) {
+    const EdgeId edge = draft.graph.add_edge();
+    draft.graph.constants[edge] = constant;
+    return edge;
+  }
+  const auto [entry, is_new] = draft.captured.try_emplace(outer);
+  if (is_new) entry->second = draft.graph.add_edge();
+  return entry->second;
+}
+
+EdgeId define(std::string_view name, Draft& draft, Scope& scope) {
+  const EdgeId edge = draft.graph.add_edge();
+  scope.places[name] = {&draft, edge};
+  return edge;
+}
+
+struct Subgraph {
+  std::string_view attribute;
+  Draft draft;
+};
+
+/// Gives the node its subgraphs, and makes all that any of them captures an input of each, and of the node.
+void attach(std::deque<Subgraph>& subgraphs, SourceNode& node) {
+  std::map<EdgeId, EdgeId> all;
+  for (const Subgraph& subgraph : subgraphs) all.insert(subgraph.draft.captured.begin(), subgraph.draft.captured.end());
+  for (const auto& capture : all) node.inputs.push_back(capture.first);
+  node.attributes[std::string(kCapturesAttribute)] = static_cast<int64_t>(all.size());
+  for (auto& [attribute, draft] : subgraphs) {
+    for (const auto& capture : all) {
+      const auto own = draft.captured.find(capture.first);
+      draft.graph.inputs.push_back(own != draft.captured.end() ? own->second : draft.graph.add_edge());
+    }
+    finish(draft.graph);
+    node.attributes[std::string(attribute)] = std::make_shared<const SourceGraph>(std::move(draft.graph));
+  }
+}
+
+Port to_port(const ValueInfoProto& info, std::string_view role) {
+  const auto convert = [&] {
+    if (!info.is_tensor) fail(ErrorCode::unsupported, "it is a sequence, a map or an optional, not a tensor");
+    Port port{.name = std::string(info.name)};
+    if (info.data_type != 0 || role == "input") port.dtype = to_dtype(info.data_type);
+    if (info.dims) port.shape = to_dims(*info.dims);
+    return port;
+  };
+  return with_context(convert, "{} '{}'", role, info.name);
+}
+
+class Importer {
+ public:
+  Importer(const ModelProto& model, TensorReader& tensors) : model_(model), library_(model), tensors_(tensors) {}
+
+  SourceModel import() {
+    const GraphProto& graph = model_.graph;
+    require(!graph.outputs.empty(), "the model has no outputs");
+    SourceModel result;
+    for (const auto& [key, text] : model_.metadata) result.metadata[std::string(key)] = text;
+    for (const ValueInfoProto& output : graph.outputs) result.outputs.push_back(to_port(output, "output"));
+
+    Draft draft;
+    Scope scope;
+    add_initializers(graph, draft, scope);
+    std::vector<const ValueInfoProto*> with_default;
+    for (const ValueInfoProto& input : graph.inputs) {
+      if (!scope.places.contains(input.name)) {
+        result.inputs.push_back(to_port(input, "input"));
+        draft.graph.inputs.push_back(define(input.name, draft, scope));
+      } else if (model_.ir_version >= 4) {  // Before that, every weight had to be listed as an input.
+        with_default.push_back(&input);
+      }
+    }
+    for (const ValueInfoProto* input : with_default) {
+      result.inputs.push_back(to_port(*input, "input"));
+      draft.graph.inputs.push_back(scope.find(input->name).edge);
+      draft.overridable.insert(draft.graph.inputs.back());
+    }
+    add_body(graph, draft, scope, 0);
+    finish(draft.graph);
+    result.graph = std::move(draft.graph);
+    return result;
+  }
+
+ private:
+  void add_initializers(const GraphProto& graph, Draft& draft, Scope& scope) {
+    const auto add = [&](std::string_view name, const Value& value) {
+      const EdgeId edge = define(name, draft, scope);
+      draft.graph.constants[edge] = value;
+    };
+    for (const TensorProto& tensor : graph.initializers) add(tensor.name, tensors_.read(tensor));
+    for (const SparseTensorProto& tensor : graph.sparse_initializers) add(tensor.values.name, tensors_.read(tensor));
+  }
+
+  void add_body(const GraphProto& graph, Draft& draft, Scope& scope, int depth) {
+    add_nodes(graph, draft, scope, depth);
+    for (const ValueInfoProto& output : graph.outputs) {
+      const EdgeId edge = reach(draft, scope.find(output.name));
+      require(edge != kNoEdge, "the output '{}' has no value", output.name);
+      draft.graph.outputs.push_back(edge);
+    }
+  }
+
+  void add_nodes(const GraphProto& graph, Draft& draft, Scope& scope, int depth) {
+    if (depth > kMaxNesting) {
+      fail(ErrorCode::unsupported, "functions and subgraphs nest more than {} deep, or a function calls itself",
+           kMaxNesting);
+    }
+    spend(sizeof(Place) * (graph.inputs.size() + graph.outputs.size() + graph.initializers.size()));
+    for (const NodeProto& node : graph.nodes) {
+      if (++nodes_ > kMaxNodes) fail(ErrorCode::unsupported, "the model has more than {} nodes", kMaxNodes);
+      std::string name = scope.call ? fmt::format("{}/{}", scope.call->name, node.name) : std::string(node.name);
+      spend(name.size() + sizeof(Place) * (node.inputs.size() + node.outputs.size() + node.attributes.size()));
+      if (const SourceOperator* meaning = Library::find_operator(node)) {
+        const int version = library_.version(node, scope.call ? scope.call->function : nullptr);
+        add_operator(node, {std::move(name), std::string(node.op), version, meaning}, draft, scope, depth);
+      } else {
+        add_call(node, {library_.find_function(node), std::move(name), arguments_of(node, scope)}, draft, scope, depth);
+      }
+    }
+  }
+
+  void add_operator(const NodeProto& proto, SourceNode node, Draft& draft, Scope& scope, int depth) {
+    for (const std::string_view name : proto.inputs) node.inputs.push_back(reach(draft, scope.find(name)));
+    std::deque<Subgraph> subgraphs;
+    for (const auto& [name, argument] : arguments_of(proto, scope)) {
+      spend(name.size());
+      if (const GraphProto* graph = argument.attribute->graph()) {
+        add_subgraph(*graph, subgraphs.emplace_back(name, Draft{.outer = &draft}).draft, *argument.scope, depth + 1);
+      } else if (std::optional<Attribute> value = to_attribute(*argument.attribute)) {
+        node.attributes.emplace(name, *std::move(value));
+      }
+    }
+    if (!subgraphs.empty()) attach(subgraphs, node);
+    for (const std::string_view name : proto.outputs) {
+      node.outputs.push_back(name.empty() ? kNoEdge : define(name, draft, scope));
+    }
+    // `finish` would fold a Constant too, but by then subgraphs would have captured it as an input.
+    const auto tensor = node.attributes.find("value");
+    if (proto.op == "Constant" && proto.domain.empty() && tensor != node.attributes.end() &&
+        std::holds_alternative<Value>(tensor->second) && node.outputs.size() == 1 && node.outputs[0] != kNoEdge) {
+      draft.graph.constants[node.outputs[0]] = std::get<Value>(tensor->second);
+    } else {
+      draft.graph.nodes.push_back(std::move(node));
+    }
+  }
+
+  void add_subgraph(const GraphProto& graph, Draft& draft, const Scope& outer, int depth) {
+    Scope scope{.outer = &outer, .call = outer.call};
+    add_initializers(graph, draft, scope);
+    for (const ValueInfoProto& input : graph.inputs) {
+      if (model_.ir_version < 4 && scope.places.contains(input.name)) continue;
+      draft.graph.inputs.push_back(define(input.name, draft, scope));
+    }
+    add_body(graph, draft, scope, depth);
+  }
+
+  void add_call(const NodeProto& node, Call call, Draft& draft, Scope& scope, int depth) {
+    const GraphProto& body = call.function->body;
+    require(node.inputs.size() <= body.inputs.size() && node.outputs.size() <= body.outputs.size(),
+            "node '{}' has more inputs or outputs than the function {}", call.name, node.op);
+    Scope inner{.call = &call};
+    spend(sizeof(Argument) * call.function->defaults.size());
+    for (const AttributeProto& attribute : call.function->defaults) {
+      call.arguments.try_emplace(attribute.name, &attribute, &inner);
+    }
+    for (size_t index = 0; index < body.inputs.size(); ++index) {
+      inner.places[body.inputs[index].name] = index < node.inputs.size() ? scope.find(node.inputs[index]) : Place{};
+    }
+    add_nodes(body, draft, inner, depth + 1);
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      if (!node.outputs[index].empty()) scope.places[node.outputs[index]] = inner.find(body.outputs[index].name);
+    }
+  }
+
+  /// Empty for the kinds of attribute that no operator reads.
+  std::optional<Attribute> to_attribute(const AttributeProto& attribute) {
+    const auto convert = [&]<class T>(const T& value) -> std::optional<Attribute> {
+      if constexpr (std::is_arithmetic_v<T>) {
+        return value;
+      } else if constexpr (std::is_same_v<T, std::string_view>) {
+        spend(value.size());
+        return std::string(value);
+      } else if constexpr (std::is_same_v<T, Names>) {
+        for (const std::string_view text : value) spend(sizeof(std::string) + text.size());
+        return std::vector<std::string>(value.begin(), value.end());
+      } else if constexpr (requires { value.size(); }) {
+        spend(value.size() * sizeof(value[0]));
+        return value;
+      } else if constexpr (requires { tensors_.read(*value); }) {
+        return tensors_.read(*value);
+      } else {
+        return std::nullopt;
+      }
+    };
+    return std::visit(convert, attribute.value);
+  }
+
+  void spend(size_t bytes) {
+    node_bytes_ += bytes;
+    if (node_bytes_ > kMaxNodeBytes) {
+      fail(ErrorCode::unsupported, "the names and attributes of the nodes take more than {} MB", kMaxNodeBytes >> 20);
+    }
+  }
+
+  const ModelProto& model_;
+  const Library library_;
+  TensorReader& tensors_;
+  size_t nodes_ = 0;
+  size_t node_bytes_ = 0;
+};
+
+}  // namespace
+
+SourceModel import_model(std::string_view bytes, TensorReader& tensors) {
+  const ModelProto model = parse_model(bytes);
+  return Importer(model, tensors).import();
+}
+
+}  // namespace tercel::onnx

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "formats/onnx/proto.h"
+#include "formats/source.h"
+
+namespace tercel::onnx {
+
+/// What the nodes of one model can call: Tercel's operators, and failing those, the model's own functions.
+class Library {
+ public:
+  /// Throws, listing them all, if the model calls anything else.
+  explicit Library(const ModelProto& model);
+
+  /// Null unless the node calls one of Tercel's operators.
+  static const SourceOperator* find_operator(const NodeProto& node);
+
+  /// Null unless the model defines a function by the node's name.
+  const FunctionProto* find_function(const NodeProto& node) const;
+
+  /// The version of the node's domain. `function` is the one whose body the node is in, if any.
+  int version(const NodeProto& node, const FunctionProto* function) const;
+
+ private:
+  void require_all_known() const;
+
+  using FunctionName = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  const ModelProto& model_;
+  std::map<FunctionName, const FunctionProto*> functions_;
+  std::map<std::pair<const FunctionProto*, std::string_view>, int> versions_;
+};
+
+}  // namespace tercel::onnx
