@@ -1,0 +1,99 @@
+#include "formats/compose/arithmetic.h"
+
+#include <cmath>
+
+#include "formats/compose/layout.h"
+
+namespace tercel::compose {
+
+Value scaled(const Value& x, double factor) {
+  if (factor == 1) return x;
+  return factor == std::trunc(factor) ? x * factor : cast(as_float(x) * factor, x.dtype());
+}
+
+Value power(const Value& base, const Value& exponent) {
+  const Value x = is_float(exponent.dtype()) ? as_float(base) : base;
+  return cast(binary(BinaryKind::pow, x, cast(exponent, x.dtype())), base.dtype());
+}
+
+// tanh(x / 2) = (exp(x) - 1) / (exp(x) + 1), and neither factor cancels.
+Value expm1(const Value& x) { return tanh(x * 0.5) * (exp(x) + 1); }
+
+// Near 0, log(1 + x) = 2 atanh(x / (2 + x)).
+Value log1p(const Value& x) {
+  return select(less(abs(x), scalar_like(0.5, x)), 2 * unary(UnaryKind::atanh, x / (x + 2)), log(x + 1));
+}
+
+Value elu(const Value& x, double alpha) { return select(less(x, scalar_like(0, x)), scaled(exp(x) - 1, alpha), x); }
+
+Value swish(const Value& x, double beta) { return beta == 1 ? unary(UnaryKind::silu, x) : x * sigmoid(x * beta); }
+
+Value variance(const Value& x, const Dims& axes) {
+  const Value centred = x - mean(x, axes);
+  return mean(centred * centred, axes);
+}
+
+Value log_sum_exp(const Value& x, const Dims& axes) {
+  const Value largest = reduce(ReduceKind::max, x, axes);
+  const Value shift = masked(less(abs(largest), scalar_like(kInfinity, x)), largest);
+  return log(sum(exp(x - shift), axes)) + shift;
+}
+
+Value lp_norm(const Value& x, const Dims& axes, double p) {
+  if (p == 1) return sum(abs(x), axes);
+  if (p == 2) return sqrt(sum(x * x, axes));
+  require(p > 0, "there is no norm of order {}", p);
+  return power(sum(power(abs(x), scalar_like(p, x)), axes), scalar_like(1 / p, x));
+}
+
+Value arg_extreme(const Value& x, int64_t axis, bool largest, bool last) {
+  if (last) return static_cast<double>(x.dim(axis) - 1) - arg_extreme(flip(x, axis), axis, largest);
+  return {TopK{resolve_axis(axis, x.rank()), 1, largest}, {x}};
+}
+
+Value log_softmax(const Value& x, int64_t axis) {
+  const Value shifted = x - reduce(ReduceKind::max, x, {axis});
+  return shifted - log(sum(exp(shifted), {axis}));
+}
+
+Value running(ReduceKind kind, const Value& x, int64_t axis, bool exclusive, bool reverse) {
+  const int at = resolve_axis(axis, x.rank());
+  if (reverse) return flip(running(kind, flip(x, at), at, exclusive, false), at);
+  if (!exclusive) return {Accumulate{kind, at}, {x}};
+  const Dims none = filled(x.rank(), 0);
+  const Value identity = scalar_like(kind == ReduceKind::product ? 1 : 0, x);
+  const Value delayed = pad_or_crop(x, with_dim(none, at, 1), with_dim(none, at, -1), PadMode::constant, identity);
+  return {Accumulate{kind, at}, {delayed}};
+}
+
+Value numpy_matmul(const Value& a, const Value& b) {
+  if (b.rank() == 1) return squeeze(numpy_matmul(a, unsqueeze(b, {1})), {-1});
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {-2});
+  return matmul(a, b);
+}
+
+Value per_channel(const Value& vector, const Value& x) {
+  // A lone vector is a batch of samples with one channel.
+  if (x.rank() == 1) return cast(reshape(vector, {}), x.dtype());
+  Value aligned = cast(aligned_at(vector, 1, x.rank()), x.dtype());
+  require(broadcast_shapes(aligned.shape(), x.shape()) == x.shape(), "{} does not fit the channels of {}", vector, x);
+  return aligned;
+}
+
+Value batch_norm(const Value& x, const Value& scale, const Value& bias, const Value& mean, const Value& variance,
+                 double epsilon) {
+  const DType dtype = x.dtype();
+  const Value factor = cast(scale, dtype) / sqrt(cast(variance, dtype) + epsilon);
+  return x * per_channel(factor, x) + per_channel(cast(bias, dtype) - cast(mean, dtype) * factor, x);
+}
+
+Value group_norm(const Value& x, int64_t groups, double epsilon) {
+  require(groups >= 1 && x.dim(1) % groups == 0, "the channels of {} do not divide into {} groups", x, groups);
+  if (groups == x.dim(1)) return normalize(x, axes_from(2, x.rank()), epsilon);
+  const Value grouped = reshape(x, {x.dim(0), groups, elements_between(x, 1, x.rank()) / groups});
+  return reshape(normalize(grouped, {2}, epsilon), x.shape());
+}
+
+Value rms_norm(const Value& x, const Dims& axes, double epsilon) { return x / sqrt(mean(x * x, axes) + epsilon); }
+
+}  // namespace tercel::compose
