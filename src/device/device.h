@@ -1,0 +1,50 @@
+#pragma once
+
+// The seam between the runtime and a kind of processor. To add one, implement these three classes under devices/ and
+// name it in runtime/devices.cpp.
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "device/weight_store.h"
+#include "graph/graph.h"
+#include "tercel/request.h"
+
+namespace tercel {
+
+/// A compiled graph. It is immutable, so all of a model's requests share it.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+};
+
+/// One request's place on a device: its working memory and its order of work.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Runs a plan of this stream's device. The tensors are dense and have the graph's types. If `profile` is given, the
+  /// plan's steps are timed and added to it.
+  virtual void run(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                   std::vector<StepProfile>* profile) = 0;
+};
+
+/// A device as one model has opened it.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// The most host threads that a run uses.
+  virtual int threads() const = 0;
+
+  /// Whether the runtime should apply the common rewrites before `compile`.
+  virtual bool wants_rewrites() const { return true; }
+
+  /// Whatever the plan derives from constants goes through `weights`. A model compiles one graph at a time.
+  virtual std::unique_ptr<const Plan> compile(const Graph& graph, WeightStore& weights) const = 0;
+
+  virtual std::unique_ptr<Stream> open_stream() const = 0;
+};
+
+}  // namespace tercel

@@ -1,0 +1,26 @@
+#include "device/weight_store.h"
+
+#include "reference/reference.h"
+
+namespace tercel {
+
+Tensor WeightStore::get(const Fingerprint& recipe, FunctionRef<Tensor()> make) {
+  std::shared_ptr<Tensor> entry = entries_[recipe].lock();
+  if (!entry) {
+    entry = std::make_shared<Tensor>(make());
+    entries_[recipe] = entry;
+  }
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& known) { return known.second.expired(); });
+    sweep_at_ = std::max(sweep_at_, 2 * entries_.size());
+  }
+  const Buffer& buffer = entry->buffer();
+  return {entry->dtype(), entry->shape(), Buffer::borrow(buffer.data(), buffer.size(), entry, buffer.location())};
+}
+
+Tensor WeightStore::get(const Value& constant) {
+  if (const auto* known = constant.as<Literal>()) return known->tensor;
+  return get(constant.fingerprint(), [&] { return reference::evaluate(constant); });
+}
+
+}  // namespace tercel

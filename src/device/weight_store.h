@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "base/fingerprint.h"
+#include "base/function_ref.h"
+#include "graph/value.h"
+
+namespace tercel {
+
+/// The folded and packed weights that a model's plans share, so that a new input shape costs graph work only.
+/// An entry lives as long as a plan holds its tensor.
+class WeightStore {
+ public:
+  /// The tensor that `recipe` names, made by `make` if no plan has it.
+  Tensor get(const Fingerprint& recipe, FunctionRef<Tensor()> make);
+
+  /// A constant's elements, on the host.
+  Tensor get(const Value& constant);
+
+ private:
+  std::unordered_map<Fingerprint, std::weak_ptr<Tensor>, Fingerprint::Hash> entries_;
+  size_t sweep_at_ = 1024;
+};
+
+}  // namespace tercel

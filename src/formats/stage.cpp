@@ -1,0 +1,122 @@
+#include "formats/stage.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "formats/lowering.h"
+#include "graph/graph.h"
+#include "reference/reference.h"
+
+namespace tercel {
+namespace {
+
+class StageLowering final : ElementSource {
+ public:
+  /// `arrived` is empty when there is no data yet, only `types`.
+  StageLowering(const SourceGraph& graph, int first, std::span<const Datum> arrived, std::span<const TensorType> types)
+      : graph_(graph), first_(first), arrived_(arrived), types_(types), known_(graph.constants.size()) {
+    stage_.edges = graph.constants;
+    stage_.end = first;
+    for (size_t edge = 0; edge < known_.size(); ++edge) known_[edge] = graph.constants[edge].index() != 0;
+    for (const EdgeId edge : graph.inputs) known_[edge] = false;
+  }
+
+  Stage run() && {
+    const int count = static_cast<int>(graph_.nodes.size());
+    while (stage_.end < count && lower(graph_.nodes[stage_.end])) ++stage_.end;
+
+    for (int index = first_; index < stage_.end; ++index) {
+      for (const EdgeId edge : graph_.nodes[index].outputs) {
+        if (edge != kNoEdge && graph_.last_reader[edge] >= stage_.end) stage_.results.push_back(edge);
+      }
+    }
+    return std::move(stage_);
+  }
+
+ private:
+  /// Returns false if the stage has to end before this node.
+  bool lower(const SourceNode& node) {
+    const size_t premises_before = stage_.premises.size();
+    if (node.meaning->lower) {
+      for (const EdgeId edge : node.inputs) admit(edge);
+      try {
+        lower_node(node, stage_.edges, *this);
+        for (const EdgeId edge : node.outputs) {
+          if (edge != kNoEdge) known_[edge] = true;
+        }
+        return true;
+      } catch (const DependsOnData&) {
+        stage_.premises.resize(premises_before);
+      }
+    }
+    stage_.executes_end = static_cast<bool>(node.meaning->execute);
+    return false;
+  }
+
+  /// Makes an edge that was written before this stage one of its premises.
+  void admit(EdgeId edge) {
+    if (edge == kNoEdge || known_[edge]) return;
+    known_[edge] = true;
+    const Premise& premise = stage_.premises.emplace_back(Premise{edge, types_on(edge)});
+    if (std::holds_alternative<std::monostate>(premise.types)) return;  // An input's default stays in place.
+    stage_.edges[edge] = map_items(premise.types, [&](const TensorType& type) {
+      premise_of_input_.push_back(stage_.premises.size() - 1);
+      return input(static_cast<int>(premise_of_input_.size()) - 1, type);
+    });
+  }
+
+  Bundle<TensorType> types_on(EdgeId edge) const {
+    if (!arrived_.empty()) return map_items(arrived_[edge], type_of);
+    const size_t index = std::ranges::find(graph_.inputs, edge) - graph_.inputs.begin();
+    return index < types_.size() ? Bundle<TensorType>(types_[index]) : Bundle<TensorType>();
+  }
+
+  // Only what has arrived is read, since the plan is then kept for those elements. To make progress, a stage's first
+  // node may also read what it has itself computed from them.
+  Tensor elements_of(const Value& value) override {
+    const bool readable = value.as<Input>() || stage_.end == first_;
+    if (!readable || arrived_.empty() || graph_.nodes[stage_.end].meaning->execute) throw DependsOnData();
+
+    for (const Graph cone({&value, 1}); const Value& part : cone.values()) {
+      const auto* leaf = part.as<Input>();
+      if (leaf == nullptr) continue;
+      Premise& premise = stage_.premises[premise_of_input_[leaf->index]];
+      if (!premise.elements.empty()) continue;
+      for (const Tensor& tensor : items(arrived_[premise.edge])) premise.elements.push_back(tensor.clone());
+    }
+    std::vector<Tensor> inputs;
+    for (const Premise& premise : stage_.premises) {
+      const std::span tensors = premise.elements.empty() ? items(arrived_[premise.edge]) : premise.elements;
+      inputs.insert(inputs.end(), tensors.begin(), tensors.end());
+    }
+    return reference::evaluate({&value, 1}, inputs)[0];
+  }
+
+  const SourceGraph& graph_;
+  int first_;
+  std::span<const Datum> arrived_;
+  std::span<const TensorType> types_;
+  std::vector<bool> known_;
+  std::vector<size_t> premise_of_input_;
+  Stage stage_;
+};
+
+}  // namespace
+
+bool Premise::holds_for(const Datum& datum) const {
+  const auto has_type = [](const Tensor& tensor, const TensorType& type) {
+    return tensor.dtype() == type.dtype && tensor.shape() == type.shape;
+  };
+  return datum.index() == types.index() && std::ranges::equal(items(datum), items(types), has_type) &&
+         (elements.empty() || std::ranges::equal(items(datum), elements, identical));
+}
+
+Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived) {
+  return StageLowering(graph, first, arrived, {}).run();
+}
+
+Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types) {
+  return StageLowering(graph, 0, {}, types).run();
+}
+
+}  // namespace tercel

@@ -1,0 +1,43 @@
+#pragma once
+
+// A source graph runs as a series of stages. Each is as much of it as can be lowered with what is known at its start.
+
+#include <vector>
+
+#include "formats/source.h"
+
+namespace tercel {
+
+/// What lowering found on an edge that enters a stage. The stage is right for any run that brings the same.
+struct Premise {
+  EdgeId edge = kNoEdge;
+  Bundle<TensorType> types;
+  std::vector<Tensor> elements;  ///< One for each type if lowering read them, and otherwise none.
+
+  bool holds_for(const Datum& datum) const;
+};
+
+struct Stage {
+  /// The stage's `Input`s number the premises' tensors in order.
+  std::vector<Premise> premises;
+
+  /// Every edge's value, as far as lowering came.
+  std::vector<Traced> edges;
+
+  /// The edges that later nodes or the graph's outputs need from this stage.
+  std::vector<EdgeId> results;
+
+  /// The first node that is left.
+  int end = 0;
+
+  /// Whether that node runs by itself, through `SourceOperator::execute`.
+  bool executes_end = false;
+};
+
+/// Lowers from node `first` on, for the data that has arrived on the graph's edges.
+Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived);
+
+/// Lowers the first stage before there is any data. `types` covers the inputs that have no default.
+Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types);
+
+}  // namespace tercel

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/executor.h"
+#include "runtime/network_state.h"
+
+namespace tercel {
+
+/// What stands behind a request: checks the caller's tensors against the ports, and decides where results are written.
+class Binding {
+ public:
+  Binding(const Network::State& network, Executor executor);
+
+  void set_input(std::string_view name, Tensor tensor);
+  void set_output(std::string_view name, Tensor tensor);
+  void run(std::vector<StepProfile>* profile);
+  const Tensor& output(size_t index) const;
+  const Tensor& output(std::string_view name) const;
+
+  /// Lets go of the caller's tensors and of the results, but keeps the memory that was allocated for them.
+  void clear();
+
+ private:
+  struct Output {
+    std::optional<Tensor> supplied;
+    Tensor spare;  ///< For a result that has to be copied.
+    std::optional<Tensor> result;
+  };
+
+  Tensor place(EdgeId edge, const TensorType& type);
+  void deliver(size_t index);
+  void require_no_overlap() const;
+
+  const Network::State& network_;
+  const SourceGraph& graph_;
+  Executor executor_;
+  std::vector<std::optional<Tensor>> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<Datum> edges_;
+  std::map<EdgeId, Tensor> allocated_;  ///< What plans wrote to in the last run.
+};
+
+}  // namespace tercel

@@ -1,0 +1,50 @@
+#include "runtime/devices.h"
+#include "runtime/model_state.h"
+
+namespace tercel {
+namespace {
+
+std::unique_ptr<Binding> take_binding(Model::State& model) {
+  const std::scoped_lock lock(model.idle_mutex);
+  if (model.idle.empty()) return std::make_unique<Binding>(model.new_binding());
+  std::unique_ptr<Binding> binding = std::move(model.idle.back());
+  model.idle.pop_back();
+  return binding;
+}
+
+}  // namespace
+
+Model::Model(const Network& network, const ModelOptions& options)
+    : state_(std::make_shared<State>(network.state_, open_device(options))) {
+  const SourceModel& source = *state_->network->source;
+  if (const auto types = state_->network->static_input_types()) {
+    with_context([&] { state_->plans.prepare(source.graph, *types); }, "{}", source.name);
+  }
+}
+
+Model::Model(const std::filesystem::path& path, const ModelOptions& options)
+    : Model(Network::from_file(path), options) {}
+
+const std::vector<Port>& Model::inputs() const { return state_->network->inputs; }
+
+const std::vector<Port>& Model::outputs() const { return state_->network->outputs; }
+
+const std::map<std::string, std::string>& Model::metadata() const { return state_->network->source->metadata; }
+
+int Model::threads() const { return state_->device->threads(); }
+
+std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const {
+  std::unique_ptr<Binding> binding = take_binding(*state_);
+  for (const auto& [name, tensor] : inputs) binding->set_input(name, tensor);
+  binding->run(nullptr);
+
+  std::vector<Tensor> results;
+  results.reserve(outputs().size());
+  for (size_t index = 0; index < outputs().size(); ++index) results.push_back(binding->output(index));
+  binding->clear();
+  const std::scoped_lock lock(state_->idle_mutex);
+  state_->idle.push_back(std::move(binding));
+  return results;
+}
+
+}  // namespace tercel

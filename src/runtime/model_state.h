@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/binding.h"
+#include "runtime/plan_cache.h"
+#include "tercel/model.h"
+
+namespace tercel {
+
+struct Model::State {
+  State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened)
+      : network(std::move(snapshot)), device(std::move(opened)), plans(*device) {}
+
+  Binding new_binding() { return {*network, Executor(plans, device->open_stream())}; }
+
+  std::shared_ptr<const Network::State> network;
+  std::unique_ptr<Device> device;
+  PlanCache plans;
+
+  /// `Model::run` reuses these, since fresh working memory costs a page fault for every 4 KB.
+  std::mutex idle_mutex;
+  std::vector<std::unique_ptr<Binding>> idle;
+};
+
+}  // namespace tercel

@@ -1,0 +1,167 @@
+#include <algorithm>
+
+#include "formats/read.h"
+#include "formats/stage.h"
+#include "runtime/network_state.h"
+
+namespace tercel {
+namespace {
+
+/// Sizes to try in place of dynamic ones. Multiples of 64 suit networks that halve a picture six times.
+struct Trial {
+  int64_t batch;
+  int64_t size;
+};
+constexpr Trial kFirstTrial{1, 256};
+constexpr Trial kSecondTrial{2, 384};
+
+bool is_static(const Port& port) { return port.shape && !contains(*port.shape, kDynamic); }
+
+std::vector<TensorType> input_types(std::span<const Port> inputs, const Trial& trial) {
+  std::vector<TensorType> types;
+  for (const Port& port : inputs) {
+    Shape shape = port.shape.value_or(Shape());
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] == kDynamic) shape[axis] = axis == 0 ? trial.batch : trial.size;
+    }
+    types.push_back({port.dtype, shape});
+  }
+  return types;
+}
+
+/// The edges' values at made-up sizes, or nothing if the network does not take them.
+std::vector<Traced> try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial) {
+  if (!std::ranges::all_of(inputs, [](const Port& port) { return port.shape.has_value(); })) return {};
+  try {
+    return lower_stage(graph, input_types(inputs, trial)).edges;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+const Value* value_on(std::span<const Traced> edges, EdgeId edge) {
+  return edge == kNoEdge || edges.empty() ? nullptr : std::get_if<Value>(&edges[edge]);
+}
+
+/// Files often declare their outputs wrongly, so the declaration only stands where lowering cannot tell.
+std::vector<Port> infer_outputs(const Network::State& network) {
+  const SourceGraph& graph = network.source->graph;
+  const auto types = network.static_input_types();
+  const std::vector<Traced> first =
+      types ? lower_stage(graph, *types).edges : try_lowering(graph, network.inputs, kFirstTrial);
+  const std::vector<Traced> second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
+
+  std::vector<Port> outputs = network.source->outputs;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Value* a = value_on(first, graph.outputs[index]);
+    const Value* b = value_on(second, graph.outputs[index]);
+    if (a == nullptr || b == nullptr || a->rank() != b->rank()) continue;
+    Shape shape = a->shape();
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] != b->dim(axis)) shape[axis] = kDynamic;
+    }
+    outputs[index].dtype = a->dtype();
+    outputs[index].shape = shape;
+  }
+  return outputs;
+}
+
+/// A Reshape to [-1, C, 224, 224] takes a larger picture without complaint, and scrambles it into a batch.
+void refuse_accidental_batch(const Network::State& network) {
+  const SourceGraph& graph = network.source->graph;
+  std::vector<Port> declared(network.source->inputs.begin(), network.source->inputs.begin() + network.inputs.size());
+  for (size_t index = 0; index < declared.size(); ++index) {
+    std::optional<Shape>& shape = declared[index].shape;
+    const std::optional<Shape>& wanted = network.inputs[index].shape;
+    if (!shape || !wanted || shape->rank() != wanted->rank()) return;
+    // The baseline differs from the new shape only in sizes that the file fixes.
+    for (int axis = 0; axis < shape->rank(); ++axis) {
+      if (axis == 0 || (*shape)[axis] == kDynamic) (*shape)[axis] = (*wanted)[axis];
+    }
+  }
+  const std::vector<Traced> before = try_lowering(graph, declared, kFirstTrial);
+  const std::vector<Traced> after = try_lowering(graph, network.inputs, kFirstTrial);
+  const auto batch = [](std::span<const Traced> edges, EdgeId edge) {
+    const Value* value = value_on(edges, edge);
+    return value != nullptr && value->rank() >= 2 ? value->dim(0) : kDynamic;
+  };
+  const auto grew = [&](EdgeId edge) { return batch(before, edge) > 0 && batch(after, edge) > batch(before, edge); };
+  if (std::ranges::none_of(graph.outputs, grew)) return;
+
+  for (const SourceNode& node : graph.nodes) {
+    if (node.op != "Reshape" || !grew(node.outputs[0])) continue;
+    const EdgeId operand = node.inputs[0];
+    if (grew(operand) || batch(before, operand) != batch(before, node.outputs[0])) continue;
+    fail(ErrorCode::invalid_argument,
+         "node '{}' (Reshape) has the model's own size built in, and would turn {} into the batch {}; "
+         "export the model again with this size, or with dynamic ones",
+         node.name, *value_on(after, operand), *value_on(after, node.outputs[0]));
+  }
+}
+
+std::shared_ptr<const Network::State> make_state(SourceModel source) {
+  auto state = std::make_shared<Network::State>();
+  for (size_t index = 0; index < source.inputs.size(); ++index) {
+    if (source.graph.constants[source.graph.inputs[index]].index() == 0) state->inputs.push_back(source.inputs[index]);
+  }
+  state->source = std::make_shared<const SourceModel>(std::move(source));
+  state->outputs = with_context([&] { return infer_outputs(*state); }, "{}", state->source->name);
+  return state;
+}
+
+}  // namespace
+
+std::optional<std::vector<TensorType>> Network::State::static_input_types() const {
+  if (!std::ranges::all_of(inputs, is_static)) return std::nullopt;
+  return input_types(inputs, kFirstTrial);
+}
+
+size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return found - ports.begin();
+  std::string names;
+  for (const Port& port : ports) names += fmt::format("{}'{}'", names.empty() ? "" : ", ", port.name);
+  fail(ErrorCode::invalid_argument, "there is no {} '{}'; the model has {}", role, name,
+       ports.empty() ? "none" : names);
+}
+
+std::string describe(const Port& port) {
+  if (!port.shape) return fmt::format("{}[...]", port.dtype);
+  std::string dims;
+  for (const int64_t dim : *port.shape) {
+    dims += (dims.empty() ? "" : ",") + (dim == kDynamic ? "?" : std::to_string(dim));
+  }
+  return fmt::format("{}[{}]", port.dtype, dims);
+}
+
+Network::Network(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Network Network::from_file(const std::filesystem::path& path) { return Network(make_state(read_model(path))); }
+
+Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
+  return Network(make_state(read_model(onnx, data_folder)));
+}
+
+const std::vector<Port>& Network::inputs() const { return state_->inputs; }
+
+const std::vector<Port>& Network::outputs() const { return state_->outputs; }
+
+const std::map<std::string, std::string>& Network::metadata() const { return state_->source->metadata; }
+
+void Network::reshape(const std::map<std::string, Shape>& shapes) {
+  if (shapes.empty()) return;
+  auto state = std::make_shared<State>(*state_);
+  const auto change = [&] {
+    for (const auto& [name, shape] : shapes) {
+      require_argument(std::ranges::all_of(shape, [](int64_t dim) { return dim >= kDynamic; }),
+                       "input '{}' cannot have the shape {}", name, shape);
+      state->inputs[find_port(state->inputs, name, "input")].shape = shape;
+    }
+    state->outputs = infer_outputs(*state);
+    refuse_accidental_batch(*state);
+  };
+  with_context(change, "{}", state->source->name);
+  state_ = std::move(state);
+}
+
+}  // namespace tercel

@@ -1,0 +1,85 @@
+#include "runtime/plan_cache.h"
+
+#include <algorithm>
+
+#include "passes/optimize.h"
+
+namespace tercel {
+namespace {
+
+CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
+  using Source = CompiledStage::Source;
+  CompiledStage compiled{.premises = std::move(stage.premises), .end = stage.end, .executes_end = stage.executes_end};
+  std::vector<Value> computed;
+  const auto source_of = [&](const Value& value) -> Source {
+    if (const auto* passed_on = value.as<Input>())
+      return {Source::Kind::plan_input, static_cast<size_t>(passed_on->index)};
+    if (value.is_constant()) {
+      compiled.constants.push_back(weights.get(value));
+      return {Source::Kind::constant, compiled.constants.size() - 1};
+    }
+    computed.push_back(value);
+    compiled.plan_outputs.push_back(value.type());
+    return {Source::Kind::plan_output, computed.size() - 1};
+  };
+  for (const EdgeId edge : stage.results) compiled.results.push_back({edge, map_items(stage.edges[edge], source_of)});
+  if (computed.empty()) return compiled;
+
+  const Graph lowered(computed);
+  compiled.plan =
+      device.wants_rewrites() ? device.compile(optimize(lowered), weights) : device.compile(lowered, weights);
+  return compiled;
+}
+
+}  // namespace
+
+std::shared_ptr<const CompiledStage> PlanCache::stage_for(const SourceGraph& graph, int first,
+                                                          std::span<const Datum> edges) {
+  const Place place{&graph, first};
+  if (auto known = find(place, edges)) return known;
+  const std::scoped_lock lock(compiling_);
+  if (auto made_meanwhile = find(place, edges)) return made_meanwhile;
+  return add(place, lower_stage(graph, first, edges));
+}
+
+void PlanCache::prepare(const SourceGraph& graph, std::span<const TensorType> input_types) {
+  const std::scoped_lock lock(compiling_);
+  Stage stage = lower_stage(graph, input_types);
+  // A stage that stopped for want of data will get further once a run brings some.
+  if (stage.end == std::ssize(graph.nodes) || stage.executes_end) add({&graph, 0}, std::move(stage));
+}
+
+Datum PlanCache::constant(const SourceGraph& graph, EdgeId edge) {
+  const Place place{&graph, edge};
+  {
+    const std::scoped_lock lock(looking_up_);
+    if (const auto known = constants_.find(place); known != constants_.end()) return known->second;
+  }
+  const std::scoped_lock compiling(compiling_);
+  const Datum datum = map_items(graph.constants[edge], [&](const Value& value) { return weights_.get(value); });
+  const std::scoped_lock lock(looking_up_);
+  return constants_[place] = datum;
+}
+
+std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::span<const Datum> edges) {
+  const std::scoped_lock lock(looking_up_);
+  auto& stages = stages_[place];
+  const auto found = std::ranges::find_if(stages, [&](const auto& stage) {
+    return std::ranges::all_of(stage->premises,
+                               [&](const Premise& premise) { return premise.holds_for(edges[premise.edge]); });
+  });
+  if (found == stages.end()) return nullptr;
+  std::rotate(stages.begin(), found, found + 1);
+  return stages.front();
+}
+
+std::shared_ptr<const CompiledStage> PlanCache::add(const Place& place, Stage stage) {
+  auto compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights_));
+  const std::scoped_lock lock(looking_up_);
+  auto& stages = stages_[place];
+  if (stages.size() == kPlansPerStage) stages.pop_back();
+  stages.insert(stages.begin(), compiled);
+  return compiled;
+}
+
+}  // namespace tercel

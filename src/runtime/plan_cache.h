@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "device/device.h"
+#include "formats/stage.h"
+
+namespace tercel {
+
+/// A stage, compiled for its premises.
+struct CompiledStage {
+  /// Where a result's tensor comes from. What the stage merely passes on or knew already is not copied.
+  struct Source {
+    enum class Kind { plan_output, plan_input, constant };
+    Kind kind;
+    size_t index;
+  };
+  struct Result {
+    EdgeId edge;
+    Bundle<Source> sources;
+  };
+
+  std::vector<Premise> premises;
+  std::vector<Result> results;
+  std::vector<Tensor> constants;
+  std::unique_ptr<const Plan> plan;  ///< Null if there is nothing to compute.
+  std::vector<TensorType> plan_outputs;
+  int end = 0;
+  bool executes_end = false;
+};
+
+/// A model's compiled stages, the most recently used few for each place where a stage starts. Safe for threads.
+class PlanCache {
+ public:
+  static constexpr size_t kPlansPerStage = 64;
+
+  explicit PlanCache(const Device& device) : device_(device) {}
+
+  /// The stage that starts at node `first` and suits the data on the graph's edges. Allocates only if it is new.
+  std::shared_ptr<const CompiledStage> stage_for(const SourceGraph& graph, int first, std::span<const Datum> edges);
+
+  /// Compiles the first stage ahead of the first run.
+  void prepare(const SourceGraph& graph, std::span<const TensorType> input_types);
+
+  /// The elements of the constants on an edge, which the cache keeps.
+  Datum constant(const SourceGraph& graph, EdgeId edge);
+
+ private:
+  using Place = std::pair<const SourceGraph*, int>;
+
+  std::shared_ptr<const CompiledStage> find(const Place& place, std::span<const Datum> edges);
+  std::shared_ptr<const CompiledStage> add(const Place& place, Stage stage);
+
+  const Device& device_;
+
+  std::mutex compiling_;  // Held for long, so requests whose plans exist never wait for it.
+  WeightStore weights_;
+
+  std::mutex looking_up_;
+  std::map<Place, std::vector<std::shared_ptr<const CompiledStage>>> stages_;  // Most recently used first.
+  std::map<Place, Datum> constants_;
+};
+
+}  // namespace tercel
