@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "formats/order.h"
+
 namespace tercel::onnx {
 namespace {
 
@@ -53,33 +55,11 @@ std::vector<std::vector<int>> find_sources(GraphProto& graph) {
 }  // namespace
 
 void order_nodes(GraphProto& graph) {
-  std::vector<std::vector<int>> sources = find_sources(graph);
-
-  // A depth-first search, with a stack of its own because a chain of nodes can be very long.
-  enum class State { waiting, on_path, placed };
-  std::vector<State> states(graph.nodes.size(), State::waiting);
-  std::vector<int> path;
-  const auto enter = [&](int node) {
-    require(states[node] != State::on_path, "the graph has a cycle through node '{}'", graph.nodes[node].name);
-    if (states[node] == State::placed) return;
-    states[node] = State::on_path;
-    path.push_back(node);
-  };
+  const auto name_of = [&](int node) { return std::string_view(graph.nodes[node].name); };
   std::vector<NodeProto> ordered;
   ordered.reserve(graph.nodes.size());
-  for (int root = 0; root < std::ssize(graph.nodes); ++root) {
-    for (enter(root); !path.empty();) {
-      const int node = path.back();
-      if (sources[node].empty()) {
-        states[node] = State::placed;
-        ordered.push_back(std::move(graph.nodes[node]));
-        path.pop_back();
-      } else {
-        enter(sources[node].back());
-        sources[node].pop_back();
-      }
-    }
-  }
+  for (const int node : topological_order(find_sources(graph), name_of))
+    ordered.push_back(std::move(graph.nodes[node]));
   graph.nodes = std::move(ordered);
 }
 
