@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(tercel VERSION 0.1.0 LANGUAGES CXX)
 
+option(TERCEL_BUILD_CLI "Build the tercel command" ON)
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
@@ -24,6 +25,10 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
 include(GNUInstallDirs)
 
 add_subdirectory(src)
+
+if(TERCEL_BUILD_CLI)
+  add_subdirectory(frontends/cli)
+endif()
 
 if(TERCEL_BUILD_PYTHON)
   add_subdirectory(frontends/python)

@@ -1,0 +1,19 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libav REQUIRED IMPORTED_TARGET libavcodec libavutil libswscale)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tercel_cli ${sources})
+target_link_libraries(tercel_cli PRIVATE tercel::tercel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav)
+# Parsing the command line needs no speed, and CLI11 is slow to optimise.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(tercel_cli PROPERTIES
+  OUTPUT_NAME tercel
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH $ORIGIN/${library_folder})
+
+install(TARGETS tercel_cli)

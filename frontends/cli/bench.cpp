@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <random>
+
+#include "commands.h"
+#include "failure.h"
+#include "floats.h"
+#include "tercel/request.h"
+#include "text.h"
+
+namespace tercel::cli {
+namespace {
+
+constexpr double kWarmUpSeconds = 0.2;
+constexpr double kMeasureSeconds = 2;
+constexpr int kMinRuns = 5;
+constexpr int kMaxRuns = 10'000;
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+double quantile(std::vector<double> samples, double share) {
+  const auto chosen = samples.begin() + std::lround(share * static_cast<double>(samples.size() - 1));
+  std::ranges::nth_element(samples, chosen);
+  return *chosen;
+}
+
+/// Noise for what may be pixels, and zeros for other integers, which may be indices.
+Tensor make_input(const Port& port) {
+  Shape shape = port.shape.value_or(Shape());
+  if (shape.rank() > 1 && shape[0] == kDynamic) shape[0] = 1;
+  if (!port.shape || std::ranges::count(shape, kDynamic) != 0) {
+    fail("input '{0}' is {1}: give its sizes with --shape {0}=AxBx...", printable(port.name), describe(port));
+  }
+  if (!is_floating(port.dtype) && port.dtype != DType::u8) {
+    Tensor zeros(port.dtype, shape);
+    std::fill_n(zeros.data(), zeros.byte_size(), std::byte{0});
+    return zeros;
+  }
+  std::minstd_rand random;
+  std::uniform_real_distribution<float> noise(0, port.dtype == DType::u8 ? 255 : 1);
+  std::vector<float> values(shape.elements());
+  for (float& value : values) value = noise(random);
+  return from_floats(values, port.dtype, shape);
+}
+
+/// Calls `body` as often as was asked for, or else for a couple of seconds.
+template <class Body>
+void repeat(std::optional<int> runs, const Body& body) {
+  const Stopwatch total;
+  for (int done = 0; done < runs.value_or(kMaxRuns); ++done) {
+    if (!runs && done >= kMinRuns && total.seconds() > kMeasureSeconds) break;
+    body();
+  }
+}
+
+void print_latency(Request& request, std::optional<int> runs) {
+  std::vector<double> times;
+  repeat(runs, [&] {
+    const Stopwatch watch;
+    request.run();
+    times.push_back(watch.seconds());
+  });
+  const double median = quantile(times, 0.5);
+  fmt::print("median     {:.3f} ms ({:.1f} a second)\n", 1e3 * median, 1 / median);
+  fmt::print("spread     {:.3f} to {:.3f} ms (10th to 90th percentile of {} runs)\n", 1e3 * quantile(times, 0.1),
+             1e3 * quantile(times, 0.9), times.size());
+}
+
+/// The steps of a run, each with its median time.
+std::vector<StepProfile> measure_steps(Request& request, std::optional<int> runs) {
+  std::vector<StepProfile> steps = request.profile();
+  std::vector<std::vector<double>> times(steps.size());
+  repeat(runs, [&] {
+    const std::vector<StepProfile> again = request.profile();
+    if (again.size() != steps.size()) fail("cannot profile a model whose steps change from run to run");
+    for (std::size_t i = 0; i < again.size(); ++i) times[i].push_back(again[i].seconds);
+  });
+  for (std::size_t i = 0; i < steps.size(); ++i) steps[i].seconds = quantile(times[i], 0.5);
+  return steps;
+}
+
+void print_profile(const std::vector<StepProfile>& steps) {
+  StepProfile total;
+  std::size_t kernel_width = 6;
+  std::size_t output_width = 6;
+  for (const StepProfile& step : steps) {
+    total.seconds += step.seconds;
+    total.flops += step.flops;
+    kernel_width = std::max(kernel_width, step.kernel.size());
+    output_width = std::max(output_width, step.output.size());
+  }
+  const auto print_figures = [&](const StepProfile& step) {
+    const bool computes = step.flops > 0 && step.seconds > 0;
+    fmt::print("{:9.3f} {:5.1f}% {:>8}", 1e3 * step.seconds,
+               total.seconds > 0 ? 100 * step.seconds / total.seconds : 0.0,
+               computes ? fmt::format("{:.1f}", step.flops / step.seconds / 1e9) : "-");
+  };
+  const auto print_names = [&](bool marked, std::string_view kernel, std::string_view output, std::string_view node) {
+    fmt::print(" {} {:<{}}  {:<{}}  {}\n", marked ? '*' : ' ', kernel, kernel_width, output, output_width, node);
+  };
+
+  fmt::print("\n{:>9} {:>6} {:>8}", "ms", "share", "GFLOP/s");
+  print_names(false, "kernel", "output", "node");
+  for (const StepProfile& step : steps) {
+    print_figures(step);
+    print_names(step.reference, step.kernel, step.output, printable(step.node));
+  }
+  print_figures(total);
+  fmt::print("   {} steps, {} on reference kernels (*)\n", steps.size(),
+             std::ranges::count_if(steps, &StepProfile::reference));
+}
+
+}  // namespace
+
+int bench(const ModelArguments& model_arguments, const BenchArguments& arguments) {
+  const Stopwatch loading;
+  const Model model(load_network(model_arguments), model_arguments.options);
+  const double load_seconds = loading.seconds();
+
+  std::map<std::string, Tensor> inputs = read_inputs(arguments.inputs, model.inputs());
+  for (const Port& port : model.inputs()) {
+    if (!inputs.contains(port.name))
+      inputs[port.name] = with_context(model_arguments.path, [&] { return make_input(port); });
+  }
+  Request request(model);
+  for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
+
+  const Stopwatch warming;
+  request.run();
+  const double first_seconds = warming.seconds();
+  while (warming.seconds() < kWarmUpSeconds) request.run();
+
+  fmt::print("device     {}, {} thread{}\n", model_arguments.options.device, model.threads(),
+             model.threads() == 1 ? "" : "s");
+  for (const auto& [name, tensor] : inputs) fmt::print("input      {} {}\n", printable(name), describe(tensor));
+  fmt::print("load       {:.3f} ms\n", 1e3 * load_seconds);
+  fmt::print("first run  {:.3f} ms\n", 1e3 * first_seconds);
+  print_latency(request, arguments.runs);
+  if (arguments.profile) print_profile(measure_steps(request, arguments.runs));
+  return 0;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,70 @@
+#include "files.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "failure.h"
+
+namespace tercel::cli {
+namespace {
+
+constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+
+[[noreturn]] void fail_to(const char* action, int error = errno) {
+  fail("cannot {}: {}", action, std::generic_category().message(error));
+}
+
+}  // namespace
+
+InputFile::InputFile(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rb"), std::fclose) {
+  if (!file_) fail_to("open");
+}
+
+std::size_t InputFile::read(std::span<std::byte> bytes) {
+  if (bytes.empty()) return 0;
+  const std::size_t count = std::fread(bytes.data(), 1, bytes.size(), file_.get());
+  if (std::ferror(file_.get())) fail_to("read");
+  return count;
+}
+
+std::string InputFile::read(std::size_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(read(std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+std::string read_file(const std::filesystem::path& path, std::size_t max_mebibytes) {
+  InputFile file(path);
+  std::string bytes;
+  for (std::string block; !(block = file.read(kMebibyte)).empty();) {
+    if (bytes.size() >= max_mebibytes * kMebibyte) fail("the file is larger than {} MiB", max_mebibytes);
+    bytes += block;
+  }
+  if (bytes.empty()) fail("the file is empty");
+  return bytes;
+}
+
+PendingFile::PendingFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      temporary_(path_.parent_path() / fmt::format(".{}.{}", path_.filename().string(), getpid())) {}
+
+PendingFile::~PendingFile() { std::remove(temporary_.c_str()); }
+
+void PendingFile::write(std::initializer_list<std::span<const std::byte>> parts) {
+  if (std::filesystem::is_directory(path_)) fail_to("write", EISDIR);
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(temporary_.c_str(), "wb"), std::fclose);
+  if (!file) fail_to("write");
+  for (const auto& part : parts) {
+    if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file.get()) != 1) fail_to("write");
+  }
+  if (std::fclose(file.release()) != 0) fail_to("write");
+}
+
+void PendingFile::commit() {
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_to("write");
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,60 @@
+#include "model_arguments.h"
+
+#include "failure.h"
+#include "npy.h"
+#include "text.h"
+
+namespace tercel::cli {
+namespace {
+
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments) {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& argument : arguments) {
+    const auto refuse = [&] { fail<UsageError>("--shape: expected the form NAME=1x3x224x224, got '{}'", argument); };
+    const std::size_t equals = argument.rfind('=');
+    if (equals == std::string::npos) refuse();
+    const std::string name = argument.substr(0, equals);
+    if (shapes.contains(name)) fail<UsageError>("--shape: '{}' is given twice", name);
+
+    Shape& shape = shapes[name];
+    const std::string_view sizes = std::string_view(argument).substr(equals + 1);
+    if (sizes.empty()) continue;  // A scalar.
+    for (const std::string_view text : split(sizes, 'x')) {
+      const auto size = parse_number<std::int64_t>(text);
+      if (!size || *size < 0) refuse();
+      shape.push_back(*size);
+    }
+  }
+  return shapes;
+}
+
+/// Where the name ends in NAME=FILE. Either may hold a '=', so the model's longest name that fits decides.
+std::size_t name_length(const std::string& argument, const std::vector<Port>& ports) {
+  std::size_t length = argument.find('=');
+  if (length == std::string::npos) fail<UsageError>("--input: expected NAME=FILE.npy, got '{}'", argument);
+  for (const Port& port : ports) {
+    if (argument.starts_with(port.name + '=')) length = std::max(length, port.name.size());
+  }
+  return length;
+}
+
+}  // namespace
+
+Network load_network(const ModelArguments& arguments) {
+  const std::map<std::string, Shape> shapes = parse_shapes(arguments.shapes);
+  Network network = Network::from_file(arguments.path);
+  if (!shapes.empty()) network.reshape(shapes);
+  return network;
+}
+
+std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& ports) {
+  std::map<std::string, Tensor> inputs;
+  for (const std::string& argument : arguments) {
+    const std::string name = argument.substr(0, name_length(argument, ports));
+    if (inputs.contains(name)) fail<UsageError>("--input: '{}' is given twice", name);
+    inputs[name] = read_npy(argument.substr(name.size() + 1));
+  }
+  return inputs;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tercel/model.h"
+
+namespace tercel::cli {
+
+/// What every command is told about its model.
+struct ModelArguments {
+  std::string path;
+  ModelOptions options;
+  std::vector<std::string> shapes;  ///< Each NAME=1x3x224x224.
+};
+
+/// Reads the model's file, and gives its inputs the shapes that were asked for.
+Network load_network(const ModelArguments& arguments);
+
+/// Reads the array that each NAME=FILE.npy names.
+std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& ports);
+
+}  // namespace tercel::cli

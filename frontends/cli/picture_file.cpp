@@ -1,0 +1,89 @@
+#include "picture_file.h"
+
+#include <cstdint>
+
+#include "failure.h"
+
+namespace tercel::cli {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kJpegStart = "\xff\xd8";
+constexpr std::string_view kPngStart = "\x89PNG\r\n\x1a\n";
+constexpr std::string_view kExifStart = "Exif\0\0"sv;
+
+/// The unsigned number in `size` bytes at `offset`; 0 if they lie past the end.
+std::size_t number_at(std::string_view bytes, std::size_t offset, int size, bool big_endian = true) {
+  if (offset + size > bytes.size()) return 0;
+  std::size_t number = 0;
+  for (int i = 0; i < size; ++i) {
+    number = number << 8 | static_cast<std::uint8_t>(bytes[offset + (big_endian ? i : size - 1 - i)]);
+  }
+  return number;
+}
+
+/// Looks through the first directory of EXIF's TIFF structure. Like a viewer, it takes damage there as "upright".
+int exif_orientation(std::string_view tiff) {
+  constexpr std::size_t kOrientationTag = 0x112;
+  constexpr std::size_t kEntryBytes = 12;
+  if (tiff.starts_with(kExifStart)) tiff.remove_prefix(kExifStart.size());
+  const auto read = [&](std::size_t offset, int size) { return number_at(tiff, offset, size, tiff.starts_with("MM")); };
+
+  const std::size_t directory = read(4, 4);
+  for (std::size_t i = 0; i < read(directory, 2); ++i) {
+    const std::size_t entry = directory + 2 + i * kEntryBytes;
+    if (entry >= tiff.size()) break;
+    const std::size_t value = read(entry + 8, 2);
+    if (read(entry, 2) == kOrientationTag && value >= 1 && value <= 8) return static_cast<int>(value);
+  }
+  return 1;
+}
+
+PictureFile scan_jpeg(std::string_view bytes) {
+  constexpr std::size_t kEndMarker = 0xd9;
+  constexpr std::size_t kExifMarker = 0xe1;
+  PictureFile file{PictureFile::Format::jpeg};
+  for (std::size_t at = kJpegStart.size(); (at = bytes.find('\xff', at)) != std::string_view::npos;) {
+    const std::size_t marker = number_at(bytes, ++at, 1);
+    if (marker == kEndMarker) {
+      file.bytes = bytes.substr(0, at + 1);
+      return file;
+    }
+    // Escaped data, restarts and padding have no length. Other segments are skipped whole, thumbnails with them.
+    if (marker < 0xc0 || (marker >= 0xd0 && marker <= 0xd8) || marker == 0xff) continue;
+    const std::size_t length = number_at(bytes, ++at, 2);
+    if (marker == kExifMarker && length >= 2) {
+      const std::string_view segment = bytes.substr(at + 2, length - 2);
+      if (segment.starts_with(kExifStart)) file.orientation = exif_orientation(segment);
+    }
+    at += length;
+  }
+  fail("the JPEG picture is cut off");
+}
+
+PictureFile scan_png(std::string_view bytes) {
+  constexpr std::size_t kChunkOverhead = 12;  // Length, type and checksum.
+  PictureFile file{PictureFile::Format::png};
+  for (std::size_t at = kPngStart.size(); at + kChunkOverhead <= bytes.size();) {
+    const std::size_t length = number_at(bytes, at, 4);
+    const std::string_view type = bytes.substr(at + 4, 4);
+    if (type == "eXIf") file.orientation = exif_orientation(bytes.substr(at + 8, length));
+    at += length + kChunkOverhead;
+    if (type == "IEND") {
+      file.bytes = bytes.substr(0, at);
+      return file;
+    }
+  }
+  fail("the PNG picture is cut off");
+}
+
+}  // namespace
+
+PictureFile scan_picture_file(std::string_view bytes) {
+  if (bytes.starts_with(kJpegStart)) return scan_jpeg(bytes);
+  if (bytes.starts_with(kPngStart)) return scan_png(bytes);
+  fail("not a JPEG or PNG picture");
+}
+
+}  // namespace tercel::cli
