@@ -26,6 +26,10 @@ include(GNUInstallDirs)
 
 add_subdirectory(src)
 
+install(TARGETS tercel EXPORT tercel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/tercel TYPE INCLUDE)
+install(EXPORT tercel FILE tercel-config.cmake NAMESPACE tercel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
+
 if(TERCEL_BUILD_CLI)
   add_subdirectory(frontends/cli)
 endif()
@@ -36,5 +40,6 @@ endif()
 
 if(TERCEL_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests/cpp)
 endif()

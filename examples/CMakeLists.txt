@@ -1,0 +1,11 @@
+# Also builds on its own, against an installed Tercel: cmake -S examples -B B -DCMAKE_PREFIX_PATH=P
+cmake_minimum_required(VERSION 3.22)
+project(tercel_examples LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(tercel REQUIRED)
+endif()
+
+add_executable(run_model run_model.cpp)
+target_link_libraries(run_model PRIVATE tercel::tercel)
+set_target_properties(run_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
