@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the repository's root, and installs what a build needs where it is missing.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Headings go to standard error, to leave standard output to results.
+heading() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS" >&2; }
+
+need_debian_packages() {
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  heading "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${sudo[@]}" apt-get update -qq >&2 || true
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_python_packages() {
+  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  .venv/bin/pip install --quiet --constraint scripts/constraints.txt "$@" >&2
+}
+
+# Adds what the tests and the linters need.
+need_development_packages() {
+  need_debian_packages clang-format-19 clang-tidy-19 git libgmock-dev libgtest-dev python3-dev
+  need_python_packages --requirement scripts/constraints.txt
+}
+
+export PATH=$PWD/.venv/bin:$PATH
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+export CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# pip would otherwise call the compiler by another name, and miss all that ccache holds.
+export CXX=${CXX:-c++}
+
+need_debian_packages ca-certificates ccache cmake g++ make ninja-build pkg-config python3-venv \
+  libavcodec-dev libcli11-dev libfmt-dev libhwy-dev libprotozero-dev libpugixml-dev libswscale-dev nlohmann-json3-dev
