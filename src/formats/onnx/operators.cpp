@@ -10,6 +10,7 @@ const OperatorTable& operators() {
     add_elementwise(table);
     add_layers(table);
     add_reductions(table);
+    add_resize(table);
     add_shapes(table);
     return table;
   }();

@@ -9,6 +9,7 @@ namespace tercel::onnx {
 void add_elementwise(OperatorTable& table);
 void add_layers(OperatorTable& table);
 void add_reductions(OperatorTable& table);
+void add_resize(OperatorTable& table);
 void add_shapes(OperatorTable& table);
 
 }  // namespace tercel::onnx
