@@ -5,6 +5,8 @@
 
 #include "formats/onnx/library.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/subgraph.h"
+#include "graph/build.h"
 
 namespace tercel::onnx {
 namespace {
@@ -112,6 +114,15 @@ void attach(std::deque<Subgraph>& subgraphs, SourceNode& node) {
   }
 }
 
+/// What stacking none of a subgraph's outputs gives, as far as its declaration tells.
+Value empty_stack(const ValueInfoProto& output) {
+  Shape shape{0};
+  if (output.dims) {
+    for (const int64_t dim : *output.dims) shape.push_back(std::max<int64_t>(dim, 0));
+  }
+  return literal(Tensor(output.data_type != 0 ? to_dtype(output.data_type) : DType::f32, shape));
+}
+
 Port to_port(const ValueInfoProto& info, std::string_view role) {
   const auto convert = [&] {
     if (!info.is_tensor) fail(ErrorCode::unsupported, "it is a sequence, a map or an optional, not a tensor");
@@ -202,6 +213,10 @@ class Importer {
       spend(name.size());
       if (const GraphProto* graph = argument.attribute->graph()) {
         add_subgraph(*graph, subgraphs.emplace_back(name, Draft{.outer = &draft}).draft, *argument.scope, depth + 1);
+        for (size_t index = 0; name == "body" && index < graph->outputs.size(); ++index) {
+          spend(sizeof(Op));
+          node.attributes[empty_stack_attribute(index)] = empty_stack(graph->outputs[index]);
+        }
       } else if (std::optional<Attribute> value = to_attribute(*argument.attribute)) {
         node.attributes.emplace(name, *std::move(value));
       }

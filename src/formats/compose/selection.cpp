@@ -1,0 +1,120 @@
+#include "formats/compose/selection.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "base/elements.h"
+
+namespace tercel::compose {
+namespace {
+
+/// Unsigned integers that compare as the elements do, so that one sort serves every element type.
+std::vector<std::uint64_t> sort_keys(const Tensor& x) {
+  constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
+  if (!is_float(x.dtype())) {
+    std::vector<std::uint64_t> keys = to_vector<std::uint64_t>(x);
+    if (!is_unsigned(x.dtype())) std::ranges::for_each(keys, [](std::uint64_t& key) { key ^= kSign; });
+    return keys;
+  }
+  std::vector<std::uint64_t> keys;
+  keys.reserve(x.elements());
+  for (const double value : to_vector<double>(x)) {
+    const auto bits = std::bit_cast<std::uint64_t>(std::abs(value));
+    keys.push_back(std::isnan(value) ? UINT64_MAX : value < 0 ? kSign - bits : kSign + bits);
+  }
+  return keys;
+}
+
+}  // namespace
+
+Tensor nonzero(const Tensor& x) {
+  const Tensor mask = converted(x, DType::boolean);
+  const std::span flags = mask.values<const bool>();
+  const Shape& shape = x.shape();
+  const int64_t count = std::ranges::count(flags, true);
+  Tensor result(DType::i64, {shape.rank(), count});
+  const std::span coordinates = result.values<int64_t>();
+  for (int64_t position = 0, found = 0; found < count; ++position) {
+    if (!flags[position]) continue;
+    int64_t rest = position;
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      coordinates[axis * count + found] = rest % shape[axis];
+      rest /= shape[axis];
+    }
+    ++found;
+  }
+  return result;
+}
+
+Distinct distinct_slices(const Tensor& x, bool sorted) {
+  const int64_t count = x.shape()[0];
+  const std::vector<std::uint64_t> keys = sort_keys(x);
+  const int64_t width = count == 0 ? 0 : x.elements() / count;
+  const auto slice = [&](int64_t index) { return std::span(keys).subspan(index * width, width); };
+
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, slice);
+  std::vector<std::span<const int64_t>> groups;
+  for (auto start = order.begin(); start != order.end();) {
+    const auto differs = [&](int64_t index) { return !std::ranges::equal(slice(index), slice(*start)); };
+    const auto end = std::find_if(start, order.end(), differs);
+    groups.emplace_back(start, end);
+    start = end;
+  }
+  if (!sorted) std::ranges::sort(groups, {}, [](std::span<const int64_t> group) { return group[0]; });
+
+  Distinct distinct{.inverse = std::vector<int64_t>(count)};
+  for (const std::span<const int64_t> group : groups) {
+    for (const int64_t index : group) distinct.inverse[index] = std::ssize(distinct.first);
+    distinct.first.push_back(group[0]);
+    distinct.counts.push_back(std::ssize(group));
+  }
+  return distinct;
+}
+
+Box Box::from_corners(const float* numbers) {
+  return {{std::min(numbers[0], numbers[2]), std::min(numbers[1], numbers[3])},
+          {std::max(numbers[0], numbers[2]), std::max(numbers[1], numbers[3])}};
+}
+
+Box Box::from_centre(const float* numbers) {
+  return {{numbers[0] - numbers[2] / 2, numbers[1] - numbers[3] / 2},
+          {numbers[0] + numbers[2] / 2, numbers[1] + numbers[3] / 2}};
+}
+
+float intersection_over_union(const Box& a, const Box& b) {
+  const auto shared = [&](int axis) {
+    return std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]);
+  };
+  if (shared(0) <= 0 || shared(1) <= 0) return 0;
+  const float intersection = shared(0) * shared(1);
+  return intersection / (a.area() + b.area() - intersection);
+}
+
+std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const float> scores, const Suppression& rule) {
+  std::vector<int64_t> candidates;
+  for (int64_t index = 0; index < std::ssize(scores); ++index) {
+    const bool qualifies = rule.score_threshold ? scores[index] > *rule.score_threshold : !std::isnan(scores[index]);
+    if (qualifies) candidates.push_back(index);
+  }
+  // A heap, because `max_boxes` is usually reached after a few of the candidates.
+  const auto is_worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
+  std::ranges::make_heap(candidates, is_worse);
+
+  std::vector<int64_t> kept;
+  while (!candidates.empty() && std::ssize(kept) < rule.max_boxes) {
+    std::ranges::pop_heap(candidates, is_worse);
+    const int64_t best = candidates.back();
+    candidates.pop_back();
+    const auto hides_it = [&](int64_t other) {
+      return intersection_over_union(boxes[best], boxes[other]) > rule.max_overlap;
+    };
+    if (std::ranges::none_of(kept, hides_it)) kept.push_back(best);
+  }
+  return kept;
+}
+
+}  // namespace tercel::compose
