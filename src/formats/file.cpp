@@ -12,6 +12,8 @@
 namespace tercel {
 namespace {
 
+constexpr std::uint64_t kMaxLfsPointerSize = 1024;
+
 [[noreturn]] void fail_with_errno(const char* action) {
   const int cause = errno;
   fail(ErrorCode::io, "cannot {} the file: {}", action, std::generic_category().message(cause));
@@ -28,6 +30,9 @@ File::File(const std::filesystem::path& path) : File() {
   if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, "this is a directory, not a file");
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file");
   size_ = status.st_size;
+  if (size_ > kMaxLfsPointerSize) return;
+  const Buffer content = read_all();
+  refuse_lfs_pointer({reinterpret_cast<const char*>(content.data()), content.size()});
 }
 
 File::~File() {
@@ -45,6 +50,11 @@ Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
     if (got > 0) done += got;
   }
   return buffer;
+}
+
+void refuse_lfs_pointer(std::string_view content) {
+  require(!content.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the file itself: run `git lfs pull`");
 }
 
 }  // namespace tercel

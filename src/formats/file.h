@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string_view>
 
 #include "tercel/buffer.h"
 
@@ -28,5 +29,8 @@ class File {
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
 };
+
+/// Throws if `content` is what a clone made without Git LFS has in place of a large file. `File` asks this on opening.
+void refuse_lfs_pointer(std::string_view content);
 
 }  // namespace tercel

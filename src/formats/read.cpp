@@ -19,7 +19,6 @@ struct Lookalike {
 };
 
 constexpr Lookalike kLookalikes[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself: run `git lfs pull`"},
     {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint: unpack it, or export the model to ONNX"},
     {0, "\x80\x02", "a Python pickle, such as a PyTorch checkpoint: export the model to ONNX"},
     {0, "\x80\x04\x95", "a Python pickle, such as a PyTorch checkpoint: export the model to ONNX"},
@@ -45,6 +44,7 @@ bool is_web_page(std::string_view content) {
 void refuse_lookalikes(std::string_view content) {
   require(!content.empty(), "the file is empty");
   require(!is_web_page(content), "this is an HTML page, not a model: download the file that the page links to");
+  refuse_lfs_pointer(content);
   for (const auto& [offset, signature, description] : kLookalikes) {
     require(content.size() < offset || !content.substr(offset).starts_with(signature), "this is {}", description);
   }
