@@ -40,6 +40,11 @@ class ElementSource {
 /// Not an error: the node needs data that the stage has yet to compute, so the stage ends before it.
 struct DependsOnData {};
 
+/// For lowering where there is no data at all.
+struct NoElements final : ElementSource {
+  Tensor elements_of(const Value& /*value*/) override { throw DependsOnData(); }
+};
+
 /// One source node with its inputs.
 ///
 /// Half-precision models compute in f32: `input` widens such values, and an f32 output is given the type of the node's

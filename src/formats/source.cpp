@@ -7,10 +7,6 @@
 namespace tercel {
 namespace {
 
-struct NoElements final : ElementSource {
-  Tensor elements_of(const Value& /*value*/) override { throw DependsOnData(); }
-};
-
 /// Keeps the nodes that an output needs, and forgets the edges that nothing reads.
 void drop_unused(SourceGraph& graph) {
   std::vector<bool> needed(graph.constants.size());
@@ -30,7 +26,7 @@ void drop_unused(SourceGraph& graph) {
   }
 }
 
-void fold_weights(SourceGraph& graph) {
+void fold_weights(SourceGraph& graph, bool may_not_run) {
   std::vector<bool> fixed(graph.constants.size());
   for (size_t edge = 0; edge < fixed.size(); ++edge) fixed[edge] = graph.constants[edge].index() != 0;
   for (const EdgeId edge : graph.inputs) fixed[edge] = false;
@@ -42,6 +38,9 @@ void fold_weights(SourceGraph& graph) {
       lower_node(node, graph.constants, no_elements);
     } catch (const DependsOnData&) {
       return false;
+    } catch (const Error&) {
+      if (may_not_run) return false;
+      throw;
     }
     for (const EdgeId edge : node.outputs) {
       if (edge != kNoEdge) fixed[edge] = true;
@@ -59,9 +58,9 @@ const Tensor& HostCall::tensor(size_t index) const {
   return *tensor;
 }
 
-void finish(SourceGraph& graph) {
+void finish(SourceGraph& graph, bool may_not_run) {
   drop_unused(graph);
-  fold_weights(graph);
+  fold_weights(graph, may_not_run);
   drop_unused(graph);
 
   const int count = static_cast<int>(graph.nodes.size());

@@ -122,7 +122,8 @@ struct SourceGraph {
 };
 
 /// A reader's last step for each graph: folds what depends on weights alone, and drops what no output needs.
-void finish(SourceGraph& graph);
+/// In a graph that `may_not_run`, a node that makes no sense is only an error once it is reached.
+void finish(SourceGraph& graph, bool may_not_run = false);
 
 struct SourceModel {
   std::string name;  ///< For messages: the file's path.

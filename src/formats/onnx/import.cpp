@@ -109,7 +109,7 @@ void attach(std::deque<Subgraph>& subgraphs, SourceNode& node) {
       const auto own = draft.captured.find(capture.first);
       draft.graph.inputs.push_back(own != draft.captured.end() ? own->second : draft.graph.add_edge());
     }
-    finish(draft.graph);
+    finish(draft.graph, /*may_not_run=*/true);
     node.attributes[std::string(attribute)] = std::make_shared<const SourceGraph>(std::move(draft.graph));
   }
 }

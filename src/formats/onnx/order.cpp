@@ -58,8 +58,9 @@ void order_nodes(GraphProto& graph) {
   const auto name_of = [&](int node) { return std::string_view(graph.nodes[node].name); };
   std::vector<NodeProto> ordered;
   ordered.reserve(graph.nodes.size());
-  for (const int node : topological_order(find_sources(graph), name_of))
+  for (const int node : topological_order(find_sources(graph), name_of)) {
     ordered.push_back(std::move(graph.nodes[node]));
+  }
   graph.nodes = std::move(ordered);
 }
 

@@ -85,10 +85,6 @@ Tensor with_axis_moved(const Tensor& x, int64_t from, int64_t to) {
   return reference::evaluate(move_axis(weight(x), from, to));
 }
 
-struct NoData final : ElementSource {
-  Tensor elements_of(const Value& /*value*/) override { throw DependsOnData(); }
-};
-
 /// Runs a loop's body turn by turn. Its first outputs are the state for the next turn, and the others are stacked.
 class Turns {
  public:
@@ -141,8 +137,8 @@ class Turns {
     for (const TensorType& type : after) arguments.emplace_back(input(std::ssize(arguments), type));
     for (const Datum& datum : captures(call_)) arguments.push_back(map_items(datum, weight));
     try {
-      NoData no_data;
-      return NodeLowering(call_.node, {}, no_data).call(body_, arguments);
+      NoElements no_elements;
+      return NodeLowering(call_.node, {}, no_elements).call(body_, arguments);
     } catch (const DependsOnData&) {
       return {};
     } catch (const Error&) {  // The body need not make sense for inputs that it is never run on.
@@ -244,8 +240,9 @@ std::vector<Datum> scan_batch(const HostCall& call, std::span<const Datum> input
       of_item.emplace_back(entry(x, item));
     }
     const std::vector<Datum> outputs = scan(call, of_item, "directions");
-    for (size_t index = 0; index < stacks.size(); ++index)
+    for (size_t index = 0; index < stacks.size(); ++index) {
       stacks[index].push_back(as_tensor(outputs[index], "an output"));
+    }
   }
   std::vector<Datum> outputs;
   std::ranges::transform(stacks, std::back_inserter(outputs), stack);
