@@ -29,27 +29,26 @@ std::vector<TensorType> input_types(std::span<const Port> inputs, const Trial& t
   return types;
 }
 
-/// The edges' values at made-up sizes, or nothing if the network does not take them.
-std::vector<Traced> try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial) {
+/// The first stage at made-up sizes. It has no edges if the network does not take them.
+Stage try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial) {
   if (!std::ranges::all_of(inputs, [](const Port& port) { return port.shape.has_value(); })) return {};
   try {
-    return lower_stage(graph, input_types(inputs, trial)).edges;
+    return lower_stage(graph, input_types(inputs, trial));
   } catch (const Error&) {
     return {};
   }
 }
 
-const Value* value_on(std::span<const Traced> edges, EdgeId edge) {
-  return edge == kNoEdge || edges.empty() ? nullptr : std::get_if<Value>(&edges[edge]);
+const Value* value_on(const Stage& stage, EdgeId edge) {
+  return edge == kNoEdge || stage.edges.empty() ? nullptr : std::get_if<Value>(&stage.edges[edge]);
 }
 
 /// Files often declare their outputs wrongly, so the declaration only stands where lowering cannot tell.
 std::vector<Port> infer_outputs(const Network::State& network) {
   const SourceGraph& graph = network.source->graph;
   const auto types = network.static_input_types();
-  const std::vector<Traced> first =
-      types ? lower_stage(graph, *types).edges : try_lowering(graph, network.inputs, kFirstTrial);
-  const std::vector<Traced> second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
+  const Stage first = types ? lower_stage(graph, *types) : try_lowering(graph, network.inputs, kFirstTrial);
+  const Stage second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
 
   std::vector<Port> outputs = network.source->outputs;
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -69,29 +68,35 @@ std::vector<Port> infer_outputs(const Network::State& network) {
 /// A Reshape to [-1, C, 224, 224] takes a larger picture without complaint, and scrambles it into a batch.
 void refuse_accidental_batch(const Network::State& network) {
   const SourceGraph& graph = network.source->graph;
-  std::vector<Port> declared(network.source->inputs.begin(), network.source->inputs.begin() + network.inputs.size());
-  for (size_t index = 0; index < declared.size(); ++index) {
-    std::optional<Shape>& shape = declared[index].shape;
-    const std::optional<Shape>& wanted = network.inputs[index].shape;
-    if (!shape || !wanted || shape->rank() != wanted->rank()) return;
-    // The baseline differs from the new shape only in sizes that the file fixes.
-    for (int axis = 0; axis < shape->rank(); ++axis) {
-      if (axis == 0 || (*shape)[axis] == kDynamic) (*shape)[axis] = (*wanted)[axis];
+  // These two differ only in sizes that the file fixes. One that is made dynamic is tried at twice the file's.
+  std::vector<Port> original = network.inputs;
+  std::vector<Port> resized = network.inputs;
+  for (size_t index = 0; index < resized.size(); ++index) {
+    const std::optional<Shape>& declared = network.source->inputs[index].shape;
+    std::optional<Shape>& wanted = resized[index].shape;
+    if (!declared || !wanted || declared->rank() != wanted->rank()) return;
+    for (int axis = 1; axis < declared->rank(); ++axis) {
+      const int64_t size = (*declared)[axis];
+      if (size == kDynamic) continue;
+      (*original[index].shape)[axis] = size;
+      if ((*wanted)[axis] == kDynamic) (*wanted)[axis] = 2 * std::min(size, INT64_MAX / 2);
     }
   }
-  const std::vector<Traced> before = try_lowering(graph, declared, kFirstTrial);
-  const std::vector<Traced> after = try_lowering(graph, network.inputs, kFirstTrial);
-  const auto batch = [](std::span<const Traced> edges, EdgeId edge) {
-    const Value* value = value_on(edges, edge);
-    return value != nullptr && value->rank() >= 2 ? value->dim(0) : kDynamic;
+  const Stage before = try_lowering(graph, original, kFirstTrial);
+  const Stage after = try_lowering(graph, resized, kFirstTrial);
+  const auto batch = [](const Stage& stage, EdgeId edge) {
+    const Value* value = value_on(stage, edge);
+    return value != nullptr && value->rank() >= 2 ? value->dim(0) : 0;
   };
-  const auto grew = [&](EdgeId edge) { return batch(before, edge) > 0 && batch(after, edge) > batch(before, edge); };
-  if (std::ranges::none_of(graph.outputs, grew)) return;
+  const auto changed = [&](EdgeId edge) {
+    return batch(before, edge) > 0 && batch(after, edge) > 0 && batch(after, edge) != batch(before, edge);
+  };
+  if (std::ranges::none_of(after.results, changed)) return;
 
   for (const SourceNode& node : graph.nodes) {
-    if (node.op != "Reshape" || !grew(node.outputs[0])) continue;
+    if (node.op != "Reshape" || !changed(node.outputs[0])) continue;
     const EdgeId operand = node.inputs[0];
-    if (grew(operand) || batch(before, operand) != batch(before, node.outputs[0])) continue;
+    if (changed(operand) || batch(before, operand) != batch(before, node.outputs[0])) continue;
     fail(ErrorCode::invalid_argument,
          "node '{}' (Reshape) has the model's own size built in, and would turn {} into the batch {}; "
          "export the model again with this size, or with dynamic ones",
