@@ -72,7 +72,14 @@ void Library::require_all_known() const {
       }
     }
   }
-  if (!missing.empty()) fail(ErrorCode::unsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
+  if (missing.empty()) return;
+  // The weights of these operators are interleaved for one vector width, and the file does not say which.
+  if (std::ranges::any_of(missing, [](const auto& name) { return name.first == "com.microsoft.nchwc"; })) {
+    list +=
+        "; ONNX Runtime laid this model out for one processor: use the original, or optimise it with "
+        "ORT_ENABLE_EXTENDED";
+  }
+  fail(ErrorCode::unsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
 }
 
 }  // namespace tercel::onnx

@@ -82,6 +82,15 @@ Lowered simplified_layer_normalization(Node& node) {
   return {x * inverse * node.input(1), inverse};
 }
 
+Lowered group_normalization(Node& node) {
+  const bool channels_last = flag(node, "channels_last", true);
+  const Value x = channels_last ? to_channels_first(node.input(0)) : node.input(0);
+  const Value normalized = group_norm(x, node.get<int64_t>("groups"), node.get<double>("epsilon", 1e-5));
+  Value y = normalized * per_channel(node.input(1), x) + per_channel(node.input(2), x);
+  if (flag(node, "activation")) y = swish(y, 1);
+  return channels_last ? to_channels_last(y) : y;
+}
+
 Lowered skip_layer_normalization(Node& node) {
   const Value sum = plus_input(node.input(0), node, 4) + node.input(1);
   const Value mean = reduce(ReduceKind::mean, sum, {-1});
@@ -129,6 +138,8 @@ void add_microsoft_fused(OperatorTable& table) {
   table.add("com.microsoft.FusedGemm", fused_gemm);
   table.add("com.microsoft.FusedMatMul", fused_matmul);
   table.add("com.microsoft.Gelu", biased(UnaryKind::gelu));
+  table.add("com.microsoft.GridSample", [](Node& node) { return delegate(node, "GridSample", node.inputs()); });
+  table.add("com.microsoft.GroupNorm", group_normalization);
   table.add("com.microsoft.NhwcConv", nhwc_conv);
   table.add("com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_normalization);
   table.add("com.microsoft.QuickGelu", quick_gelu);

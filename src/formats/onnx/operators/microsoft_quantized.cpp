@@ -93,8 +93,9 @@ Lowered matmul_nbits(Node& node) {
   };
 
   Value zero_points = full({columns, blocks}, 1 << (bits - 1), DType::u8);
-  if (node.has_input(3))
+  if (node.has_input(3)) {
     zero_points = is_float(node.input(3).dtype()) ? node.input(3) : unpack_rows(by_column(3), bits, blocks);
+  }
   const Value codes = reshape(unpack_rows(by_column(1), bits, padded_depth), {columns, blocks, block});
   const Value weights =
       dequantize(codes, reshape(node.input(2), {columns, blocks, 1}), reshape(zero_points, {columns, blocks, 1}));
