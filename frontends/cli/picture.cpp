@@ -2,6 +2,7 @@
 
 extern "C" {
 #include <libavcodec/avcodec.h>
+#include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 }
 
@@ -63,26 +64,37 @@ Owned<AVFrame> decode(const PictureFile& file) {
   return frame;
 }
 
-Owned<AVFrame> to_rgb(const AVFrame& source) {
-  auto rgb = own(av_frame_alloc());
-  rgb->width = source.width;
-  rgb->height = source.height;
-  rgb->format = AV_PIX_FMT_RGB24;
-  check(av_frame_get_buffer(rgb.get(), 0));
+Owned<AVFrame> convert(const AVFrame& source, int width, int height, AVPixelFormat format) {
+  auto result = own(av_frame_alloc());
+  result->width = width;
+  result->height = height;
+  result->format = format;
+  check(av_frame_get_buffer(result.get(), 0));
 
-  // Without these flags swscale repeats chroma samples, and ends up to 41 levels from what libjpeg gives.
   constexpr int kFlags = SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP;
-  const Owned<SwsContext> converter(sws_getContext(source.width, source.height,
-                                                   static_cast<AVPixelFormat>(source.format), rgb->width, rgb->height,
-                                                   AV_PIX_FMT_RGB24, kFlags, nullptr, nullptr, nullptr));
+  const Owned<SwsContext> converter(sws_getContext(width, height, static_cast<AVPixelFormat>(source.format), width,
+                                                   height, format, kFlags, nullptr, nullptr, nullptr));
   if (!converter) fail("cannot convert the picture's pixels to RGB");
   // swscale ignores a frame's tags. JPEG is BT.601, at full range unless it says otherwise.
   const int* matrix = sws_getCoefficients(SWS_CS_ITU601);
   constexpr int kUnchanged = 1 << 16;
   sws_setColorspaceDetails(converter.get(), matrix, source.color_range != AVCOL_RANGE_MPEG, matrix, 1, 0, kUnchanged,
                            kUnchanged);
-  check(sws_scale(converter.get(), source.data, source.linesize, 0, source.height, rgb->data, rgb->linesize));
-  return rgb;
+  check(sws_scale(converter.get(), source.data, source.linesize, 0, height, result->data, result->linesize));
+  return result;
+}
+
+/// Comes within a few levels of libjpeg, which is what models were trained on. For that, chroma is enlarged in a step
+/// of its own, since swscale's direct path does not interpolate between rows; and at a whole number of chroma samples
+/// (the decoder fills whole blocks), since swscale would otherwise stretch chroma against luma.
+Owned<AVFrame> to_rgb(const AVFrame& source) {
+  const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(source.format));
+  Owned<AVFrame> enlarged;
+  if (layout.log2_chroma_w != 0 || layout.log2_chroma_h != 0) {
+    enlarged = convert(source, FFALIGN(source.width, 1 << layout.log2_chroma_w),
+                       FFALIGN(source.height, 1 << layout.log2_chroma_h), AV_PIX_FMT_YUVJ444P);
+  }
+  return convert(enlarged ? *enlarged : source, source.width, source.height, AV_PIX_FMT_RGB24);
 }
 
 Picture turn_upright(const AVFrame& stored, int orientation) {
