@@ -45,7 +45,7 @@ DType element_type(nb::handle array) {
   for (const auto& [dtype, number] : kTypeNumbers) {
     if (number == given) return dtype;
   }
-  const std::string name = nb::str(array.attr("dtype")).c_str();
+  const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array))))).c_str();
   if (name == "bfloat16") return DType::bf16;
   throw Error(ErrorCode::invalid_argument, "expected an array of real numbers or booleans, got dtype " + name);
 }

@@ -59,6 +59,8 @@ Model load(nb::handle source, const ModelOptions& options, const std::optional<S
 }
 
 nb::dict run(const Model& model, const nb::mapping& inputs) {
+  // To Python's C API, lists and arrays are mappings too.
+  if (!nb::hasattr(inputs, "items")) throw nb::type_error("inputs are a mapping of names to arrays");
   std::vector<nb::object> arrays;
   std::map<std::string, Tensor> tensors;
   for (const nb::handle item : inputs.items()) {
