@@ -1,0 +1,70 @@
+"""Includes point one way: each layer sees only those below it."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PUBLIC = "include/tercel"
+
+# What each layer may include, with all that those may.
+BUILDS_ON = {
+    PUBLIC: [],
+    "src/base": [PUBLIC],
+    "src/graph": ["src/base"],
+    "src/reference": ["src/graph"],
+    "src/device": ["src/reference"],
+    "src/formats": ["src/reference"],
+    "src/passes": ["src/reference"],
+    "src/devices": ["src/device", "src/passes"],
+    "src/runtime": ["src/devices", "src/formats"],
+    "src/vision": ["src/runtime"],
+    "frontends/cli": [PUBLIC],
+    "frontends/python": [PUBLIC],
+    "examples": [PUBLIC],
+}
+
+
+def layer_of(path):
+    layers = [layer for layer in BUILDS_ON if path.is_relative_to(ROOT / layer)]
+    assert layers, f"{path} is in no layer"
+    return layers[0]
+
+
+def visible_from(layer):
+    return {layer}.union(*map(visible_from, BUILDS_ON[layer]))
+
+
+def forbidden_includes(path, text):
+    found = []
+    for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
+        for folder in (path.parent, ROOT / "src", ROOT / "include"):
+            header = Path(os.path.normpath(folder / name))
+            if header.is_file() and layer_of(header) not in visible_from(layer_of(path)):
+                found.append(name)
+    return found
+
+
+def test_includes_point_down():
+    folders = ["include", "src", "frontends", "examples"]
+    sources = [
+        path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in {".h", ".cpp", ".cu"}
+    ]
+    assert {layer_of(path) for path in sources} >= {PUBLIC, "src/base", "frontends/cli"}
+    found = {str(path): forbidden_includes(path, path.read_text()) for path in sources}
+    assert {path: names for path, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [
+        ("src/base/a.cpp", "graph/graph.h"),
+        ("src/passes/a.cpp", "formats/read.h"),
+        ("include/tercel/a.h", "base/error.h"),
+        ("frontends/cli/a.cpp", "../../src/base/error.h"),
+    ],
+)
+def test_an_include_that_points_up_is_found(source, header):
+    assert forbidden_includes(ROOT / source, f'#include "{header}"\n#include <vector>\n') == [header]
