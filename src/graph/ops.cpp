@@ -32,6 +32,17 @@ std::string_view to_string(ReduceKind kind) {
   return std::array{"sum", "mean", "product", "min", "max"}[static_cast<size_t>(kind)];
 }
 
+std::string_view to_string(ActivationKind kind) {
+  constexpr std::array kNames{"sigmoid",          "tanh", "affine",   "hard_sigmoid", "leaky_relu",
+                              "thresholded_relu", "elu",  "softsign", "softplus"};
+  static_assert(kNames.size() == static_cast<size_t>(ActivationKind::softplus) + 1);
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string_view to_string(CellKind kind) {
+  return std::array{"plain", "gru", "gru_late_reset", "lstm", "lstm_coupled"}[static_cast<size_t>(kind)];
+}
+
 std::string_view name_of(const Op& op) {
   if (const auto* unary = std::get_if<Unary>(&op)) return to_string(unary->kind);
   if (const auto* binary = std::get_if<Binary>(&op)) return to_string(binary->kind);

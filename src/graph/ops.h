@@ -5,6 +5,7 @@
 //
 // Every operator has one result. Axes are never negative. `fields` names the attributes, for dumps and fingerprints.
 
+#include <limits>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -225,6 +226,14 @@ struct Scatter {
   TensorType infer(Operands in) const;
 };
 
+/// (rows [count, width], indices [taps, points], weights [taps, points]) to [points, width]: for each point, the
+/// weighted sum of the rows that its taps name. A tap with no weight is not read.
+struct Blend {
+  static constexpr std::string_view name = "Blend";
+  void fields(auto& /*field*/) const {}
+  TensorType infer(Operands in) const;
+};
+
 // Along axes
 
 enum class ReduceKind { sum, mean, product, min, max };
@@ -292,6 +301,58 @@ struct MatMul {
   TensorType infer(Operands in) const;
 };
 
+// Over time
+
+enum class ActivationKind {
+  sigmoid,
+  tanh,              ///< alpha * tanh(beta * x)
+  affine,            ///< alpha * x + beta
+  hard_sigmoid,      ///< clamp(alpha * x + beta, 0, 1)
+  leaky_relu,        ///< x < 0 ? alpha * x : x
+  thresholded_relu,  ///< x > alpha ? x : 0
+  elu,               ///< x < 0 ? alpha * (exp(x) - 1) : x
+  softsign,
+  softplus,
+};
+std::string_view to_string(ActivationKind kind);
+
+struct Activation {
+  ActivationKind kind{};
+  double alpha = 1;
+  double beta = 1;
+  void fields(auto& field) const { field("activation", kind), field("alpha", alpha), field("beta", beta); }
+};
+
+enum class CellKind {
+  plain,           ///< The candidate alone.
+  gru,             ///< Update, reset, candidate. The reset gate scales the state on its way to the candidate's weights.
+  gru_late_reset,  ///< It scales the state's product with them instead, plus a bias, which is the extra operand.
+  lstm,            ///< Input, output, forget, candidate. The extra operand has the peephole weights of the first three.
+  lstm_coupled,    ///< The forget gate is 1 minus the input gate.
+};
+std::string_view to_string(CellKind kind);
+
+/// (inputs [steps, batch, gates * hidden], weights [hidden, gates * hidden], initial [batch, states * hidden], extra
+/// [extras * hidden]) to the state after each step, [steps, batch, states * hidden]. A gate's sum is its input plus the
+/// last hidden state times its weights. An LSTM's state is the hidden one, then the cell.
+struct Recur {
+  static constexpr std::string_view name = "Recur";
+  CellKind cell{};
+  Activation gate{ActivationKind::sigmoid};
+  Activation candidate{ActivationKind::tanh};
+  Activation output{ActivationKind::tanh};                ///< From an LSTM's cell to its hidden state.
+  double clip = std::numeric_limits<double>::infinity();  ///< Bounds the magnitude of each sum.
+
+  int gates() const { return cell >= CellKind::lstm ? 4 : cell >= CellKind::gru ? 3 : 1; }
+  int states() const { return cell >= CellKind::lstm ? 2 : 1; }
+  int extras() const { return cell >= CellKind::lstm ? 3 : cell == CellKind::gru_late_reset ? 1 : 0; }
+
+  void fields(auto& field) const {
+    field("cell", cell), gate.fields(field), candidate.fields(field), output.fields(field), field("clip", clip);
+  }
+  TensorType infer(Operands in) const;
+};
+
 // On images, which are always [batch, height, width, channels]
 
 /// How a window slides along one axis.
@@ -349,8 +410,8 @@ struct Pool {
 };
 
 using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Reshape, Transpose, Slice,
-                        Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Reduce, Accumulate, TopK, Softmax,
-                        Normalize, Resample, MatMul, Conv, ConvTranspose, Pool>;
+                        Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate, TopK,
+                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool>;
 
 /// "Conv", or for the element-wise families the member's name, such as "add".
 std::string_view name_of(const Op& op);

@@ -234,6 +234,15 @@ TensorType Scatter::infer(Operands in) const {
   return {same_dtype(in[0], in[2]), in[0].shape()};
 }
 
+TensorType Blend::infer(Operands in) const {
+  require_count(in, 3);
+  require_float(in[0]);
+  require_indices(in[1]);
+  require(in[0].rank() == 2 && in[1].rank() == 2 && in[1].shape() == in[2].shape(),
+          "cannot blend the rows of {} at {} by {}", in[0], in[1], in[2]);
+  return {same_dtype(in[0], in[2]), {in[1].dim(1), in[0].dim(1)}};
+}
+
 TensorType Reduce::infer(Operands in) const {
   const Value& x = only(in);
   require_ascending_axes(axes, x);
@@ -300,6 +309,23 @@ TensorType MatMul::infer(Operands in) const {
   require_number(a);
   const Shape batch = broadcast_shapes(subrange(a.shape(), 0, a.rank() - 2), subrange(b.shape(), 0, b.rank() - 2));
   return {same_dtype(a, b), joined(batch, {a.dim(-2), b.dim(-1)})};
+}
+
+TensorType Recur::infer(Operands in) const {
+  require_count(in, 4);
+  const Value& x = in[0];
+  require_float(x);
+  require(x.rank() == 3 && x.dim(2) % gates() == 0, "expected steps, a batch and {} gates, got {}", gates(), x);
+  require(clip >= 0, "cannot clip to a magnitude of {}", clip);
+  const int64_t hidden = x.dim(2) / gates();
+  const auto require_shape = [&](const Value& operand, const Shape& shape, std::string_view what) {
+    require(operand.type() == TensorType{x.dtype(), shape}, "expected {} for {}, got {}", TensorType{x.dtype(), shape},
+            what, operand);
+  };
+  require_shape(in[1], {hidden, x.dim(2)}, "the recurrent weights");
+  require_shape(in[2], {x.dim(1), states() * hidden}, "the initial state");
+  require_shape(in[3], {extras() * hidden}, "the peepholes or the recurrent bias");
+  return {x.dtype(), with_dim(x.shape(), 2, states() * hidden)};
 }
 
 TensorType Conv::infer(Operands in) const {

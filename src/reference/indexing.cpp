@@ -96,6 +96,25 @@ void compute(const Scatter& op, Tensors in, const Tensor& out) {
   });
 }
 
+void compute(const Blend& /*op*/, Tensors in, const Tensor& out) {
+  const int64_t points = out.shape()[0];
+  const int64_t width = out.shape()[1];
+  const std::span indices = in[1].values<const int64_t>();
+  std::vector<double> sums(width);
+  visit_float(out.dtype(), [&]<class T>(T) {
+    for (int64_t point = 0; point < points; ++point) {
+      std::fill(sums.begin(), sums.end(), 0);
+      for (size_t tap = point; tap < indices.size(); tap += points) {
+        const T weight = data_as<T>(in[2])[tap];
+        if (weight == 0) continue;
+        add_scaled(sums.data(), weight, data_as<T>(in[0]) + resolve_index(indices[tap], in[0].shape()[0]) * width,
+                   width);
+      }
+      std::copy(sums.begin(), sums.end(), data_as<T>(out) + point * width);
+    }
+  });
+}
+
 void compute(const Resample& op, Tensors in, const Tensor& out) {
   if (op.axes.rank() == 0) return compute(Reshape{out.shape()}, in, out);
   Tensor x = in[0];

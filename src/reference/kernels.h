@@ -30,6 +30,7 @@ void compute(const Pad& op, Tensors in, const Tensor& out);
 void compute(const Gather& op, Tensors in, const Tensor& out);
 void compute(const GatherElements& op, Tensors in, const Tensor& out);
 void compute(const Scatter& op, Tensors in, const Tensor& out);
+void compute(const Blend& op, Tensors in, const Tensor& out);
 void compute(const Resample& op, Tensors in, const Tensor& out);
 
 void compute(const Reduce& op, Tensors in, const Tensor& out);
@@ -39,6 +40,7 @@ void compute(const Softmax& op, Tensors in, const Tensor& out);
 void compute(const Normalize& op, Tensors in, const Tensor& out);
 
 void compute(const MatMul& op, Tensors in, const Tensor& out);
+void compute(const Recur& op, Tensors in, const Tensor& out);
 void compute(const Conv& op, Tensors in, const Tensor& out);
 void compute(const ConvTranspose& op, Tensors in, const Tensor& out);
 void compute(const Pool& op, Tensors in, const Tensor& out);
