@@ -66,6 +66,20 @@ Value running(ReduceKind kind, const Value& x, int64_t axis, bool exclusive, boo
   return {Accumulate{kind, at}, {delayed}};
 }
 
+// No one shift suits all prefixes, so each round joins two results that cover half as many elements.
+Value running_log_sum_exp(const Value& x, int64_t axis) {
+  const int at = resolve_axis(axis, x.rank());
+  const Dims none = filled(x.rank(), 0);
+  Value y = x;
+  for (int64_t reach = 1; x.elements() > 0 && reach < x.dim(at); reach *= 2) {
+    const Value earlier = pad_or_crop(y, with_dim(none, at, reach), with_dim(none, at, -reach), PadMode::constant,
+                                      scalar_like(-kInfinity, x));
+    const Value gap = masked(logical_not(equal(y, earlier)), abs(y - earlier));
+    y = maximum(y, earlier) + unary(UnaryKind::softplus, -gap);
+  }
+  return y;
+}
+
 Value numpy_matmul(const Value& a, const Value& b) {
   if (b.rank() == 1) return squeeze(numpy_matmul(a, unsqueeze(b, {1})), {-1});
   if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {-2});

@@ -55,6 +55,9 @@ Value log_softmax(const Value& x, int64_t axis);
 /// The running sum or product. If `exclusive`, each element is left out of its own result.
 Value running(ReduceKind kind, const Value& x, int64_t axis, bool exclusive, bool reverse);
 
+/// The running `log_sum_exp`, each element included.
+Value running_log_sum_exp(const Value& x, int64_t axis);
+
 /// NumPy's `matmul`: a vector is a row on the left and a column on the right, and that axis is dropped again.
 Value numpy_matmul(const Value& a, const Value& b);
 

@@ -193,6 +193,16 @@ std::vector<Window> windows_on(const Shape& lengths, const Sliding& sliding) {
   return windows;
 }
 
+Shape lengths_before(const Shape& positions, const Sliding& sliding) {
+  Shape lengths;
+  for (int axis = 0; axis < positions.rank(); ++axis) {
+    const Window window = declared_window(sliding, axis, positions.rank());
+    const int64_t count = entry(positions, axis, positions.rank(), 0, "spatial sizes");
+    lengths.push_back((count - 1) * window.stride + window.extent() - window.before - window.after);
+  }
+  return lengths;
+}
+
 Value convolution(const Value& x, const Value& weights, const Value& bias, const Sliding& sliding, int64_t groups) {
   const std::vector<Window> windows = windows_on(spatial_shape(x), sized_by(sliding, weights, x));
   const Value offsets = bias ? bias : full({weights.dim(0)}, 0, x.dtype());

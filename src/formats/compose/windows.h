@@ -35,6 +35,9 @@ Shape spatial_shape(const Value& x);
 /// The windows on axes of these lengths, with all their padding worked out.
 std::vector<Window> windows_on(const Shape& lengths, const Sliding& sliding);
 
+/// The shortest axes on which the windows have so many positions.
+Shape lengths_before(const Shape& positions, const Sliding& sliding);
+
 /// `weights` are [out, in / groups, ...]. `bias` may be no value.
 Value convolution(const Value& x, const Value& weights, const Value& bias, const Sliding& sliding, int64_t groups);
 

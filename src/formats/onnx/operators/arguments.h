@@ -29,11 +29,12 @@ Integers attribute_or_input(Node& node, std::string_view attribute, size_t index
 /// No value if the input is absent.
 inline Value optional_input(Node& node, size_t index) { return node.has_input(index) ? node.input(index) : Value(); }
 
-/// The meaning of a string attribute. The first option is the default.
+/// The meaning of a string attribute, of a node that is lowered or one that runs by itself. The first option is the
+/// default.
 template <class T>
-T choice(Node& node, std::string_view attribute, std::initializer_list<std::pair<std::string_view, T>> options) {
+T choice(const auto& node, std::string_view attribute, std::initializer_list<std::pair<std::string_view, T>> options) {
   if (!node.has(attribute)) return options.begin()->second;
-  const auto& given = node.get<std::string>(attribute);
+  const auto& given = node.template get<std::string>(attribute);
   for (const auto& [name, meaning] : options) {
     if (name == given) return meaning;
   }

@@ -1,4 +1,4 @@
-// Convolution, pooling, matrix products and normalisation.
+// Convolution, pooling and normalisation.
 
 #include "formats/compose/arithmetic.h"
 #include "formats/compose/layout.h"
@@ -72,20 +72,6 @@ Value lower_global_pool(Node& node, ReduceKind kind) {
 Value lower_global_lp_pool(Node& node) {
   const Value x = node.input(0);
   return lp_norm(x, spatial_axes(x), static_cast<double>(node.get<int64_t>("p", 2)));
-}
-
-Value lower_gemm(Node& node) {
-  const auto matrix = [&](size_t index, std::string_view transposed) {
-    const Value x = node.input(index);
-    require(x.rank() == 2, "expected a matrix, got {}", x);
-    return flag(node, transposed) ? transpose(x, {1, 0}) : x;
-  };
-  Value product = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), node.get<double>("alpha", 1));
-  const double beta = node.get<double>("beta", 1);
-  if (!node.has_input(2) || beta == 0) return product;
-  Value y = product + scaled(node.input(2), beta);
-  require(y.shape() == product.shape(), "cannot add {} to {}", node.input(2), product);
-  return y;
 }
 
 Lowered lower_batch_norm(Node& node) {
@@ -168,7 +154,6 @@ void add_layers(OperatorTable& table) {
   table.add("Col2Im", lower_col2im);
   table.add("Conv", lower_conv);
   table.add("ConvTranspose", lower_conv_transpose);
-  table.add("Gemm", lower_gemm);
   table.add("GlobalAveragePool", [](Node& node) { return lower_global_pool(node, ReduceKind::mean); });
   table.add("GlobalLpPool", lower_global_lp_pool);
   table.add("GlobalMaxPool", [](Node& node) { return lower_global_pool(node, ReduceKind::max); });
@@ -178,7 +163,6 @@ void add_layers(OperatorTable& table) {
   table.add("LayerNormalization", lower_layer_norm);
   table.add("LpNormalization", lower_lp_norm);
   table.add("LpPool", lower_lp_pool);
-  table.add("MatMul", [](Node& node) { return numpy_matmul(node.input(0), node.input(1)); });
   table.add("MaxPool", lower_max_pool);
   table.add("MeanVarianceNormalization", lower_mean_variance_norm);
   table.add("RMSNormalization", lower_rms_norm);

@@ -94,6 +94,8 @@ void add_reductions(OperatorTable& table) {
   table.add("CumProd", [](Node& node) { return lower_running(node, ReduceKind::product); });
   table.add("CumSum", [](Node& node) { return lower_running(node, ReduceKind::sum); });
   table.add("Hardmax", rescales(hardmax));
+  table.add("LogCumSumExp",
+            [](Node& node) { return running_log_sum_exp(node.input(0), node.get<int64_t>("axis", 0)); });
   table.add("LogSoftmax", rescales(log_softmax));
   table.add("NegativeLogLikelihoodLoss", [](Node& node) { return likelihood_loss(node, node.input(0)); });
   table.add("ReduceL1", reduces([](const Value& x, const Dims& axes) { return lp_norm(x, axes, 1); }));

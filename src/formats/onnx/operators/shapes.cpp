@@ -177,7 +177,6 @@ void add_shapes(OperatorTable& table) {
   table.add("Expand", lower_expand);
   table.add("EyeLike", lower_eye_like);
   table.add("Flatten", [](Node& node) { return flatten(node.input(0), node.get<int64_t>("axis", 1)); });
-  table.add("Gather", [](Node& node) { return gather(node.input(0), node.input(1), node.get<int64_t>("axis", 0)); });
   table.add("Pad", lower_pad);
   table.add("Range", lower_range);
   table.add("Reshape", lower_reshape);
