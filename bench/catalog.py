@@ -1,0 +1,68 @@
+"""The models that are measured, and the sets that they form."""
+
+from dataclasses import dataclass
+
+from bench.recipe import Recipe, Shape
+
+
+@dataclass(frozen=True)
+class SharedModel:
+    """A trained model in the shared folder, which is given a photograph from there."""
+
+    shape: Shape
+    #: What the model expects black and white to be.
+    value_range: tuple[float, float] = (0, 1)
+    channels_last: bool = False
+    #: It must give every output something to find: one that is near zero is mostly rounding error.
+    picture: str = "astronaut.png"
+
+
+Source = Recipe | SharedModel
+
+SUITE: dict[str, Source] = {
+    "resnet18": Recipe("timm", "resnet18.a1_in1k", trained=True),
+    "resnet50": Recipe("timm", "resnet50.a1_in1k", trained=True),
+    "mobilenet_v2": Recipe("torchvision", "mobilenet_v2"),
+    "mobilenet_v3_small": Recipe("torchvision", "mobilenet_v3_small"),
+    "efficientnet_b0": Recipe("torchvision", "efficientnet_b0"),
+    "convnext_tiny": Recipe("timm", "convnext_tiny"),
+    "vit_small": Recipe("timm", "vit_small_patch16_224"),
+    "yolo_nano": Recipe("local", "NanoDetector", (1, 3, 640, 640)),
+    "espcn_x3": SharedModel((1, 1, 224, 224)),
+    "yunet_n_dynamic": SharedModel((1, 3, 480, 640), (0, 255)),
+    "ppocr_v3_det_en": SharedModel((1, 3, 480, 640), (-2, 2.4), picture="plate.png"),
+    "fastestdet": SharedModel((1, 3, 352, 352)),
+    "ultraface_rfb_320": SharedModel((1, 3, 240, 320), (-1, 1)),
+    "selfie_segmentation_landscape": SharedModel((1, 144, 256, 3), channels_last=True),
+}
+
+# These show whether gains are general, which they can do only while nothing is tuned on them.
+HELD_OUT: dict[str, Source] = {
+    "densenet121": Recipe("torchvision", "densenet121"),
+    "googlenet": Recipe("torchvision", "googlenet", options={"aux_logits": False, "init_weights": True}),
+    "regnet_y_400mf": Recipe("torchvision", "regnet_y_400mf"),
+    "resnext50_32x4d": Recipe("torchvision", "resnext50_32x4d"),
+    "mnasnet1_0": Recipe("torchvision", "mnasnet1_0"),
+    "ghostnet_100": Recipe("timm", "ghostnet_100"),
+    "mobilevit_xs": Recipe("timm", "mobilevit_xs", (1, 3, 256, 256)),
+    "swin_tiny": Recipe("timm", "swin_tiny_patch4_window7_224"),
+    "deeplabv3_mobilenet": Recipe(
+        "torchvision",
+        "deeplabv3_mobilenet_v3_large",
+        (1, 3, 320, 320),
+        options={"weights_backbone": None},
+    ),
+    "unet": Recipe("local", "UNet", (1, 3, 256, 256)),
+}
+
+MODELS: dict[str, Source] = {
+    **SUITE,
+    **HELD_OUT,
+    "espcn_1080p": Recipe("local", "Espcn", (1, 1, 1080, 1920)),
+}
+
+SETS: dict[str, list[str]] = {
+    "core": ["resnet18", "resnet50", "mobilenet_v2", "espcn_x3"],
+    "suite": list(SUITE),
+    "held-out": list(HELD_OUT),
+}

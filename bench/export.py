@@ -1,0 +1,130 @@
+"""Builds PyTorch networks and exports them to ONNX."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+import torchvision
+from torch import Tensor, nn
+
+from bench import networks, pictures
+from bench.recipe import Recipe
+
+_LINEAR_LAYERS = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear)
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, torchvision.ops.FrozenBatchNorm2d)
+_CALIBRATION_BATCH = 4
+_CALIBRATION_PIXELS = 2_000_000
+
+
+class _TensorOutputs(nn.Module):
+    """Flattens a network's lists and dictionaries of results into a tuple."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(_tensors_in(self.network(images)))
+
+
+def _tensors_in(result: Any) -> list[Tensor]:
+    if isinstance(result, Tensor):
+        return [result]
+    parts = result.values() if isinstance(result, dict) else result
+    return [tensor for part in parts for tensor in _tensors_in(part)]
+
+
+def _randomise_constants(network: nn.Module) -> None:
+    """Replaces initial ones and zeros, which switch branches off and let engines skip work."""
+    for name, parameter in network.named_parameters():
+        if parameter.min() != parameter.max():
+            continue
+        if name.endswith(("bias", "beta")):
+            # Mostly positive: with centred activations a deep random network is chaotic, and
+            # magnifies rounding errors until no two engines agree. A detector's prior is kept.
+            parameter += torch.empty_like(parameter).normal_(0.4, 0.2)
+        elif parameter.squeeze().dim() <= 1:
+            parameter.uniform_(0.4, 0.8)
+        else:
+            parameter.normal_(0.0, 0.1)
+
+
+def _calibrate(network: nn.Module, shape: Sequence[int]) -> None:
+    """Gives every layer an output of about unit variance, in one pass over synthetic pictures."""
+    seen: set[nn.Module] = set()  # A head shared by several scales is set by the first.
+
+    def rescale(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        if layer in seen:
+            return output
+        seen.add(layer)
+        bias_alone = layer.forward(torch.zeros_like(inputs[0]))
+        layer.weight /= (output - bias_alone).square().mean().sqrt()
+        rescaled: Tensor = layer.forward(*inputs)
+        return rescaled
+
+    def set_statistics(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+        by_channel = inputs[0].transpose(0, 1).flatten(1)
+        variance = by_channel.var(1)
+        norm.running_mean.copy_(by_channel.mean(1))
+        # The floor keeps a channel that is all but dead in this batch from being blown up.
+        norm.running_var.copy_(variance + 0.1 * variance.mean())
+
+    hooks = []
+    for layer in network.modules():
+        if isinstance(layer, _LINEAR_LAYERS):
+            hooks.append(layer.register_forward_hook(rescale))
+        elif isinstance(layer, _BATCH_NORMS):
+            hooks.append(layer.register_forward_pre_hook(set_statistics))
+    batch = min(_CALIBRATION_BATCH, math.ceil(_CALIBRATION_PIXELS / math.prod(shape[2:])))
+    network(torch.from_numpy(pictures.synthetic((batch, *shape[1:]), seed=1)))
+    for hook in hooks:
+        hook.remove()
+
+
+def _construct(recipe: Recipe) -> Any:
+    match recipe.library:
+        case "timm":
+            return timm.create_model(recipe.architecture, pretrained=recipe.trained, exportable=True, **recipe.options)
+        case "torchvision":
+            return torchvision.models.get_model(recipe.architecture, **recipe.options)
+        case "transformers":
+            import transformers  # Slow to import, and seldom needed.
+
+            config = transformers.AutoConfig.from_pretrained(recipe.architecture)
+            network_class = getattr(transformers, config.architectures[0])
+            return network_class.from_pretrained(recipe.architecture, **recipe.options)
+        case "local":
+            return getattr(networks, recipe.architecture)(**recipe.options)
+
+
+def build(recipe: Recipe) -> nn.Module:
+    """The network, ready for inference. Untrained weights are the same on every call."""
+    torch.manual_seed(0)
+    network = _TensorOutputs(_construct(recipe)).eval().requires_grad_(False)
+    if not recipe.trained:
+        _randomise_constants(network)
+        _calibrate(network, recipe.shape)
+    return network
+
+
+def export(recipe: Recipe, path: Path) -> None:
+    """Writes the network as one ONNX file, whose input is named "images"."""
+    network = build(recipe)
+    example = torch.from_numpy(pictures.synthetic(recipe.shape))
+    options: dict[str, Any]
+    if recipe.exporter == "dynamo":
+        axes = dict.fromkeys(recipe.dynamic_axes, torch.export.Dim.DYNAMIC)
+        options = {"dynamo": True, "dynamic_shapes": (axes,), "external_data": False}
+    else:
+        names = {axis: f"axis{axis}" for axis in recipe.dynamic_axes}
+        options = {"dynamo": False, "dynamic_axes": {"images": names}, "opset_version": 17}
+
+    partial = path.with_suffix(".partial")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(network, (example,), partial, input_names=["images"], verbose=False, **options)
+    partial.replace(path)
