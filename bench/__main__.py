@@ -1,0 +1,122 @@
+"""Measures Tercel against other engines, and prints Markdown tables."""
+
+import argparse
+import importlib.metadata
+import itertools
+import os
+import platform
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench import module, paced, peak, speed, startup, store, widths
+from bench.agreement import DisagreementError
+from bench.catalog import MODELS, SETS
+from bench.contest import Contest
+from bench.engines import ENGINES
+from bench.worker import WorkerError
+
+_MODES = ["speed", "startup", "paced", "widths"]
+_ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("mode", nargs="?", choices=_MODES, default="speed", help="what to measure (default: speed)")
+    add(
+        "-m",
+        "--models",
+        nargs="+",
+        choices=[*SETS, *MODELS],
+        default=["suite"],
+        metavar="NAME",
+        help="sets or models, of %(choices)s (default: suite)",
+    )
+    add("-e", "--engines", nargs="+", choices=ENGINES, help="what to compare (default: all)")
+    add("-t", "--threads", nargs="+", type=_positive, default=[1, 2], help="a table for each number (default: 1 2)")
+    add("-s", "--seconds", type=float, default=4, help="for each row of speed, or figure of paced (default: 4)")
+    add("--chart", type=Path, metavar="FILE", help="speed: also draw the results, as .svg or .png")
+    add("--repeats", type=_positive, default=3, help="startup: processes for each figure (default: 3)")
+    add("--step", type=_positive, default=1, help="widths: from one to the next (default: 1)")
+    module.add_option(parser)
+    arguments = parser.parse_args()
+
+    able = _ONNX_READERS if arguments.mode == "widths" else list(ENGINES)
+    if unable := sorted(set(arguments.engines or []) - set(able)):
+        parser.error(f"widths: models for {' and '.join(unable)} are converted for one shape only")
+    if arguments.chart and (arguments.chart.suffix not in (".svg", ".png") or not arguments.chart.parent.is_dir()):
+        parser.error(f"--chart: {arguments.chart} is not an .svg or .png file in a folder that exists")
+    arguments.engines = [engine for engine in able if engine in (arguments.engines or able)]
+    arguments.models = list(dict.fromkeys(model for name in arguments.models for model in SETS.get(name, [name])))
+    return arguments
+
+
+def _describe_setting(engines: Sequence[str]) -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    peers = [ENGINES[engine] for engine in engines if engine != "tercel"]
+    facts = [
+        processor[1] if processor else platform.machine(),
+        f"{len(os.sched_getaffinity(0))} CPUs",
+        "f32",
+        *(f"{peer.title} {importlib.metadata.version(peer.module)}" for peer in peers),
+    ]
+    return ", ".join(facts)
+
+
+def _gather(models: Sequence[str], engines: Sequence[str]) -> list[Contest]:
+    contests = []
+    for name in models:
+        try:
+            contests.append(Contest(store.get(name), engines))
+        except store.UnavailableError as error:
+            print(f"Skipped {name}: {error}.\n")
+    if not contests:
+        raise store.UnavailableError("no model is left to measure")
+    return contests
+
+
+def _measure_speed(contests: Sequence[Contest], arguments: argparse.Namespace) -> None:
+    latencies = {threads: speed.report(contests, threads, arguments.seconds) for threads in arguments.threads}
+    for threads in arguments.threads:
+        peak.report(contests, latencies[threads], threads)
+    if arguments.chart:
+        from bench import chart  # Matplotlib is slow to import.
+
+        chart.draw(latencies, _describe_setting(arguments.engines), arguments.chart)
+
+
+def _main(arguments: argparse.Namespace) -> bool:
+    """Returns whether Tercel gave the right answers."""
+    if "tercel" in arguments.engines:
+        module.use(arguments.module)
+    print(_describe_setting(arguments.engines), end=".\n\n")
+    if arguments.mode == "widths":
+        for threads, engine in itertools.product(arguments.threads, arguments.engines):
+            widths.report(engine, threads, arguments.step)
+        return True
+
+    contests = _gather(arguments.models, arguments.engines)
+    match arguments.mode:
+        case "speed":
+            _measure_speed(contests, arguments)
+        case "startup":
+            for threads in arguments.threads:
+                startup.report(contests, threads, arguments.repeats)
+        case "paced":
+            paced.report(contests, arguments.seconds)
+    return not any("tercel" in contest.failures for contest in contests)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(0 if _main(_parse_arguments()) else 1)
+    except (store.UnavailableError, WorkerError, DisagreementError) as error:
+        sys.exit(f"bench: {error}")

@@ -1,0 +1,77 @@
+"""Latency of repeated runs, with the engines taking turns."""
+
+import itertools
+import statistics
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from bench import summary
+from bench.contest import Contest
+from bench.engines import ENGINES
+from bench.probe import Probe
+from bench.report import Table
+from bench.summary import Costs
+
+# Short, so that every engine meets the same moods of a shared machine.
+_TURN_SECONDS = 0.08
+_MIN_ROUNDS = 3
+_MAIN_PEERS = ("onnxruntime", "openvino")
+
+
+def _measure(contest: Contest, threads: int, seconds: float) -> dict[str, list[float]]:
+    with ExitStack() as stack:
+        workers = {}
+        for engine in contest.remaining():
+            with contest.attempt(engine):
+                workers[engine] = stack.enter_context(contest.worker(engine, threads))
+                contest.check(engine, workers[engine].call(Probe.first_result).outputs)
+
+        times: dict[str, list[float]] = defaultdict(list)
+        end = time.perf_counter() + seconds
+        for round_number in itertools.count():
+            order = deque(contest.remaining())
+            if not order or (round_number >= _MIN_ROUNDS and time.perf_counter() > end):
+                break
+            order.rotate(round_number)
+            for engine in order:
+                with contest.attempt(engine):
+                    times[engine] += workers[engine].call(Probe.time_turn, _TURN_SECONDS)
+
+        for engine in contest.remaining():  # The runs that were timed must be right too.
+            with contest.attempt(engine):
+                contest.check(engine, workers[engine].call(Probe.outputs))
+    return {engine: times[engine] for engine in contest.remaining()}
+
+
+def _largest_error(contests: Sequence[Contest], engine: str) -> str:
+    errors = [contest.errors[engine] for contest in contests if engine in contest.remaining()]
+    return f"{max(errors):.0e}" if errors else ""
+
+
+def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[str, Costs]:
+    """Returns each model's median latencies in seconds."""
+    engines = contests[0].engines
+    peers = [engine for engine in engines if engine != "tercel"]
+    main_peers = [peer for peer in peers if peer in _MAIN_PEERS]
+    rivals = {f"vs {' or '.join(ENGINES[peer].title for peer in main_peers)}": main_peers} if main_peers else {}
+    if peers != main_peers:
+        rivals["vs any peer"] = peers
+    ratios: dict[str, list[float | None]] = {column: [] for column in rivals}
+
+    latencies = {}
+    columns = ["Model", *(ENGINES[engine].title for engine in engines), *rivals]
+    with Table(f"Median latency in ms, threads: {threads}", columns) as table:
+        for contest in contests:
+            times = _measure(contest, threads, seconds)
+            medians = {engine: statistics.median(runs) for engine, runs in times.items()}
+            latencies[contest.name] = medians
+            for column, group in rivals.items():
+                ratios[column].append(summary.advantage(medians, group))
+            figures = {engine: f"{medians[engine] * 1e3:.2f} ±{summary.spread(times[engine]):3.0%}" for engine in times}
+            table.row(contest.name, *contest.cells(figures), *(summary.format_ratio(r[-1]) for r in ratios.values()))
+            contest.explain_failures(table)
+        table.row("Geometric mean", *[""] * len(engines), *map(summary.format_mean, ratios.values()))
+        table.row("Largest error", *(_largest_error(contests, engine) for engine in engines), *[""] * len(rivals))
+    return latencies
