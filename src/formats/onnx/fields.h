@@ -38,9 +38,21 @@ class Fields {
 
   // A repeated field may come packed or one element at a time, whatever its declaration says.
 
-  void append_integers(std::vector<int64_t>& list) {
-    if (!is_delimited()) return list.push_back(integer());
-    for (const int64_t element : reader_.get_packed_int64()) list.push_back(element);
+  /// One or more integers, still encoded.
+  std::string_view varints() {
+    if (is_delimited()) return bytes();
+    const char* start = reader_.data().data();
+    integer();
+    return {start, reader_.data().data()};
+  }
+
+  void append_integers(std::vector<int64_t>& list) { unpack(varints(), list); }
+
+  static void unpack(std::string_view varints, std::vector<int64_t>& list) {
+    const char* end = varints.data() + varints.size();
+    for (const char* next = varints.data(); next != end;) {
+      list.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
+    }
   }
 
   template <class Real>

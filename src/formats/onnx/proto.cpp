@@ -57,7 +57,7 @@ TensorProto parse_tensor(std::string_view message) {
       case 4: add_reals<float>(field, tensor); break;
       case 5:
       case 7:
-      case 11: field.append_integers(tensor.integers); break;
+      case 11: tensor.varints.push_back(field.varints()); break;
       case 8: tensor.name = field.bytes(); break;
       case 9: tensor.bytes = field.bytes(); break;
       case 10: add_reals<double>(field, tensor); break;
@@ -247,6 +247,16 @@ FunctionProto parse_function(std::string_view message) {
 bool starts_like_a_model(std::string_view bytes) { return bytes.size() >= 2 && bytes[0] == '\x08' && bytes[1] != 0; }
 
 }  // namespace
+
+std::vector<int64_t> integers_of(const TensorProto& tensor) {
+  std::vector<int64_t> integers;
+  try {
+    for (const std::string_view run : tensor.varints) Fields::unpack(run, integers);
+  } catch (const protozero::exception&) {
+    fail(ErrorCode::invalid_model, "its elements are damaged");
+  }
+  return integers;
+}
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;

@@ -25,9 +25,9 @@ struct TensorProto {
   std::vector<int64_t> dims;
 
   // The elements are in one of these.
-  std::string_view bytes;         ///< Little-endian: `raw_data`, or floats that are packed in one piece.
-  std::vector<double> reals;      ///< Other floats.
-  std::vector<int64_t> integers;  ///< For half-precision types, their bits.
+  std::string_view bytes;                 ///< Little-endian: `raw_data`, or floats that are packed in one piece.
+  std::vector<double> reals;              ///< Other floats.
+  std::vector<std::string_view> varints;  ///< Runs of integers, or of half-precision numbers' bits.
   bool is_external = false;
   TextPairs external_data;
 };
@@ -101,6 +101,9 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
   TextPairs metadata;
 };
+
+/// Decodes a tensor's `varints`. Parsing does not, since they grow up to eightfold.
+std::vector<int64_t> integers_of(const TensorProto& tensor);
 
 ModelProto parse_model(std::string_view bytes);
 

@@ -53,12 +53,13 @@ constexpr size_t kMinBytesInPlace = 128;
 constexpr size_t kHeaderBytes = 3;
 
 Tensor from_list(const TensorProto& proto, const TensorType& type) {
-  const size_t count = proto.reals.size() + proto.integers.size();
+  const std::vector<int64_t> integers = integers_of(proto);
+  const size_t count = proto.reals.size() + integers.size();
   const bool has_reals = type.dtype == DType::f32 || type.dtype == DType::f64;
-  require(count == type.shape.elements() && (has_reals ? proto.integers.empty() : proto.reals.empty()),
+  require(count == type.shape.elements() && (has_reals ? integers.empty() : proto.reals.empty()),
           "it is declared {}, which its {} elements do not match", type, count);
   const Tensor list =
-      has_reals ? Tensor::borrow(proto.reals.data(), type.shape) : Tensor::borrow(proto.integers.data(), type.shape);
+      has_reals ? Tensor::borrow(proto.reals.data(), type.shape) : Tensor::borrow(integers.data(), type.shape);
   const Tensor stored(is_half(type.dtype) ? DType::u16 : type.dtype, type.shape);
   convert_elements(list, stored);
   return {type.dtype, type.shape, stored.buffer()};
