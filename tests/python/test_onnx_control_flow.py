@@ -237,7 +237,9 @@ def test_selections_feed_further_work_even_when_empty():
 @pytest.mark.parametrize("centres", [0, 1])
 def test_non_max_suppression_of_many_boxes(centres):
     text = f"""(float[2,N,4] boxes, float[2,3,N] scores, int64[1] most, float[1] overlap, float[1] least)
-        => (int64[?,3] y) {{ y = NonMaxSuppression<center_point_box={centres}>(boxes, scores, most, overlap, least) }}"""
+        => (int64[?,3] y) {{
+        y = NonMaxSuppression<center_point_box={centres}>(boxes, scores, most, overlap, least)
+    }}"""
     given = {"boxes": abs(normal(2, 200, 4)), "scores": normal(2, 3, 200)}
     limits = [(1000, 0.3, 0), (5, 0.5, -9), (1000, 0, 1), (0, 0.5, 0), (10, 0.5, 9)]
     feeds = [given | {"most": [n], "overlap": np.float32([o]), "least": np.float32([s])} for n, o, s in limits]
