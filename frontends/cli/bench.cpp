@@ -126,8 +126,8 @@ int bench(const ModelArguments& model_arguments, const BenchArguments& arguments
 
   std::map<std::string, Tensor> inputs = read_inputs(arguments.inputs, model.inputs());
   for (const Port& port : model.inputs()) {
-    if (!inputs.contains(port.name))
-      inputs[port.name] = with_context(model_arguments.path, [&] { return make_input(port); });
+    if (inputs.contains(port.name)) continue;
+    inputs[port.name] = with_context(model_arguments.path, [&] { return make_input(port); });
   }
   Request request(model);
   for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);

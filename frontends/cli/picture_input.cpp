@@ -19,7 +19,7 @@ const Port& picture_port(const Network& network) {
   const Port& port = network.inputs().front();
   const bool picture_shape = port.shape && port.shape->rank() == 4 && std::ranges::count(*port.shape, 0) == 0 &&
                              (counts_channels((*port.shape)[1]) || counts_channels((*port.shape)[3]));
-  if (!picture_shape || !(is_floating(port.dtype) || port.dtype == DType::u8)) {
+  if (!picture_shape || (!is_floating(port.dtype) && port.dtype != DType::u8)) {
     fail("input '{}' is {}, but a picture is NCHW or NHWC, floating or u8, with 1 or 3 channels", printable(port.name),
          describe(port));
   }

@@ -20,7 +20,7 @@ using Shapes = std::map<std::string, std::vector<std::optional<std::int64_t>>>;
 
 /// Text from a model or a path need not be UTF-8. Python's own convention for that lets a name round-trip.
 nb::object to_python(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
 
 std::string input_name(nb::handle key) {
