@@ -32,7 +32,7 @@ struct BFloat16 {
 template <class T>
 inline constexpr DType dtype_of = [] {
   using Plain = std::remove_cv_t<T>;
-  if constexpr (std::is_same_v<Plain, bool>) {
+  if constexpr (std::is_same_v<Plain, bool>) {  // NOLINT(bugprone-branch-clone): discarded branches all look empty.
     return DType::boolean;
   } else if constexpr (std::is_same_v<Plain, Float16>) {
     return DType::f16;
