@@ -19,6 +19,7 @@ const OperatorTable& operators() {
     add_microsoft_attention(table);
     add_microsoft_fused(table);
     add_microsoft_quantized(table);
+    add_packing(table);
     add_quantized(table);
     add_recurrent(table);
     add_reductions(table);

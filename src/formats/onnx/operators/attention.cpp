@@ -8,6 +8,7 @@
 #include "formats/compose/windows.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "formats/onnx/subgraph.h"
 
 namespace tercel::onnx {
 namespace {
@@ -74,14 +75,18 @@ Value grouped_matmul(const Value& a, const Value& b) {
   return reshape(matmul(stacked, cast(b, a.dtype())), with_dim(a.shape(), 3, b.dim(3)));
 }
 
+Value scores_of(Node& node, const Value& queries, const Value& keys) {
+  const double scale = node.get<double>("scale", 1 / std::sqrt(static_cast<double>(queries.dim(3))));
+  return grouped_matmul(scaled(queries, scale), swap_axes(keys, 2, 3));
+}
+
 Lowered lower_attention(Node& node) {
   const Value queries = by_head(node, 0, "q_num_heads");
   const Value keys = by_head(node, 1, "kv_num_heads", optional_input(node, 4));
   const Value values = by_head(node, 2, "kv_num_heads", optional_input(node, 5));
-  const double scale = node.get<double>("scale", 1 / std::sqrt(static_cast<double>(queries.dim(3))));
   const double cap = node.get<double>("softcap", 0);
 
-  const Value scores = grouped_matmul(scaled(queries, scale), swap_axes(keys, 2, 3));
+  const Value scores = scores_of(node, queries, keys);
   const Value capped = cap > 0 ? tanh(scores / cap) * cap : scores;
   const Value bias = score_bias(node, scores);
   const Value biased = bias ? capped + bias : capped;
@@ -101,6 +106,23 @@ Lowered lower_attention(Node& node) {
   const DType dtype = node.exact_input(0).dtype();
   return Lowered::exactly({narrowed(y, dtype), narrowed(keys, dtype), narrowed(values, node.exact_input(2).dtype()),
                            narrowed(steps[step], dtype)});
+}
+
+Value lower_flex_attention(Node& node) {
+  const Value queries = node.input(0);
+  const DType precision =
+      node.has("softmax_precision") ? to_dtype(node.get<int64_t>("softmax_precision")) : queries.dtype();
+  const auto modified = [&](std::string_view attribute, const Value& x) {
+    if (!node.has(attribute)) return x;
+    std::vector<Traced> arguments = inputs_from(node, own_input_count(node.source()));
+    arguments.insert(arguments.begin(), narrowed(x, precision));
+    const std::vector<Traced> results = node.call(subgraph(node.source(), attribute), arguments);
+    const Value* y = results.size() == 1 ? std::get_if<Value>(results.data()) : nullptr;
+    require(y != nullptr && y->shape() == x.shape(), "{} should give one tensor of shape {}", attribute, x.shape());
+    return cast(widened(*y), x.dtype());
+  };
+  const Value scores = modified("score_mod", scores_of(node, queries, node.input(1)));
+  return grouped_matmul(modified("prob_mod", softmax(scores, -1)), node.input(2));
 }
 
 Value lower_rotary_embedding(Node& node) {
@@ -148,6 +170,7 @@ void add_attention(OperatorTable& table) {
   table.add("Attention", lower_attention);
   table.add("CausalConvWithState", lower_causal_conv);
   table.add("RotaryEmbedding", lower_rotary_embedding);
+  table.add("ai.onnx.preview.FlexAttention", lower_flex_attention);
 }
 
 }  // namespace tercel::onnx

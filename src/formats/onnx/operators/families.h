@@ -18,6 +18,7 @@ void add_matrices(OperatorTable& table);
 void add_microsoft_attention(OperatorTable& table);
 void add_microsoft_fused(OperatorTable& table);
 void add_microsoft_quantized(OperatorTable& table);
+void add_packing(OperatorTable& table);
 void add_quantized(OperatorTable& table);
 void add_recurrent(OperatorTable& table);
 void add_reductions(OperatorTable& table);

@@ -16,12 +16,13 @@ namespace {
 using namespace compose;
 
 Value lower_gemm(Node& node) {
-  const auto matrix = [&](size_t index, std::string_view transposed) {
+  const auto operand = [&](size_t index, std::string_view transposed) {
     const Value x = node.input(index);
-    require(x.rank() == 2, "expected a matrix, got {}", x);
-    return flag(node, transposed) ? transpose(x, {1, 0}) : x;
+    return flag(node, transposed) && x.rank() > 1 ? swap_axes(x, -1, -2) : x;
   };
-  Value product = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), node.get<double>("alpha", 1));
+  const Value weights = operand(1, "transB");
+  require(weights.rank() == 2, "expected a matrix, got {}", weights);
+  Value product = scaled(numpy_matmul(operand(0, "transA"), weights), node.get<double>("alpha", 1));
   const double beta = node.get<double>("beta", 1);
   if (!node.has_input(2) || beta == 0) return product;
   Value y = product + scaled(node.input(2), beta);
