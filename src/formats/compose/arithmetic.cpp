@@ -5,6 +5,16 @@
 #include "formats/compose/layout.h"
 
 namespace tercel::compose {
+namespace {
+
+/// `log_sum_exp` for elements whose largest is 0. Summing its 1 apart keeps the small terms from being rounded away.
+Value log_sum_exp_shifted(const Value& x, const Dims& axes) {
+  const Value is_largest = equal(x, scalar_like(0, x));
+  const Value others = sum(select(is_largest, scalar_like(0, x), exp(x)), axes);
+  return log1p(others + (sum(cast(is_largest, x.dtype()), axes) - 1));
+}
+
+}  // namespace
 
 Value scaled(const Value& x, double factor) {
   if (factor == 1) return x;
@@ -36,7 +46,7 @@ Value variance(const Value& x, const Dims& axes) {
 Value log_sum_exp(const Value& x, const Dims& axes) {
   const Value largest = reduce(ReduceKind::max, x, axes);
   const Value shift = masked(less(abs(largest), scalar_like(kInfinity, x)), largest);
-  return log(sum(exp(x - shift), axes)) + shift;
+  return log_sum_exp_shifted(x - shift, axes) + shift;
 }
 
 Value lp_norm(const Value& x, const Dims& axes, double p) {
@@ -53,7 +63,7 @@ Value arg_extreme(const Value& x, int64_t axis, bool largest, bool last) {
 
 Value log_softmax(const Value& x, int64_t axis) {
   const Value shifted = x - reduce(ReduceKind::max, x, {axis});
-  return shifted - log(sum(exp(shifted), {axis}));
+  return shifted - log_sum_exp_shifted(shifted, {axis});
 }
 
 Value running(ReduceKind kind, const Value& x, int64_t axis, bool exclusive, bool reverse) {

@@ -36,6 +36,14 @@ Value lower_erf(Node& node) {
   return cast(unary(UnaryKind::erf, as_float(x)), x.dtype());
 }
 
+/// The logarithm of a sum of exponentials, written out, gets the form that neither overflows nor loses small terms.
+Value lower_log(Node& node) {
+  const Value x = node.input(0);
+  const auto* total = x.as<Reduce>();
+  const auto* term = total && total->kind == ReduceKind::sum ? x.operand(0).as<Unary>() : nullptr;
+  return term && term->kind == UnaryKind::exp ? log_sum_exp(x.operand(0).operand(0), total->axes) : log(x);
+}
+
 Value lower_mod(Node& node) {
   return binary(flag(node, "fmod") ? BinaryKind::fmod : BinaryKind::mod, node.input(0), node.input(1));
 }
@@ -142,7 +150,7 @@ void add_arithmetic(OperatorTable& table) {
   table.add("Exp", applies(UnaryKind::exp));
   table.add("Expm1", [](Node& node) { return expm1(node.input(0)); });
   table.add("Floor", applies(UnaryKind::floor));
-  table.add("Log", applies(UnaryKind::log));
+  table.add("Log", lower_log);
   table.add("Log1p", [](Node& node) { return log1p(node.input(0)); });
   table.add("Max", [](Node& node) { return combine_all(node, BinaryKind::max); });
   table.add("Mean", [](Node& node) { return combine_all(node, BinaryKind::add) / node.input_count(); });
