@@ -1,5 +1,7 @@
 // Convolution, pooling and normalisation.
 
+#include <algorithm>
+
 #include "formats/compose/arithmetic.h"
 #include "formats/compose/layout.h"
 #include "formats/compose/windows.h"
@@ -36,8 +38,24 @@ Value lower_col2im(Node& node) {
   return fold_patches(node.input(0), to_dims(node.integers(1)), sliding);
 }
 
+/// The same windows, with what overhangs declared as padding.
+Sliding with_overhang_padded(const Sliding& sliding, const Shape& lengths) {
+  Sliding padded{sliding.sizes, sliding.strides, sliding.dilations};
+  for (const Window& window : windows_on(lengths, sliding)) {
+    padded.before.push_back(window.before);
+    padded.after.push_back(window.after);
+  }
+  return padded;
+}
+
 Value lower_average_pool(Node& node) {
-  return average_pool(node.input(0), sliding_of(node), flag(node, "count_include_pad"));
+  const Value x = node.input(0);
+  const Sliding sliding = sliding_of(node);
+  // Under ceil_mode, ONNX's reference counts what overhangs as padding, and PyTorch does not. Exported models need
+  // PyTorch's meaning, but it has no dilated averages, so those keep ONNX's.
+  const bool dilated = std::ranges::any_of(sliding.dilations, [](int64_t dilation) { return dilation > 1; });
+  return average_pool(x, dilated ? with_overhang_padded(sliding, spatial_shape(x)) : sliding,
+                      flag(node, "count_include_pad"));
 }
 
 Lowered lower_max_pool(Node& node) {
