@@ -153,6 +153,18 @@ def test_scan_along_any_axis_in_either_direction(backwards):
     assert_agrees(parse(text), *({"start": normal(3), "a": normal(3, n), "b": normal(n, 3, seed=1)} for n in (4, 1)))
 
 
+@pytest.mark.parametrize("backwards", [0, 1])
+def test_the_first_form_of_scan_takes_a_batch_with_lengths(backwards):
+    text = f"""(int64[2] lengths, float[2,3] start, float[2,4,3] x) => (float[2,3] last, float[2,4,3] all) {{
+        last, all = Scan(lengths, start, x) <num_scan_inputs=1, directions=[{backwards}],
+            body = turn (float[3] old, float[3] p) => (float[3] new, float[3] out) {{
+                new = Add(old, p)
+                out = Neg(new)
+            }}>
+    }}"""
+    assert_agrees(parse(text, opset=8), {"lengths": [2, 4], "start": normal(2, 3), "x": normal(2, 4, 3)})
+
+
 # Sequences and optionals
 
 

@@ -226,22 +226,38 @@ std::vector<Datum> scan(const HostCall& call, std::span<const Datum> inputs, std
   return outputs;
 }
 
+/// `x` cut off, or followed by zeros, so that its first axis has this length.
+Tensor with_length(const Tensor& x, int64_t length) {
+  const Value given = weight(x);
+  const Dims none = filled(given.rank(), 0);
+  const int64_t growth = length - given.dim(0);
+  return reference::evaluate(pad_or_crop(given, none, with_dim(none, 0, growth)));
+}
+
 /// Before operator set 9, every tensor had a batch axis in front, and the first input gave each item's length.
 std::vector<Datum> scan_batch(const HostCall& call, std::span<const Datum> inputs) {
-  if (call.has_input(0)) fail(ErrorCode::unsupported, "sequence_lens is not supported");
-  const Shape& first = call.tensor(1).shape();
-  require(first.rank() >= 1 && first[0] >= 1, "expected a batch, got {}", first);
+  require(inputs.size() >= 2, "there is nothing to scan");
+  const Shape& last = call.tensor(inputs.size() - 1).shape();
+  require(last.rank() >= 2 && last[0] >= 1, "expected a batch of sequences, got {}", last);
+  const int64_t batch = last[0];
+  const int64_t longest = last[1];
+  const Integers lengths = call.has_input(0) ? to_vector<int64_t>(call.tensor(0)) : Integers(batch, longest);
+  require(std::ssize(lengths) == batch, "a batch of {} has {} lengths", batch, lengths.size());
+  const size_t state_size = inputs.size() - 1 - call.node.get<int64_t>("num_scan_inputs");
+
   std::vector<std::vector<Tensor>> stacks(subgraph(call.node, "body").outputs.size());
-  for (int64_t item = 0; item < first[0]; ++item) {
+  for (int64_t item = 0; item < batch; ++item) {
+    require(lengths[item] >= 0 && lengths[item] <= longest, "cannot scan {} of {} entries", lengths[item], longest);
     std::vector<Datum> of_item;
     for (const Datum& datum : inputs.subspan(1)) {
       const Tensor& x = as_tensor(datum, "an input");
-      require(x.shape().rank() >= 1 && x.shape()[0] == first[0], "{} is not a batch of {}", type_of(x), first[0]);
-      of_item.emplace_back(entry(x, item));
+      require(x.shape().rank() >= 1 && x.shape()[0] == batch, "{} is not a batch of {}", type_of(x), batch);
+      of_item.emplace_back(of_item.size() < state_size ? entry(x, item) : with_length(entry(x, item), lengths[item]));
     }
     const std::vector<Datum> outputs = scan(call, of_item, "directions");
     for (size_t index = 0; index < stacks.size(); ++index) {
-      stacks[index].push_back(as_tensor(outputs[index], "an output"));
+      const Tensor& y = as_tensor(outputs[index], "an output");
+      stacks[index].push_back(index < state_size ? y : with_length(y, longest));
     }
   }
   std::vector<Datum> outputs;
