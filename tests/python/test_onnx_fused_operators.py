@@ -62,6 +62,12 @@ def test_integer_sums_are_exact():
     check("y = MatMulInteger", codes(u8, 2, 5, 200), codes(i8, 200, 7), u8(3), codes(i8, 7))
 
 
+def test_qlinear_add_rounds_ties_to_even():
+    a, b, scale = codes(u8, 500), codes(u8, 500, seed=1), f32(0.0137)
+    got = run("y = com.microsoft.QLinearAdd", a, scale, u8(0), b, scale, None, 2 * scale, u8(0))
+    np.testing.assert_array_equal(got, np.round(a / 2 + b / 2))
+
+
 def test_qlinear_where():
     inputs = codes(u8, 4, 5), f32(0.1), u8(9), codes(u8, 5, seed=1), f32(0.23), u8(130), f32(0.17), u8(60)
     check("y = com.microsoft.QLinearWhere", normal(4, 5) > 0, *inputs)

@@ -10,16 +10,23 @@ namespace {
 
 using namespace compose;
 
-/// The codes at `index`, with the scale and the optional zero point that follow them.
-Value real_input(Node& node, size_t index) {
-  const Value zero_point = node.has_input(index + 2) ? reshape(node.input(index + 2), {}) : Value();
-  return dequantize(node.input(index), reshape(node.input(index + 1), {}), zero_point);
+// Each quantised tensor is three inputs: codes, a scale and an optional zero point. An output's are the last two.
+
+Value scale_at(Node& node, size_t index) { return reshape(node.input(index), {}); }
+
+/// Without one, the codes are of the type of input `like`.
+Value zero_point_at(Node& node, size_t index, size_t like) {
+  return node.has_input(index) ? reshape(node.input(index), {}) : scalar_like(0, node.input(like));
 }
 
-/// Quantises with the scale at `index` and the zero point after it. Without that, the codes are like input `like`.
+Value centered_input(Node& node, size_t index) {
+  return centered(node.input(index), zero_point_at(node, index + 2, index));
+}
+
+Value real_input(Node& node, size_t index) { return centered_input(node, index) * scale_at(node, index + 1); }
+
 Value requantize(Node& node, const Value& x, size_t index, size_t like = 0) {
-  const Value zero_point = node.has_input(index + 1) ? node.input(index + 1) : scalar_like(0, node.input(like));
-  return quantize(x, reshape(node.input(index), {}), reshape(zero_point, {}));
+  return quantize(x, scale_at(node, index), zero_point_at(node, index + 1, like));
 }
 
 OperatorTable::Lower quantized_unary(std::string_view op) {
@@ -31,8 +38,17 @@ OperatorTable::Lower quantized_unary(std::string_view op) {
   };
 }
 
-OperatorTable::Lower quantized_binary(BinaryKind kind) {
-  return [kind](Node& node) { return requantize(node, binary(kind, real_input(node, 0), real_input(node, 3)), 6); };
+// Dividing the scales first keeps ties exact. Half of all sums are ties when the output's scale is twice the inputs'.
+Lowered qlinear_add(Node& node) {
+  const auto steps = [&](size_t index) {
+    return centered_input(node, index) * (scale_at(node, index + 1) / scale_at(node, 6));
+  };
+  return quantize_steps(steps(0) + steps(3), zero_point_at(node, 7, 0));
+}
+
+Lowered qlinear_mul(Node& node) {
+  const Value scale = scale_at(node, 1) * scale_at(node, 4) / scale_at(node, 6);
+  return quantize_steps(centered_input(node, 0) * centered_input(node, 3) * scale, zero_point_at(node, 7, 0));
 }
 
 Lowered qlinear_softmax(Node& node) {
@@ -109,12 +125,12 @@ void add_microsoft_quantized(OperatorTable& table) {
   table.add("com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm);
   table.add("com.microsoft.MatMulNBits", matmul_nbits);
   table.add("com.microsoft.NhwcMaxPool", nhwc_max_pool);
-  table.add("com.microsoft.QLinearAdd", quantized_binary(BinaryKind::add));
+  table.add("com.microsoft.QLinearAdd", qlinear_add);
   table.add("com.microsoft.QLinearAveragePool", quantized_unary("AveragePool"));
   table.add("com.microsoft.QLinearConcat", qlinear_concat);
   table.add("com.microsoft.QLinearGlobalAveragePool", quantized_unary("GlobalAveragePool"));
   table.add("com.microsoft.QLinearLeakyRelu", quantized_unary("LeakyRelu"));
-  table.add("com.microsoft.QLinearMul", quantized_binary(BinaryKind::mul));
+  table.add("com.microsoft.QLinearMul", qlinear_mul);
   table.add("com.microsoft.QLinearSigmoid", quantized_unary("Sigmoid"));
   table.add("com.microsoft.QLinearSoftmax", qlinear_softmax);
   table.add("com.microsoft.QLinearWhere", qlinear_where);
