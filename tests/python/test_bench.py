@@ -1,0 +1,65 @@
+"""The parts of bench/ on which the honesty of its figures rests."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[2]))
+
+from bench import agreement, peak, summary
+from bench.store import Workload
+from bench.worker import Worker, WorkerError
+
+EXPECTED = np.array([1, -1000], np.float32)
+
+
+def test_error_is_a_share_of_the_largest_magnitude():
+    assert agreement.check([EXPECTED + np.float32(0.5)], [EXPECTED]) == pytest.approx(5e-4)
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [[], [EXPECTED + 2], [EXPECTED * np.nan], [EXPECTED[np.newaxis]], [EXPECTED.astype(np.float16)]],
+    ids=["missing", "far", "nan", "shape", "type"],
+)
+def test_other_outputs_disagree(outputs):
+    with pytest.raises(agreement.DisagreementError):
+        agreement.check(outputs, [EXPECTED])
+
+
+def test_ratios_are_against_the_best_peer_and_own_up_to_gaps():
+    rows = [{"tercel": 1, "a": 9, "b": 4}, {"tercel": 2, "a": 2}, {"a": 1, "b": 1}]
+    assert summary.format_mean([summary.advantage(costs, ["a", "b"]) for costs in rows]) == "2.00x (2 of 3)"
+
+
+def test_a_worker_is_stopped_between_calls():
+    with Worker(os.getpid) as worker:
+        for _ in range(2):
+            assert "T (stopped)" in Path(f"/proc/{worker.call(int)}/status").read_text()
+
+
+def test_a_workers_death_is_an_error():
+    with Worker(os.getpid) as worker, pytest.raises(WorkerError, match="ended with status -9"):
+        worker.call(os.kill, 9)
+
+
+def test_operations_are_counted_the_direct_way(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[1, 4, 6, 6] x, float[8, 2, 3, 3] a, float[8, 3, 2, 2] b, float[8, 5] c, float[7, 120] d) => (y) {
+            convolved = Conv<group = 2>(x, a)
+            enlarged = ConvTranspose<strides = [2, 2]>(convolved, b)
+            product = MatMul(enlarged, c)
+            flat = Flatten(product)
+            y = Gemm<transB = 1>(flat, d)
+        }""")
+    workload = Workload(tmp_path / "net.onnx", tmp_path / "net.npz")
+    onnx.save(model, workload.model)
+    shapes = {port.name: [size.dim_value for size in port.type.tensor_type.shape.dim] for port in model.graph.input}
+    np.savez(workload.inputs, **{name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
+    multiply_adds = 8 * 4 * 4 * 2 * 3 * 3 + 8 * 4 * 4 * 3 * 2 * 2 + 3 * 8 * 5 * 8 + 120 * 7
+    assert peak.count_operations(workload) == 2 * multiply_adds
