@@ -73,11 +73,10 @@ _CONVOLUTIONAL = {
     "res2net": _timm("res2net50_48w_2s", 64),
     "resnest": _any_batch(_timm("resnest14d", 64)),
     "resnet_blur": _dynamo(_timm("resnetblur18", 96)),
-    "resnet_group_norm": _timm("resnet50_gn", 64),
+    "resnet_group_norm": _timm("resnet50_gn", 64, layers=(1, 1, 1, 1)),
     "rexnet": _timm("rexnet_100", 96),
     "shufflenet_v2": _any_size(_torchvision("shufflenet_v2_x0_5", 96)),
     "sknet": _timm("skresnet18", 96),
-    "squeezenet": _dynamo(_torchvision("squeezenet1_1", 113)),
     "xception": _timm("legacy_xception", 99),
 }
 
@@ -91,13 +90,13 @@ _TRANSFORMERS_AND_MIXERS = {
     "eva02": _dynamo(_timm("eva02_tiny_patch14_224", 56, img_size=56, depth=4)),
     "fastvit": _timm("fastvit_t8", 96),
     "focalnet": _timm("focalnet_tiny_srf", 64),
-    "gmlp": _dynamo(_timm("gmlp_ti16_224", 64, img_size=64, num_blocks=6)),
+    "mlp_mixer": _dynamo(_timm("mixer_s16_224", 64, img_size=64)),
     "levit": _timm("levit_128s", 224),
     "maxvit": _timm("maxvit_rmlp_pico_rw_256", 128, img_size=128),
     "mobilevit_v2": _dynamo(_timm("mobilevitv2_050", 128)),
     "pit": _timm("pit_ti_224", 96, img_size=96),
     "poolformer": _any_size(_timm("poolformer_s12", 64)),
-    "pvt_v2": _any_size(_timm("pvt_v2_b0", 64)),
+    "pvt_v2": _any_size(_timm("pvt_v2_b0", 64, depths=(1, 1, 1, 1))),
     "swin": _dynamo(_timm("swin_tiny_patch4_window7_224", 112, img_size=112, depths=(2, 2, 2, 2))),
     "swin_v2": _timm("swinv2_tiny_window8_256", 64, img_size=64, depths=(2, 2), num_heads=(3, 6)),
     "xcit": _any_batch(_timm("xcit_nano_12_p16_224", 64)),
@@ -112,7 +111,7 @@ _SEGMENTATION = {
 
 _DETECTION = {
     "faster_rcnn": _any_size(_detector("fasterrcnn_mobilenet_v3_large_320_fpn", 128, **_TWO_STAGE, **_SMALL)),
-    "fcos": _detector("fcos_resnet50_fpn", 128, **_ONE_STAGE, **_SMALL),
+    "fcos": _detector("fcos_resnet50_fpn", 128, score_thresh=0.01, **_ONE_STAGE, **_SMALL),
     "keypoint_rcnn": _detector("keypointrcnn_resnet50_fpn", 128, **_TWO_STAGE, **_SMALL),
     "mask_rcnn": _detector("maskrcnn_resnet50_fpn", 128, **_TWO_STAGE, **_SMALL),
     "retinanet": _detector("retinanet_resnet50_fpn", 128, **_ONE_STAGE, **_SMALL),
