@@ -1,6 +1,7 @@
 """The `onnx` package's node tests, at their own tolerances: all whose inputs and outputs are tensors of Tercel's types.
 
-A case that onnx_conformance_failures.txt lists must be refused with a `tercel.Error`. None may give a wrong answer.
+A case that onnx_conformance_failures.txt lists must be refused with a `tercel.Error`, unless its expected values are
+themselves off: then it must match exact ones. None may give a wrong answer.
 """
 
 import warnings
@@ -65,10 +66,20 @@ def as_arrays(values):
     return [onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v) for v in values]
 
 
-def check(case):
+def inverse_dft(signal, *_):
+    result = np.fft.ifft(signal.astype(np.float64) @ [1, 1j], axis=1)
+    return [np.stack([result.real, result.imag], axis=-1).astype(signal.dtype)]
+
+
+EXACT = {"test_dft_inverse": inverse_dft, "test_dft_inverse_opset19": inverse_dft}
+
+
+def check(case, exact=None):
     prepared = Backend.prepare(case.model)
-    for inputs, expected in case.data_sets:
-        Runner.assert_similar_outputs(as_arrays(expected), prepared.run(as_arrays(inputs)), case.rtol, case.atol)
+    for given, recorded in case.data_sets:
+        inputs = as_arrays(given)
+        expected = exact(*inputs) if exact else as_arrays(recorded)
+        Runner.assert_similar_outputs(expected, prepared.run(inputs), case.rtol, case.atol)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -76,10 +87,13 @@ def test_node(case):
     reason = reason_to_fail(case)
     if reason is None:
         check(case)
+        return
+    if case.name in EXACT:
+        check(case, EXACT[case.name])
     else:
         with pytest.raises(tercel.Error):
             check(case)
-        pytest.xfail(reason)
+    pytest.xfail(reason)
 
 
 @pytest.mark.parametrize(("set_aside", "least"), [(False, 0.95), (True, 0.99)])
