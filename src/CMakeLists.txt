@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
@@ -8,7 +9,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads)
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 
 add_library(tercel SHARED)

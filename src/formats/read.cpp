@@ -4,6 +4,7 @@
 
 #include "base/function_ref.h"
 #include "formats/file.h"
+#include "formats/ir/import.h"
 #include "formats/onnx/import.h"
 
 namespace tercel {
@@ -34,9 +35,17 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+std::string_view after_blanks(std::string_view content) {
+  return content.substr(std::min(content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), content.size()));
+}
+
+/// An ONNX file starts with neither '<' nor the byte order mark of UTF-16.
+bool is_xml(std::string_view content) {
+  return after_blanks(content).starts_with('<') || content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF");
+}
+
 bool is_web_page(std::string_view content) {
-  content.remove_prefix(std::min(content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), content.size()));
-  std::string start(content.substr(0, 16));
+  std::string start(after_blanks(content).substr(0, 16));
   for (char& letter : start) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return start.starts_with("<!doctype html") || start.starts_with("<html");
 }
@@ -61,8 +70,16 @@ SourceModel named(std::string name, FunctionRef<SourceModel()> read) {
 SourceModel read_model(const std::filesystem::path& path) {
   return named(path.string(), [&] {
     const Buffer file = File(path).read_all();
+    const auto sibling = [&](const char* extension) {
+      return std::filesystem::path(path).replace_extension(extension);
+    };
+    std::error_code unreadable;
+    require(path.extension() != ".bin" || !exists(sibling(".xml"), unreadable),
+            "these are only the weights: the model is {}", sibling(".xml").native());
     const std::string_view content = as_text({file.data(), file.size()});
     refuse_lookalikes(content);
+    if (is_xml(content)) return ir::import_model(content, sibling(".bin"));
+    require(path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
     onnx::TensorReader tensors(file, onnx::ExternalData::beside(path));
     return onnx::import_model(content, tensors);
   });
@@ -71,6 +88,8 @@ SourceModel read_model(const std::filesystem::path& path) {
 SourceModel read_model(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
   return named("model in memory", [&] {
     refuse_lookalikes(as_text(onnx));
+    require(!is_xml(as_text(onnx)),
+            "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
     onnx::TensorReader tensors({}, onnx::ExternalData(data_folder));
     return onnx::import_model(as_text(onnx), tensors);
   });

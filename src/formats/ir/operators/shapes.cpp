@@ -1,0 +1,106 @@
+// Operators that read a shape, change one, or make a tensor from nothing but numbers.
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.h"
+#include "formats/compose/indexing.h"
+#include "formats/compose/layout.h"
+#include "formats/ir/operators/families.h"
+
+namespace tercel::ir {
+namespace {
+
+Lowered shape_of(NodeLowering& node, Data data) {
+  const Shape& shape = node.exact_input(0).shape();
+  return cast(integers({shape.begin(), shape.end()}), data.dtype("output_type", "i64"));
+}
+
+Lowered reshape_to(NodeLowering& node, Data data) {
+  return compose::reshape_by_pattern(node.input(0), dims_of(node, 1), data.flag("special_zero"));
+}
+
+/// Axes may repeat, and one that is longer than 1 stays.
+Lowered squeeze(NodeLowering& node, Data /*data*/) {
+  const Value x = node.input(0);
+  if (!node.has_input(1) || node.input(1).elements() == 0 || x.rank() == 0) return compose::squeeze(x);
+  Dims axes;
+  for (const int64_t given : node.integers(1)) {
+    const int axis = resolve_axis(given, x.rank());
+    if (x.dim(axis) == 1 && !contains(axes, axis)) axes.push_back(axis);
+  }
+  return compose::squeeze(x, axes);
+}
+
+Lowered broadcast_to(NodeLowering& node, Data data) {
+  enum class Mode { numpy, bidirectional, mapped };
+  const Value x = node.input(0);
+  const Shape shape = dims_of(node, 1);
+  const Mode mode = data.choice<Mode>("mode", {{"numpy", Mode::numpy},
+                                               {"bidirectional", Mode::bidirectional},
+                                               {"explicit", Mode::mapped},
+                                               {"none", Mode::mapped}});
+  if (mode == Mode::numpy) return broadcast(x, shape);
+  if (mode == Mode::bidirectional) return broadcast(x, broadcast_shapes(x.shape(), shape));
+  const Dims axes = compose::resolve_axes(dims_of(node, 2), shape.rank());
+  require(x.rank() == 0 || (axes.rank() == x.rank() && std::ranges::is_sorted(axes)), "cannot map {} to axes {}", x,
+          axes);
+  Shape aligned = filled(shape.rank(), 1);
+  for (int axis = 0; axis < x.rank(); ++axis) aligned[axes[axis]] = x.dim(axis);
+  return broadcast(reshape(x, aligned), shape);
+}
+
+Lowered tile(NodeLowering& node, Data /*data*/) {
+  const Value x = node.input(0);
+  Dims repeats = dims_of(node, 1);
+  for (int64_t& count : repeats) count = std::max<int64_t>(count, 0);
+  const int rank = std::max(x.rank(), repeats.rank());
+  return compose::tile(reshape(x, with_rank(x.shape(), rank)), with_rank(repeats, rank));
+}
+
+Lowered range(NodeLowering& node, Data data) {
+  const DType dtype = node.version() < 4 ? node.exact_input(0).dtype() : data.dtype("output_type");
+  const auto bound = [&](size_t index) {
+    return is_float(dtype) ? node.number(index) : std::trunc(node.number(index));
+  };
+  require(bound(2) != 0, "the step is 0");
+  const int64_t count = std::max<int64_t>(convert<int64_t>(std::ceil((bound(1) - bound(0)) / bound(2))), 0);
+  const auto wide = [&](const Value& x) { return cast(x, is_float(dtype) ? DType::f64 : DType::i64); };
+  const Value steps = wide(iota(compose::table_size(count)));
+  return Lowered::exactly({cast(steps * wide(reshape(node.input(2), {})) + wide(reshape(node.input(0), {})), dtype)});
+}
+
+Lowered eye(NodeLowering& node, Data data) {
+  const Value rows = compose::positions_along(0, 2, node.integer(0));
+  const Value columns = compose::positions_along(1, 2, node.integer(1));
+  const Value diagonal = equal(columns - rows, cast(reshape(node.input(2), {}), DType::i64));
+  const Shape batch = node.has_input(3) ? dims_of(node, 3) : Shape();
+  return Lowered::exactly({broadcast(cast(diagonal, data.dtype("output_type")), joined(batch, diagonal.shape()))});
+}
+
+Lowered one_hot(NodeLowering& node, Data data) {
+  const int64_t depth = node.integer(1);
+  Value indices = cast(node.input(0), DType::i64);
+  if (data.word("negative_indices_mode", "ignore_negative") == "normalize") {
+    indices = select(less(indices, scalar_like(0, indices)), indices + depth, indices);
+  }
+  return select(compose::one_hot(indices, depth, data.integer("axis")), node.input(2), node.input(3));
+}
+
+}  // namespace
+
+void add_shapes(OperatorTable& table) {
+  table.add("Broadcast", broadcast_to);
+  table.add("Eye", eye);
+  table.add("Identity", [](NodeLowering& node, Data) { return Lowered::exactly({node.exact_input(0)}); });
+  table.add("OneHot", one_hot);
+  table.add("Range", range);
+  table.add("Reshape", reshape_to);
+  table.add("ShapeOf", shape_of);
+  table.add("Squeeze", squeeze);
+  table.add("Tile", tile);
+  table.add("Unsqueeze",
+            [](NodeLowering& node, Data) -> Lowered { return compose::unsqueeze(node.input(0), dims_of(node, 1)); });
+}
+
+}  // namespace tercel::ir

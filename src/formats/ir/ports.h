@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/ir/topology.h"
+
+namespace tercel::ir {
+
+/// What a <port> says of its tensor, which is only a hint.
+Shape declared_shape(Element port);
+DType declared_dtype(Element port);
+
+/// Ports go by one of their tensor's names, or else by that of the layer that writes it.
+std::vector<Port> declared_inputs(const Topology& topology);
+std::vector<Port> declared_outputs(const Topology& topology);
+
+}  // namespace tercel::ir

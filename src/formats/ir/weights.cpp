@@ -1,0 +1,66 @@
+#include "formats/ir/weights.h"
+
+#include <cstring>
+
+#include "base/elements.h"
+#include "formats/ir/text.h"
+#include "graph/build.h"
+
+namespace tercel::ir {
+namespace {
+
+// Shapes, axes and scalars are known by their elements, so that equal ones merge.
+constexpr size_t kMaxLiteralBytes = 128;
+// Real files read each byte once, or twice where one constant is the start of another.
+constexpr int kMaxReadsOfFile = 4;
+
+/// Two elements to a byte, the first in the low bits.
+Value unpack_nibbles(const Value& bytes, const Shape& shape, DType dtype) {
+  const Value column = Value(Bitcast{dtype}, {reshape(bytes, {bytes.elements(), 1})});
+  const Value raised = binary(BinaryKind::shift_left, column, cast(integers(std::array<int64_t, 2>{4, 0}), dtype));
+  const Value pairs = binary(BinaryKind::shift_right, raised, scalar(4, dtype));
+  return reshape(slice(reshape(pairs, {pairs.elements()}), 0, 0, shape.elements()), shape);
+}
+
+Value constant(Tensor tensor) {
+  return tensor.byte_size() <= kMaxLiteralBytes ? literal(std::move(tensor)) : weight(std::move(tensor));
+}
+
+/// Weights have no header to check, and a small model's would fit in a pointer file.
+void refuse_lfs_pointer(const File& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  const bool is_pointer = file.size() >= kStart.size() &&
+                          std::memcmp(file.read(0, kStart.size()).data(), kStart.data(), kStart.size()) == 0;
+  require(!is_pointer, "this is a Git LFS pointer, not the weights themselves: run `git lfs pull`");
+}
+
+}  // namespace
+
+Value Weights::read(std::string_view element_type, const Shape& shape, int64_t offset, int64_t size) {
+  const bool nibbles = element_type == "u4" || element_type == "i4";
+  const DType dtype = nibbles ? (element_type == "u4" ? DType::u8 : DType::i8) : parse_dtype(element_type);
+  const int64_t needed = nibbles ? ceil_div(shape.elements(), 2) : shape.elements() * size_of(dtype);
+  require(size >= needed, "{}{} needs {} bytes, but its size is given as {}", element_type, shape, needed, size);
+  const Buffer buffer = needed == 0 ? Buffer() : bytes(offset, needed);
+  if (nibbles) return unpack_nibbles(constant({DType::u8, {needed}, buffer}), shape, dtype);
+  // Any byte but 0 is true in the file, and only 1 is in a tensor.
+  return constant(dtype == DType::boolean ? converted({DType::u8, shape, buffer}, dtype)
+                                          : Tensor(dtype, shape, buffer));
+}
+
+Buffer Weights::bytes(int64_t offset, int64_t size) {
+  require(offset >= 0, "offset {} is negative", offset);
+  Buffer& range = ranges_[{offset, size}];
+  if (!range.empty()) return range;
+  const auto read_range = [&] {
+    if (!file_) refuse_lfs_pointer(file_.emplace(path_));
+    range = file_->read(offset, size);
+    bytes_read_ += size;
+    require(bytes_read_ <= kMaxReadsOfFile * file_->size(), "constants overlap to more than {} times the file's size",
+            kMaxReadsOfFile);
+  };
+  with_context(read_range, "{}", path_.native());
+  return range;
+}
+
+}  // namespace tercel::ir
