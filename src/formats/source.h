@@ -98,7 +98,8 @@ struct SourceNode {
 
   template <class T>
   T get(std::string_view attribute, std::type_identity_t<T> otherwise) const {
-    return has(attribute) ? get<T>(attribute) : otherwise;
+    if (has(attribute)) otherwise = get<T>(attribute);
+    return otherwise;
   }
 };
 

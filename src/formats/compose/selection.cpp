@@ -56,7 +56,9 @@ Distinct distinct_slices(const Tensor& x, bool sorted) {
 
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, slice);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) {
+    return std::ranges::equal(slice(a), slice(b)) ? a < b : std::ranges::lexicographical_compare(slice(a), slice(b));
+  });
   std::vector<std::span<const int64_t>> groups;
   for (auto start = order.begin(); start != order.end();) {
     const auto differs = [&](int64_t index) { return !std::ranges::equal(slice(index), slice(*start)); };

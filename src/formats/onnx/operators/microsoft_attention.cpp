@@ -90,7 +90,7 @@ Lowered multi_head_attention(Node& node) {
   }
   const int64_t width = node.input(0).dim(2);
   const auto operand = [&](size_t index) {
-    const Value x = node.input(index);
+    Value x = node.input(index);
     if (x.rank() == 4) return x;  // Split already, and with its bias.
     const int64_t start = width * static_cast<int64_t>(index);
     return split_heads(node, node.has_input(3) ? x + slice(node.input(3), 0, start, x.dim(-1)) : x);

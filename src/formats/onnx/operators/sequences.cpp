@@ -78,8 +78,8 @@ void add_both_ways(OperatorTable& table, std::string name, auto body) {
 }
 
 Lowered sequence_construct(Node& node) {
-  std::vector<Value> sequence;
-  for (size_t index = 0; index < node.input_count(); ++index) sequence.push_back(node.exact_input(index));
+  std::vector<Value> sequence(node.input_count());
+  for (size_t index = 0; index < sequence.size(); ++index) sequence[index] = node.exact_input(index);
   return Lowered::exactly({sequence});
 }
 
