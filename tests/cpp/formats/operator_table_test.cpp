@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "formats/ir/operators.h"
 #include "formats/onnx/operators.h"
 
 namespace tercel {
@@ -43,7 +44,10 @@ std::string operator_tables() {
   }
   std::string text;
   for (const auto& [domain, section] : domains) text += section.text("ONNX: " + domain);
-  return text;
+
+  Section openvino;
+  for (const auto& [key, entry] : ir::operators().entries()) openvino.add(entry.name, entry.meaning);
+  return text + openvino.text("OpenVINO IR");
 }
 
 TEST(Docs, ListEveryOperator) {
