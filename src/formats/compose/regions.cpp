@@ -27,7 +27,7 @@ using Sample = std::array<Tap, 2>;
 using Bin = std::vector<Sample>;
 
 Sample sample_at(float coordinate, int64_t length) {
-  if (!(coordinate >= -1 && coordinate <= static_cast<float>(length))) return {};
+  if (std::isnan(coordinate) || coordinate < -1 || coordinate > static_cast<float>(length)) return {};
   const double inside = std::clamp<double>(coordinate, 0, static_cast<double>(length - 1));
   const auto low = static_cast<int64_t>(inside);
   const double fraction = inside - static_cast<double>(low);
