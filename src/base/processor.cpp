@@ -1,0 +1,95 @@
+#include "base/processor.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace tercel {
+namespace {
+
+#if defined(__x86_64__)
+constexpr std::uint64_t kFlushBits = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
+std::uint64_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(std::uint64_t mode) { _mm_setcsr(mode); }
+#elif defined(__aarch64__)
+constexpr std::uint64_t kFlushBits = 1U << 24;
+std::uint64_t float_mode() {
+  std::uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+constexpr std::uint64_t kFlushBits = 0;
+std::uint64_t float_mode() { return 0; }
+void set_float_mode(std::uint64_t /*mode*/) {}
+#endif
+
+/// Version 2 has both numbers in one file, and "max" for no quota. Version 1 has a file for each, and -1.
+std::optional<double> quota_of(const std::filesystem::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount) {
+  std::optional<double> tightest;
+  std::ifstream lines(membership);
+  for (std::string id, controllers, group;
+       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // A parent's quota binds too, and a container sees its own group as the root.
+    for (auto path = std::filesystem::path(group).relative_path();; path = path.parent_path()) {
+      if (const auto quota = quota_of(mount / controllers / path))
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      if (path.empty()) break;
+    }
+  }
+  return tightest;
+}
+
+int usable_cores() {
+  static const std::optional<double> quota = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+  cpu_set_t mask;
+  const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const double cores = known ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  // Rounded down: a thread that is throttled in mid-run holds up all the others.
+  return static_cast<int>(std::max(1.0, std::floor(std::min(cores, quota.value_or(cores)))));
+}
+
+std::int64_t level2_cache_bytes() {
+  // Arm processors do not say, and have at least this much for each core.
+  constexpr std::int64_t kLeast = 256 << 10;
+  constexpr std::int64_t kMost = 2 << 20;
+  static const auto bytes = std::clamp<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kLeast, kMost);
+  return bytes;
+}
+
+FlushDenormals::FlushDenormals() : saved_mode_(float_mode()) { set_float_mode(saved_mode_ | kFlushBits); }
+
+FlushDenormals::~FlushDenormals() { set_float_mode(saved_mode_); }
+
+void relax() {
+#if defined(__x86_64__)
+  _mm_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace tercel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace tercel {
+
+/// How many cores this process may keep busy: its affinity mask, capped by its control group's quota.
+int usable_cores();
+
+/// The tightest CPU quota, in cores, on the group that `membership` (a /proc/PID/cgroup) names under `mount`.
+std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount);
+
+/// The size of one core's second-level cache.
+std::int64_t level2_cache_bytes();
+
+/// While one exists, this thread's arithmetic treats denormals as zero. They cost up to a hundred cycles each.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  std::uint64_t saved_mode_;
+};
+
+/// Tells the core that this thread is waiting in a loop.
+void relax();
+
+}  // namespace tercel

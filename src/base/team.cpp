@@ -1,0 +1,172 @@
+#include "base/team.h"
+
+#include <pthread.h>
+
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "base/processor.h"
+#include "base/stopwatch.h"
+
+namespace tercel {
+namespace {
+
+// Within a run, a worker waits out any step that is too small to share. After it, it waits only for a run that follows
+// at once: that costs about as much as being woken.
+constexpr double kSpinInTeamSeconds = 1e-3;
+constexpr double kSpinAloneSeconds = 50e-6;
+constexpr int kSpinsPerCheck = 64;
+
+}  // namespace
+
+/// A worker thread. An offer that it has not yet accepted can be withdrawn, so nobody ever waits for it to wake.
+struct alignas(64) Team::Member {
+  enum class State : int { free, offered, working };
+
+  [[noreturn]] void serve() {
+    pthread_setname_np(pthread_self(), "tercel");
+    const FlushDenormals flush;
+    while (true) {
+      await_offer();
+      State expected = State::offered;
+      if (!state.compare_exchange_strong(expected, State::working, std::memory_order_acquire)) continue;
+      team.load(std::memory_order_relaxed)->work(share, number);
+      state.store(State::free, std::memory_order_release);
+    }
+  }
+
+  void await_offer() const {
+    const Stopwatch waiting;
+    for (int spins = 1; state.load(std::memory_order_relaxed) == State::free; ++spins) {
+      relax();
+      if (spins % kSpinsPerCheck != 0) continue;
+      const bool borrowed = team.load(std::memory_order_relaxed) != nullptr;
+      if (waiting.seconds() > (borrowed ? kSpinInTeamSeconds : kSpinAloneSeconds)) return state.wait(State::free);
+    }
+  }
+
+  void offer() {
+    state = State::offered;
+    state.notify_one();
+  }
+
+  void withdraw_or_await() {
+    State expected = State::offered;
+    if (state.compare_exchange_strong(expected, State::free)) return;
+    for (int spins = 1; state.load(std::memory_order_acquire) != State::free; ++spins) {
+      // A long wait may mean that the worker needs this very core.
+      spins % (16 * kSpinsPerCheck) == 0 ? std::this_thread::yield() : relax();
+    }
+  }
+
+  std::atomic<State> state = State::free;
+  std::atomic<Team*> team = nullptr;
+  Member* next = nullptr;  ///< In its team, or among the pool's idle workers.
+  int number = 0;
+  Share share;
+};
+
+/// Never destroyed: its threads may outlive `main`.
+class Team::Pool {
+ public:
+  static Pool& instance() {
+    static Pool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { std::construct_at(&instance()); });
+      return new Pool;
+    }();
+    return *pool;
+  }
+
+  void lend(Team& team, int threads) {
+    const std::scoped_lock lock(mutex_);
+    ++busy_;
+    if (threads > cores_) cores_ = std::max(cores_, usable_cores());
+    for (Member** last = &team.workers_; team.size_ < threads && busy_ < cores_; ++busy_) {
+      Member* worker = idle_ != nullptr ? std::exchange(idle_, idle_->next) : hire();
+      if (worker == nullptr) break;
+      worker->team = &team;
+      worker->number = team.size_++;
+      worker->next = nullptr;
+      *std::exchange(last, &worker->next) = worker;
+    }
+  }
+
+  /// Keeps the workers in order, so that the next team gives each the same share.
+  void take_back(Team& team) {
+    const std::scoped_lock lock(mutex_);
+    busy_ -= team.size_;
+    Member** last = &team.workers_;
+    for (; *last != nullptr; last = &(*last)->next) (*last)->team = nullptr;
+    *last = idle_;
+    idle_ = team.workers_;
+  }
+
+ private:
+  /// Returns null if the system allows no more threads.
+  static Member* hire() {
+    auto worker = std::make_unique<Member>();
+    try {
+      std::thread(&Member::serve, worker.get()).detach();
+    } catch (const std::system_error&) {
+      return nullptr;
+    }
+    return worker.release();
+  }
+
+  std::mutex mutex_;
+  Member* idle_ = nullptr;
+  int cores_ = 1;
+  int busy_ = 0;
+};
+
+std::int64_t Team::Share::take(bool from_front) {
+  std::uint64_t bounds = bounds_.load(std::memory_order_relaxed);
+  while (true) {
+    const std::int64_t first = bounds & UINT32_MAX;
+    const std::int64_t last = bounds >> 32;
+    if (first == last) return -1;
+    const std::uint64_t rest = from_front ? bounds + 1 : bounds - (std::uint64_t{1} << 32);
+    if (bounds_.compare_exchange_weak(bounds, rest, std::memory_order_relaxed)) return from_front ? first : last - 1;
+  }
+}
+
+Team::Team(int threads) : pool_(Pool::instance()) { pool_.lend(*this, threads); }
+
+Team::~Team() { pool_.take_back(*this); }
+
+void Team::for_each(std::int64_t count, Body body) {
+  if (count <= 1 || size_ == 1) {
+    for (std::int64_t task = 0; task < count; ++task) body(task, 0);
+    return;
+  }
+  const auto start_of = [&](std::int64_t member) { return (count * member + size_ - 1) / size_; };
+  body_ = &body;
+  share_.assign(0, start_of(1));
+  for (Member* worker = workers_; worker != nullptr; worker = worker->next) {
+    worker->share.assign(start_of(worker->number), start_of(worker->number + 1));
+  }
+  for (Member* worker = workers_; worker != nullptr; worker = worker->next) worker->offer();
+  work(share_, 0);
+  for (Member* worker = workers_; worker != nullptr; worker = worker->next) worker->withdraw_or_await();
+  if (failure_) {
+    failed_.clear();
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+}
+
+void Team::work(Share& own, int member) noexcept {
+  const auto drain = [&](Share& share) {
+    for (std::int64_t task = 0; (task = share.take(&share == &own)) >= 0;) (*body_)(task, member);
+  };
+  try {
+    drain(own);
+    for (Member* worker = workers_; worker != nullptr; worker = worker->next) drain(worker->share);
+    drain(share_);
+  } catch (...) {
+    if (!failed_.test_and_set()) failure_ = std::current_exception();
+  }
+}
+
+}  // namespace tercel

@@ -1,0 +1,127 @@
+#include "base/team.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "base/error.h"
+#include "base/processor.h"
+#include "errors.h"
+
+namespace tercel {
+namespace {
+
+/// Returns once both tasks have been running at the same time.
+void meet(Team& team) {
+  std::atomic<int> arrived = 0;
+  team.for_each(2, [&](int64_t /*task*/, int /*member*/) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+  });
+}
+
+TEST(Threads, EachTaskRunsOnceAndNoMemberIsTwoThreads) {
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 3; ++caller) {
+    callers.emplace_back([] {
+      for (int count = 0; count < 300; ++count) {
+        Team team(4);
+        std::vector<int> runs(count);
+        std::vector<int> by_member(team.size());
+        team.for_each(count, [&](int64_t task, int member) { ++runs[task], ++by_member.at(member); });
+        ASSERT_EQ(std::ranges::count(runs, 1), count);
+      }
+    });
+  }
+}
+
+TEST(Threads, TeamsShareTheCores) {
+  const Team all(1000);
+  EXPECT_EQ(all.size(), usable_cores());
+  EXPECT_EQ(Team(2).size(), 1);
+}
+
+TEST(Threads, AnErrorReachesTheCallerAndTheTeamGoesOn) {
+  Team team(2);
+  const auto failing = [&] {
+    team.for_each(50, [](int64_t task, int /*member*/) { require(task != 40, "task {}", task); });
+  };
+  EXPECT_EQ(message_of(ErrorCode::invalid_model, failing), "task 40");
+  std::atomic<int> runs = 0;
+  team.for_each(50, [&](int64_t /*task*/, int /*member*/) { ++runs; });
+  EXPECT_EQ(runs, 50);
+}
+
+TEST(Threads, IdleWorkersFallAsleepAndWakeAgain) {
+  if (usable_cores() < 2) GTEST_SKIP() << "there is only one core";
+  const auto worker_sleeps = [] {
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string id, name, state;
+      std::ifstream(task.path() / "stat") >> id >> name >> state;
+      if (name == "(tercel)" && state != "S") return false;
+    }
+    return true;
+  };
+  for (int round = 0; round < 2; ++round) {
+    {
+      Team team(2);
+      meet(team);
+    }
+    for (int tries = 0; !worker_sleeps(); ++tries) {
+      ASSERT_LT(tries, 10'000);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+}
+
+TEST(Fork, AChildGetsWorkersOfItsOwn) {
+  if (usable_cores() < 2) GTEST_SKIP() << "there is only one core";
+  const auto use_pool = [] {
+    Team team(2);
+    meet(team);
+  };
+  use_pool();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    use_pool();
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Processor, FlushingDenormalsEndsWithItsScope) {
+  volatile float smallest = std::numeric_limits<float>::min();
+  volatile float half = 0;
+  {
+    const FlushDenormals flush;
+    half = smallest / 2;
+  }
+  EXPECT_EQ(static_cast<float>(half), 0);
+  EXPECT_GT(smallest / 2, 0);
+}
+
+TEST(Processor, TheTightestQuotaAboveTheGroupCounts) {
+  const std::filesystem::path root = std::filesystem::path(testing::TempDir()) / fmt::format("cgroup{}", getpid());
+  const auto write = [&](const char* name, const char* text) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  };
+  write("two", "0::/pod/box\n");
+  write("pod/box/cpu.max", "max 100000\n");
+  EXPECT_EQ(cgroup_quota(root / "two", root), std::nullopt);
+  write("pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(cgroup_quota(root / "two", root), 2.5);
+
+  write("one", "5:cpuset:/\n4:cpu,cpuacct:/docker/unseen\n");
+  write("cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
+  write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(cgroup_quota(root / "one", root), 1.5);
+  std::filesystem::remove_all(root);
+}
+
+}  // namespace
+}  // namespace tercel
