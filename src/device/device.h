@@ -42,7 +42,7 @@ class Device {
   virtual bool wants_rewrites() const { return true; }
 
   /// Whatever the plan derives from constants goes through `weights`. A model compiles one graph at a time.
-  virtual std::unique_ptr<const Plan> compile(const Graph& graph, WeightStore& weights) const = 0;
+  virtual std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const = 0;
 
   virtual std::unique_ptr<Stream> open_stream() const = 0;
 };

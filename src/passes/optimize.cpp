@@ -1,7 +1,17 @@
 #include "passes/optimize.h"
 
+#include "passes/rules.h"
+
 namespace tercel {
 
-Graph optimize(const Graph& graph) { return graph; }
+Graph optimize(Graph graph) {
+  using namespace rules;
+  static constexpr Rule kArrange[] = {constants_last,  drop_identity,  expand_power, drop_broadcast,
+                                      gather_as_slice, matmul_as_conv, sink_layout};
+  // These need to see which values are shared, and that shows only once the transposes between them are gone.
+  static constexpr Rule kMerge[] = {gated_activation, merge_factors,     drop_identity,
+                                    standardization,  fold_into_weights, fold_padding};
+  return rewrite(rewrite(std::move(graph), kArrange), kMerge);
+}
 
 }  // namespace tercel

@@ -5,6 +5,6 @@
 namespace tercel {
 
 /// Applies the rewrites that hold on every device. The result has the same inputs and outputs.
-Graph optimize(const Graph& graph);
+Graph optimize(Graph graph);
 
 }  // namespace tercel

@@ -25,9 +25,7 @@ CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
   for (const EdgeId edge : stage.results) compiled.results.push_back({edge, map_items(stage.edges[edge], source_of)});
   if (computed.empty()) return compiled;
 
-  const Graph lowered(computed);
-  compiled.plan =
-      device.wants_rewrites() ? device.compile(optimize(lowered), weights) : device.compile(lowered, weights);
+  compiled.plan = device.compile(device.wants_rewrites() ? optimize(Graph(computed)) : Graph(computed), weights);
   return compiled;
 }
 

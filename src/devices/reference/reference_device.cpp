@@ -31,7 +31,7 @@ class ReferenceDevice final : public Device {
   int threads() const override { return 1; }
   bool wants_rewrites() const override { return false; }
 
-  std::unique_ptr<const Plan> compile(const Graph& graph, WeightStore& /*weights*/) const override {
+  std::unique_ptr<const Plan> compile(Graph graph, WeightStore& /*weights*/) const override {
     auto plan = std::make_unique<ReferencePlan>();
     for (const Graph::Id id : graph.outputs()) plan->outputs.push_back(graph[id]);
     return plan;

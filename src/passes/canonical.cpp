@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "base/elements.h"
+#include "passes/rules.h"
+#include "reference/reference.h"
+
+namespace tercel::rules {
+
+Value constants_last(const Site& site) {
+  using enum BinaryKind;
+  const Value& y = site.value;
+  const bool commutes = is(y, add) || is(y, mul) || is(y, min) || is(y, max);
+  return commutes && y.operand(0).is_constant() ? Value(y.op(), {y.operand(1), y.operand(0)}) : Value();
+}
+
+Value drop_identity(const Site& site) {
+  using enum BinaryKind;
+  const Value& y = site.value;
+  const bool idle =
+      number_in(y, mul) == 1 || number_in(y, div) == 1 || number_in(y, add) == 0 || number_in(y, sub) == 0;
+  return idle ? y.operand(0) : Value();
+}
+
+Value expand_power(const Site& site) {
+  const std::optional<double> exponent = number_in(site.value, BinaryKind::pow);
+  if (!exponent || site.value.dtype() != DType::f32) return {};
+  const Value& x = site.value.operand(0);
+  // The product is sunk here, since only the outermost operation of a replacement is seen by the rules that follow.
+  const auto square = [&] {
+    const Value product = x * x;
+    const Value sunk = sink_layout({product});
+    return sunk ? sunk : product;
+  };
+  if (*exponent == 1) return x;
+  if (*exponent == 2) return x * x;
+  if (*exponent == 3) return square() * x;
+  if (*exponent == 0.5) return sqrt(x);
+  return *exponent == -1 ? 1 / x : Value();
+}
+
+Value gather_as_slice(const Site& site) {
+  const auto* op = site.value.as<Gather>();
+  if (op == nullptr || !site.value.operand(1).is_constant()) return {};
+  const Value& x = site.value.operand(0);
+  const int64_t length = x.dim(op->axis);
+  if (site.value.operand(1).elements() > length) return {};
+  std::vector<int64_t> indices = to_vector<int64_t>(reference::evaluate(site.value.operand(1)));
+  for (int64_t& index : indices) {
+    if (index < -length || index >= length) return {};
+    if (index < 0) index += length;
+  }
+  const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
+  const auto uneven = [&](int64_t before, int64_t after) { return after - before != step; };
+  if (step == 0 || std::ranges::adjacent_find(indices, uneven) != indices.end()) return {};
+  const Value part = slice(x, op->axis, indices[0], std::ssize(indices), step);
+  const Value sunk = part == x ? Value() : sink_layout({part});
+  return reshape(sunk ? sunk : part, site.value.shape());
+}
+
+Value matmul_as_conv(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<MatMul>() || y.dtype() != DType::f32) return {};
+  const Value& a = y.operand(0);
+  const Value& b = y.operand(1);
+  const int64_t depth = b.dim(-2);
+  const int64_t width = b.dim(-1);
+  if (!b.is_constant() || depth == 0 || b.elements() != depth * width) return {};
+  const Shape image = a.rank() <= 4 ? with_rank(a.shape(), 4) : Shape{1, 1, a.elements() / depth, depth};
+  const Value weights = reshape(transpose(reshape(b, {depth, width}), {1, 0}), {width, depth, 1, 1});
+  return reshape({Conv{}, {reshape(a, image), weights, full({width}, 0, DType::f32)}}, y.shape());
+}
+
+Value drop_broadcast(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<Binary>()) return {};
+  const auto source = [](const Value& x) { return x.as<Broadcast>() ? x.operand(0) : x; };
+  const Value& a = y.operand(0);
+  const Value& b = y.operand(1);
+  if (b.as<Broadcast>() && a.shape() == y.shape()) return {y.op(), {a, source(b)}};
+  if (a.as<Broadcast>() && b.shape() == y.shape()) return {y.op(), {source(a), b}};
+  return {};
+}
+
+}  // namespace tercel::rules

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "graph/build.h"
+#include "graph/graph.h"
+
+namespace tercel {
+
+/// A value that a rule may replace. Its operands have been rewritten already.
+struct Site {
+  const Value& value;
+  /// Whether anything else reads the first operand, which a rule would then compute twice by absorbing it.
+  bool shares_operand = false;
+};
+
+/// Returns an equal value that is better in some way, or no value.
+using Rule = Value (*)(const Site&);
+
+/// Visits every computed value once, operands first, and gives each rule in turn a try at it. A replacement of another
+/// type is ignored, so no rule has to think of a constant that broadcasts its partner to a higher rank.
+Graph rewrite(Graph graph, std::span<const Rule> rules);
+
+// For matching
+
+inline bool is(const Value& value, UnaryKind kind) { return value.as<Unary>() && value.as<Unary>()->kind == kind; }
+inline bool is(const Value& value, BinaryKind kind) { return value.as<Binary>() && value.as<Binary>()->kind == kind; }
+inline bool same(const Value& a, const Value& b) { return a.fingerprint() == b.fingerprint(); }
+
+/// Whether each element of the result depends on the operands' elements at the same place alone.
+bool is_elementwise(const Value& value);
+
+/// The `c` in `kind(x, c)`, if `value` is that and `c` is one constant number.
+std::optional<double> number_in(const Value& value, BinaryKind kind);
+
+/// Whether `value` has one element, or one for each place on the last axis.
+inline bool is_per_channel(const Value& value) { return value.rank() == 0 || value.elements() == value.dim(-1); }
+
+}  // namespace tercel

@@ -1,0 +1,47 @@
+#pragma once
+
+// The rewrites that hold on every device. To add one: write it in the file where it belongs, declare it here, and give
+// it a place in optimize.cpp.
+
+#include "passes/rewrite.h"
+
+namespace tercel::rules {
+
+// canonical.cpp: one spelling for each thing.
+
+/// c + x -> x + c, for every commutative operation.
+Value constants_last(const Site& site);
+/// x * 1, x / 1, x + 0 and x - 0 -> x.
+Value drop_identity(const Site& site);
+/// pow(x, 2) -> x * x, and so on.
+Value expand_power(const Site& site);
+/// A Gather at evenly spaced constant indices -> a Slice.
+Value gather_as_slice(const Site& site);
+/// A MatMul by a constant matrix -> a 1x1 Conv, which then takes in the bias and any scaling.
+Value matmul_as_conv(const Site& site);
+/// a + broadcast(b) -> a + b, where the shape comes out the same.
+Value drop_broadcast(const Site& site);
+
+// sink.cpp
+
+/// f(transpose(x)) -> transpose(f(x)), and the same for a Reshape. Transposes meet and cancel on the way, and
+/// element-wise steps end up next to what they follow.
+Value sink_layout(const Site& site);
+
+// recognize.cpp: formulas that have an operator of their own.
+
+/// x * gate(x) -> silu, gelu or hard_swish, however the constants are spread over it.
+Value gated_activation(const Site& site);
+/// (x * a) * b -> x * (a * b), and (x * a) / a -> x.
+Value merge_factors(const Site& site);
+/// (x - mean) / sqrt(variance + epsilon) -> Normalize.
+Value standardization(const Site& site);
+
+// fold.cpp: work that constants can take over.
+
+/// conv(x, w, b) * s -> conv(x, w * s, b * s), and conv(x, w, b) + c -> conv(x, w, b + c).
+Value fold_into_weights(const Site& site);
+/// conv(pad(x)) -> conv(x) with more padding, and the same for Pool.
+Value fold_padding(const Site& site);
+
+}  // namespace tercel::rules
