@@ -10,6 +10,20 @@ add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads)
+
+# Kernels are built for AVX-512, AVX2, NEON and one fallback. SVE's vectors cannot form the arrays that they sum in.
+set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128")
+if(TERCEL_ONE_SIMD_TARGET)
+  string(APPEND unused_targets "|HWY_AVX3")
+endif()
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
+  string(APPEND unused_targets "|HWY_SSE2|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
+endif()
+file(GLOB kernels CONFIGURE_DEPENDS devices/cpu/kernels/*.cpp)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
+# Left to allocate registers loop by loop, GCC keeps the weights of a product's innermost loop on the stack.
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
+
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 
 add_library(tercel SHARED)

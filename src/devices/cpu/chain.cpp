@@ -1,0 +1,124 @@
+// Which layers to chain.
+
+#include "devices/cpu/chain.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Which items touch a buffer.
+struct Usage {
+  int writers = 0;
+  size_t last = 0;
+};
+
+std::vector<Usage> usage_of(std::span<const Schedule::Item> items, size_t buffers) {
+  std::vector<Usage> usage(buffers);
+  for (size_t index = 0; index < items.size(); ++index) {
+    if (const auto* placed = std::get_if<PlacedLayer>(&items[index])) {
+      ++usage[placed->result.buffer].writers;
+      for (const Images& operand : placed->operands) usage[operand.buffer].last = index;
+    } else {
+      for (const BufferId buffer : std::get<std::unique_ptr<Step>>(items[index])->buffers()) usage[buffer].last = index;
+    }
+  }
+  return usage;
+}
+
+/// Whether `reader` sees the same pixels as `writer`, if only some of their channels.
+bool lines_up(const Images& reader, const Images& writer) {
+  const Image& image = reader.first;
+  return image.row_stride == writer.first.row_stride && image.pixel_stride == writer.first.pixel_stride &&
+         image.channel_stride == 1 && image.origin + reader.extent.channels <= writer.extent.channels &&
+         reader.extent.rows == writer.extent.rows && reader.extent.columns == writer.extent.columns &&
+         reader.batch_strides == writer.batch_strides;
+}
+
+class ChainFinder {
+ public:
+  ChainFinder(std::span<const Schedule::Item> items, std::span<const BufferSlot> buffers, const Cores& cores)
+      : items_(items), buffers_(buffers), usage_(usage_of(items, buffers.size())), cores_(cores) {}
+
+  /// The `sources` of the longest chain from `first` on, which may have one layer or none.
+  std::vector<std::vector<int>> longest_from(size_t first) const {
+    std::vector<std::vector<int>> sources;
+    size_t length = 0;
+    size_t needed_until = first;
+    int64_t weight_bytes = 0;
+    for (size_t index = first; index < std::min(items_.size(), first + kMaxChainLength); ++index) {
+      const auto* placed = std::get_if<PlacedLayer>(&items_[index]);
+      if (placed == nullptr || !placed->layer->traits().is_local || placed->result.batch != layer(first).result.batch)
+        break;
+      // Every strip reads all the weights.
+      weight_bytes += placed->layer->traits().weight_floats * sizeof(float);
+      const std::optional<std::vector<int>> own = sources_of(first, index);
+      if (!own || (weight_bytes > cores_.cache_bytes / 2 && !is_huge(layer(first).result))) break;
+      sources.push_back(*own);
+      if (needed_until <= index) length = sources.size();
+      if (!can_vanish(*placed, needed_until > index)) break;
+      needed_until = std::max(needed_until, usage_[placed->result.buffer].last);
+    }
+    sources.resize(length);
+    return sources;
+  }
+
+ private:
+  const PlacedLayer& layer(size_t index) const { return std::get<PlacedLayer>(items_[index]); }
+
+  static int64_t bytes_of(const Images& images) { return images.extent.elements() * sizeof(float); }
+
+  /// Too large for the last-level cache as well.
+  bool is_huge(const Images& images) const { return bytes_of(images) > 8 * cores_.cache_bytes; }
+
+  /// Whether a layer's result can be kept inside a chain, and unless that is `forced` by others, should be.
+  bool can_vanish(const PlacedLayer& placed, bool forced) const {
+    const Images& result = placed.result;
+    const BufferSlot& buffer = buffers_[result.buffer];
+    const Image dense = Image::dense(nullptr, result.extent.columns, result.extent.channels);
+    const bool is_whole = buffer.kind == BufferSlot::Kind::arena && usage_[result.buffer].writers == 1 &&
+                          buffer.bytes == bytes_of(result) * result.batch.elements() &&
+                          result.first.row_stride == dense.row_stride &&
+                          result.first.pixel_stride == dense.pixel_stride;
+    return is_whole && result.extent.rows > 1 && (forced || bytes_of(result) > cores_.cache_bytes / 2 * cores_.count);
+  }
+
+  std::optional<std::vector<int>> sources_of(size_t first, size_t index) const {
+    std::vector<int> sources;
+    for (const Images& operand : layer(index).operands) {
+      sources.push_back(-1);
+      for (size_t earlier = first; earlier < index; ++earlier) {
+        if (layer(earlier).result.buffer != operand.buffer) continue;
+        if (!lines_up(operand, layer(earlier).result)) return std::nullopt;
+        sources.back() = static_cast<int>(earlier - first);
+      }
+    }
+    return sources;
+  }
+
+  std::span<const Schedule::Item> items_;
+  std::span<const BufferSlot> buffers_;
+  std::vector<Usage> usage_;
+  Cores cores_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Step>> form_steps(std::vector<Schedule::Item> items, std::span<const BufferSlot> buffers,
+                                              const Cores& cores) {
+  const ChainFinder finder(items, buffers, cores);
+  std::vector<std::unique_ptr<Step>> steps;
+  for (size_t index = 0; index < items.size();) {
+    std::vector<std::vector<int>> sources = finder.longest_from(index);
+    if (sources.size() > 1) {
+      std::vector<PlacedLayer> layers;
+      while (layers.size() < sources.size()) layers.push_back(std::get<PlacedLayer>(std::move(items[index++])));
+      steps.push_back(make_chain_step(std::move(layers), std::move(sources), cores));
+    } else if (auto* placed = std::get_if<PlacedLayer>(&items[index++])) {
+      steps.push_back(make_layer_step(std::move(*placed)));
+    } else {
+      steps.push_back(std::get<std::unique_ptr<Step>>(std::move(items[index - 1])));
+    }
+  }
+  return steps;
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,212 @@
+// Running a chain of layers strip by strip.
+//
+// Each thread keeps a window on every inner result: the rows that the current strip needs. Going on to the next strip,
+// it keeps the rows that both need, so nothing is computed twice except where a thread starts. Images too wide for even
+// a low strip to fit the cache are cut into columns first.
+
+#include <cstring>
+
+#include "devices/cpu/chain.h"
+
+namespace tercel::cpu {
+namespace {
+
+using Ranges = std::array<Range, kMaxChainLength>;
+
+/// Rows or columns.
+struct Axis {
+  int64_t Extent::* size;
+  Window Layer::Traits::* window;
+};
+constexpr Axis kRows{&Extent::rows, &Layer::Traits::rows};
+constexpr Axis kColumns{&Extent::columns, &Layer::Traits::columns};
+
+/// What a thread has in its windows. It lies at the start of the thread's scratch memory.
+struct alignas(64) Progress {
+  int64_t next_task = -1;
+  Ranges columns;
+  Ranges rows;
+};
+
+class ChainStep final : public Step {
+ public:
+  ChainStep(std::vector<PlacedLayer> layers, std::vector<std::vector<int>> sources, const Cores& cores)
+      : layers_(std::move(layers)), sources_(std::move(sources)), last_(static_cast<int>(layers_.size()) - 1) {
+    choose_strips(cores);
+    const Ranges rows = largest_needs(kRows, strips_);
+    const Ranges columns = largest_needs(kColumns, bands_);
+    int64_t own_scratch = 0;
+    floats_ = sizeof(Progress) / sizeof(float);
+    for (int i = 0; i <= last_; ++i) {
+      own_scratch = std::max(own_scratch, layers_[i].layer->traits().scratch_floats);
+      window_offsets_.push_back(floats_);
+      floats_ += i < last_ ? round_up(rows[i].size() * columns[i].size() * layers_[i].result.extent.channels, 16)
+                           : own_scratch;
+    }
+  }
+
+  void run(const Run& run) const override {
+    for (int member = 0; member < run.team.size(); ++member) new (run.scratch_of(member)) Progress;
+    run.team.for_each(layers_[last_].result.batch.elements() * bands_ * strips_,
+                      [&](int64_t task, int member) { compute_strip(task, run.buffers, run.scratch_of(member)); });
+  }
+
+  StepProfile describe() const override {
+    StepProfile all = layers_[0].describe();
+    for (int i = 1; i <= last_; ++i) {
+      const StepProfile next = layers_[i].describe();
+      all.kernel += " > " + next.kernel;
+      all.output = next.output;
+      all.flops += next.flops;
+    }
+    return all;
+  }
+
+  std::vector<BufferId> buffers() const override {
+    std::vector<BufferId> used{layers_[last_].result.buffer};
+    for (int i = 0; i <= last_; ++i) {
+      for (size_t j = 0; j < sources_[i].size(); ++j) {
+        if (sources_[i][j] < 0) used.push_back(layers_[i].operands[j].buffer);
+      }
+    }
+    return used;
+  }
+
+  int64_t scratch_floats() const override { return floats_; }
+
+ private:
+  int64_t size_of(int layer, Axis axis) const { return layers_[layer].result.extent.*axis.size; }
+  int64_t grain_of(int layer, Axis axis) const { return layers_[layer].layer->traits().grain.*axis.size; }
+
+  Range piece(Axis axis, int64_t index, int64_t count) const {
+    return piece_of({0, size_of(last_, axis)}, index, count, grain_of(last_, axis));
+  }
+
+  /// Works back from a part of the last result to what each layer must compute for it. `held` is what the windows have;
+  /// it becomes what they will have, and `missing` gets the difference.
+  void trace(Axis axis, Range goal, Ranges& held, Ranges& missing) const {
+    Ranges needed{};
+    needed[last_] = goal;
+    held[last_] = {};
+    for (int i = last_; i >= 0; --i) {
+      missing[i] = {};
+      if (needed[i].empty()) continue;
+      const int64_t grain = grain_of(i, axis);
+      const int64_t end = std::min(round_up(needed[i].end, grain), size_of(i, axis));
+      const bool continues = !held[i].empty() && needed[i].begin >= held[i].begin && needed[i].begin <= held[i].end;
+      missing[i] = {continues ? held[i].end : needed[i].begin / grain * grain, end};
+      held[i] = {continues ? needed[i].begin : missing[i].begin, std::max(end, missing[i].begin)};
+      for (size_t j = 0; j < sources_[i].size() && !missing[i].empty(); ++j) {
+        const int source = sources_[i][j];
+        if (source < 0) continue;
+        const Window window = j == 0 ? layers_[i].layer->traits().*axis.window : Window();
+        const Range read = reach_of(window, missing[i]).within({0, size_of(source, axis)});
+        Range& all = needed[source];
+        if (!read.empty())
+          all = all.empty() ? read : Range{std::min(all.begin, read.begin), std::max(all.end, read.end)};
+      }
+    }
+  }
+
+  Ranges needs(Axis axis, Range goal) const {
+    Ranges held{};
+    Ranges missing;
+    trace(axis, goal, held, missing);
+    return held;
+  }
+
+  Ranges largest_needs(Axis axis, int64_t pieces) const {
+    Ranges largest{};
+    for (int64_t index = 0; index < pieces; ++index) {
+      const Ranges all = needs(axis, piece(axis, index, pieces));
+      for (int i = 0; i < last_; ++i) largest[i].end = std::max(largest[i].end, all[i].size());
+    }
+    return largest;
+  }
+
+  /// The size of the windows for a part in the middle of the result, when the windows have only just slid.
+  int64_t window_bytes(int64_t strips, int64_t bands) const {
+    Ranges rows = needs(kRows, piece(kRows, std::max<int64_t>(strips / 2 - 1, 0), strips));
+    Ranges missing;
+    trace(kRows, piece(kRows, strips / 2, strips), rows, missing);
+    const Ranges columns = needs(kColumns, piece(kColumns, bands / 2, bands));
+    int64_t floats = 0;
+    for (int i = 0; i < last_; ++i) floats += rows[i].size() * columns[i].size() * layers_[i].result.extent.channels;
+    return floats * sizeof(float);
+  }
+
+  void choose_strips(const Cores& cores) {
+    const int64_t room = cores.cache_bytes / 2;
+    // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
+    constexpr int64_t kLowest = 4;
+    constexpr int64_t kNarrowest = 192;
+    const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
+    const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / kNarrowest, 1);
+    bands_ = std::min(ceil_div(window_bytes(most_strips, 1), room), most_bands);
+    for (strips_ = std::min<int64_t>(cores.count, most_strips);
+         strips_ < most_strips && window_bytes(strips_, bands_) > room;) {
+      strips_ = std::min(round_up(strips_ + 1 + strips_ / 8, cores.count), most_strips);
+    }
+    bands_ = std::max<int64_t>(bands_, 1);
+  }
+
+  void compute_strip(int64_t task, std::span<std::byte* const> buffers, float* scratch) const {
+    Progress& progress = *std::launder(reinterpret_cast<Progress*>(scratch));
+    const int64_t strip = task % strips_;
+    if (task != progress.next_task || strip == 0) {
+      progress.columns = needs(kColumns, piece(kColumns, task / strips_ % bands_, bands_));
+      progress.rows = {};
+    }
+    progress.next_task = task + 1;
+    const Ranges before = progress.rows;
+    Ranges missing;
+    trace(kRows, piece(kRows, strip, strips_), progress.rows, missing);
+
+    const int64_t image = task / strips_ / bands_;
+    std::array<Image, kMaxChainLength> results;
+    for (int i = 0; i <= last_; ++i) {
+      const PlacedLayer& placed = layers_[i];
+      const Range rows = progress.rows[i];
+      const Range columns = progress.columns[i];
+      if (i == last_) {
+        results[i] = placed.result.at(buffers, image);
+      } else {
+        const Image window = Image::dense(scratch + window_offsets_[i], columns.size(), placed.result.extent.channels);
+        const int64_t kept = rows.size() - std::max<int64_t>(missing[i].size(), 0);
+        if (kept > 0 && rows.begin != before[i].begin) {
+          std::memmove(window.data, window.at(rows.begin - before[i].begin, 0, 0),
+                       kept * window.row_stride * sizeof(float));
+        }
+        results[i] = window.from(-rows.begin, -columns.begin, 0);
+      }
+      if (missing[i].empty() || columns.empty()) continue;
+
+      std::array<Image, Epilogue::kMaxOperands> operands;
+      for (size_t j = 0; j < placed.operands.size(); ++j) {
+        const int source = sources_[i][j];
+        operands[j] = source < 0 ? placed.operands[j].at(buffers, image)
+                                 : results[source].from(0, 0, placed.operands[j].first.origin);
+      }
+      placed.layer->compute({missing[i], columns, {0, placed.result.extent.channels}},
+                            {operands.data(), placed.operands.size()}, results[i], scratch + window_offsets_[last_]);
+    }
+  }
+
+  std::vector<PlacedLayer> layers_;
+  std::vector<std::vector<int>> sources_;
+  int last_;
+  int64_t strips_ = 1;
+  int64_t bands_ = 1;
+  /// In a thread's scratch memory. The last layer has no window, and its entry is for what the layers use themselves.
+  std::vector<int64_t> window_offsets_;
+  int64_t floats_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_chain_step(std::vector<PlacedLayer> layers, std::vector<std::vector<int>> sources,
+                                      const Cores& cores) {
+  return std::make_unique<ChainStep>(std::move(layers), std::move(sources), cores);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,109 @@
+#include "devices/cpu/cpu_device.h"
+
+#include "base/processor.h"
+#include "base/stopwatch.h"
+#include "devices/cpu/arena.h"
+#include "devices/cpu/chain.h"
+#include "devices/cpu/legalize.h"
+
+namespace tercel::cpu {
+namespace {
+
+struct CpuPlan final : Plan {
+  std::vector<BufferSlot> buffers;
+  std::vector<Tensor> constants;
+  std::vector<std::unique_ptr<Step>> steps;
+  size_t arena_bytes = 0;
+  int64_t scratch_floats = 0;  ///< For each thread.
+  int threads = 1;
+};
+
+/// Waking a thread takes about as long as this much work.
+constexpr double kWorthWaking = 100'000;
+
+double cost_of(const Schedule& work) {
+  double cost = 0;
+  for (const Schedule::Item& item : work.items) {
+    if (const auto* placed = std::get_if<PlacedLayer>(&item))
+      cost += placed->layer->traits().cost * placed->result.batch.elements();
+  }
+  return cost;
+}
+
+class CpuStream final : public Stream {
+  void run(const Plan& given, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+           std::vector<StepProfile>* profile) override {
+    const auto& plan = static_cast<const CpuPlan&>(given);
+    reserve(plan.arena_bytes + plan.threads * plan.scratch_floats * sizeof(float));
+    addresses_.clear();
+    for (const BufferSlot& slot : plan.buffers) {
+      using enum BufferSlot::Kind;
+      const std::span<const Tensor> tensors = slot.kind == input    ? inputs
+                                              : slot.kind == output ? outputs
+                                                                    : plan.constants;
+      addresses_.push_back(slot.kind == arena ? memory_.data() + slot.place : tensors[slot.place].data());
+    }
+
+    const FlushDenormals flush;
+    Team team(plan.threads);
+    const Run run{addresses_, team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
+                  tensors_};
+    for (const std::unique_ptr<Step>& step : plan.steps) {
+      if (profile == nullptr) {
+        step->run(run);
+        continue;
+      }
+      StepProfile& entry = profile->emplace_back(step->describe());
+      const Stopwatch stopwatch;
+      step->run(run);
+      entry.seconds = stopwatch.seconds();
+    }
+  }
+
+  /// Grows by a quarter at least, so that shapes that creep up do not bring fresh pages on every run.
+  void reserve(size_t bytes) {
+    if (bytes <= memory_.size()) return;
+    bytes = std::max(bytes, memory_.size() + memory_.size() / 4);
+    memory_ = {};
+    memory_ = Buffer::allocate(bytes);
+  }
+
+  Buffer memory_;
+  std::vector<std::byte*> addresses_;
+  std::vector<Tensor> tensors_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int threads, const Kernels& kernels) : threads_(threads), kernels_(kernels) {}
+
+ private:
+  int threads() const override { return threads_; }
+
+  std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const override {
+    Schedule work = schedule(legalize(std::move(graph)), kernels_, weights, threads_);
+    auto plan = std::make_unique<CpuPlan>();
+    plan->threads = cost_of(work) >= kWorthWaking ? threads_ : 1;
+    plan->steps = form_steps(std::move(work.items), work.buffers,
+                             {plan->threads, kernels_.cache_floats * int64_t{sizeof(float)}});
+    plan->buffers = std::move(work.buffers);
+    plan->constants = std::move(work.constants);
+    plan->arena_bytes = lay_out_arena(plan->steps, plan->buffers);
+    for (const auto& step : plan->steps)
+      plan->scratch_floats = std::max(plan->scratch_floats, round_up(step->scratch_floats(), 32));
+    return plan;
+  }
+
+  std::unique_ptr<Stream> open_stream() const override { return std::make_unique<CpuStream>(); }
+
+  int threads_;
+  const Kernels& kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(int threads, const Kernels& kernels) {
+  return std::make_unique<CpuDevice>(threads == 0 ? usable_cores() : std::min(threads, usable_cores()), kernels);
+}
+
+}  // namespace tercel::cpu

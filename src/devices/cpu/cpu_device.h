@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "device/device.h"
+#include "devices/cpu/kernels/kernels.h"
+
+namespace tercel::cpu {
+
+/// `threads` is 0 for every core that the process may use.
+std::unique_ptr<Device> open_device(int threads, const Kernels& kernels = supported_kernels().front());
+
+}  // namespace tercel::cpu

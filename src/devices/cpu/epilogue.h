@@ -1,0 +1,75 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "devices/cpu/kernels/kernels.h"
+#include "passes/fusion.h"
+
+namespace tercel::cpu {
+
+/// A fused group's element-wise steps. A first sum and clamp may go into the head's kernel; the others run one after
+/// another on blocks that stay in the first-level cache, each as a tight loop of its own.
+class Epilogue {
+ public:
+  /// An operand that the steps read, as the layer will be given it.
+  struct Operand {
+    int index;
+    bool has_adjacent_channels;
+  };
+
+  /// Two of its own, and three for each step and its condition.
+  static constexpr int kMaxOperands = 2 + 4 * Fusion::kMaxSteps;
+
+  /// Which values can be steps.
+  static std::vector<Fusion::Role> roles_in(const Graph& graph, const Kernels& kernels);
+
+  /// `finishes` says that the head's kernel takes a `Finish`.
+  Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes,
+           FunctionRef<Operand(Graph::Id)> read);
+
+  Finish finish(std::span<const Image> operands) const {
+    return {addend_ < 0 ? nullptr : &operands[addend_], low_, high_};
+  }
+
+  /// Runs the steps that `finish` leaves, on a box that holds the head's result.
+  void apply(const Box& box, std::span<const Image> operands, const Image& result) const;
+
+  bool is_idle() const { return program_.empty(); }
+  int64_t length() const { return std::ssize(program_); }
+  /// Such as "add, relu".
+  const std::string& names() const { return names_; }
+
+ private:
+  class Compiler;
+
+  struct Slot {
+    enum class Kind { result, temporary, operand, number };
+
+    Kind kind = Kind::result;
+    int index = 0;
+    float number = 0;
+  };
+
+  struct Instruction {
+    MapKernel kernel;
+    int arity;
+    std::array<Slot, 3> sources;
+    Slot target;
+  };
+
+  void apply_to_block(const Box& block, std::span<const Image> operands, const Image& result) const;
+
+  const Kernels* kernels_;
+  int addend_ = -1;
+  float low_ = -Finish::kInfinity;
+  float high_ = Finish::kInfinity;
+  std::vector<Instruction> program_;
+  int temporaries_ = 0;
+  std::string names_;
+};
+
+/// `box` as one long row, if all the images allow it.
+Box flattened(const Box& box, std::span<const Image> operands, const Image& result);
+
+}  // namespace tercel::cpu

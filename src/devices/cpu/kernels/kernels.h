@@ -1,0 +1,170 @@
+#pragma once
+
+// The tuned inner loops, as one table for each SIMD target. They know nothing of graphs, threads or caches; the layers
+// do. None reads or writes an element outside what it is given. Unless it says otherwise, channels are adjacent.
+
+#include <array>
+#include <limits>
+#include <span>
+#include <string_view>
+
+#include "devices/cpu/image.h"
+
+namespace tercel::cpu {
+
+/// What a kernel does to its sums while they are in registers: add another image, then clamp.
+struct Finish {
+  static constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+  const Image* addend = nullptr;
+  float low = -kInfinity;
+  float high = kInfinity;
+};
+
+/// A run of a matrix's columns that are adjacent in memory.
+struct Segment {
+  int64_t offset;
+  int64_t length;
+};
+
+/// result = finish(start + left * panel), where each pixel is a row of the left matrix.
+struct Product {
+  const float* left;
+  int64_t left_stride;
+  /// After each `run` pixels, `left` moves on by `jump` more.
+  int64_t run = std::numeric_limits<int64_t>::max();
+  int64_t jump = 0;
+  std::span<const Segment> segments;
+  int64_t pixels;
+
+  /// The right matrix, row by row, each `Kernels::padded(width)` long.
+  const float* panel;
+  int64_t width;
+
+  /// A bias has the stride 0. Null stands for zeros.
+  const float* start = nullptr;
+  int64_t start_stride = 0;
+  const float* addend = nullptr;
+  int64_t addend_stride = 0;
+  float low = -Finish::kInfinity;
+  float high = Finish::kInfinity;
+  float* result;
+  int64_t result_stride;
+
+  /// Weights that are needed next, and are fetched from memory meanwhile.
+  std::span<const float> upcoming;
+};
+
+/// A window sliding over each channel of an image.
+struct Sliding {
+  Image input;
+  Extent input_extent;
+  Window rows;
+  Window columns;
+  Image result;
+  Box box;
+};
+
+/// Consecutive tiles of Winograd's method, counted row by row from the corner of `box`. In the transformed domain, each
+/// of a tile's places has a matrix with one row for each tile.
+struct WinogradTiles {
+  Image image;
+  Box box;       ///< What the tiles cover. Of an input, it reaches into the padding.
+  Extent valid;  ///< Of an input: its size, beyond which it is zero.
+  int64_t tiles_across;
+  Range tiles;
+  float* matrices;
+  int64_t place_stride;
+  int64_t tile_stride;
+};
+
+/// F(m, 3): m x m results from (m + 2) x (m + 2) products.
+struct WinogradKernels {
+  int tile;
+  /// From [depth, 3, 3, width] to [places, depth, width].
+  void (*transform_filter)(const float* filter, int64_t depth, int64_t width, float* transformed, int64_t place_stride);
+  /// Writes whole vectors, so the tile stride is a multiple of the lanes.
+  void (*transform_input)(const WinogradTiles& job);
+  void (*transform_output)(const WinogradTiles& job, const float* bias, const Finish& finish);
+};
+
+/// One element-wise operation on pixels x channels.
+struct Mapping {
+  struct Source {
+    const float* data;
+    int64_t pixel_stride;
+    /// One element stands for all. Not every source may be one, nor the first of three.
+    bool is_number;
+  };
+
+  std::array<Source, 3> sources;
+  float* result;
+  int64_t result_stride;
+  int64_t pixels;
+  int64_t channels;
+};
+using MapKernel = void (*)(const Mapping& job);
+
+/// Many lines of elements, each to be reduced or normalised. Either a line's elements are adjacent or the lines are.
+struct Lines {
+  const float* input;
+  int64_t input_stride;  ///< Between lines if `along`, else between a line's elements.
+  float* result;
+  int64_t result_stride;
+  int64_t count;
+  int64_t length;
+  bool along;
+};
+
+/// result[pixel] = the sum over taps of weights[pixel, tap] * input[indices[pixel, tap]], or with one tap, a copy.
+struct Blending {
+  const float* input;
+  int64_t input_stride;
+  const std::int32_t* indices;
+  const float* weights;
+  int64_t taps;
+  float* result;
+  int64_t result_stride;
+  int64_t pixels;
+  int64_t channels;
+};
+
+struct Kernels {
+  std::string_view target;
+  int lanes;
+  /// The size of a core's second-level cache, which the layers cut their work to suit.
+  int64_t cache_floats;
+
+  /// Panels come in multiples of this many channels.
+  int panel_grain() const { return lanes >= 8 ? lanes / 2 : lanes; }
+  int64_t padded(int64_t width) const { return round_up(width, panel_grain()); }
+
+  /// How many vectors wide a panel is at best, and at most.
+  int best_panel_vectors;
+  int max_panel_vectors;
+  void (*multiply)(const Product& job);
+
+  std::array<WinogradKernels, 3> winograd;
+
+  /// For each vector of channels, `filter` has the bias and then the taps. The box starts at a whole vector.
+  void (*depthwise)(const Sliding& job, const float* filter, const Finish& finish);
+  void (*pool)(const Sliding& job, ReduceKind kind);
+
+  /// Null if the operator has none. A comparison gives 1 or 0, which is also what a selection takes.
+  MapKernel (*find_map)(const Op& op);
+  MapKernel multiply_add;
+  MapKernel clamp;
+
+  void (*reduce)(const Lines& job, ReduceKind kind);
+  void (*softmax)(const Lines& job);
+  void (*normalize)(const Lines& job, float epsilon);
+  void (*blend)(const Blending& job);
+
+  /// Takes any strides.
+  void (*copy)(const Image& from, const Image& to, const Extent& extent);
+};
+
+/// The targets that this processor runs, the best first.
+std::span<const Kernels> supported_kernels();
+
+}  // namespace tercel::cpu

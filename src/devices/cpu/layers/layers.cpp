@@ -1,0 +1,54 @@
+#include "devices/cpu/layers/layers.h"
+
+namespace tercel::cpu {
+namespace {
+
+std::unique_ptr<Layer> make_conv(LayerSite& site) {
+  const Value& conv = site.value();
+  const int64_t groups = conv.as<Conv>()->groups;
+  if (groups > 1 && groups == conv.dim(3) && groups == conv.operand(0).dim(3)) return make_depthwise_conv(site);
+  std::unique_ptr<Layer> winograd = make_winograd_conv(site);
+  return winograd ? std::move(winograd) : make_direct_conv(site);
+}
+
+}  // namespace
+
+MakeLayer find_layer(const Value& value) {
+  const auto is_empty = [](const Value& operand) { return operand.elements() == 0; };
+  if (value.is_constant() || value.dtype() != DType::f32 || is_empty(value)) return nullptr;
+  if (std::ranges::any_of(value.operands(), is_empty)) return nullptr;
+  const auto along = [&](const Dims& axes) {
+    return are_consecutive(axes, value.operand(0).shape()) ? make_lines : nullptr;
+  };
+
+  if (value.as<Conv>()) return value.operand(1).is_constant() && value.operand(2).is_constant() ? make_conv : nullptr;
+  if (value.as<MatMul>()) return make_matmul;
+  if (value.as<Pool>()) return make_pool;
+  if (value.as<Softmax>()) return make_lines;
+  if (const auto* op = value.as<Normalize>()) return along(op->axes);
+  if (const auto* op = value.as<Reduce>()) return op->kind != ReduceKind::product ? along(op->axes) : nullptr;
+  if (const auto* op = value.as<Resample>()) {
+    const bool suits = op->axes.rank() == 1 || (op->axes.rank() == 2 && std::abs(op->axes[0] - op->axes[1]) == 1);
+    return suits ? make_resample : nullptr;
+  }
+  return nullptr;
+}
+
+bool are_consecutive(const Dims& axes, const Shape& shape) {
+  if (axes.rank() == 0) return false;
+  for (int64_t axis = axes[0]; axis < axes[-1]; ++axis) {
+    if (shape[axis] > 1 && !contains(axes, axis)) return false;
+  }
+  return true;
+}
+
+std::string with_steps(std::string kernel, const Epilogue& epilogue) {
+  return epilogue.names().empty() ? std::move(kernel) : std::move(kernel) + " + " + epilogue.names();
+}
+
+std::string describe(const Window& rows, const Window& columns) {
+  std::string text = fmt::format("{}x{}", rows.size, columns.size);
+  return columns.stride > 1 ? fmt::format("{}/{}", text, columns.stride) : text;
+}
+
+}  // namespace tercel::cpu

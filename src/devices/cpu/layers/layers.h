@@ -1,0 +1,45 @@
+#pragma once
+
+// The operators that have tuned kernels. To add one: write its layer in this folder, and list it in `find_layer`.
+
+#include "devices/cpu/layer.h"
+
+namespace tercel::cpu {
+
+using MakeLayer = std::unique_ptr<Layer> (*)(LayerSite& site);
+
+/// Null if `value` needs the reference kernel.
+MakeLayer find_layer(const Value& value);
+
+std::unique_ptr<Layer> make_direct_conv(LayerSite& site);
+std::unique_ptr<Layer> make_depthwise_conv(LayerSite& site);
+/// Null if the direct method is estimated to be quicker.
+std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
+std::unique_ptr<Layer> make_matmul(LayerSite& site);
+std::unique_ptr<Layer> make_pool(LayerSite& site);
+std::unique_ptr<Layer> make_resample(LayerSite& site);
+/// For Reduce, Softmax and Normalize.
+std::unique_ptr<Layer> make_lines(LayerSite& site);
+/// For element-wise steps without a head.
+std::unique_ptr<Layer> make_map(LayerSite& site);
+std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent);
+
+/// Whether ascending axes have none between them but those of size 1.
+bool are_consecutive(const Dims& axes, const Shape& shape);
+
+/// Cuts `box` into bands of about `floats` elements, and at least `rows` rows, so that a band is still in the cache
+/// when its element-wise steps run.
+template <class Body>
+void for_each_band(const Box& box, int64_t floats, int64_t rows, const Body& body) {
+  const Extent extent = box.extent();
+  const int64_t count = std::clamp<int64_t>(extent.elements() / floats, 1, std::max<int64_t>(extent.rows / rows, 1));
+  for (int64_t band = 0; band < count; ++band) body(Box{piece_of(box.rows, band, count), box.columns, box.channels});
+}
+
+/// Such as "conv 3x3 + add, relu".
+std::string with_steps(std::string kernel, const Epilogue& epilogue);
+
+/// Such as "3x3/2".
+std::string describe(const Window& rows, const Window& columns);
+
+}  // namespace tercel::cpu

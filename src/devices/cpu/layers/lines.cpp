@@ -1,0 +1,81 @@
+// Reduce, Softmax and Normalize. Their lines lie either along the channels or along the columns of an image.
+
+#include "devices/cpu/layers/layers.h"
+
+namespace tercel::cpu {
+namespace {
+
+class LineLayer final : public Layer {
+ public:
+  LineLayer(LayerSite& site, const Shape& input, const Shape& result, bool along)
+      : kernels_(site.kernels()),
+        op_(site.value().op()),
+        epilogue_(site.epilogue(result, false)),
+        length_(input[along ? -1 : -2]),
+        along_(along) {
+    const Extent extent = extent_of(result);
+    const auto* reduction = site.value().as<Reduce>();
+    const std::string_view name = reduction                    ? to_string(reduction->kind)
+                                  : site.value().as<Softmax>() ? "softmax"
+                                                               : "normalize";
+    const Extent read = extent_of(input);
+    traits_ = {.kernel = with_steps(std::string(name), epilogue_),
+               .grain = along ? Extent{1, 1, extent.channels} : Extent{1, extent.columns, kernels_.lanes},
+               .flops = static_cast<double>(read.elements()),
+               .cost = (reduction ? 2.0 : 12.0) * read.pixels() * ceil_div(read.channels, kernels_.lanes),
+               .is_local = along && input == site.value().operand(0).shape()};
+  }
+
+  void compute(const Box& box, std::span<const Image> operands, const Image& result,
+               float* /*scratch*/) const override {
+    const Image& input = operands[0];
+    const Box all = along_ ? flattened(box, operands, result) : box;
+    // As many lines at a time as stay in the first-level cache for the element-wise steps.
+    const int64_t step = along_ ? ceil_div(2048, length_) : all.columns.size();
+    for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
+      for (int64_t x = all.columns.begin; x < all.columns.end; x += step) {
+        const Box part{{y, y + 1}, all.columns.from(x, step), all.channels};
+        run({input.at(part), input.pixel_stride, result.at(part), result.pixel_stride,
+             along_ ? part.columns.size() : part.channels.size(), length_, along_});
+        epilogue_.apply(part, operands, result);
+      }
+    }
+  }
+
+ private:
+  void run(const Lines& job) const {
+    if (const auto* op = std::get_if<Reduce>(&op_)) return kernels_.reduce(job, op->kind);
+    if (const auto* op = std::get_if<Normalize>(&op_)) return kernels_.normalize(job, static_cast<float>(op->epsilon));
+    kernels_.softmax(job);
+  }
+
+  const Kernels& kernels_;
+  Op op_;
+  Epilogue epilogue_;
+  int64_t length_;
+  bool along_;
+};
+
+Dims axes_of(const Value& value) {
+  if (const auto* op = value.as<Softmax>()) return {op->axis};
+  return value.as<Reduce>() ? value.as<Reduce>()->axes : value.as<Normalize>()->axes;
+}
+
+}  // namespace
+
+std::unique_ptr<Layer> make_lines(LayerSite& site) {
+  const Value& value = site.value();
+  const Dims axes = axes_of(value);
+  const int first = static_cast<int>(axes[0]);
+  const int last = static_cast<int>(axes[-1]) + 1;
+  const int64_t inner = subrange(value.shape(), last, value.rank()).elements();
+  const auto framed = [&](const Shape& shape) {
+    const Shape lines = joined(subrange(shape, 0, first), {subrange(shape, first, last).elements()});
+    return inner == 1 ? lines : joined(lines, {inner});
+  };
+  const Shape input = framed(value.operand(0).shape());
+  site.read(0, input, LayerSite::Channels::adjacent);
+  return std::make_unique<LineLayer>(site, input, framed(value.shape()), inner == 1);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,54 @@
+// The layers that look at one element at a time.
+
+#include "devices/cpu/layers/layers.h"
+
+namespace tercel::cpu {
+namespace {
+
+// Loading and storing a vector from the second-level cache takes about this long.
+constexpr double kCostOfMoving = 4;
+
+class Map final : public Layer {
+ public:
+  explicit Map(LayerSite& site) : epilogue_(site.epilogue(site.value().shape(), false)) {
+    const auto operations = static_cast<double>(extent_of(site.value().shape()).elements() * epilogue_.length());
+    traits_ = {.kernel = epilogue_.names(),
+               .grain = {1, 1, site.kernels().lanes},
+               .flops = operations,
+               .cost = kCostOfMoving * operations / site.kernels().lanes,
+               .is_local = true};
+  }
+
+  void compute(const Box& box, std::span<const Image> operands, const Image& result,
+               float* /*scratch*/) const override {
+    epilogue_.apply(box, operands, result);
+  }
+
+ private:
+  Epilogue epilogue_;
+};
+
+class Copy final : public Layer {
+ public:
+  Copy(const Kernels& kernels, const Extent& extent) : kernels_(kernels) {
+    traits_ = {.kernel = "copy", .grain = {1, 16, 16}, .cost = 2 * kCostOfMoving * extent.elements() / kernels.lanes};
+  }
+
+  void compute(const Box& box, std::span<const Image> operands, const Image& result,
+               float* /*scratch*/) const override {
+    kernels_.copy(operands[0].from(box), result.from(box), box.extent());
+  }
+
+ private:
+  const Kernels& kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_map(LayerSite& site) { return std::make_unique<Map>(site); }
+
+std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent) {
+  return std::make_unique<Copy>(kernels, extent);
+}
+
+}  // namespace tercel::cpu

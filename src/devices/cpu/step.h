@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/team.h"
+#include "devices/cpu/layer.h"
+#include "tercel/request.h"
+
+namespace tercel::cpu {
+
+/// What steps work with during one run.
+struct Run {
+  std::span<std::byte* const> buffers;
+  Team& team;
+  float* scratch;
+  int64_t scratch_floats;        ///< For each member of the team.
+  std::vector<Tensor>& tensors;  ///< Room for a reference kernel's operands.
+
+  float* scratch_of(int member) const { return scratch + member * scratch_floats; }
+};
+
+/// A part of a plan that ends before the next begins.
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  virtual void run(const Run& run) const = 0;
+  /// All but the time.
+  virtual StepProfile describe() const = 0;
+  /// Each buffer that it reads or writes.
+  virtual std::vector<BufferId> buffers() const = 0;
+  virtual int64_t scratch_floats() const { return 0; }
+};
+
+/// A layer, and where its images are.
+struct PlacedLayer {
+  std::unique_ptr<const Layer> layer;
+  std::vector<Images> operands;
+  Images result;
+  std::string_view origin;
+  Shape shape;
+
+  StepProfile describe() const;
+};
+
+/// Below this cost, a step ends before another thread could have joined in.
+inline constexpr double kWorthSharing = 6000;
+
+/// Shares out one layer's result among the threads.
+std::unique_ptr<Step> make_layer_step(PlacedLayer layer);
+
+/// Computes `value` by its reference kernel. The views are dense.
+std::unique_ptr<Step> make_reference_step(const Value& value, std::span<const View> operands, const View& result);
+
+}  // namespace tercel::cpu

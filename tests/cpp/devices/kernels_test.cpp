@@ -1,0 +1,261 @@
+// Each tuned kernel against its reference kernel.
+
+#include <cmath>
+#include <set>
+
+#include "base/elements.h"
+#include "devices/trial.h"
+#include "reference/reference.h"
+
+namespace tercel {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Kernel : public EveryTarget {
+ protected:
+  static void check_tuned(Trial& trial, const cpu::Kernels& kernels, const Value& y, double tolerance = 2e-5) {
+    EXPECT_THAT(trial.check(kernels, {y}, tolerance), Not(HasSubstr("*")));
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Cpu, Kernel, EveryTarget::all(), EveryTarget::name);
+
+Window any_window(Trial& trial, int64_t largest) {
+  return {trial.between(1, largest), trial.one_of({1, 1, 2, 2, 3}), trial.one_of({1, 1, 1, 1, 2, 9}),
+          trial.between(0, 3), trial.between(0, 3)};
+}
+
+/// An image that the windows fit on, in any layout that a kernel may meet.
+Value any_image(Trial& trial, const Window& rows, const Window& columns, int64_t channels, int64_t spare = 12) {
+  const auto length = [&](const Window& window) {
+    return std::max<int64_t>(window.extent() - window.before - window.after, 1) + trial.between(0, spare);
+  };
+  const Shape shape{trial.one_of({1, 1, 1, 2, 3}), length(rows), length(columns), channels};
+  switch (trial.between(0, 3)) {
+    case 0: return to_channels_last(trial.input(permuted(shape, {0, 3, 1, 2})));
+    case 1:
+      return slice(trial.input({shape[0], shape[1], shape[2] + 1, channels + 3}), {0, 0, 1, 2}, filled(4, 1), shape);
+    default: return trial.input(shape);
+  }
+}
+
+/// Steps that run in registers, after them, or both; and a result that is dense or a part of a larger one.
+Value with_any_ending(Trial& trial, Value y) {
+  if (trial.one_in(3)) y = y + trial.input(y.shape());
+  if (trial.one_in(2)) y = trial.one_in(2) ? relu(y) : clamp(y, -0.5, 1);
+  if (trial.one_in(3)) y = unary(UnaryKind::silu, y) * trial.input({y.dim(-1)});
+  return trial.one_in(4) ? concat({trial.input(with_dim(y.shape(), -1, 3)), y}, -1) : y;
+}
+
+TEST_P(Kernel, PointwiseConv) {
+  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Window window{.stride = trial.one_of({1, 1, 2})};
+    const Value x = any_image(trial, window, window, trial.channels());
+    check_tuned(trial, kernels,
+                with_any_ending(trial, trial.conv(x, trial.channels() * trial.between(1, 3), window, window)));
+  });
+}
+
+TEST_P(Kernel, Conv) {
+  for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Window rows = any_window(trial, 4);
+    const Window columns = any_window(trial, 5);
+    const int64_t groups = trial.one_of({1, 1, 1, 2, 3, 8});
+    const Value x = any_image(trial, rows, columns, groups * trial.between(1, groups > 1 ? 5 : 20),
+                              trial.one_of({4, 12, 12, 60}) / groups);
+    const int64_t outputs = groups > 1 ? groups * trial.one_of({1, 2, 4, 9, 20}) : trial.channels();
+    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, outputs, rows, columns, groups)));
+  });
+}
+
+TEST_P(Kernel, WinogradConv) {
+  std::set<std::string> seen;
+  for_each_seed(60, [&](Trial& trial, const cpu::Kernels& kernels) {
+    const Window rows{3, 1, 1, trial.between(0, 2), trial.between(0, 2)};
+    const Window columns{3, 1, 1, trial.between(0, 2), trial.between(0, 2)};
+    const int64_t groups = trial.one_of({1, 1, 1, 2});
+    const Value x = any_image(trial, rows, columns, groups * trial.between(15, 40), trial.one_of({8, 20, 36}));
+    const Value y = with_any_ending(trial, trial.conv(x, groups * trial.channels(), rows, columns, groups));
+    // The largest tile's transforms cancel about six bits.
+    const std::string steps = trial.check(kernels, {y}, 5e-5);
+    for (const char* name : {"winograd 2x2", "winograd 4x4", "winograd 6x6"}) {
+      if (steps.find(name) != std::string::npos) seen.insert(name);
+    }
+  });
+  EXPECT_EQ(seen.size(), 3);
+}
+
+TEST_P(Kernel, DepthwiseConv) {
+  for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Window rows = any_window(trial, 5);
+    Window columns = any_window(trial, 7);
+    if (trial.one_in(2)) columns.size = trial.one_of({3, 5, 7});
+    const Value x = any_image(trial, rows, columns, trial.channels() * trial.between(1, 3), 20);
+    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, x.dim(3), rows, columns, x.dim(3))));
+  });
+}
+
+TEST_P(Kernel, TransposedConv) {
+  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
+    const auto window = [&] {
+      return Window{trial.between(1, 5), trial.between(1, 3), 1, trial.between(0, 2), trial.between(-2, 1)};
+    };
+    const int64_t groups = trial.one_of({1, 1, 2, 5});
+    const Value x =
+        trial.input({trial.between(1, 2), trial.between(4, 9), trial.between(4, 9), groups * trial.between(1, 6)});
+    const ConvTranspose op{window(), window(), groups};
+    const int64_t outputs = trial.between(1, 9);
+    const Value y(
+        op, {x, trial.weights({x.dim(3), outputs, op.rows.size, op.columns.size}), trial.weights({outputs * groups})});
+    check_tuned(trial, kernels, with_any_ending(trial, y * trial.weights({y.dim(3)})));
+  });
+}
+
+TEST_P(Kernel, Pool) {
+  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Pool op{trial.one_of({ReduceKind::sum, ReduceKind::max}), any_window(trial, 4), any_window(trial, 4)};
+    const Value y(op, {any_image(trial, op.rows, op.columns, trial.channels() * trial.between(1, 2))});
+    check_tuned(trial, kernels, trial.one_in(2) ? y : with_any_ending(trial, relu(y)));
+  });
+}
+
+TEST_P(Kernel, MatMul) {
+  for_each_seed(100, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Shape batch = subrange({2, 1, 3}, static_cast<int>(trial.between(0, 3)), 3);
+    const auto matrix = [&](int64_t rows, int64_t columns) {
+      const Shape own = trial.one_in(4) ? Shape{} : batch;
+      if (trial.one_in(4)) return trial.weights(joined(own, {rows, columns}));
+      return trial.one_in(2) ? trial.input(joined(own, {rows, columns}))
+                             : swap_axes(trial.input(joined(own, {columns, rows})), -1, -2);
+    };
+    const int64_t depth = trial.channels();
+    const Value a = matrix(trial.between(1, 60), depth);
+    const Value y = matmul(a, matrix(depth, trial.channels() * trial.between(1, 2)));
+    if (!y.is_constant()) check_tuned(trial, kernels, with_any_ending(trial, y));
+  });
+}
+
+TEST_P(Kernel, ReductionsAndNormalisations) {
+  for_each_seed(200, [](Trial& trial, const cpu::Kernels& kernels) {
+    using enum ReduceKind;
+    const Value x = any_image(trial, {}, {}, trial.channels()) * 3;
+    Dims axes{trial.between(0, 3)};
+    while (trial.one_in(2)) axes.push_back(trial.between(0, 3));
+    const int64_t choice = trial.between(0, 3);
+    const Value y = choice == 0   ? softmax(x, axes[0])
+                    : choice == 1 ? normalize(x, axes, 1e-2)
+                                  : reduce(trial.one_of({sum, mean, min, max}), x, axes);
+    check_tuned(trial, kernels, with_any_ending(trial, y));
+  });
+}
+
+TEST_P(Kernel, LongMeansKeepTheirPrecision) {
+  Trial trial(0);
+  const Value x = trial.input({1 << 20, 2}, 1e-3F) + 0.7;
+  trial.check(kernels(), {reduce(ReduceKind::mean, x, {0}), reduce(ReduceKind::mean, x, {0, 1})});
+}
+
+TEST_P(Kernel, Resample) {
+  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
+    std::vector<Value> operands{any_image(trial, {}, {}, trial.one_in(3) ? 1 : trial.channels())};
+    const Dims axes =
+        trial.one_in(2) ? Dims{1, 2} : subrange(trial.permutation(4), 0, static_cast<int>(trial.between(1, 3)));
+    for (const int64_t axis : axes) {
+      const Shape shape{trial.between(1, 20), trial.one_of({1, 2, 4})};
+      std::vector<std::int32_t> indices(shape.elements());
+      for (std::int32_t& index : indices)
+        index = static_cast<std::int32_t>(trial.between(0, operands[0].dim(axis) - 1));
+      operands.push_back(literal(to_tensor(indices, shape)));
+      operands.push_back(trial.weights(shape));
+    }
+    check_tuned(trial, kernels, with_any_ending(trial, {Resample{axes}, operands}));
+  });
+}
+
+TEST_P(Kernel, Copies) {
+  for_each_seed(300, [](Trial& trial, const cpu::Kernels& kernels) {
+    Shape shape;
+    for (int64_t rank = trial.between(1, 5); rank > 0; --rank)
+      shape.push_back(trial.one_of({1, 2, 3, 4, shape.elements() < 200 ? 19 : 2, shape.elements() < 50 ? 40 : 5}));
+    Value x = trial.input(shape);
+    if (const int64_t axis = trial.between(0, x.rank() - 1); trial.one_in(2)) {
+      const int64_t step = trial.one_of({-1, 2, 2, 3});
+      x = slice(x, axis, step < 0 ? x.dim(axis) - 1 : (x.dim(axis) - 1) % step, ceil_div(x.dim(axis), std::abs(step)),
+                step);
+    }
+    if (trial.one_in(5)) x = broadcast(reshape(x, joined(x.shape(), {1})), joined(x.shape(), {trial.between(2, 20)}));
+    check_tuned(trial, kernels, transpose(x, trial.permutation(x.rank())), 0);
+  });
+}
+
+/// Every size of number, and the special ones.
+Tensor awkward_numbers() {
+  std::vector<float> numbers{0, INFINITY, NAN, 0.5, 1.5, 2.5, 88.7F, 88.8F, 87.2F, 3e38F};
+  for (int i = -300; i < 300; ++i) numbers.push_back(std::exp2(static_cast<float>(i) / (std::abs(i) < 200 ? 28 : 7)));
+  for (size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(-numbers[i]);
+  return to_tensor(numbers);
+}
+
+TEST_P(Kernel, UnaryFunctionsAreAccurateEverywhere) {
+  using enum UnaryKind;
+  const Tensor numbers = awkward_numbers();
+  for (const UnaryKind kind : {abs, neg, floor, ceil, round, sqrt, exp, log, erf, tanh, sigmoid, softplus, silu, gelu,
+                               gelu_tanh, hard_swish}) {
+    Tensor result(DType::f32, numbers.shape());
+    kernels().find_map(Unary{kind})({{cpu::Mapping::Source{numbers.values<float>().data()}},
+                                     result.values<float>().data(),
+                                     0,
+                                     1,
+                                     numbers.elements()});
+    const std::vector<double> wanted = to_vector<double>(reference::evaluate(unary(kind, literal(numbers))));
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const float x = numbers.values<float>()[i];
+      // An activation's tail is only close to zero, and at minus infinity it is 0 times that.
+      const bool is_activation = kind >= sigmoid;
+      if (kind >= silu && x == -INFINITY) continue;
+      const double allowed = std::isfinite(wanted[i]) ? 1e-6 * std::abs(wanted[i]) + (is_activation ? 2e-7 : 2e-38) : 0;
+      ASSERT_THAT(result.values<float>()[i], testing::NanSensitiveDoubleNear(wanted[i], allowed))
+          << to_string(kind) << " of " << x;
+    }
+  }
+}
+
+TEST_P(Kernel, BinaryFunctionsBroadcastEitherWay) {
+  for_each_seed(200, [](Trial& trial, const cpu::Kernels& kernels) {
+    using enum BinaryKind;
+    const Shape shape{trial.between(1, 3), trial.between(1, 3), trial.between(1, 4), trial.between(1, 50),
+                      trial.channels()};
+    const auto operand = [&](bool may_be_constant) {
+      Shape own = subrange(shape, static_cast<int>(trial.one_of({0, 0, 2, 4, 5})), 5);
+      for (int64_t& size : own) size = trial.one_in(4) ? 1 : size;
+      return may_be_constant && trial.one_in(3) ? trial.weights(own) : trial.input(own);
+    };
+    Value y = operand(false);
+    for (int64_t steps = trial.one_of({1, 2, 3, 20}); steps > 0; --steps) {
+      const BinaryKind kind = trial.one_of({add, sub, mul, div, min, max, prelu});
+      const Value other = operand(true);
+      y = kind == div ? y / (other + 2) : trial.one_in(2) ? binary(kind, y, other) : binary(kind, other, y);
+      if (trial.one_in(6))
+        y = select(
+            Value(Compare{trial.one_of({CompareKind::equal, CompareKind::less, CompareKind::less_equal})}, {y, other}),
+            y * 0.5, other);
+      if (trial.one_in(4)) y = clamp(y, -2, 2);
+    }
+    check_tuned(trial, kernels, y);
+  });
+}
+
+TEST_P(Kernel, NaNSurvivesBoundsAndExtremes) {
+  Trial trial(0);
+  std::vector<float> numbers(72, 1);
+  numbers[5] = NAN;
+  const Value x = trial.input(to_tensor(numbers, {1, 2, 18, 2}));
+  const Value other = trial.input(x.shape());
+  trial.check(kernels(),
+              {relu(x), clamp(x, 0, 6), minimum(x, other), maximum(other, x), softmax(x, 2), softmax(x, 3),
+               reduce(ReduceKind::max, x, {2}), reduce(ReduceKind::min, x, {2, 3}), relu(trial.conv(x, 20, {}, {}))});
+}
+
+}  // namespace
+}  // namespace tercel
