@@ -173,6 +173,11 @@ def test_range_follows_its_inputs(tmp_path):
     assert_agrees(path, feed_of(*scalars), feed_of(*floats(5, -3, -2)))
 
 
+@each(("pattern", "copies", "shape"), [([0, -1], True, (0, 12)), ([0, -1], False, (0, 1)), ([2, -1], True, (2, 0))])
+def test_reshaping_nothing(check, pattern, copies, shape):
+    assert check(lambda x: op.reshape(x, ints(*pattern), copies), normal(0, 3, 4))[0].shape == shape
+
+
 def test_eye(check):
     check(lambda x: op.add(x, op.eye(np.int32(4), np.int32(5), np.int32(-1), "f32", np.int32([3]))), CUBE)
 

@@ -16,8 +16,26 @@ Lowered shape_of(NodeLowering& node, Data data) {
   return cast(integers({shape.begin(), shape.end()}), data.dtype("output_type", "i64"));
 }
 
+/// What -1 means for a tensor without elements: copied axes are set aside, and if that does not settle it, 1.
+int64_t open_size_of_empty(Shape shape, Shape pattern, bool zero_copies) {
+  for (int axis = 0; zero_copies && axis < std::min(shape.rank(), pattern.rank()); ++axis) {
+    if (pattern[axis] == 0) shape[axis] = pattern[axis] = 1;
+  }
+  std::ranges::replace(pattern, -1, 1);
+  return pattern.elements() == 0 ? 1 : shape.elements() / pattern.elements();
+}
+
 Lowered reshape_to(NodeLowering& node, Data data) {
-  return compose::reshape_by_pattern(node.input(0), dims_of(node, 1), data.flag("special_zero"));
+  const Value x = node.input(0);
+  const bool zero_copies = data.flag("special_zero");
+  Shape pattern = dims_of(node, 1);
+  if (x.elements() > 0) return compose::reshape_by_pattern(x, pattern, zero_copies);
+  const int64_t open = open_size_of_empty(x.shape(), pattern, zero_copies);
+  for (int axis = 0; axis < pattern.rank(); ++axis) {
+    if (pattern[axis] == 0 && zero_copies) pattern[axis] = x.dim(axis);
+    if (pattern[axis] == -1) pattern[axis] = open;
+  }
+  return reshape(x, pattern);
 }
 
 /// Axes may repeat, and one that is longer than 1 stays.
