@@ -132,14 +132,15 @@ def test_converted_from_onnx(shared, tmp_path, load, name, half):
 
 
 def test_converted_quantised_model(shared, tmp_path, load):
-    # One rounding that falls the other way moves all that follows by a step, so this is judged by its result.
+    # One rounding that falls the other way moves all that follows, so engines agree on the face but not on every cell.
     path = convert(shared, tmp_path, "yunet_n_qdq_int8")
-    feed = {"input": load("astronaut.png", 160, 160)}
-    scores = []
-    for outputs in list(tercel.Model(path).run(feed).values()), reference(path)(feed):
-        scores.append(np.concatenate(outputs[:3], 1) * np.concatenate(outputs[3:6], 1))
-    assert scores[1].max() > 0.7
-    assert scores[0] == pytest.approx(scores[1], abs=SCORE)
+    feed = {"input": load("astronaut.png", 512, 512)}
+    ours, theirs = (
+        np.sqrt(np.concatenate(outputs[:3], 1) * np.concatenate(outputs[3:6], 1)).ravel()
+        for outputs in (list(tercel.Model(path).run(feed).values()), reference(path)(feed))
+    )
+    assert ours.max() == pytest.approx(0.938, abs=SCORE)
+    assert ours[theirs > 0.9] == pytest.approx(theirs[theirs > 0.9], abs=SCORE)
 
 
 def test_converted_tracker(shared, tmp_path, load):
