@@ -173,6 +173,19 @@ TEST_P(Kernel, Resample) {
   });
 }
 
+TEST_P(Kernel, Recurrence) {
+  for_each_seed(30, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Recur op{trial.one_of({CellKind::lstm, CellKind::gru_late_reset})};
+    const int64_t hidden = trial.channels();
+    const int64_t batch = trial.between(1, 9);
+    const Value extra = op.cell == CellKind::lstm ? full({3 * hidden}, 0, DType::f32) : trial.weights({hidden});
+    const Value y(
+        op, {trial.input({trial.between(1, 12), batch, op.gates() * hidden}, 2),
+             trial.weights({hidden, op.gates() * hidden}, 0.3F), trial.input({batch, op.states() * hidden}), extra});
+    check_tuned(trial, kernels, with_any_ending(trial, y));
+  });
+}
+
 TEST_P(Kernel, Copies) {
   for_each_seed(300, [](Trial& trial, const cpu::Kernels& kernels) {
     Shape shape;
@@ -215,7 +228,7 @@ TEST_P(Kernel, UnaryFunctionsAreAccurateEverywhere) {
       const bool is_activation = kind >= sigmoid;
       if (kind >= silu && x == -INFINITY) continue;
       const double allowed = std::isfinite(wanted[i]) ? 1e-6 * std::abs(wanted[i]) + (is_activation ? 2e-7 : 2e-38) : 0;
-      ASSERT_THAT(result.values<float>()[i], testing::NanSensitiveDoubleNear(wanted[i], allowed))
+      ASSERT_THAT(double{result.values<float>()[i]}, testing::NanSensitiveDoubleNear(wanted[i], allowed))
           << to_string(kind) << " of " << x;
     }
   }

@@ -117,7 +117,7 @@ struct Lines {
 };
 
 /// result[pixel] = the sum over taps of weights[pixel, tap] * input[indices[pixel, tap]], or with one tap, a copy.
-struct Blending {
+struct Interpolation {
   const float* input;
   int64_t input_stride;
   const std::int32_t* indices;
@@ -158,7 +158,7 @@ struct Kernels {
   void (*reduce)(const Lines& job, ReduceKind kind);
   void (*softmax)(const Lines& job);
   void (*normalize)(const Lines& job, float epsilon);
-  void (*blend)(const Blending& job);
+  void (*interpolate)(const Interpolation& job);
 
   /// Takes any strides.
   void (*copy)(const Image& from, const Image& to, const Extent& extent);

@@ -27,7 +27,7 @@ HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
-/// x * 2^whole, for whole numbers from -127 to 127. The lowest may give 0.
+/// x * 2^whole, for whole numbers from -127 to 128. The lowest may give 0, and the highest infinity.
 HWY_INLINE Vector times_power_of_two(Vector x, Vector whole) {
 #if HWY_TARGET <= HWY_AVX3
   return Vector{_mm512_scalef_ps(x.raw, whole.raw)};
@@ -38,13 +38,19 @@ HWY_INLINE Vector times_power_of_two(Vector x, Vector whole) {
 #endif
 }
 
-/// 2^x for x up to 127.
+/// 2^x. It may overflow half a step early.
 HWY_INLINE Vector exp2(Vector x) {
-  x = at_least(x, splat(-127));
+#if HWY_TARGET <= HWY_AVX3
+  // These instructions take any exponent, and give an infinite one no fraction.
+  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT)};
+  const Vector whole = x - fraction;
+#else
+  x = clamped(x, splat(-127), splat(128));
   const Vector whole = hn::Round(x);
-  const Vector power =
-      polynomial(x - whole, {1.0F, 0.693146978F, 0.240222421F, 0.0555073375F, 0.00967151291F, 0.00132647269F});
-  return times_power_of_two(power, whole);
+  const Vector fraction = x - whole;
+#endif
+  return times_power_of_two(
+      polynomial(fraction, {1.0F, 0.693146978F, 0.240222421F, 0.0555073375F, 0.00967151291F, 0.00132647269F}), whole);
 }
 
 HWY_INLINE Vector exp(Vector x) {
@@ -63,9 +69,9 @@ HWY_INLINE Vector log(Vector x) {
   return hn::IfThenElse(hn::And(x > splat(0), x < splat(Finish::kInfinity)), hn::Log(Floats(), x), special);
 }
 
-/// numerator / (1 + 2^exponent). The quotient of the largest exponent is flushed to 0.
+/// numerator / (1 + 2^exponent).
 HWY_INLINE Vector over_one_plus_exp2(Vector numerator, Vector exponent) {
-  return numerator / (splat(1) + exp2(at_most(exponent, splat(127))));
+  return numerator / (splat(1) + exp2(exponent));
 }
 
 HWY_INLINE Vector sigmoid(Vector x) { return over_one_plus_exp2(splat(1), x * splat(-kLog2e)); }

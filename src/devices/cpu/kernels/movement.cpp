@@ -169,8 +169,8 @@ void copy(const Image& from, const Image& to, const Extent& extent) {
 
 /// `kTaps` is 0 for any number.
 template <int kTaps>
-void blend_with(const Blending& given) {
-  const Blending job = given;
+void interpolate_with(const Interpolation& given) {
+  const Interpolation job = given;
   const int64_t taps = kTaps > 0 ? kTaps : job.taps;
   const int64_t whole = job.channels / kLanes * kLanes;
   const Part rest(job.channels - whole);
@@ -191,15 +191,15 @@ void blend_with(const Blending& given) {
   }
 }
 
-void blend(const Blending& job) {
-  (job.taps == 1 ? blend_with<1> : job.taps == 2 ? blend_with<2> : blend_with<0>)(job);
+void interpolate(const Interpolation& job) {
+  (job.taps == 1 ? interpolate_with<1> : job.taps == 2 ? interpolate_with<2> : interpolate_with<0>)(job);
 }
 
 }  // namespace
 
 void add_movement(Kernels& kernels) {
   kernels.copy = copy;
-  kernels.blend = blend;
+  kernels.interpolate = interpolate;
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

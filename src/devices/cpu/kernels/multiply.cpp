@@ -89,6 +89,14 @@ HWY_INLINE hn::Vec<Tag> narrowed(Vector vector) {
   }
 }
 
+template <int kPixels, int kWidth>
+HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride, int64_t pixel) {
+  for (int i = 0; i < kPixels; ++i) {
+    TERCEL_UNROLL
+    for (int channel = 0; channel < kWidth; channel += 16) __builtin_prefetch(matrix + (pixel + i) * stride + channel);
+  }
+}
+
 template <int kPixels, int kGrains>
 void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) {
   constexpr int kWidth = kGrains * kGrain;
@@ -112,6 +120,9 @@ void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) 
         cursor.left_of_run = job.run;
       }
     }
+
+    // They have the time of a whole tile to arrive.
+    if (job.addend != nullptr) prefetch_tile<kPixels, kWidth>(job.addend, job.addend_stride, cursor.pixel);
 
     Column<kPixels, Floats> whole[std::max(kWhole, 1)];
     Column<kPixels, LastTag> last;

@@ -18,6 +18,8 @@ std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);
+bool is_usual_recurrence(const Value& value);
+std::unique_ptr<Layer> make_recurrence(LayerSite& site);
 /// For Reduce, Softmax and Normalize.
 std::unique_ptr<Layer> make_lines(LayerSite& site);
 /// For element-wise steps without a head.

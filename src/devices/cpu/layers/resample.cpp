@@ -41,8 +41,9 @@ class Resampling final : public Layer {
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
     for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
       const Image row = blended_row(y, operands[0], scratch);
-      kernels_.blend({row.at(0, 0, 0), row.pixel_stride, columns_.indices_of(0), columns_.weights_of(0), columns_.taps,
-                      result.at(y, 0, 0), result.pixel_stride, box.columns.size(), input_.channels});
+      kernels_.interpolate({row.at(0, 0, 0), row.pixel_stride, columns_.indices_of(0), columns_.weights_of(0),
+                            columns_.taps, result.at(y, 0, 0), result.pixel_stride, box.columns.size(),
+                            input_.channels});
       epilogue_.apply({{y, y + 1}, box.columns, box.channels}, operands, result);
     }
   }
@@ -52,8 +53,8 @@ class Resampling final : public Layer {
     if (rows_.taps <= 1) return input.from(rows_.taps == 1 ? *rows_.indices_of(y) : y, 0, 0);
     const bool is_dense = input.pixel_stride == input_.channels;
     for (int64_t x = 0; x < (is_dense ? 1 : input_.columns); ++x) {
-      kernels_.blend({input.at(0, x, 0), input.row_stride, rows_.indices_of(y), rows_.weights_of(y), rows_.taps,
-                      scratch + x * input_.channels, 0, 1, input_.channels * (is_dense ? input_.columns : 1)});
+      kernels_.interpolate({input.at(0, x, 0), input.row_stride, rows_.indices_of(y), rows_.weights_of(y), rows_.taps,
+                            scratch + x * input_.channels, 0, 1, input_.channels * (is_dense ? input_.columns : 1)});
     }
     return Image::dense(scratch, input_.columns, input_.channels);
   }
