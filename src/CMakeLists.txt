@@ -10,6 +10,10 @@ add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads)
+# GCC would clear each Shape with `rep stos`, which takes longer to start than planning takes to use the shape.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(tercel_objects PRIVATE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 
 # Kernels are built for AVX-512, AVX2, NEON and one fallback. SVE's vectors cannot form the arrays that they sum in.
 set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128")
@@ -29,6 +33,8 @@ set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS T
 add_library(tercel SHARED)
 add_library(tercel::tercel ALIAS tercel)
 target_link_libraries(tercel PRIVATE tercel_objects)
+# Its own calls need no indirection, and it is never unloaded, since the pool's threads stay in it.
+target_link_options(tercel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tercel PROPERTIES

@@ -113,7 +113,7 @@ int classify(const ModelArguments& model_arguments, const ClassifyArguments& arg
   const PictureInput input = with_context(path, [&] { return PictureInput(network, arguments.settings); });
   const Labels labels = find_labels(arguments, network, path);
   network.reshape({{input.name(), input.shape()}});
-  const Model model(network, model_arguments.options);
+  const Model model(std::move(network), model_arguments.options);
 
   int status = 0;
   std::string guesses = input.guesses();

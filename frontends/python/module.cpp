@@ -55,7 +55,7 @@ Model load(nb::handle source, const ModelOptions& options, const std::optional<S
     }
     network.reshape(fixed);
   }
-  return Model(network, options);
+  return Model(std::move(network), options);
 }
 
 nb::dict run(const Model& model, const nb::mapping& inputs) {

@@ -23,7 +23,8 @@ struct ModelOptions {
 /// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.
 class TERCEL_API Model {
  public:
-  explicit Model(const Network& network, const ModelOptions& options = {});
+  /// Given the last copy of a network with static inputs, a model frees the original weights as it prepares its own.
+  explicit Model(Network network, const ModelOptions& options = {});
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
 
   const std::vector<Port>& inputs() const;

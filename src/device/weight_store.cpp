@@ -1,5 +1,7 @@
 #include "device/weight_store.h"
 
+#include <utility>
+
 #include "reference/reference.h"
 
 namespace tercel {
@@ -16,6 +18,10 @@ Tensor WeightStore::get(const Fingerprint& recipe, FunctionRef<Tensor()> make) {
   }
   const Buffer& buffer = entry->buffer();
   return {entry->dtype(), entry->shape(), Buffer::borrow(buffer.data(), buffer.size(), entry, buffer.location())};
+}
+
+void WeightStore::settle() {
+  for (std::function<void()>& fill : std::exchange(deferred_, {})) std::exchange(fill, nullptr)();
 }
 
 Tensor WeightStore::get(const Value& constant) {

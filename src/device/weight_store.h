@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <unordered_map>
+#include <vector>
 
 #include "base/fingerprint.h"
 #include "base/function_ref.h"
@@ -19,7 +21,15 @@ class WeightStore {
   /// A constant's elements, on the host.
   Tensor get(const Value& constant);
 
+  /// Lets `make` return its tensor unwritten, and leave `fill` to write it. By then the graph is gone, so if `fill` has
+  /// the last hold on the original weights, they are freed one by one as they are packed.
+  void defer(std::function<void()> fill) { deferred_.push_back(std::move(fill)); }
+
+  /// Runs what was deferred. A plan is ready only after this.
+  void settle();
+
  private:
+  std::vector<std::function<void()>> deferred_;
   std::unordered_map<Fingerprint, std::weak_ptr<Tensor>, Fingerprint::Hash> entries_;
   size_t sweep_at_ = 1024;
 };

@@ -1,6 +1,7 @@
 #include "formats/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,6 +51,17 @@ Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
     if (got > 0) done += got;
   }
   return buffer;
+}
+
+Buffer part_of(const Buffer& whole, void* start, std::size_t size) {
+  constexpr std::size_t kWorthACall = 64 << 10;
+  if (size < kWorthACall) return Buffer::borrow(start, size, whole.owner());
+  const auto release = [size, owner = whole.owner()](void* data) {
+    const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+    std::size_t rest = size;
+    if (std::align(page, page, data, rest) != nullptr) ::madvise(data, rest / page * page, MADV_DONTNEED);
+  };
+  return Buffer::borrow(start, size, {start, release});
 }
 
 void refuse_lfs_pointer(std::string_view content) {

@@ -30,6 +30,10 @@ class File {
   std::uint64_t size_ = 0;
 };
 
+/// Some of what `File::read` returned. When it is released, the pages that lie wholly in it go back to the system,
+/// though other parts live on; so nothing else may use those bytes.
+Buffer part_of(const Buffer& whole, void* start, std::size_t size);
+
 /// Throws if `content` is what a clone made without Git LFS has in place of a large file. `File` asks this on opening.
 void refuse_lfs_pointer(std::string_view content);
 

@@ -94,10 +94,10 @@ Value swap_axes(const Value& x, int64_t a, int64_t b) {
 
 Value broadcast(const Value& x, const Shape& shape) { return x.shape() == shape ? x : Value(Broadcast{shape}, {x}); }
 
-Value concat(std::vector<Value> parts, int64_t axis) {
+Value concat(const std::vector<Value>& parts, int64_t axis) {
   require(!parts.empty(), "there is nothing to concatenate");
   const int resolved = resolve_axis(axis, parts[0].rank());
-  return parts.size() == 1 ? parts[0] : Value(Concat{resolved}, std::move(parts));
+  return parts.size() == 1 ? parts[0] : Value(Concat{resolved}, parts);
 }
 
 Value pad(const Value& x, const Dims& before, const Dims& after, const Value& fill) {

@@ -66,7 +66,7 @@ Value reshape(const Value& x, const Shape& shape);
 Value transpose(const Value& x, const Dims& order);
 Value swap_axes(const Value& x, int64_t a, int64_t b);
 Value broadcast(const Value& x, const Shape& shape);
-Value concat(std::vector<Value> parts, int64_t axis);
+Value concat(const std::vector<Value>& parts, int64_t axis);
 Value pad(const Value& x, const Dims& before, const Dims& after, const Value& fill);
 Value slice(const Value& x, const Dims& starts, Dims steps, const Shape& shape);
 

@@ -10,7 +10,7 @@ namespace tercel {
 
 Graph::Graph(std::span<const Value> outputs) {
   std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<Fingerprint, Id, Fingerprint::Hash> ids(&memory);
+  std::pmr::unordered_map<Fingerprint, Id, Fingerprint::Hash> ids(1024, &memory);
 
   // A depth-first walk with a stack of its own, since graphs can be deeper than the thread's.
   struct Visit {

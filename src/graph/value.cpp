@@ -1,13 +1,20 @@
 #include "graph/value.h"
 
+#include <algorithm>
+#include <iterator>
+
+#include "base/recycling.h"
+
 namespace tercel {
 
-Value::Node::Node(Op&& made_by, std::vector<Value>&& made_from)
-    : operands(std::move(made_from)), op(std::move(made_by)) {
+Value::Node::Node(Op&& made_by, Operands made_from) : op(std::move(made_by)) {
+  if (made_from.size() > few.size()) many.resize(made_from.size());
+  operands = many.empty() ? std::span<Value>(few).first(made_from.size()) : many;
+  std::ranges::copy(made_from, operands.begin());
   constant = !std::holds_alternative<Input>(op);
   fingerprint.add(op.index());
   for (const Value& operand : operands) {
-    require(static_cast<bool>(operand), "{} lacks an operand", name_of(op));
+    if (!operand) fail(ErrorCode::invalid_model, "{} lacks an operand", name_of(op));
     constant &= operand.is_constant();
     fingerprint.add(operand.fingerprint());
   }
@@ -25,24 +32,29 @@ Value::Node::Node(Op&& made_by, std::vector<Value>&& made_from)
 // Releasing operands recursively would overflow the stack on a long chain, so the outermost destructor does it in a
 // loop.
 Value::Node::~Node() {
-  thread_local std::vector<std::vector<Value>>* pending = nullptr;
-  thread_local int depth = 0;
+  struct Unwinding {
+    int depth;
+    std::vector<Value>* postponed;
+  };
+  thread_local Unwinding this_thread{};
   constexpr int kMaxDepth = 200;
-  if (depth == kMaxDepth) {
-    pending->push_back(std::move(operands));
+  Unwinding& unwinding = this_thread;
+  if (unwinding.depth == kMaxDepth) {
+    std::ranges::move(operands, std::back_inserter(*unwinding.postponed));
     return;
   }
-  std::vector<std::vector<Value>> postponed;
-  if (depth++ == 0) pending = &postponed;
-  operands.clear();
+  std::vector<Value> postponed;
+  if (unwinding.depth++ == 0) unwinding.postponed = &postponed;
+  std::ranges::fill(operands, Value());
   while (!postponed.empty()) {
-    const std::vector<Value> released = std::move(postponed.back());
+    const Value released = std::move(postponed.back());
     postponed.pop_back();
   }
-  if (--depth == 0) pending = nullptr;
+  if (--unwinding.depth == 0) unwinding.postponed = nullptr;
 }
 
-Value::Value(Op op, std::vector<Value> operands) : node_(std::make_shared<Node>(std::move(op), std::move(operands))) {}
+Value::Value(Op op, Operands operands)
+    : node_(std::allocate_shared<Node>(Recycling<Node>(), std::move(op), operands)) {}
 
 Value Value::folded_to(Tensor elements) const {
   Value result(Literal{std::move(elements), {}}, {});

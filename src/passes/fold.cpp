@@ -27,7 +27,7 @@ Value with_more_padding(const Value& y, Windowed op, const Value& padded) {
   }
   std::vector<Value> operands(y.operands().begin(), y.operands().end());
   operands[0] = padded.operand(0);
-  return {op, std::move(operands)};
+  return {op, operands};
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ Graph optimize(Graph graph) {
   // These need to see which values are shared, and that shows only once the transposes between them are gone.
   static constexpr Rule kMerge[] = {gated_activation, merge_factors,     drop_identity,
                                     standardization,  fold_into_weights, fold_padding};
-  return rewrite(rewrite(std::move(graph), kArrange), kMerge);
+  graph = rewrite(std::move(graph), kArrange);
+  return rewrite(std::move(graph), kMerge);
 }
 
 }  // namespace tercel

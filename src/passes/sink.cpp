@@ -55,7 +55,7 @@ Value before_transpose(const Value& y, const Value& x, const Dims& order) {
   if (const auto* op = y.as<Resample>()) {
     std::vector<Value> operands(y.operands().begin(), y.operands().end());
     operands[0] = x;
-    return {Resample{permuted(order, op->axes)}, std::move(operands)};
+    return {Resample{permuted(order, op->axes)}, operands};
   }
   return {};
 }
@@ -70,12 +70,14 @@ Value through_transposes(const Value& y, int depth) {
   for (const Value& operand : y.operands()) {
     if (operand.elements() == 1 && joining == nullptr) {
       operands.push_back(reshape(operand, {}));
+    } else if (operand.is_constant() && contains(operand.shape(), operand.elements())) {
+      // A vector, such as a bias, has the same order along any axis.
+      operands.push_back(reshape(operand, permuted(with_rank(operand.shape(), y.rank()), undo)));
     } else {
       operands.push_back(transpose(reshape(operand, with_rank(operand.shape(), y.rank())), undo));
     }
   }
-  const Value inner =
-      joining ? concat(std::move(operands), (*order)[joining->axis]) : Value(y.op(), std::move(operands));
+  const Value inner = joining ? concat(operands, (*order)[joining->axis]) : Value(y.op(), operands);
   return transpose(reshape(sunk(inner, depth), permuted(y.shape(), undo)), *order);
 }
 
@@ -98,7 +100,7 @@ Value through_reshape(const Value& y, int depth) {
         operands.push_back(reshape(z, {z.elements()}));
       }
     }
-    if (operands.size() == y.operands().size()) return reshape(sunk({y.op(), std::move(operands)}, depth), y.shape());
+    if (operands.size() == y.operands().size()) return reshape(sunk({y.op(), operands}, depth), y.shape());
   }
   return {};
 }

@@ -12,13 +12,26 @@ std::unique_ptr<Binding> take_binding(Model::State& model) {
   return binding;
 }
 
+/// A network whose one plan serves every run is never lowered again, and needs no weights but the plan's.
+void release_weights(const std::shared_ptr<const Network::State>& network) {
+  SourceGraph& graph = network->source->graph;
+  const bool has_defaults = graph.inputs.size() > network->inputs.size();
+  // Counting through a copy orders this thread after whichever let go last.
+  const auto is_shared = [](auto copy) { return copy.use_count() > 2; };
+  if (has_defaults || is_shared(network) || is_shared(network->source)) return;
+  std::vector<Traced> kept(graph.constants.size());
+  for (const EdgeId edge : graph.outputs) kept[edge] = graph.constants[edge];
+  graph.constants = std::move(kept);
+}
+
 }  // namespace
 
-Model::Model(const Network& network, const ModelOptions& options)
-    : state_(std::make_shared<State>(network.state_, open_device(options))) {
+Model::Model(Network network, const ModelOptions& options)
+    : state_(std::make_shared<State>(std::move(network.state_), open_device(options))) {
   const SourceModel& source = *state_->network->source;
   if (const auto types = state_->network->static_input_types()) {
-    with_context([&] { state_->plans.prepare(source.graph, *types); }, "{}", source.name);
+    const auto when_whole = [&] { release_weights(state_->network); };
+    with_context([&] { state_->plans.prepare(source.graph, *types, when_whole); }, "{}", source.name);
   }
 }
 

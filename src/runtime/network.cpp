@@ -109,7 +109,7 @@ std::shared_ptr<const Network::State> make_state(SourceModel source) {
   for (size_t index = 0; index < source.inputs.size(); ++index) {
     if (source.graph.constants[source.graph.inputs[index]].index() == 0) state->inputs.push_back(source.inputs[index]);
   }
-  state->source = std::make_shared<const SourceModel>(std::move(source));
+  state->source = std::make_shared<SourceModel>(std::move(source));
   state->outputs = with_context([&] { return infer_outputs(*state); }, "{}", state->source->name);
   return state;
 }

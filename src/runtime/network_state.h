@@ -10,8 +10,8 @@
 namespace tercel {
 
 struct Network::State {
-  std::shared_ptr<const SourceModel> source;
-  std::vector<Port> inputs;  ///< Those that have no default.
+  std::shared_ptr<SourceModel> source;  ///< Only a sole owner may change it.
+  std::vector<Port> inputs;             ///< Those that have no default.
   std::vector<Port> outputs;
 
   /// The inputs' types, if every size is known.

@@ -25,7 +25,12 @@ CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
   for (const EdgeId edge : stage.results) compiled.results.push_back({edge, map_items(stage.edges[edge], source_of)});
   if (computed.empty()) return compiled;
 
-  compiled.plan = device.compile(device.wants_rewrites() ? optimize(Graph(computed)) : Graph(computed), weights);
+  // Each form of the graph is dropped as soon as the next exists, which then reuses its memory while that is in the
+  // cache.
+  Graph graph(std::exchange(computed, {}));
+  stage.edges.clear();
+  if (device.wants_rewrites()) graph = optimize(std::move(graph));
+  compiled.plan = device.compile(std::move(graph), weights);
   return compiled;
 }
 
@@ -40,9 +45,11 @@ std::shared_ptr<const CompiledStage> PlanCache::stage_for(const SourceGraph& gra
   return add(place, lower_stage(graph, first, edges));
 }
 
-void PlanCache::prepare(const SourceGraph& graph, std::span<const TensorType> input_types) {
+void PlanCache::prepare(const SourceGraph& graph, std::span<const TensorType> input_types,
+                        FunctionRef<void()> when_whole) {
   const std::scoped_lock lock(compiling_);
   Stage stage = lower_stage(graph, input_types);
+  if (stage.end == std::ssize(graph.nodes)) when_whole();
   // A stage that stopped for want of data will get further once a run brings some.
   if (stage.end == std::ssize(graph.nodes) || stage.executes_end) add({&graph, 0}, std::move(stage));
 }
@@ -73,6 +80,7 @@ std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::sp
 
 std::shared_ptr<const CompiledStage> PlanCache::add(const Place& place, Stage stage) {
   auto compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights_));
+  weights_.settle();
   const std::scoped_lock lock(looking_up_);
   auto& stages = stages_[place];
   if (stages.size() == kPlansPerStage) stages.pop_back();

@@ -43,8 +43,9 @@ class PlanCache {
   /// The stage that starts at node `first` and suits the data on the graph's edges. Allocates only if it is new.
   std::shared_ptr<const CompiledStage> stage_for(const SourceGraph& graph, int first, std::span<const Datum> edges);
 
-  /// Compiles the first stage ahead of the first run.
-  void prepare(const SourceGraph& graph, std::span<const TensorType> input_types);
+  /// Compiles the first stage ahead of the first run. If that is the whole graph, `when_whole` is called once it is
+  /// lowered.
+  void prepare(const SourceGraph& graph, std::span<const TensorType> input_types, FunctionRef<void()> when_whole);
 
   /// The elements of the constants on an edge, which the cache keeps.
   Datum constant(const SourceGraph& graph, EdgeId edge);

@@ -139,7 +139,7 @@ class ChainStep final : public Step {
     const int64_t room = cores.cache_bytes / 2;
     // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
     constexpr int64_t kLowest = 4;
-    constexpr int64_t kNarrowest = 192;
+    constexpr int64_t kNarrowest = 96;
     const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
     const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / kNarrowest, 1);
     bands_ = std::min(ceil_div(window_bytes(most_strips, 1), room), most_bands);

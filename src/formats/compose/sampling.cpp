@@ -105,7 +105,7 @@ Value affine_grid(const Value& theta, const Shape& lengths, bool align_corners) 
     columns.push_back(broadcast(place, joined(lengths, {1})));
   }
   columns.push_back(full(joined(lengths, {1}), 1, theta.dtype()));
-  const Value grid = matmul(flatten(concat(std::move(columns), -1), -1), swap_axes(theta, 1, 2));
+  const Value grid = matmul(flatten(concat(columns, -1), -1), swap_axes(theta, 1, 2));
   return reshape(grid, joined(joined({theta.dim(0)}, lengths), {rank}));
 }
 

@@ -152,7 +152,7 @@ class Importer {
     std::vector<Value> planes;
     planes.reserve(channels.size());
     for (const auto& [id, plane] : channels) planes.push_back(plane);
-    return concat(std::move(planes), 0);
+    return concat(planes, 0);
   }
 
   void subtract_mean(Element steps, const Topology& topology, SourceModel& model) {

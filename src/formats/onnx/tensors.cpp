@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/elements.h"
+#include "formats/file.h"
 #include "formats/onnx/operators.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -137,7 +138,7 @@ Buffer TensorReader::aligned(std::string_view bytes, size_t alignment) const {
   // Sliding the tensor back over its header, which has been parsed, takes no memory and faults in no pages.
   char* start = const_cast<char*>(bytes.data()) - excess;
   if (excess != 0) std::memmove(start, bytes.data(), bytes.size());
-  return Buffer::borrow(start, bytes.size(), file_.owner());
+  return part_of(file_, start, bytes.size());
 }
 
 }  // namespace tercel::onnx

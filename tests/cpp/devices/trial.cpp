@@ -85,6 +85,7 @@ std::string Trial::check(const cpu::Kernels& kernels, const std::vector<Value>& 
     WeightStore store;
     const std::unique_ptr<Device> device = cpu::open_device(threads, kernels);
     const std::unique_ptr<const Plan> plan = device->compile(optimize(Graph(outputs)), store);
+    store.settle();
     const std::unique_ptr<Stream> stream = device->open_stream();
     // A first run on NaNs leaves them in the arena, where they show up anything that is read before it is written.
     std::vector<StepProfile> profile;

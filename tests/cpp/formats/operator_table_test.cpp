@@ -13,7 +13,7 @@
 namespace tercel {
 namespace {
 
-constexpr const char* kPage = TERCEL_DOCS "/operators.md";
+constexpr const char* kPage = TERCEL_ROOT "/docs/operators.md";
 constexpr std::string_view kMarker = "<!-- The rest of this page is generated. -->\n";
 
 /// One format's or domain's operators, with a row for each initial.

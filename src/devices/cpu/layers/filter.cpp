@@ -33,12 +33,12 @@ struct WeightMatrix {
 
 class Packer {
  public:
-  Packer(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd)
-      : kernels_(site.kernels()),
+  Packer(const Value& weights, const Kernels& kernels, const Grouping& grouping, const WinogradKernels* winograd)
+      : kernels_(kernels),
         grouping_(grouping),
         winograd_(winograd),
-        matrix_(site.value().operand(1)),
-        taps_(site.value().operand(1).dim(2) * site.value().operand(1).dim(3)),
+        matrix_(weights),
+        taps_(weights.dim(2) * weights.dim(3)),
         multiply_(kernels_.find_map(Binary{BinaryKind::mul})) {}
 
   /// Works on a few inputs at a time, which stay in the cache between the steps.
@@ -135,17 +135,20 @@ Filter::Filter(const LayerSite& site, const Grouping& grouping, const WinogradKe
     }
   }
 
-  packed_ = site.weights().get(
-      Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile), [&] {
-        Tensor packed(DType::f32, {size});
-        const Packer packer(site, grouping, winograd);
-        constexpr int64_t kWorthSharing = 1 << 16;
-        Team(size >= kWorthSharing ? site.threads() : 1)
-            .for_each(std::ssize(panels_), [&](int64_t index, int /*member*/) {
-              packer.pack(panels_[index], &packed.values<float>()[panels_[index].offset]);
-            });
-        return packed;
+  const auto recipe =
+      Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile);
+  packed_ = site.weights().get(recipe, [&] {
+    constexpr int64_t kWorthAThread = 1 << 16;
+    Tensor packed(DType::f32, {size});
+    site.weights().defer([packed, weights, grouping, winograd, panels = panels_, &kernels = site.kernels(),
+                          threads = size >= kWorthAThread ? site.threads() : 1] {
+      const Packer packer(weights, kernels, grouping, winograd);
+      Team(threads).for_each(std::ssize(panels), [&](int64_t index, int /*member*/) {
+        packer.pack(panels[index], &packed.values<float>()[panels[index].offset]);
       });
+    });
+    return packed;
+  });
   stream_ = packed_.values<float>();
 }
 

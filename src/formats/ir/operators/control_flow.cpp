@@ -123,7 +123,7 @@ std::vector<Datum> iterate(const HostCall& call, int64_t limit) {
     if (parts.empty()) {
       outputs.emplace_back(without_iterations(call.node, body, link, arguments));
     } else {
-      outputs.emplace_back(reference::evaluate(link.stride == 0 ? parts[0] : concat(std::move(parts), link.axis)));
+      outputs.emplace_back(reference::evaluate(link.stride == 0 ? parts[0] : concat(parts, link.axis)));
     }
   }
   return outputs;

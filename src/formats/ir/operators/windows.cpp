@@ -135,7 +135,7 @@ Lowered adaptive_mean(NodeLowering& node, Data /*data*/) {
     axes.push_back(axis);
     operands.insert(operands.end(), {bins.indices, bins.weights});
   }
-  return axes.rank() == 0 ? x : Value(Resample{axes}, std::move(operands));
+  return axes.rank() == 0 ? x : Value(Resample{axes}, operands);
 }
 
 Lowered adaptive_largest(NodeLowering& node, Data data) {

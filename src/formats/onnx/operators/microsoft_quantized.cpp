@@ -60,7 +60,7 @@ Lowered qlinear_softmax(Node& node) {
 Lowered qlinear_concat(Node& node) {
   std::vector<Value> parts;
   for (size_t index = 2; index < node.input_count(); index += 3) parts.push_back(real_input(node, index));
-  return requantize(node, concat(std::move(parts), node.get<int64_t>("axis")), 0, 2);
+  return requantize(node, concat(parts, node.get<int64_t>("axis")), 0, 2);
 }
 
 Lowered qlinear_where(Node& node) {

@@ -100,7 +100,7 @@ RecurrentLayer layer_of(Node& node, CellKind cell, int direction, int directions
   for (int index = kInitialHidden; index < kInitialHidden + layer.op.states(); ++index) {
     states.push_back(node.has_input(index) ? own(index) : full({x.dim(1), hidden}, 0, x.dtype()));
   }
-  layer.initial = concat(std::move(states), 1);
+  layer.initial = concat(states, 1);
   return layer;
 }
 
@@ -119,8 +119,8 @@ Lowered lower_recurrent(Node& node, CellKind cell) {
     outputs.push_back(unsqueeze(result.outputs, {1}));
     last_states.push_back(unsqueeze(result.last, {0}));
   }
-  const Value y = concat(std::move(outputs), 1);
-  const Value last = batch_second(node, concat(std::move(last_states), 0));
+  const Value y = concat(outputs, 1);
+  const Value last = batch_second(node, concat(last_states, 0));
   const int64_t hidden = y.dim(-1);
   std::vector results{flag(node, "layout") ? move_axis(y, 2, 0) : y};
   for (int state = 0; state < Recur{cell}.states(); ++state) results.push_back(slice(last, 2, state * hidden, hidden));

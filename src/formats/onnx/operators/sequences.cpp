@@ -89,7 +89,7 @@ Lowered concat_from_sequence(Node& node) {
   std::vector<Value> parts;
   for (const Value& item : node.sequence(0))
     parts.push_back(new_axis ? unsqueeze(widened(item), {axis}) : widened(item));
-  return concat(std::move(parts), axis);
+  return concat(parts, axis);
 }
 
 /// The sizes of the parts: as listed, or as many of one size as fit, and then the rest.

@@ -56,7 +56,7 @@ Value lower_concat(Node& node) {
   // PyTorch lets an empty vector stand for nothing, whatever the rank of the other parts.
   const auto is_empty_vector = [](const Value& part) { return part.shape() == Shape{0}; };
   if (!std::ranges::all_of(parts, is_empty_vector)) std::erase_if(parts, is_empty_vector);
-  return concat(std::move(parts), node.get<int64_t>("axis", 1));
+  return concat(parts, node.get<int64_t>("axis", 1));
 }
 
 Lowered lower_split(Node& node) {

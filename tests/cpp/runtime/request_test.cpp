@@ -1,0 +1,157 @@
+// Running models through the public API.
+
+#include <cstdlib>
+#include <protozero/pbf_writer.hpp>
+#include <thread>
+
+#include "base/elements.h"
+#include "errors.h"
+#include "tercel/tercel.h"
+
+namespace {
+std::atomic<long> allocations;
+}
+
+// The array and nothrow forms lead here, except under a sanitizer, which would then see blocks change hands.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  ++allocations;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0) throw std::bad_alloc();
+  return memory;
+}
+void* operator new(std::size_t size) { return operator new(size, std::align_val_t{alignof(std::max_align_t)}); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+#endif
+
+namespace tercel {
+namespace {
+
+using protozero::pbf_writer;
+
+Tensor ramp(const Shape& shape, DType dtype = DType::f32) {
+  std::vector<float> values(shape.elements());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * 7 % 23) / 64 - 0.17F;
+  return converted(to_tensor(values, shape), dtype);
+}
+
+/// y = softmax(conv(relu(conv(x)))) for `x` of 16 channels and any size. The numbers are ONNX's field numbers.
+Network small_network() {
+  std::string bytes;
+  pbf_writer model(bytes);
+  model.add_int64(1, 8);
+  pbf_writer(model, 8).add_int64(2, 13);
+  {
+    pbf_writer graph(model, 7);
+    const auto add_node = [&](const char* op, std::initializer_list<const char*> inputs, const char* output) {
+      pbf_writer node(graph, 1);
+      for (const char* name : inputs) node.add_string(1, name);
+      node.add_string(2, output);
+      node.add_string(4, op);
+    };
+    add_node("Conv", {"x", "w"}, "a");
+    add_node("Relu", {"a"}, "b");
+    add_node("Conv", {"b", "w"}, "c");
+    add_node("Softmax", {"c"}, "y");
+    {
+      const Tensor weights = ramp({16, 16, 3, 3});
+      pbf_writer tensor(graph, 5);
+      for (const int64_t dim : weights.shape()) tensor.add_int64(1, dim);
+      tensor.add_int32(2, 1);
+      tensor.add_string(8, "w");
+      tensor.add_bytes(9, reinterpret_cast<const char*>(weights.data()), weights.byte_size());
+    }
+    for (const auto& [field, name] : {std::pair(11, "x"), std::pair(12, "y")}) {
+      pbf_writer port(graph, field);
+      port.add_string(1, name);
+      pbf_writer type(port, 2);
+      pbf_writer(type, 1).add_int32(1, 1);
+    }
+  }
+  return Network::from_memory(std::as_bytes(std::span(bytes)));
+}
+
+/// How often a run allocates, after a first one with the same inputs and the caller's outputs.
+void expect_no_allocation(const Model& model, const Shape& shape) {
+  const long at_start = allocations;
+  Request request(model);
+  if (allocations == at_start) GTEST_SKIP() << "allocations are not counted under a sanitizer";
+  request.set_input(model.inputs()[0].name, ramp(shape, model.inputs()[0].dtype));
+  request.run();
+  for (const Port& port : model.outputs()) request.set_output(port.name, request.output(port.name).clone());
+  const long before = allocations;
+  for (int run = 0; run < 3; ++run) request.run();
+  EXPECT_EQ(allocations, before);
+}
+
+TEST(Request, ARepeatedRunAllocatesNothing) {
+  for (const int threads : {1, 2}) expect_no_allocation(Model(small_network(), {threads}), {1, 16, 200, 200});
+}
+
+TEST(Request, ARepeatedRunOfARealModelAllocatesNothing) {
+  const char* shared = std::getenv("TERCEL_SHARED");
+  const auto folder = std::filesystem::path(shared != nullptr ? shared : TERCEL_ROOT "/../shared") / "models";
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is not there";
+  for (const char* name : {"mnist.onnx", "squeezenet_fp16.onnx", "espcn_x3.onnx", "ultraface_rfb_320.onnx"}) {
+    SCOPED_TRACE(name);
+    const Model model(folder / name);
+    Shape shape = *model.inputs()[0].shape;
+    std::ranges::replace(shape, kDynamic, 1);
+    expect_no_allocation(model, shape);
+  }
+}
+
+TEST(Request, WritesIntoTheCallersMemory) {
+  const Model model(small_network());
+  const Tensor x = ramp({1, 16, 9, 9});
+  std::vector<float> memory(16 * 5 * 5);
+  Request request(model);
+  request.set_input("x", x);
+  request.set_output("y", Tensor::borrow(memory.data(), {1, 16, 5, 5}));
+  request.run();
+  EXPECT_EQ(memory, to_vector<float>(model.run({{"x", x}})[0]));
+
+  request.set_input("x", ramp({1, 16, 9, 10}));
+  EXPECT_THAT(message_of(ErrorCode::invalid_argument, [&] { request.run(); }), testing::HasSubstr("f32[1,16,5,6]"));
+}
+
+TEST(Request, AResultThatIsKeptSurvivesLaterRuns) {
+  Request request{Model(small_network())};
+  const Tensor x = ramp({1, 16, 9, 9});
+  request.set_input("x", x);
+  request.run();
+  const Tensor kept = request.output("y");
+  const Tensor copy = kept.clone();
+  x.values<float>()[40] = 9;
+  request.run();
+  EXPECT_TRUE(identical(kept, copy));
+  EXPECT_FALSE(identical(request.output("y"), copy));
+}
+
+// More shapes than the cache holds, so plans are made and dropped while others run them.
+TEST(Concurrency, ManyThreadsRunOneModelOnManyShapes) {
+  const Network network = small_network();
+  const Model alone(network, {1});
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> wanted;
+  for (int64_t width = 5; width < 75; ++width) {
+    inputs.push_back(ramp({1, 16, 40, width}));
+    wanted.push_back(alone.run({{"x", inputs.back()}})[0]);
+  }
+  const Model model(network);
+  std::vector<std::jthread> threads;
+  for (const size_t stride : {1, 1, 3}) {
+    threads.emplace_back([&, stride] {
+      for (size_t run = 0; run < inputs.size() * stride; run += 1 + stride / 2) {
+        const size_t index = run % inputs.size();
+        EXPECT_TRUE(identical(model.run({{"x", inputs[index]}})[0], wanted[index])) << index;
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace tercel
