@@ -7,17 +7,18 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Headings go to standard error, to leave standard output to results.
 heading() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS" >&2; }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
 need_debian_packages() {
-  local package missing=() sudo=()
+  local package missing=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || sudo=(sudo)
   heading "Installing ${missing[*]}"
   # One unreachable source fails the update, though the others may have all that is needed.
-  "${sudo[@]}" apt-get update -qq >&2 || true
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+  as_root apt-get update -qq >&2 || true
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove --no-install-recommends "${missing[@]}" >&2
 }
 
 need_python_packages() {
@@ -29,6 +30,12 @@ need_python_packages() {
 need_development_packages() {
   need_debian_packages clang-format-19 clang-tidy-19 git libgmock-dev libgtest-dev python3-dev
   need_python_packages --requirement scripts/constraints.txt
+}
+
+# Adds a cross-compiler, an emulator, and the engine's libraries for 64-bit Arm beside the machine's own.
+need_aarch64_packages() {
+  [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
+  need_debian_packages g++-aarch64-linux-gnu qemu-user lib{fmt,gmock,gtest,hwy,pugixml}-dev:arm64
 }
 
 export PATH=$PWD/.venv/bin:$PATH
