@@ -34,10 +34,11 @@ add_library(tercel SHARED)
 add_library(tercel::tercel ALIAS tercel)
 target_link_libraries(tercel PRIVATE tercel_objects)
 # Its own calls need no indirection, and it is never unloaded, since the pool's threads stay in it.
-target_link_options(tercel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+target_link_options(tercel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tercel PROPERTIES
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

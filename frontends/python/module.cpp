@@ -129,7 +129,7 @@ void bind_model(nb::module_& module) {
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
              const std::optional<Shapes>& shapes) { new (self) Model(load(source, {threads, device}, shapes)); },
-          "source"_a, "threads"_a = 0, "device"_a = "cpu", "shapes"_a = nb::none(),
+          "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
           "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names.")
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)

@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 
+#include <csignal>
+#include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -107,11 +108,18 @@ class Team::Pool {
   /// Returns null if the system allows no more threads.
   static Member* hire() {
     auto worker = std::make_unique<Member>();
+    // The thread inherits this mask, so that the program's signals go to its own threads. Faults cannot be blocked.
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     try {
       std::thread(&Member::serve, worker.get()).detach();
-    } catch (const std::system_error&) {
-      return nullptr;
+    } catch (const std::exception&) {
+      worker = nullptr;
     }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return worker.release();
   }
 

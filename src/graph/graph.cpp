@@ -9,8 +9,10 @@
 namespace tercel {
 
 Graph::Graph(std::span<const Value> outputs) {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<Fingerprint, Id, Fingerprint::Hash> ids(1024, &memory);
+  constexpr size_t kUsualSize = 1024;
+  std::pmr::monotonic_buffer_resource memory(64 * kUsualSize);
+  std::pmr::unordered_map<Fingerprint, Id, Fingerprint::Hash> ids(kUsualSize, &memory);
+  values_.reserve(kUsualSize);
 
   // A depth-first walk with a stack of its own, since graphs can be deeper than the thread's.
   struct Visit {

@@ -137,8 +137,13 @@ Value standardization(const Site& site) {
   const Value& x = centred.operand(0);
   const Value& variance = y.operand(1).operand(0).operand(0);
   const Dims* axes = mean_axes(variance);
-  if (axes == nullptr || !same(centred.operand(1), reduce(ReduceKind::mean, x, *axes))) return {};
-  return same(variance.operand(0), centred * centred) ? normalize(x, *axes, *epsilon) : Value();
+  const Value& mean = centred.operand(1);
+  if (axes == nullptr || mean_axes(mean) == nullptr || *mean_axes(mean) != *axes || !same(mean.operand(0), x))
+    return {};
+  const Value& squares = variance.operand(0);
+  const bool is_square =
+      is(squares, BinaryKind::mul) && same(squares.operand(0), centred) && same(squares.operand(1), centred);
+  return is_square ? normalize(x, *axes, *epsilon) : Value();
 }
 
 }  // namespace tercel::rules

@@ -7,30 +7,31 @@
 namespace tercel {
 
 Graph rewrite(Graph graph, std::span<const Rule> rules) {
-  std::vector<Value> rewritten(graph.values().begin(), graph.values().end());
-  const auto changed = [&](Graph::Id id) { return rewritten[id] != graph[id]; };
-  const auto gather_rewritten = [&](std::span<const Graph::Id> ids) {
-    std::vector<Value> values;
-    values.reserve(ids.size());
-    for (const Graph::Id id : ids) values.push_back(rewritten[id]);
-    return values;
+  std::vector<Value> replacements(graph.size());
+  const auto changed = [&](Graph::Id id) { return static_cast<bool>(replacements[id]); };
+  std::vector<Value> gathered;
+  const auto latest = [&](std::span<const Graph::Id> ids) -> Operands {
+    gathered.clear();
+    for (const Graph::Id id : ids) gathered.push_back(changed(id) ? replacements[id] : graph[id]);
+    return gathered;
   };
 
   for (Graph::Id id = 0; id < graph.size(); ++id) {
     const std::span operands = graph.operands(id);
     if (operands.empty()) continue;
-    Value& value = rewritten[id];
-    if (std::ranges::any_of(operands, changed)) value = Value(value.op(), gather_rewritten(operands));
+    Value& replacement = replacements[id];
+    if (std::ranges::any_of(operands, changed)) replacement = Value(graph[id].op(), latest(operands));
     const auto first = std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
     for (const Rule rule : rules) {
+      const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
-      Value replacement = rule({value, graph.uses(*first) > 1});
-      if (replacement && replacement.type() == value.type()) value = std::move(replacement);
+      Value better = rule({value, graph.uses(*first) > 1});
+      if (better && better.type() == value.type()) replacement = std::move(better);
     }
-    value.attribute_to(graph[id].origin());
+    if (replacement) replacement.attribute_to(graph[id].origin());
   }
-  return std::ranges::any_of(graph.outputs(), changed) ? Graph(gather_rewritten(graph.outputs())) : std::move(graph);
+  return std::ranges::any_of(graph.outputs(), changed) ? Graph(latest(graph.outputs())) : std::move(graph);
 }
 
 bool is_elementwise(const Value& value) {

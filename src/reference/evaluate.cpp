@@ -97,6 +97,8 @@ Value fold(const Value& constant) { return constant.as<Literal>() ? constant : c
 
 std::optional<double> scalar_value(const Value& value) {
   if (!value.is_constant() || value.elements() != 1) return std::nullopt;
+  if (value.as<Literal>() && value.dtype() == DType::f32)
+    return *reinterpret_cast<const float*>(value.as<Literal>()->tensor.data());
   double number = 0;
   convert_elements(evaluate(value), Tensor::borrow(&number, value.shape()));
   return number;

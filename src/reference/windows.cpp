@@ -112,6 +112,11 @@ void pool(const Pool& op, const Tensor& x, Total identity, const Tensor& out) {
   for_each_window(x.shape(), out.shape(), op.rows, op.columns, sliding_taps, take, finish);
 }
 
+template <class T>
+T greater_number(T total, T element) {
+  return element > total ? element : total;
+}
+
 }  // namespace
 
 void compute(const Conv& op, Tensors in, const Tensor& out) {
@@ -125,7 +130,7 @@ void compute(const ConvTranspose& op, Tensors in, const Tensor& out) {
 void compute(const Pool& op, Tensors in, const Tensor& out) {
   visit_number(out.dtype(), [&]<class T>(T) {
     if (op.kind == ReduceKind::max) {
-      pool<T, T, greater_of>(op, in[0], kLowest<T>, out);
+      pool<T, T, greater_number<T>>(op, in[0], kLowest<T>, out);
     } else {
       pool<T, Wide<T>, add>(op, in[0], 0, out);
     }

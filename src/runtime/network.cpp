@@ -14,6 +14,8 @@ struct Trial {
 };
 constexpr Trial kFirstTrial{1, 256};
 constexpr Trial kSecondTrial{2, 384};
+/// Shows up a size that is only capped, as by a Slice. Many networks refuse it.
+constexpr Trial kSmallTrial{1, 2};
 
 bool is_static(const Port& port) { return port.shape && !contains(*port.shape, kDynamic); }
 
@@ -49,15 +51,18 @@ std::vector<Port> infer_outputs(const Network::State& network) {
   const auto types = network.static_input_types();
   const Stage first = types ? lower_stage(graph, *types) : try_lowering(graph, network.inputs, kFirstTrial);
   const Stage second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
+  const Stage small = types ? Stage() : try_lowering(graph, network.inputs, kSmallTrial);
 
   std::vector<Port> outputs = network.source->outputs;
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Value* a = value_on(first, graph.outputs[index]);
     const Value* b = value_on(second, graph.outputs[index]);
     if (a == nullptr || b == nullptr || a->rank() != b->rank()) continue;
+    const Value* c = value_on(small, graph.outputs[index]);
+    if (c == nullptr || c->rank() != a->rank()) c = b;
     Shape shape = a->shape();
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] != b->dim(axis)) shape[axis] = kDynamic;
+      if (shape[axis] != b->dim(axis) || shape[axis] != c->dim(axis)) shape[axis] = kDynamic;
     }
     outputs[index].dtype = a->dtype();
     outputs[index].shape = shape;

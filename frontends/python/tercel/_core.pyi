@@ -22,6 +22,7 @@ class Model:
         self,
         source: str | PathLike[str] | bytes | bytearray | memoryview,
         threads: int = 0,
+        *,
         device: str = "cpu",
         shapes: Mapping[str, Sequence[int | None]] | None = None,
     ) -> None: ...

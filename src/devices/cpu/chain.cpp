@@ -33,25 +33,40 @@ bool lines_up(const Images& reader, const Images& writer) {
          reader.batch_strides == writer.batch_strides;
 }
 
+/// What a chain costs that its layers would not by themselves.
+struct Overheads {
+  void add(const Layer::Traits& layer, const Layer::Traits* previous) {
+    weight_bytes += layer.weight_floats * int64_t{sizeof(float)};
+    if (previous == nullptr) return;
+    const auto widened = [&](const Window& window) {
+      const int64_t reach = std::max<int64_t>(window.extent() - window.stride, 0);
+      return ceil_div(overlap + reach + 2 * (previous->grain.rows - 1), window.stride);
+    };
+    overlap = std::max(widened(layer.rows), widened(layer.columns));
+  }
+
+  int64_t weight_bytes = 0;  ///< Every strip reads them all.
+  int64_t overlap = 0;  ///< In the last layer's pixels, how far two threads' or bands' shares of the first overlap.
+};
+
 class ChainFinder {
  public:
   ChainFinder(std::span<const Schedule::Item> items, std::span<const BufferSlot> buffers, const Cores& cores)
       : items_(items), buffers_(buffers), usage_(usage_of(items, buffers.size())), cores_(cores) {}
 
-  /// The `sources` of the longest chain from `first` on, which may have one layer or none.
+  /// The `sources` of the longest chain from `first` on, which may have one layer or none. A chain can end only where
+  /// no later item reads an earlier layer's result, so this grows a candidate and remembers the last such place.
   std::vector<std::vector<int>> longest_from(size_t first) const {
     std::vector<std::vector<int>> sources;
     size_t length = 0;
     size_t needed_until = first;
-    int64_t weight_bytes = 0;
+    Overheads overheads;
     for (size_t index = first; index < std::min(items_.size(), first + kMaxChainLength); ++index) {
       const auto* placed = std::get_if<PlacedLayer>(&items_[index]);
-      if (placed == nullptr || !placed->layer->traits().is_local || placed->result.batch != layer(first).result.batch)
-        break;
-      // Every strip reads all the weights.
-      weight_bytes += placed->layer->traits().weight_floats * sizeof(float);
+      if (placed == nullptr || !placed->layer->traits().is_local) break;
+      overheads.add(placed->layer->traits(), index > first ? &layer(index - 1).layer->traits() : nullptr);
       const std::optional<std::vector<int>> own = sources_of(first, index);
-      if (!own || (weight_bytes > cores_.cache_bytes / 2 && !is_huge(layer(first).result))) break;
+      if (!own || !are_bearable(overheads, layer(first).result, placed->result)) break;
       sources.push_back(*own);
       if (needed_until <= index) length = sources.size();
       if (!can_vanish(*placed, needed_until > index)) break;
@@ -66,8 +81,14 @@ class ChainFinder {
 
   static int64_t bytes_of(const Images& images) { return images.extent.elements() * sizeof(float); }
 
-  /// Too large for the last-level cache as well.
-  bool is_huge(const Images& images) const { return bytes_of(images) > 8 * cores_.cache_bytes; }
+  bool are_bearable(const Overheads& overheads, const Images& first, const Images& last) const {
+    constexpr int64_t kMaxOverlap = 40;
+    if (first.batch != last.batch || overheads.overlap > kMaxOverlap) return false;
+    // What overflows the last-level cache too is worth chaining at almost any price.
+    if (bytes_of(first) > 8 * cores_.cache_bytes) return true;
+    return overheads.weight_bytes <= cores_.cache_bytes / 2 &&
+           overheads.overlap * (cores_.count - 1) <= last.extent.rows / 4;
+  }
 
   /// Whether a layer's result can be kept inside a chain, and unless that is `forced` by others, should be.
   bool can_vanish(const PlacedLayer& placed, bool forced) const {

@@ -82,8 +82,10 @@ class ChainStep final : public Step {
     return piece_of({0, size_of(last_, axis)}, index, count, grain_of(last_, axis));
   }
 
-  /// Works back from a part of the last result to what each layer must compute for it. `held` is what the windows have;
-  /// it becomes what they will have, and `missing` gets the difference.
+  /// Works back from `goal`, a part of the last result, to what each layer must compute for it: that is `missing`.
+  /// `held` is what the windows have, and becomes what they will have. A window is always one range that ends at a
+  /// multiple of the layer's grain or at the image's end. If it reaches the start of what is needed, only its
+  /// continuation is missing; otherwise it starts afresh. So a window never holds more than a fresh start needs.
   void trace(Axis axis, Range goal, Ranges& held, Ranges& missing) const {
     Ranges needed{};
     needed[last_] = goal;
@@ -135,13 +137,19 @@ class ChainStep final : public Step {
     return floats * sizeof(float);
   }
 
+  /// How far past the middle the first layer goes for the left half of the last, in the last one's pixels.
+  int64_t column_overlap() const {
+    const Range half = piece(kColumns, 0, 2);
+    return needs(kColumns, half)[0].end * size_of(last_, kColumns) / size_of(0, kColumns) - half.end;
+  }
+
   void choose_strips(const Cores& cores) {
     const int64_t room = cores.cache_bytes / 2;
     // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
     constexpr int64_t kLowest = 4;
-    constexpr int64_t kNarrowest = 96;
+    const int64_t narrowest = std::max<int64_t>(96, 16 * column_overlap());
     const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
-    const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / kNarrowest, 1);
+    const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / narrowest, 1);
     bands_ = std::min(ceil_div(window_bytes(most_strips, 1), room), most_bands);
     for (strips_ = std::min<int64_t>(cores.count, most_strips);
          strips_ < most_strips && window_bytes(strips_, bands_) > room;) {

@@ -43,7 +43,10 @@ struct Phases {
 Value unfold_transposed_conv(const Site& site) {
   const Value& y = site.value;
   const auto* op = y.as<ConvTranspose>();
-  const auto suits = [](const Window& window) { return window.dilation == 1 && window.before >= 0; };
+  // Every phase has weights, even one that no tap reaches.
+  const auto suits = [](const Window& window) {
+    return window.dilation == 1 && window.before >= 0 && window.stride <= window.size + 2;
+  };
   if (op == nullptr || !is_tunable(y) || !suits(op->rows) || !suits(op->columns)) return {};
   const Value& x = y.operand(0);
   const Phases down(op->rows, x.dim(1), y.dim(1));

@@ -245,9 +245,8 @@ Value sum_pool(const Value& x, const Sliding& sliding) {
 Value average_pool(const Value& x, const Sliding& sliding, bool padding_counts) {
   const Shape lengths = spatial_shape(x);
   const std::vector<Window> windows = windows_on(lengths, sliding);
-  const Value sums = pool(ReduceKind::sum, to_channels_last(x), windows);
+  Value sums = pool(ReduceKind::sum, to_channels_last(x), windows);
   double common = 1;
-  Value varying;
   for (int axis = 0; axis < lengths.rank(); ++axis) {
     const Window counted = padding_counts ? padded_window(sliding, lengths, axis) : Window();
     const std::vector<double> reciprocals =
@@ -255,11 +254,10 @@ Value average_pool(const Value& x, const Sliding& sliding, bool padding_counts) 
     if (std::ranges::adjacent_find(reciprocals, std::not_equal_to()) == reciprocals.end()) {
       common *= reciprocals[0];
     } else {
-      const Value factors = aligned_at(literal(converted(to_tensor(reciprocals), x.dtype())), 1 + axis, x.rank());
-      varying = varying ? varying * factors : factors;
+      sums = sums * aligned_at(literal(converted(to_tensor(reciprocals), x.dtype())), 1 + axis, x.rank());
     }
   }
-  return to_channels_first(varying ? sums * scaled(varying, common) : scaled(sums, common));
+  return to_channels_first(scaled(sums, common));
 }
 
 Value max_pool_places(const Value& x, const Sliding& sliding) {

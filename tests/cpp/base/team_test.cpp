@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <thread>
 
@@ -73,6 +74,18 @@ TEST(Threads, IdleWorkersFallAsleepAndWakeAgain) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
   }
+}
+
+TEST(Threads, WorkersLeaveSignalsToTheProgram) {
+  if (usable_cores() < 2) GTEST_SKIP() << "there is only one core";
+  Team team(2);
+  std::atomic<int> arrived = 0;
+  team.for_each(2, [&](int64_t /*task*/, int member) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    EXPECT_EQ(sigismember(&blocked, SIGTERM), member);
+  });
 }
 
 TEST(Fork, AChildGetsWorkersOfItsOwn) {

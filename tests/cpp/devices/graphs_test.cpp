@@ -116,6 +116,23 @@ TEST_P(Graphs, ChainsMatchTheReference) {
   EXPECT_GT(chained, 40);
 }
 
+TEST_P(Graphs, WideWindowsAreNotChained) {
+  Trial trial(0);
+  const Window wide{3, 1, 32, 32, 32};
+  const Value x = trial.input({1, 80, 80, 4});
+  EXPECT_EQ(trial.check(cramped(), {trial.conv(trial.conv(x, 4, wide, wide), 4, wide, wide)}), "conv 3x3\nconv 3x3\n");
+}
+
+TEST_P(Graphs, ExtremeButLegalShapesRun) {
+  Trial trial(0);
+  const Window sparse{2, 1000};
+  const Value spread(ConvTranspose{sparse, sparse},
+                     {trial.input({1, 1, 1, 64}), trial.weights({64, 64, 2, 2}), trial.weights({64})});
+  const Value indices = literal(to_tensor(std::vector<std::int32_t>{1, 0, 1}, {3, 1}));
+  const Value resized(Resample{{11}}, {trial.input(filled(Shape::kMaxRank, 2)), indices, trial.weights({3, 1})});
+  trial.check(kernels(), {spread, resized});
+}
+
 TEST_P(Graphs, AResidualBlockIsTwoSteps) {
   Trial trial(0);
   const auto conv = [&](const Value& x) {

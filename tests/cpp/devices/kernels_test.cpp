@@ -120,6 +120,13 @@ TEST_P(Kernel, Pool) {
   });
 }
 
+TEST_P(Kernel, MaxPoolPassesOverNaN) {
+  Trial trial(0);
+  const Value x = trial.input(to_tensor(std::vector<float>{9, NAN, 1, 2}, {1, 2, 2, 1}));
+  trial.check(kernels(), {Value(Pool{ReduceKind::max, {2}, {2}}, {x})});
+  EXPECT_EQ(trial.results()[0].values<float>()[0], 9);
+}
+
 TEST_P(Kernel, MatMul) {
   for_each_seed(100, [](Trial& trial, const cpu::Kernels& kernels) {
     const Shape batch = subrange({2, 1, 3}, static_cast<int>(trial.between(0, 3)), 3);

@@ -77,6 +77,8 @@ TEST_F(Passes, LayerNormIsFound) {
   const Value centred = x_ - reduce(ReduceKind::mean, x_, {3});
   const Value squares = binary(BinaryKind::pow, centred, scalar_like(2, x_));
   EXPECT_EQ(optimized({centred / sqrt(reduce(ReduceKind::mean, squares, {3}) + 1e-5)}), "Normalize");
+  const Value size = sqrt(reduce(ReduceKind::mean, x_ * x_, {3}) + 1e-5);
+  EXPECT_EQ(optimized({(1 - x_) / size}), "sub mul Reduce add sqrt div");
 }
 
 }  // namespace

@@ -143,7 +143,7 @@ HWY_INLINE void pool_pixel(const Image& taps, int64_t rows, int64_t columns, con
       TERCEL_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Vector element = access.load(from + v * kLanes);
-        totals[v] = kMax ? hn::Max(totals[v], element) : totals[v] + element;
+        totals[v] = kMax ? hn::Max(element, totals[v]) : totals[v] + element;
       }
     }
   }

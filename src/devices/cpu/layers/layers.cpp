@@ -30,7 +30,7 @@ MakeLayer find_layer(const Value& value) {
   if (const auto* op = value.as<Reduce>()) return op->kind != ReduceKind::product ? along(op->axes) : nullptr;
   if (const auto* op = value.as<Resample>()) {
     const bool suits = op->axes.rank() == 1 || (op->axes.rank() == 2 && std::abs(op->axes[0] - op->axes[1]) == 1);
-    return suits ? make_resample : nullptr;
+    return suits && value.rank() < Shape::kMaxRank ? make_resample : nullptr;
   }
   return nullptr;
 }
@@ -48,8 +48,8 @@ std::string with_steps(std::string kernel, const Epilogue& epilogue) {
 }
 
 std::string describe(const Window& rows, const Window& columns) {
-  std::string text = fmt::format("{}x{}", rows.size, columns.size);
-  return columns.stride > 1 ? fmt::format("{}/{}", text, columns.stride) : text;
+  std::string text = std::to_string(rows.size) + 'x' + std::to_string(columns.size);
+  return columns.stride > 1 ? text + '/' + std::to_string(columns.stride) : text;
 }
 
 }  // namespace tercel::cpu
