@@ -26,7 +26,9 @@ endif()
 file(GLOB kernels CONFIGURE_DEPENDS devices/cpu/kernels/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
 # Left to allocate registers loop by loop, GCC keeps the weights of a product's innermost loop on the stack.
-set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
+# On Arm it also moves loads ahead before it allocates, which costs the widest tile one of its sums.
+set_source_files_properties(${kernels} PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 

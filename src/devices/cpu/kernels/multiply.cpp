@@ -41,6 +41,9 @@ template <int kPixels, class Tag>
 struct Column {
   using V = hn::Vec<Tag>;
 
+  // GCC compiles an implicit constructor without the target's features, and then cannot inline NEON's own into it.
+  HWY_INLINE Column() = default;
+
   template <class Access>
   HWY_INLINE void start(const Product& job, int64_t pixel, int channel, const Access& access) {
     if (job.start_stride == 0) {
