@@ -38,6 +38,12 @@ def test_ports_and_metadata(arithmetic):
     assert tercel.Model(ARITHMETIC, threads=1).threads == 1
 
 
+def test_a_size_that_is_only_capped_stays_dynamic():
+    bounds = "start = Constant<value_ints=[0]>() end = Constant<value_ints=[100]>() axis = Constant<value_ints=[1]>()"
+    capped = model(f"(float[1,N] x) => (float[1,M] y) {{ {bounds} y = Slice(x, start, end, axis) }}")
+    assert tercel.Model(capped).outputs[0].shape == (1, None)
+
+
 def test_shapes_replace_those_of_the_file():
     assert tercel.Model(ARITHMETIC, shapes={"a": (5, 3)}).outputs[0].shape == (5, 3)
     assert tercel.Model(identity("f4", (2, 3)), shapes={"x": [None, 4]}).outputs[0].shape == (None, 4)

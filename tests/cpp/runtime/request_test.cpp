@@ -131,6 +131,16 @@ TEST(Request, AResultThatIsKeptSurvivesLaterRuns) {
   EXPECT_FALSE(identical(request.output("y"), copy));
 }
 
+TEST(Request, AModelLeavesItsWeightsToANetworkThatIsStillHeld) {
+  Network network = small_network();
+  const Network dynamic = network;
+  const Tensor x = ramp({1, 16, 9, 9});
+  network.reshape({{"x", x.shape()}});
+  const Tensor wanted = Model(network).run({{"x", x}})[0];
+  EXPECT_TRUE(identical(Model(std::move(network)).run({{"x", x}})[0], wanted));
+  EXPECT_TRUE(identical(Model(dynamic).run({{"x", x}})[0], wanted));
+}
+
 // More shapes than the cache holds, so plans are made and dropped while others run them.
 TEST(Concurrency, ManyThreadsRunOneModelOnManyShapes) {
   const Network network = small_network();
