@@ -12,12 +12,13 @@ void drop_unused(SourceGraph& graph) {
   std::vector<bool> needed(graph.constants.size());
   for (const EdgeId edge : graph.outputs) needed[edge] = true;
   std::vector<SourceNode> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](EdgeId edge) { return edge != kNoEdge && needed[edge]; })) continue;
-    for (const EdgeId edge : node->inputs) {
+  std::ranges::reverse(graph.nodes);
+  for (SourceNode& node : graph.nodes) {
+    if (std::ranges::none_of(node.outputs, [&](EdgeId edge) { return edge != kNoEdge && needed[edge]; })) continue;
+    for (const EdgeId edge : node.inputs) {
       if (edge != kNoEdge) needed[edge] = true;
     }
-    kept.push_back(std::move(*node));
+    kept.push_back(std::move(node));
   }
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
   for (const EdgeId edge : graph.inputs) needed[edge] = true;

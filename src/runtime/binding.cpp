@@ -33,7 +33,7 @@ const Tensor& recycle(Tensor& tensor, const TensorType& type) {
   return tensor = unshared && suits ? Tensor(type.dtype, type.shape, tensor.buffer()) : Tensor(type.dtype, type.shape);
 }
 
-const Tensor& checked(const Tensor& supplied, const TensorType& type, std::string_view name) {
+Tensor checked(const Tensor& supplied, const TensorType& type, std::string_view name) {
   require_argument(type_of(supplied) == type, "output '{}' is {}, but the tensor supplied for it is {}", name, type,
                    type_of(supplied));
   return supplied;

@@ -17,7 +17,7 @@ void release_weights(const std::shared_ptr<const Network::State>& network) {
   SourceGraph& graph = network->source->graph;
   const bool has_defaults = graph.inputs.size() > network->inputs.size();
   // Counting through a copy orders this thread after whichever let go last.
-  const auto is_shared = [](auto copy) { return copy.use_count() > 2; };
+  const auto is_shared = [](const auto& held) { return std::shared_ptr(held).use_count() > 2; };
   if (has_defaults || is_shared(network) || is_shared(network->source)) return;
   std::vector<Traced> kept(graph.constants.size());
   for (const EdgeId edge : graph.outputs) kept[edge] = graph.constants[edge];

@@ -103,6 +103,8 @@ void Storage::wish_operands(Graph::Id id) {
 bool Storage::derive(Graph::Id id) {
   const Value& value = graph_[id];
   const auto source = [&] { return graph_.operands(id)[0]; };
+  const bool needs_no_strides = value.as<Input>() || value.elements() == 0 || value.as<Reshape>();
+  if (!needs_no_strides && !takes_strides(value)) return false;
   if (const auto* leaf = value.as<Input>()) {
     views_[id] = View::dense(add_buffer(BufferSlot::Kind::input, leaf->index, value.type()), value.shape());
   } else if (value.elements() == 0) {
@@ -112,8 +114,6 @@ bool Storage::derive(Graph::Id id) {
     const bool goes_elsewhere = !direct && wishes_[source()] && wishes_[source()].reshaped(value.shape());
     if (goes_elsewhere) copy(source(), views_[source()], wishes_[source()]);
     views_[id] = direct ? *direct : *(goes_elsewhere ? wishes_[source()] : dense(source())).reshaped(value.shape());
-  } else if (!takes_strides(value)) {
-    return false;
   } else if (const auto* op = value.as<Transpose>()) {
     views_[id] = view(source()).transposed(op->order);
   } else if (const auto* op = value.as<Slice>()) {

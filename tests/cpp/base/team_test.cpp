@@ -23,9 +23,9 @@ void meet(Team& team) {
 }
 
 TEST(Threads, EachTaskRunsOnceAndNoMemberIsTwoThreads) {
-  std::vector<std::jthread> callers;
-  for (int caller = 0; caller < 3; ++caller) {
-    callers.emplace_back([] {
+  std::vector<std::jthread> callers(3);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([] {
       for (int count = 0; count < 300; ++count) {
         Team team(4);
         std::vector<int> runs(count);
