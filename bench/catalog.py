@@ -38,7 +38,7 @@ SUITE: dict[str, Source] = {
 
 # These show whether gains are general, which they can do only while nothing is tuned on them.
 HELD_OUT: dict[str, Source] = {
-    "densenet121": Recipe("torchvision", "densenet121"),
+    "dla34": Recipe("timm", "dla34"),
     "googlenet": Recipe("torchvision", "googlenet", options={"aux_logits": False, "init_weights": True}),
     "regnet_y_400mf": Recipe("torchvision", "regnet_y_400mf"),
     "resnext50_32x4d": Recipe("torchvision", "resnext50_32x4d"),
@@ -46,9 +46,9 @@ HELD_OUT: dict[str, Source] = {
     "ghostnet_100": Recipe("timm", "ghostnet_100"),
     "mobilevit_xs": Recipe("timm", "mobilevit_xs", (1, 3, 256, 256)),
     "swin_tiny": Recipe("timm", "swin_tiny_patch4_window7_224"),
-    "deeplabv3_mobilenet": Recipe(
+    "lraspp_mobilenet": Recipe(
         "torchvision",
-        "deeplabv3_mobilenet_v3_large",
+        "lraspp_mobilenet_v3_large",
         (1, 3, 320, 320),
         options={"weights_backbone": None},
     ),

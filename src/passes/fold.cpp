@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "passes/rules.h"
@@ -30,7 +31,34 @@ Value with_more_padding(const Value& y, Windowed op, const Value& padded) {
   return {op, operands};
 }
 
+/// Narrows the window to the taps that reach the image, and returns how many it lost in front.
+int64_t trim(Window& window, int64_t length, int64_t positions) {
+  const int64_t travel = (positions - 1) * window.stride;
+  const auto whole_taps = [&](int64_t padding, int64_t past_image) {
+    const int64_t idle = past_image > 0 ? ceil_div(past_image, window.dilation) : 0;
+    return std::min({idle, padding / window.dilation, window.size - 1});
+  };
+  const int64_t back = whole_taps(window.after, window.extent() - window.before - length);
+  window.size -= back;
+  window.after -= back * window.dilation;
+  const int64_t front = whole_taps(window.before, window.before - travel);
+  window.size -= front;
+  window.before -= front * window.dilation;
+  return front;
+}
+
 }  // namespace
+
+Value drop_idle_taps(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<Conv>()) return {};
+  Conv op = *y.as<Conv>();
+  const Value& weights = y.operand(1);
+  const int64_t top = trim(op.rows, y.operand(0).dim(1), y.dim(1));
+  const int64_t left = trim(op.columns, y.operand(0).dim(2), y.dim(2));
+  if (op.rows.size == weights.dim(2) && op.columns.size == weights.dim(3)) return {};
+  return {op, {y.operand(0), slice(slice(weights, 2, top, op.rows.size), 3, left, op.columns.size), y.operand(2)}};
+}
 
 Value fold_into_weights(const Site& site) {
   const Value& y = site.value;

@@ -9,10 +9,12 @@ Graph optimize(Graph graph) {
   static constexpr Rule kArrange[] = {constants_last,  drop_identity,  expand_power, drop_broadcast,
                                       gather_as_slice, matmul_as_conv, sink_layout};
   // These need to see which values are shared, and that shows only once the transposes between them are gone.
-  static constexpr Rule kMerge[] = {gated_activation, merge_factors,     drop_identity,
-                                    standardization,  fold_into_weights, fold_padding};
+  static constexpr Rule kMerge[] = {gated_activation,  merge_factors, drop_identity, standardization,
+                                    fold_into_weights, fold_padding,  drop_idle_taps};
   graph = rewrite(std::move(graph), kArrange);
-  return rewrite(std::move(graph), kMerge);
+  graph = rewrite(std::move(graph), kMerge);
+  graph = merge_narrow_convs(std::move(graph));
+  return nest_concats(std::move(graph));
 }
 
 }  // namespace tercel

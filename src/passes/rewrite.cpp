@@ -5,8 +5,10 @@
 #include "reference/reference.h"
 
 namespace tercel {
+namespace {
 
-Graph rewrite(Graph graph, std::span<const Rule> rules) {
+template <class AnyRule>
+Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
   std::vector<Value> replacements(graph.size());
   const auto changed = [&](Graph::Id id) { return static_cast<bool>(replacements[id]); };
   std::vector<Value> gathered;
@@ -22,7 +24,7 @@ Graph rewrite(Graph graph, std::span<const Rule> rules) {
     Value& replacement = replacements[id];
     if (std::ranges::any_of(operands, changed)) replacement = Value(graph[id].op(), latest(operands));
     const auto first = std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
-    for (const Rule rule : rules) {
+    for (const AnyRule& rule : rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
@@ -32,6 +34,14 @@ Graph rewrite(Graph graph, std::span<const Rule> rules) {
     if (replacement) replacement.attribute_to(graph[id].origin());
   }
   return std::ranges::any_of(graph.outputs(), changed) ? Graph(latest(graph.outputs())) : std::move(graph);
+}
+
+}  // namespace
+
+Graph rewrite(Graph graph, std::span<const Rule> rules) { return apply_rules(std::move(graph), rules); }
+
+Graph rewrite(Graph graph, FunctionRef<Value(const Site&)> rule) {
+  return apply_rules(std::move(graph), std::span<const decltype(rule)>(&rule, 1));
 }
 
 bool is_elementwise(const Value& value) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "base/function_ref.h"
 #include "graph/build.h"
 #include "graph/graph.h"
 
@@ -21,6 +22,9 @@ using Rule = Value (*)(const Site&);
 /// Visits every computed value once, operands first, and gives each rule in turn a try at it. A replacement of another
 /// type is ignored, so no rule has to think of a constant that broadcasts its partner to a higher rank.
 Graph rewrite(Graph graph, std::span<const Rule> rules);
+
+/// The same for one rule, which may know more of the graph than its site.
+Graph rewrite(Graph graph, FunctionRef<Value(const Site&)> rule);
 
 // For matching
 

@@ -43,5 +43,14 @@ Value standardization(const Site& site);
 Value fold_into_weights(const Site& site);
 /// conv(pad(x)) -> conv(x) with more padding, and the same for Pool.
 Value fold_padding(const Site& site);
+/// Cuts off the taps that only ever meet padding, as widely dilated ones do on a small image.
+Value drop_idle_taps(const Site& site);
+
+// siblings.cpp: values that read the same things.
+
+/// Convolutions of one input that each fill too little of a vector -> slices of one convolution.
+Graph merge_narrow_convs(Graph graph);
+/// concat(a, b, c) -> concat(concat(a, b), c), if the graph has that already. Both can then lie in one buffer.
+Graph nest_concats(Graph graph);
 
 }  // namespace tercel::rules

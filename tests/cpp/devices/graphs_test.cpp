@@ -152,6 +152,27 @@ TEST_P(Graphs, SlicingAndConcatenatingCopyNothing) {
   EXPECT_EQ(trial.check(kernels(), {concat({left, right, sigmoid(left)}, 3)}), "conv 1x1\nconv 1x1\nsigmoid\n");
 }
 
+TEST_P(Graphs, GrowingConcatenationsShareOneBuffer) {
+  Trial trial(0);
+  std::vector<Value> parts{relu(trial.input({1, 5, 5, 8}))};
+  for (int layer = 0; layer < 3; ++layer) parts.push_back(trial.conv(concat(parts, 3), 16, {}, {}));
+  EXPECT_EQ(trial.check(kernels(), {concat(parts, 3)}), "max\nconv 1x1\nconv 1x1\nconv 1x1\n");
+}
+
+TEST_P(Graphs, NarrowSiblingsAreOneConvolution) {
+  Trial trial(0);
+  const Value x = trial.input({1, 5, 5, 8});
+  const std::vector<Value> heads{sigmoid(trial.conv(x, 1, {}, {})), relu(trial.conv(x, 4, {}, {})),
+                                 trial.conv(x, 16, {}, {})};
+  EXPECT_EQ(trial.check(kernels(), heads), "conv 1x1\nsigmoid\nmax\nconv 1x1\n");
+}
+
+TEST_P(Graphs, TapsThatMeetOnlyPaddingAreDropped) {
+  Trial trial(0);
+  EXPECT_EQ(trial.check(kernels(), {trial.conv(trial.input({1, 6, 7, 8}), 8, {3, 1, 6, 6, 6}, {3, 1, 6, 6, 6})}),
+            "conv 1x3\n");
+}
+
 TEST_P(Graphs, AttentionCopiesNothing) {
   Trial trial(0);
   const Value x = trial.input({1, 10, 32});

@@ -131,46 +131,52 @@ void depthwise(const Sliding& job, const float* filter, const Finish& finish) {
   }
 }
 
-/// `kVectors` vectors of one result pixel.
-template <bool kMax, int kVectors, class Access>
-HWY_INLINE void pool_pixel(const Image& taps, int64_t rows, int64_t columns, const Access& access, float* to) {
-  Vector totals[kVectors];
-  TERCEL_UNROLL
-  for (Vector& total : totals) total = splat(kMax ? -Finish::kInfinity : 0);
-  for (int64_t y = 0; y < rows; ++y) {
-    for (int64_t x = 0; x < columns; ++x) {
-      const float* from = taps.at(y, x, 0);
-      TERCEL_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const Vector element = access.load(from + v * kLanes);
-        totals[v] = kMax ? hn::Max(element, totals[v]) : totals[v] + element;
+/// `kPixels` neighbouring results, whose windows have the same taps inside the image and lie `step` apart.
+template <bool kMax, int kPixels>
+HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t step, float* to, int64_t result_step) {
+  for (int64_t channel = 0; channel < extent.channels; channel += kLanes) {
+    const Part part(extent.channels - channel);
+    Vector totals[kPixels];
+    TERCEL_UNROLL
+    for (Vector& total : totals) total = splat(kMax ? -Finish::kInfinity : 0);
+    for (int64_t y = 0; y < extent.rows; ++y) {
+      for (int64_t x = 0; x < extent.columns; ++x) {
+        const float* from = taps.at(y, x, 0) + channel;
+        TERCEL_UNROLL
+        for (int i = 0; i < kPixels; ++i) {
+          const Vector element = part.load(from + i * step);
+          totals[i] = kMax ? hn::Max(element, totals[i]) : totals[i] + element;
+        }
       }
     }
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) part.store(totals[i], to + i * result_step + channel);
   }
-  TERCEL_UNROLL
-  for (int v = 0; v < kVectors; ++v) access.store(totals[v], to + v * kLanes);
 }
 
 template <bool kMax>
 void pool_box(const Sliding& given) {
-  constexpr int kVectors = 4;
+  constexpr int kPixels = 6;
   const Sliding job = given;
   const Box& box = job.box;
+  const int64_t step = job.columns.stride * job.input.pixel_stride;
   for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
     const Range rows = taps_inside(job.rows, y, job.input_extent.rows);
     const int64_t top = y * job.rows.stride - job.rows.before + rows.begin * job.rows.dilation;
-    for (int64_t x = box.columns.begin; x < box.columns.end; ++x) {
+    for (int64_t x = box.columns.begin; x < box.columns.end;) {
       const Range columns = taps_inside(job.columns, x, job.input_extent.columns);
       const int64_t left = x * job.columns.stride - job.columns.before + columns.begin * job.columns.dilation;
-      const Image taps{job.input.data, job.input.offset(top, left, 0), job.input.row_stride * job.rows.dilation,
-                       job.input.pixel_stride * job.columns.dilation, 1};
-      float* to = job.result.at(y, x, 0);
-      int64_t c = box.channels.begin;
-      for (; c + kVectors * kLanes <= box.channels.end; c += kVectors * kLanes) {
-        pool_pixel<kMax, kVectors>(taps.from(0, 0, c), rows.size(), columns.size(), Whole(), to + c);
-      }
-      for (; c < box.channels.end; c += kLanes) {
-        pool_pixel<kMax, 1>(taps.from(0, 0, c), rows.size(), columns.size(), Part(box.channels.end - c), to + c);
+      const Image taps{job.input.data, job.input.offset(top, left, box.channels.begin),
+                       job.input.row_stride * job.rows.dilation, job.input.pixel_stride * job.columns.dilation, 1};
+      const Extent extent{rows.size(), columns.size(), box.channels.size()};
+      float* to = job.result.at(y, x, box.channels.begin);
+      if (x + kPixels <= box.columns.end &&
+          taps_inside(job.columns, x + kPixels - 1, job.input_extent.columns) == columns) {
+        pool_pixels<kMax, kPixels>(taps, extent, step, to, job.result.pixel_stride);
+        x += kPixels;
+      } else {
+        pool_pixels<kMax, 1>(taps, extent, step, to, job.result.pixel_stride);
+        ++x;
       }
     }
   }
