@@ -146,7 +146,7 @@ class ChainStep final : public Step {
   void choose_strips(const Cores& cores) {
     const int64_t room = cores.cache_bytes / 2;
     // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
-    constexpr int64_t kLowest = 4;
+    constexpr int64_t kLowest = 2;
     const int64_t narrowest = std::max<int64_t>(96, 16 * column_overlap());
     const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
     const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / narrowest, 1);
