@@ -15,6 +15,20 @@ Value scale_outputs(const Value& layer, const Value& weights, const Value& facto
   return reshape(reshape(weights, by_group) * reshape(factors, {groups, 1, weights.dim(1), 1}), weights.shape());
 }
 
+/// `layer` with the step `y` folded in, whose second operand has one element or one for each channel.
+Value with_term(const Value& layer, const Value& y) {
+  const Value& term = y.operand(1);
+  const bool scales = is(y, BinaryKind::mul);
+  if (!(layer.as<Conv>() || layer.as<ConvTranspose>()) || !term.is_constant() || !layer.operand(1).is_constant())
+    return {};
+  if (!scales && !is(y, BinaryKind::add) && !is(y, BinaryKind::sub)) return {};
+  const Value per_channel = broadcast(reshape(term, {term.elements()}), {layer.dim(-1)});
+  const Value weights = scales ? scale_outputs(layer, layer.operand(1), per_channel) : layer.operand(1);
+  Value folded(layer.op(), {layer.operand(0), weights, Value(y.op(), {layer.operand(2), per_channel})});
+  folded.attribute_to(layer.origin());
+  return folded;
+}
+
 template <class Windowed>
 Value with_more_padding(const Value& y, Windowed op, const Value& padded) {
   const Pad& amounts = *padded.as<Pad>();
@@ -62,22 +76,20 @@ Value drop_idle_taps(const Site& site) {
 
 Value fold_into_weights(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<Binary>() || site.shares_operand) return {};
-  const Value& layer = y.operand(0);
-  const Value& term = y.operand(1);
-  if (!(layer.as<Conv>() || layer.as<ConvTranspose>()) || y.type() != layer.type()) return {};
-  if (!term.is_constant() || !is_per_channel(term) || !layer.operand(1).is_constant()) return {};
+  if (!y.as<Binary>() || site.shares_operand || !is_per_channel(y.operand(1))) return {};
+  return y.type() == y.operand(0).type() ? with_term(y.operand(0), y) : Value();
+}
 
-  const Value per_channel = broadcast(reshape(term, {term.elements()}), {layer.dim(-1)});
-  Value weights = layer.operand(1);
-  if (is(y, BinaryKind::mul)) {
-    weights = scale_outputs(layer, weights, per_channel);
-  } else if (!is(y, BinaryKind::add) && !is(y, BinaryKind::sub)) {
-    return {};
-  }
-  Value folded(layer.op(), {layer.operand(0), weights, Value(y.op(), {layer.operand(2), per_channel})});
-  folded.attribute_to(layer.origin());
-  return folded;
+Value fold_through_transpose(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<Binary>() || site.shares_operand || !y.operand(0).as<Transpose>()) return {};
+  const Value& planes = y.operand(0);
+  const Value& term = y.operand(1);
+  const Dims& order = planes.as<Transpose>()->order;
+  const bool is_per_plane = term.elements() == 1 || (term.rank() >= 3 && term.dim(-3) == term.elements());
+  if (order != Dims{0, 3, 1, 2} || !is_per_plane || y.type() != planes.type()) return {};
+  const Value folded = with_term(planes.operand(0), y);
+  return folded ? transpose(folded, order) : Value();
 }
 
 Value fold_padding(const Site& site) {

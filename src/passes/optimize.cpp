@@ -6,8 +6,8 @@ namespace tercel {
 
 Graph optimize(Graph graph) {
   using namespace rules;
-  static constexpr Rule kArrange[] = {constants_last,  drop_identity,  expand_power, drop_broadcast,
-                                      gather_as_slice, matmul_as_conv, sink_layout};
+  static constexpr Rule kArrange[] = {constants_last,  drop_identity,  expand_power,           drop_broadcast,
+                                      gather_as_slice, matmul_as_conv, fold_through_transpose, sink_layout};
   // These need to see which values are shared, and that shows only once the transposes between them are gone.
   static constexpr Rule kMerge[] = {gated_activation,  merge_factors, drop_identity, standardization,
                                     fold_into_weights, fold_padding,  drop_idle_taps};

@@ -24,11 +24,13 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
     Value& replacement = replacements[id];
     if (std::ranges::any_of(operands, changed)) replacement = Value(graph[id].op(), latest(operands));
     const auto first = std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
+    const bool shared =
+        graph.uses(*first) > 1 || (graph[*first].as<Transpose>() && graph.uses(graph.operands(*first)[0]) > 1);
     for (const AnyRule& rule : rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
-      Value better = rule({value, graph.uses(*first) > 1});
+      Value better = rule({value, shared});
       if (better && better.type() == value.type()) replacement = std::move(better);
     }
     if (replacement) replacement.attribute_to(graph[id].origin());

@@ -12,7 +12,8 @@ namespace tercel {
 /// A value that a rule may replace. Its operands have been rewritten already.
 struct Site {
   const Value& value;
-  /// Whether anything else reads the first operand, which a rule would then compute twice by absorbing it.
+  /// Whether anything else reads the first operand, or what that transposes. A rule that absorbed it would compute it
+  /// twice.
   bool shares_operand = false;
 };
 

@@ -41,6 +41,8 @@ Value standardization(const Site& site);
 
 /// conv(x, w, b) * s -> conv(x, w * s, b * s), and conv(x, w, b) + c -> conv(x, w, b + c).
 Value fold_into_weights(const Site& site);
+/// The same for a batch norm on the channels-first result, which is quicker than sinking it first.
+Value fold_through_transpose(const Site& site);
 /// conv(pad(x)) -> conv(x) with more padding, and the same for Pool.
 Value fold_padding(const Site& site);
 /// Cuts off the taps that only ever meet padding, as widely dilated ones do on a small image.

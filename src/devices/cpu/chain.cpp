@@ -64,6 +64,7 @@ class ChainFinder {
     for (size_t index = first; index < std::min(items_.size(), first + kMaxChainLength); ++index) {
       const auto* placed = std::get_if<PlacedLayer>(&items_[index]);
       if (placed == nullptr || !placed->layer->traits().is_local) break;
+      if (index == first && !can_vanish(*placed, false)) break;
       overheads.add(placed->layer->traits(), index > first ? &layer(index - 1).layer->traits() : nullptr);
       const std::optional<std::vector<int>> own = sources_of(first, index);
       if (!own || !are_bearable(overheads, layer(first).result, placed->result)) break;

@@ -52,6 +52,7 @@ TEST_F(Passes, ScalesShiftsAndPaddingJoinTheConvolution) {
 TEST_F(Passes, ASharedConvolutionIsNotComputedTwice) {
   const Value y = conv(x_);
   EXPECT_EQ(optimized({y + y * 3}), "Transpose Conv mul add Transpose");
+  EXPECT_EQ(optimized({conv(y) + y * 3}), "Transpose Conv Conv mul add Transpose");
 }
 
 TEST_F(Passes, ActivationsAreFoundInEverySpelling) {
