@@ -23,9 +23,10 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
     if (operands.empty()) continue;
     Value& replacement = replacements[id];
     if (std::ranges::any_of(operands, changed)) replacement = Value(graph[id].op(), latest(operands));
-    const auto first = std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
+    const Graph::Id first =
+        *std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
     const bool shared =
-        graph.uses(*first) > 1 || (graph[*first].as<Transpose>() && graph.uses(graph.operands(*first)[0]) > 1);
+        graph.uses(first) > 1 || (graph[first].as<Transpose>() && graph.uses(graph.operands(first)[0]) > 1);
     for (const AnyRule& rule : rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
