@@ -5,6 +5,15 @@
 #include "reference/reference.h"
 
 namespace tercel::rules {
+namespace {
+
+/// For the inner operations of a replacement, since the rules that follow see only the outermost.
+Value sunk(const Value& y) {
+  const Value result = sink_layout({y});
+  return result ? result : y;
+}
+
+}  // namespace
 
 Value constants_last(const Site& site) {
   using enum BinaryKind;
@@ -25,15 +34,9 @@ Value expand_power(const Site& site) {
   const std::optional<double> exponent = number_in(site.value, BinaryKind::pow);
   if (!exponent || site.value.dtype() != DType::f32) return {};
   const Value& x = site.value.operand(0);
-  // The product is sunk here, since only the outermost operation of a replacement is seen by the rules that follow.
-  const auto square = [&] {
-    const Value product = x * x;
-    const Value sunk = sink_layout({product});
-    return sunk ? sunk : product;
-  };
   if (*exponent == 1) return x;
   if (*exponent == 2) return x * x;
-  if (*exponent == 3) return square() * x;
+  if (*exponent == 3) return sunk(x * x) * x;
   if (*exponent == 0.5) return sqrt(x);
   return *exponent == -1 ? 1 / x : Value();
 }
@@ -53,8 +56,7 @@ Value gather_as_slice(const Site& site) {
   const auto uneven = [&](int64_t before, int64_t after) { return after - before != step; };
   if (step == 0 || std::ranges::adjacent_find(indices, uneven) != indices.end()) return {};
   const Value part = slice(x, op->axis, indices[0], std::ssize(indices), step);
-  const Value sunk = part == x ? Value() : sink_layout({part});
-  return reshape(sunk ? sunk : part, site.value.shape());
+  return reshape(part == x ? x : sunk(part), site.value.shape());
 }
 
 Value matmul_as_conv(const Site& site) {

@@ -16,7 +16,8 @@ Value sunk(const Value& y, int depth) {
 }
 
 /// The order of the transpose that most of the operands' elements come through, if one does.
-const Dims* prevailing_order(const Value& y, Operands operands) {
+const Dims* prevailing_order(const Value& y) {
+  const Operands operands = y.operands();
   const Value* best = nullptr;
   for (const Value& operand : operands) {
     if (!operand.as<Transpose>() || operand.is_constant() || operand.rank() != y.rank()) continue;
@@ -62,7 +63,7 @@ Value before_transpose(const Value& y, const Value& x, const Dims& order) {
 
 Value through_transposes(const Value& y, int depth) {
   const auto* joining = y.as<Concat>();
-  const Dims* order = prevailing_order(y, y.operands());
+  const Dims* order = prevailing_order(y);
   if (order == nullptr) return {};
   const Dims undo = inverted(*order);
   std::vector<Value> operands;

@@ -7,7 +7,7 @@ namespace {
 Extent pieces_for(const PlacedLayer& placed, int64_t images, int64_t threads) {
   const Layer::Traits& traits = placed.layer->traits();
   const Extent& extent = placed.result.extent;
-  if (threads == 1 || traits.cost * images < kWorthSharing) return {};
+  if (threads == 1) return {};
   const Extent units{ceil_div(extent.rows, traits.grain.rows), ceil_div(extent.columns, traits.grain.columns),
                      ceil_div(extent.channels, traits.grain.channels)};
 
@@ -33,12 +33,12 @@ class LayerStep final : public Step {
   explicit LayerStep(PlacedLayer placed) : placed_(std::move(placed)), images_(placed_.result.batch.elements()) {}
 
   void run(const Run& run) const override {
-    const Extent pieces = pieces_for(placed_, images_, run.team.size());
+    const bool is_small = placed_.layer->traits().cost * images_ < kWorthSharing;
+    const Extent pieces = is_small ? Extent() : pieces_for(placed_, images_, run.team.size());
     const Extent& grain = placed_.layer->traits().grain;
     const Box all = Box::all_of(placed_.result.extent);
     const int64_t count = pieces.elements() * images_;
     // Many small images go to a thread in runs.
-    const bool is_small = placed_.layer->traits().cost * images_ < kWorthSharing;
     const int64_t tasks = is_small ? 1 : std::min<int64_t>(count, 16 * run.team.size());
     run.team.for_each(tasks, [&](int64_t task, int member) {
       const Range own = piece_of({0, count}, task, tasks);
