@@ -13,7 +13,8 @@ enum class ErrorCode {
   unsupported,       ///< The model is sound, but needs something that Tercel lacks.
   io,                ///< A file could not be read or written.
   out_of_memory,
-  device,  ///< The device is missing or failed.
+  device,     ///< The device is missing or failed.
+  cancelled,  ///< The caller cancelled the run.
 };
 
 /// The one exception that Tercel throws. Its message names the file, the node, what was expected and what came.
