@@ -8,6 +8,7 @@
 
 #include "tercel/export.h"
 #include "tercel/network.h"
+#include "tercel/preprocess.h"
 #include "tercel/tensor.h"
 
 namespace tercel {
@@ -18,6 +19,10 @@ struct ModelOptions {
 
   /// "cpu", or "reference", which runs the graph as written on plain kernels, slowly, to check results against.
   std::string device = "cpu";
+
+  /// By name, the inputs that take frames and not tensors. Each is completed as by `Preprocess::for_input`. A new frame
+  /// size, format or region needs no new plan, unless it changes the tensor's size.
+  std::map<std::string, Preprocess> preprocess;
 };
 
 /// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.
@@ -31,11 +36,18 @@ class TERCEL_API Model {
   const std::vector<Port>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
 
+  /// What is attached to each input that takes frames, with its size, layout and type settled.
+  const std::map<std::string, Preprocess>& preprocess() const;
+
   /// The most threads that one run uses.
   int threads() const;
 
   /// Runs the model and returns its outputs in the order of `outputs()`. To supply their memory, use a `Request`.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+
+  /// The same with a batch of frames or regions for each input that has a `Preprocess`.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs,
+                          const std::map<std::string, std::vector<FrameRegion>>& frames) const;
 
   struct State;
 

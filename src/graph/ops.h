@@ -409,9 +409,20 @@ struct Pool {
   TensorType infer(Operands in) const;
 };
 
+/// (jobs: u32 [batch, words]) to f32 [batch, height, width, channels]. Each row holds a `FrameJob` of base/frame_job.h,
+/// which says where a frame lies and how it becomes an image. That is data, so one plan serves every frame and region.
+struct ReadFrames {
+  static constexpr std::string_view name = "ReadFrames";
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t channels = 3;
+  void fields(auto& field) const { field("height", height), field("width", width), field("channels", channels); }
+  TensorType infer(Operands in) const;
+};
+
 using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Reshape, Transpose, Slice,
                         Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate, TopK,
-                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool>;
+                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames>;
 
 /// "Conv", or for the element-wise families the member's name, such as "add".
 std::string_view name_of(const Op& op);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/frame_job.h"
 #include "graph/value.h"
 
 namespace tercel {
@@ -354,6 +355,15 @@ TensorType Pool::infer(Operands in) const {
   require_number(x);
   require(kind == ReduceKind::sum || kind == ReduceKind::max, "there is no {} pooling", to_string(kind));
   return {x.dtype(), {x.dim(0), rows.positions(x.dim(1)), columns.positions(x.dim(2)), x.dim(3)}};
+}
+
+TensorType ReadFrames::infer(Operands in) const {
+  const Value& jobs = only(in);
+  require(jobs.dtype() == DType::u32 && jobs.rank() == 2 && jobs.dim(1) == FrameJob::words(),
+          "expected a block of frames, got {}", jobs);
+  require(height >= 1 && width >= 1 && (channels == 1 || channels == 3), "a frame cannot become {}x{} with {} channels",
+          width, height, channels);
+  return {DType::f32, {jobs.dim(0), height, width, channels}};
 }
 
 }  // namespace tercel

@@ -45,4 +45,6 @@ void compute(const Conv& op, Tensors in, const Tensor& out);
 void compute(const ConvTranspose& op, Tensors in, const Tensor& out);
 void compute(const Pool& op, Tensors in, const Tensor& out);
 
+void compute(const ReadFrames& op, Tensors in, const Tensor& out);
+
 }  // namespace tercel::reference

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "tercel/export.h"
+
+namespace tercel {
+
+/// How a frame's samples lie in its planes. They are bytes unless the name says otherwise. Chroma that is halved along
+/// an axis of odd length has the larger half.
+enum class PixelFormat : std::uint8_t {
+  grey,
+  rgb,
+  bgr,
+  rgba,  ///< Alpha is ignored when read, and written as 255.
+  bgra,
+  planar_rgb,  ///< Three planes.
+  planar_bgr,
+  grey_f32,  ///< Floats are taken as they are: never scaled to bytes, rounded or clamped.
+  rgb_f32,
+  bgr_f32,
+  planar_rgb_f32,
+  planar_bgr_f32,
+  nv12,  ///< Y, and a plane of U,V pairs halved both ways.
+  i420,  ///< Y, U and V; chroma is halved both ways.
+  i422,  ///< Y, U and V; chroma is halved across.
+  i444,
+  yuyv,  ///< One plane of Y,U,Y,V for every two pixels.
+  p010,  ///< As `nv12`, with 10 bits at the top of 16-bit words.
+  i010,  ///< As `i420`, with 10 bits at the bottom of 16-bit words: FFmpeg's yuv420p10le.
+};
+
+/// The enumerator's name, such as "nv12".
+TERCEL_API std::string_view to_string(PixelFormat format);
+
+enum class ColorMatrix : std::uint8_t { bt601, bt709, bt2020 };
+
+/// Limited range has 8-bit luma from 16 to 235, and chroma from 16 to 240.
+enum class ColorRange : std::uint8_t { limited, full };
+
+/// What a YUV frame's samples mean. The default is what FFmpeg and OpenCV take untagged video to be.
+struct ColorSpace {
+  ColorMatrix matrix = ColorMatrix::bt601;
+  ColorRange range = ColorRange::limited;
+
+  friend bool operator==(const ColorSpace&, const ColorSpace&) = default;
+};
+
+struct Plane {
+  const void* data = nullptr;  ///< The top row.
+  std::ptrdiff_t pitch = 0;    ///< Bytes from a row to the one below it; negative for a bottom-up picture.
+};
+
+/// A picture as a decoder or a camera left it. Copies share the pixels, and the last copy releases the owner.
+class TERCEL_API Frame {
+ public:
+  static constexpr int kMaxSide = 65536;
+
+  /// No picture.
+  Frame() = default;
+
+  /// Borrows host memory. `owner` is kept alive as long as the frame; without one, the caller sees to it. Throws if a
+  /// side is not from 1 to `kMaxSide`, if the planes are not the format's, or if a row is longer than its pitch or not
+  /// aligned to its samples. `color` counts only for YUV formats.
+  Frame(PixelFormat format, int width, int height, std::span<const Plane> planes, ColorSpace color = {},
+        std::shared_ptr<void> owner = {});
+  Frame(PixelFormat format, int width, int height, std::initializer_list<Plane> planes, ColorSpace color = {},
+        std::shared_ptr<void> owner = {})
+      : Frame(format, width, height, std::span(planes.begin(), planes.size()), color, std::move(owner)) {}
+
+  /// A frame that owns uninitialised planes. They follow one another, and their rows have no padding.
+  static Frame allocate(PixelFormat format, int width, int height, ColorSpace color = {});
+
+  PixelFormat format() const { return format_; }
+  int width() const { return width_; }
+  int height() const { return height_; }
+  ColorSpace color() const { return color_; }
+  bool empty() const { return width_ == 0; }
+  std::span<const Plane> planes() const { return {planes_.data(), plane_count_}; }
+
+  /// The number of rows in a plane, and the bytes of each that hold samples.
+  int rows(std::size_t plane) const;
+  std::size_t row_bytes(std::size_t plane) const;
+
+  /// Tercel writes only to a frame that it is given as a target.
+  std::byte* row(std::size_t plane, int y) const {
+    return static_cast<std::byte*>(const_cast<void*>(planes_[plane].data)) + y * planes_[plane].pitch;
+  }
+
+  /// What keeps the planes alive; null if they are borrowed without an owner.
+  const std::shared_ptr<void>& owner() const { return owner_; }
+
+  /// A copy that shares nothing with this frame, laid out as by `allocate`.
+  Frame clone() const;
+
+ private:
+  std::array<Plane, 3> planes_{};
+  std::size_t plane_count_ = 0;
+  int width_ = 0;
+  int height_ = 0;
+  PixelFormat format_ = PixelFormat::rgb;
+  ColorSpace color_;
+  std::shared_ptr<void> owner_;
+};
+
+/// A rectangle of whole pixels.
+struct Region {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+
+  friend bool operator==(const Region&, const Region&) = default;
+};
+
+/// A frame, or a part of one from 1x1 up and at any offset. Nothing outside the region has any effect on a result.
+struct FrameRegion {
+  FrameRegion() = default;
+  FrameRegion(Frame whole) : frame(std::move(whole)), region{0, 0, frame.width(), frame.height()} {}
+  FrameRegion(Frame whole, const Region& part) : frame(std::move(whole)), region(part) {}
+
+  Frame frame;
+  Region region;
+};
+
+}  // namespace tercel

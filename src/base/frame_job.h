@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <type_traits>
+
+#include "base/pixel_format.h"
+#include "base/taps.h"
+
+namespace tercel {
+
+/// All that a device needs to make one image from one region of a frame. It is plain data, and owns nothing.
+///
+/// Integer samples become whole levels of RGB first. Rows are resized before columns, and the result is rounded to
+/// whole levels again; with Pillow's filters, so is what passes between the two. Floats are never rounded.
+struct FrameJob {
+  std::array<Plane, 3> planes;
+  PixelFormat format{};
+  ColorSpace color;
+  Channels channels{};
+  AxisFit across;
+  AxisFit down;
+
+  Color fill{};
+  Color mean{};
+  Color std{};
+  float divisor = 1;
+
+  int channel_count() const { return channels == Channels::rgb || channels == Channels::bgr ? 3 : 1; }
+  float normalized(float level, int channel) const { return (level / divisor - mean[channel]) / std[channel]; }
+
+  /// Its size as a row of the u32 tensor that carries it.
+  static constexpr int64_t words() { return sizeof(FrameJob) / sizeof(std::uint32_t); }
+};
+static_assert(std::is_trivially_copyable_v<FrameJob>);
+
+}  // namespace tercel

@@ -1,0 +1,64 @@
+#pragma once
+
+// Where each format keeps its samples, and what they mean.
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+#include "base/error.h"
+#include "tercel/frame.h"
+
+namespace tercel {
+
+enum class ColorModel : std::uint8_t { grey, rgb, yuv };
+
+enum class SampleType : std::uint8_t { u8, low10, high10, f32 };
+
+/// Pixel (x, y) has its sample in row `y >> halved_down`, at index `offset + (x >> halved_across) * step`.
+struct Component {
+  int plane = 0;
+  int offset = 0;
+  int step = 1;
+  int halved_across = 0;
+  int halved_down = 0;
+};
+
+struct FormatTraits {
+  std::string_view name;
+  ColorModel model{};
+  SampleType sample{};
+  /// R, G, B or Y, U, V. Grey has its one component three times.
+  std::array<Component, 3> components;
+
+  size_t planes() const;
+  int sample_bytes() const { return sample == SampleType::u8 ? 1 : sample == SampleType::f32 ? 4 : 2; }
+  /// Whether every fourth byte is alpha.
+  bool has_alpha() const { return model == ColorModel::rgb && components[0].step == 4; }
+};
+
+/// Throws if `format` is no enumerator.
+const FormatTraits& traits_of(PixelFormat format);
+
+using Color = std::array<float, 3>;
+
+/// An affine map between colors. All are on the 8-bit scale, where a 10-bit sample counts in quarters.
+struct ColorMap {
+  std::array<Color, 3> weights{};
+  Color offset{};
+
+  /// Neither rounded nor clamped.
+  Color operator()(const Color& from) const {
+    Color to = offset;
+    for (int i = 0; i < 3; ++i) to[i] += weights[i][0] * from[0] + weights[i][1] * from[1] + weights[i][2] * from[2];
+    return to;
+  }
+};
+
+ColorMap yuv_to_rgb(ColorSpace color, SampleType sample = SampleType::u8);
+ColorMap rgb_to_yuv(ColorSpace color, SampleType sample = SampleType::u8);
+
+}  // namespace tercel
+
+template <>
+struct fmt::formatter<tercel::PixelFormat> : tercel::FormatsAsString {};

@@ -1,0 +1,56 @@
+#pragma once
+
+// Resizing along one axis, by the rules of OpenCV and Pillow.
+
+#include <cstdint>
+#include <vector>
+
+#include "tercel/preprocess.h"
+
+namespace tercel {
+
+/// How `length` pixels of a frame, from `start` on, come to lie along one axis of an image.
+struct AxisFit {
+  std::int64_t resized = 1;  ///< Their number once resized.
+  std::int64_t offset = 0;   ///< Where the first of those lies in the image: after padding, or before a crop.
+  int start = 0;
+  int length = 1;
+  Resampling filter{};
+  bool enlarges = false;  ///< Along either axis, which makes `area` another filter on both.
+
+  friend bool operator==(const AxisFit&, const AxisFit&) = default;
+};
+
+/// The weights of consecutive pixels of a frame in one pixel of an image. They sum to 1, and neither end is 0.
+struct Taps {
+  int first = 0;
+  std::vector<float> weights;
+};
+
+/// Finds the taps of an axis's pixels, most quickly in ascending order.
+class TapFinder {
+ public:
+  explicit TapFinder(const AxisFit& axis);
+
+  /// For a pixel of the image that is not padding.
+  void find(std::int64_t place, Taps& taps);
+
+ private:
+  void add_linear(double position, Taps& taps) const;
+  void add_cubic(double position, Taps& taps) const;
+  void add_area(std::int64_t index, Taps& taps) const;
+  void add_widened(std::int64_t index, Taps& taps) const;
+  double running_center(std::int64_t index);
+
+  /// Pixels outside the region stand for the nearest one inside it.
+  void add(std::int64_t pixel, double weight, Taps& taps) const;
+
+  AxisFit axis_;
+  double step_;  ///< Frame pixels in one of the image's.
+  std::int64_t reached_ = 0;
+  double center_;
+};
+
+inline bool is_pillows(Resampling filter) { return filter >= Resampling::pillow_nearest; }
+
+}  // namespace tercel
