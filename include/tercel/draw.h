@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "tercel/classifier.h"
+#include "tercel/detector.h"
+#include "tercel/export.h"
+#include "tercel/frame.h"
+
+namespace tercel {
+
+struct DrawOptions {
+  /// The size of lines and text, against one that suits the frame's. From 0.1 to 10.
+  float scale = 1;
+
+  bool labels = true;
+};
+
+/// Draws masks, boxes, keypoints and labels into the planes of `target`, of any format, in a color for each class.
+/// Floating samples are taken to run from 0 to 255.
+///
+/// Labels in ASCII use a built-in font. Others use the system's fonts through Pango, which is loaded when the first one
+/// is drawn; on a system without it, they show the class's number.
+TERCEL_API void draw(const Frame& target, std::span<const Detection> detections, const DrawOptions& options = {});
+
+/// Lists the classes in the top left corner.
+TERCEL_API void draw(const Frame& target, std::span<const Prediction> predictions, const DrawOptions& options = {});
+
+}  // namespace tercel
