@@ -73,7 +73,7 @@ struct FrameMapping {
 struct TERCEL_API Preprocess {
   static constexpr int kMaxSide = 16384;
 
-  /// Of the tensor's images. With 0 for both, it is each region's own size, rounded up to a multiple of `stride`.
+  /// Of the images. A 0 takes each region's proportions, or with both 0 its size, rounded up to a multiple of `stride`.
   int width = 0;
   int height = 0;
   Fit fit = Fit::stretch;

@@ -8,13 +8,15 @@
 
 namespace tercel {
 
+inline int count_of(Channels channels) { return channels == Channels::rgb || channels == Channels::bgr ? 3 : 1; }
+
 /// All that a device needs to make one image from one region of a frame. It is plain data, and owns nothing.
 ///
 /// Integer samples become whole levels of RGB first. Rows are resized before columns, and the result is rounded to
 /// whole levels again; with Pillow's filters, so is what passes between the two. Floats are never rounded.
 struct FrameJob {
   std::array<Plane, 3> planes;
-  PixelFormat format{};
+  FormatTraits format;
   ColorSpace color;
   Channels channels{};
   AxisFit across;
@@ -25,7 +27,6 @@ struct FrameJob {
   Color std{};
   float divisor = 1;
 
-  int channel_count() const { return channels == Channels::rgb || channels == Channels::bgr ? 3 : 1; }
   float normalized(float level, int channel) const { return (level / divisor - mean[channel]) / std[channel]; }
 
   /// Its size as a row of the u32 tensor that carries it.

@@ -42,6 +42,9 @@ const FormatTraits& traits_of(PixelFormat format);
 
 using Color = std::array<float, 3>;
 
+/// The shares of R, G and B in grey.
+inline constexpr Color kGrey{0.299F, 0.587F, 0.114F};
+
 /// An affine map between colors. All are on the 8-bit scale, where a 10-bit sample counts in quarters.
 struct ColorMap {
   std::array<Color, 3> weights{};

@@ -45,9 +45,11 @@ void TapFinder::find(std::int64_t place, Taps& taps) {
     case Resampling::area: add_area(index, taps); break;
     default: add_widened(index, taps);
   }
-  const auto scale = static_cast<float>(1 / std::accumulate(taps.weights.begin(), taps.weights.end(), 0.0));
-  for (float& weight : taps.weights) weight *= scale;
-  if (taps.weights.size() == 1) taps.weights[0] = 1;
+  const double sum = std::accumulate(taps.weights.begin(), taps.weights.end(), 0.0);
+  for (double& weight : taps.weights) {
+    weight /= sum;
+    if (is_pillows(axis_.filter)) weight = static_cast<double>(fixed_point(weight)) / kWeightScale;
+  }
   taps.first += axis_.start;
 }
 
@@ -104,7 +106,7 @@ void TapFinder::add(std::int64_t pixel, double weight, Taps& taps) const {
   const auto inside = static_cast<int>(std::clamp<std::int64_t>(pixel, 0, axis_.length - 1));
   if (taps.weights.empty()) taps.first = inside;
   while (std::ssize(taps.weights) <= inside - taps.first) taps.weights.push_back(0);
-  taps.weights.back() += static_cast<float>(weight);
+  taps.weights.back() += weight;
 }
 
 }  // namespace tercel

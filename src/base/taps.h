@@ -21,10 +21,16 @@ struct AxisFit {
   friend bool operator==(const AxisFit&, const AxisFit&) = default;
 };
 
-/// The weights of consecutive pixels of a frame in one pixel of an image. They sum to 1, and neither end is 0.
+/// Pillow's weights are whole multiples of the inverse of this. The rounding of its results depends on that.
+inline constexpr int kWeightScale = 1 << 22;
+
+/// Halves go away from zero.
+inline int fixed_point(double weight) { return static_cast<int>(weight * kWeightScale + (weight < 0 ? -0.5 : 0.5)); }
+
+/// The weights of consecutive pixels of a frame in one pixel of an image. They sum to 1, but for rounding.
 struct Taps {
   int first = 0;
-  std::vector<float> weights;
+  std::vector<double> weights;
 };
 
 /// Finds the taps of an axis's pixels, most quickly in ascending order.

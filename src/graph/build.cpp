@@ -68,7 +68,13 @@ Value select(const Value& condition, const Value& if_true, const Value& if_false
   return {Select{}, {condition, if_true, if_false}};
 }
 
-Value cast(const Value& x, DType to) { return x.dtype() == to ? x : Value(Cast{to}, {x}); }
+Value cast(const Value& x, DType to) {
+  if (x.dtype() == to) return x;
+  // Nominal bytes, as a frame gives them, are whole numbers from 0 to 255 already.
+  const auto* narrowing = x.as<Cast>();
+  if (narrowing != nullptr && narrowing->nominal && x.dtype() == DType::u8) return cast(x.operand(0), to);
+  return {Cast{to}, {x}};
+}
 
 Value reshape(const Value& x, const Shape& shape) {
   if (x.shape() == shape) return x;

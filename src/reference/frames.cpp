@@ -15,39 +15,42 @@ T element(const std::byte* row, int index) {
   return value;
 }
 
+/// Exact for Pillow's weights.
+using Sum = std::array<double, 3>;
+
 class FrameReader {
  public:
   explicit FrameReader(const FrameJob& job)
-      : job_(job), format_(traits_of(job.format)), to_rgb_(yuv_to_rgb(job.color, format_.sample)) {}
+      : job_(job), format_(job.format), to_rgb_(yuv_to_rgb(job.color, format_.sample)) {}
 
-  Color resized(const Taps& across, const Taps& down) const {
-    Color sum{};
-    for (int y = down.first; const float weight : down.weights) {
-      const Color row = along_row(across, y++);
+  Sum resized(const Taps& across, const Taps& down) const {
+    Sum sum{};
+    for (int y = down.first; const double weight : down.weights) {
+      const Sum row = along_row(across, y++);
       for (int c = 0; c < 3; ++c) sum[c] += weight * row[c];
     }
     return whole(sum);
   }
 
  private:
-  Color along_row(const Taps& across, int y) const {
-    Color sum{};
-    for (int x = across.first; const float weight : across.weights) {
-      const Color levels = pixel(x++, y);
+  Sum along_row(const Taps& across, int y) const {
+    Sum sum{};
+    for (int x = across.first; const double weight : across.weights) {
+      const Sum levels = pixel(x++, y);
       for (int c = 0; c < 3; ++c) sum[c] += weight * levels[c];
     }
     return is_pillows(job_.across.filter) ? whole(sum) : sum;
   }
 
-  Color pixel(int x, int y) const {
-    Color levels{sample(0, x, y), sample(1, x, y), sample(2, x, y)};
-    if (format_.model == ColorModel::yuv) {
-      if (job_.channels == Channels::luma) return whole(levels);
-      levels = whole(to_rgb_(levels));
-    }
-    if (job_.channels == Channels::bgr) std::swap(levels[0], levels[2]);
-    if (job_.channel_count() == 3 || format_.model == ColorModel::grey) return levels;
-    return whole({0.299F * levels[0] + 0.587F * levels[1] + 0.114F * levels[2]});
+  Sum pixel(int x, int y) const {
+    Color samples{sample(0, x, y), sample(1, x, y), sample(2, x, y)};
+    const bool is_yuv = format_.model == ColorModel::yuv;
+    const bool is_stored = is_yuv ? job_.channels == Channels::luma : format_.model == ColorModel::grey;
+    if (is_yuv && !is_stored) samples = to_rgb_(samples);
+    if (job_.channels == Channels::bgr) std::swap(samples[0], samples[2]);
+    const Sum levels = whole({samples[0], samples[1], samples[2]});
+    if (is_stored || count_of(job_.channels) == 3) return levels;
+    return whole({kGrey[0] * levels[0] + kGrey[1] * levels[1] + kGrey[2] * levels[2]});
   }
 
   float sample(int component, int x, int y) const {
@@ -63,9 +66,9 @@ class FrameReader {
     }
   }
 
-  Color whole(Color levels) const {
+  Sum whole(Sum levels) const {
     if (format_.sample == SampleType::f32) return levels;
-    for (float& level : levels) level = std::clamp(std::floor(level + 0.5F), 0.0F, 255.0F);
+    for (double& level : levels) level = std::clamp(std::floor(level + 0.5), 0.0, 255.0);
     return levels;
   }
 
@@ -94,8 +97,11 @@ void compute(const ReadFrames& op, Tensors in, const Tensor& out) {
     const std::vector<Taps> columns = taps_along(job.across, op.width);
     for (const Taps& down : taps_along(job.down, op.height)) {
       for (const Taps& across : columns) {
-        const Color levels = down.weights.empty() || across.weights.empty() ? job.fill : reader.resized(across, down);
-        for (int c = 0; c < op.channels; ++c) *next++ = job.normalized(levels[c], c);
+        const bool is_padding = down.weights.empty() || across.weights.empty();
+        const Sum levels = is_padding ? Sum() : reader.resized(across, down);
+        for (int c = 0; c < op.channels; ++c) {
+          *next++ = job.normalized(is_padding ? job.fill[c] : static_cast<float>(levels[c]), c);
+        }
       }
     }
   }

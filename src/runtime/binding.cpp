@@ -41,13 +41,16 @@ Tensor checked(const Tensor& supplied, const TensorType& type, std::string_view 
 
 }  // namespace
 
-Binding::Binding(const Network::State& network, Executor executor)
+Binding::Binding(const Network::State& network, const FrameInputs& frame_inputs, Executor executor)
     : network_(network),
       graph_(network.source->graph),
       executor_(std::move(executor)),
       inputs_(graph_.inputs.size()),
+      batches_(graph_.inputs.size()),
       outputs_(graph_.outputs.size()),
-      edges_(graph_.constants.size()) {}
+      edges_(graph_.constants.size()) {
+  for (const FrameInput& input : frame_inputs) batches_[input.index].emplace(input);
+}
 
 void Binding::set_input(std::string_view name, Tensor tensor) {
   const auto check = [&] {
@@ -57,11 +60,22 @@ void Binding::set_input(std::string_view name, Tensor tensor) {
     const size_t index = has_default ? network_.inputs.size() + (overridden - with_default.begin())
                                      : find_port(network_.inputs, name, "input");
     const Port& port = has_default ? *overridden : network_.inputs[index];
+    require_argument(!batches_[index], "input '{}' has pre-processing attached, so it takes frames, not a tensor",
+                     name);
     if (!fits(tensor, port)) {
       fail(ErrorCode::invalid_argument, "input '{}' should be {}, got {}", name, describe(port), type_of(tensor));
     }
     require_host(tensor, name);
     inputs_[index] = std::move(tensor);
+  };
+  with_context(check, "{}", network_.source->name);
+}
+
+void Binding::set_frames(std::string_view name, std::span<const FrameRegion> frames) {
+  const auto check = [&] {
+    std::optional<FrameBatch>& batch = batches_[find_port(network_.inputs, name, "input")];
+    if (!batch) fail(ErrorCode::invalid_argument, "input '{}' takes no frames, since it has no pre-processing", name);
+    with_context([&] { batch->assign(frames); }, "input '{}'", name);
   };
   with_context(check, "{}", network_.source->name);
 }
@@ -79,7 +93,9 @@ void Binding::run(std::vector<StepProfile>* profile) {
     for (Output& output : outputs_) output.result.reset();
     std::ranges::fill(edges_, Datum());
     for (size_t index = 0; index < inputs_.size(); ++index) {
-      if (inputs_[index]) {
+      if (batches_[index] && !batches_[index]->empty()) {
+        batches_[index]->put_on(edges_);
+      } else if (inputs_[index]) {
         edges_[graph_.inputs[index]] = *inputs_[index];
       } else if (index < network_.inputs.size()) {
         const Port& port = network_.inputs[index];
@@ -107,6 +123,9 @@ const Tensor& Binding::output(std::string_view name) const {
 
 void Binding::clear() {
   std::ranges::fill(inputs_, std::nullopt);
+  for (std::optional<FrameBatch>& batch : batches_) {
+    if (batch) batch->clear();
+  }
   std::ranges::fill(edges_, Datum());
   for (Output& output : outputs_) output.supplied = output.result = std::nullopt;
 }
@@ -143,7 +162,8 @@ void Binding::require_no_overlap() const {
     const std::optional<Tensor>& supplied = outputs_[index].supplied;
     if (!supplied) continue;
     const auto clashes = [&](const std::optional<Tensor>& other) { return other && overlap(*supplied, *other); };
-    require_argument(std::ranges::none_of(inputs_, clashes) &&
+    const auto is_read = [&](const std::optional<FrameBatch>& batch) { return batch && batch->overlaps(*supplied); };
+    require_argument(std::ranges::none_of(inputs_, clashes) && std::ranges::none_of(batches_, is_read) &&
                          std::ranges::none_of(std::span(outputs_).first(index), clashes, &Output::supplied),
                      "the tensor supplied for output '{}' overlaps an input or another output",
                      network_.outputs[index].name);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/executor.h"
+#include "runtime/frame_input.h"
 #include "runtime/network_state.h"
 
 namespace tercel {
@@ -12,15 +13,16 @@ namespace tercel {
 /// What stands behind a request: checks the caller's tensors against the ports, and decides where results are written.
 class Binding {
  public:
-  Binding(const Network::State& network, Executor executor);
+  Binding(const Network::State& network, const FrameInputs& frame_inputs, Executor executor);
 
   void set_input(std::string_view name, Tensor tensor);
+  void set_frames(std::string_view name, std::span<const FrameRegion> frames);
   void set_output(std::string_view name, Tensor tensor);
   void run(std::vector<StepProfile>* profile);
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const;
 
-  /// Lets go of the caller's tensors and of the results, but keeps the memory that was allocated for them.
+  /// Lets go of the caller's tensors and frames and of the results, but keeps the memory that was allocated for them.
   void clear();
 
  private:
@@ -38,6 +40,7 @@ class Binding {
   const SourceGraph& graph_;
   Executor executor_;
   std::vector<std::optional<Tensor>> inputs_;
+  std::vector<std::optional<FrameBatch>> batches_;  ///< For the inputs that take frames.
   std::vector<Output> outputs_;
   std::vector<Datum> edges_;
   std::map<EdgeId, Tensor> allocated_;  ///< What plans wrote to in the last run.

@@ -24,12 +24,27 @@ void release_weights(const std::shared_ptr<const Network::State>& network) {
   graph.constants = std::move(kept);
 }
 
+/// Others may share the network, so this changes a copy. Weights are not copied.
+void attach_preprocessing(Model::State& model, const std::map<std::string, Preprocess>& preprocess) {
+  auto network = std::make_shared<Network::State>(*model.network);
+  network->source = std::make_shared<SourceModel>(*network->source);
+  const auto attach_all = [&] {
+    for (const auto& [name, settings] : preprocess) {
+      model.preprocess[name] = model.frame_inputs.emplace_back(attach(*network, name, settings)).preprocess;
+    }
+  };
+  with_context(attach_all, "{}", network->source->name);
+  model.network = std::move(network);
+}
+
 }  // namespace
 
 Model::Model(Network network, const ModelOptions& options)
     : state_(std::make_shared<State>(std::move(network.state_), open_device(options))) {
+  if (!options.preprocess.empty()) attach_preprocessing(*state_, options.preprocess);
   const SourceModel& source = *state_->network->source;
-  if (const auto types = state_->network->static_input_types()) {
+  if (auto types = state_->network->static_input_types()) {
+    for (const FrameInput& input : state_->frame_inputs) (*types)[input.index] = jobs_type(input.batch);
     const auto when_whole = [&] { release_weights(state_->network); };
     with_context([&] { state_->plans.prepare(source.graph, *types, when_whole); }, "{}", source.name);
   }
@@ -44,11 +59,17 @@ const std::vector<Port>& Model::outputs() const { return state_->network->output
 
 const std::map<std::string, std::string>& Model::metadata() const { return state_->network->source->metadata; }
 
+const std::map<std::string, Preprocess>& Model::preprocess() const { return state_->preprocess; }
+
 int Model::threads() const { return state_->device->threads(); }
 
-std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const {
+std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const { return run(inputs, {}); }
+
+std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs,
+                               const std::map<std::string, std::vector<FrameRegion>>& frames) const {
   std::unique_ptr<Binding> binding = take_binding(*state_);
   for (const auto& [name, tensor] : inputs) binding->set_input(name, tensor);
+  for (const auto& [name, batch] : frames) binding->set_frames(name, batch);
   binding->run(nullptr);
 
   std::vector<Tensor> results;

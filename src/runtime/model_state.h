@@ -14,9 +14,11 @@ struct Model::State {
   State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened)
       : network(std::move(snapshot)), device(std::move(opened)), plans(*device) {}
 
-  Binding new_binding() { return {*network, Executor(plans, device->open_stream())}; }
+  Binding new_binding() { return {*network, frame_inputs, Executor(plans, device->open_stream())}; }
 
   std::shared_ptr<const Network::State> network;
+  std::map<std::string, Preprocess> preprocess;
+  FrameInputs frame_inputs;
   std::unique_ptr<Device> device;
   PlanCache plans;
 

@@ -1,0 +1,135 @@
+#include "runtime/frame_fit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/shape.h"
+
+namespace tercel {
+namespace {
+
+struct Size {
+  int64_t width;
+  int64_t height;
+};
+
+/// Ties go to even, as in Python. No side comes to nothing.
+int64_t rounded(double side) { return std::max<int64_t>(std::llrint(side), 1); }
+
+bool pads(Fit fit) { return fit == Fit::letterbox || fit == Fit::pad; }
+
+void require_inside(const FrameRegion& source) {
+  const auto& [frame, region] = source;
+  require_argument(!frame.empty(), "the frame is empty");
+  require_argument(region.width >= 1 && region.height >= 1, "a region of {}x{} is empty", region.width, region.height);
+  require_argument(region.x >= 0 && region.y >= 0 && region.width <= frame.width() - region.x &&
+                       region.height <= frame.height() - region.y,
+                   "a region of {}x{} at {},{} reaches outside its {}x{} frame", region.width, region.height, region.x,
+                   region.y, frame.width(), frame.height());
+}
+
+Size with_short_side(Size own, int64_t shortest, int64_t longest) {
+  const auto [least, most] = std::minmax(own.width, own.height);
+  const double side = most * shortest > longest * least ? static_cast<double>(longest * least) / most : shortest;
+  if (rounded(side) == least && most <= longest) return own;
+  const auto other = static_cast<int64_t>(side * most / least);
+  return own.width < own.height ? Size{rounded(side), other} : Size{other, rounded(side)};
+}
+
+/// Before any padding is left out.
+Size image_size(const Preprocess& settings, Size own) {
+  const int64_t width = settings.width;
+  const int64_t height = settings.height;
+  const auto up = [&](int64_t side) { return round_up(side, std::max(settings.stride, 1)); };
+  if (width == 0 && height == 0) return {up(own.width), up(own.height)};
+  if (width == 0) return {up(rounded(static_cast<double>(own.width * height) / own.height)), height};
+  if (height == 0) return {width, up(rounded(static_cast<double>(own.height * width) / own.width))};
+  if (settings.fit == Fit::short_side) return with_short_side(own, std::min(width, height), std::max(width, height));
+  return {width, height};
+}
+
+Size covering(const Preprocess& settings, Size own, Size image) {
+  const auto before_cut = [&](int64_t side) { return static_cast<int64_t>(side / settings.crop_fraction); };
+  const Size least{before_cut(image.width), before_cut(image.height)};
+  if (settings.fit == Fit::stretch) return least;
+  return own.width * least.height > own.height * least.width ? Size{least.height * own.width / own.height, least.height}
+                                                             : Size{least.width, least.width * own.height / own.width};
+}
+
+int64_t offset_of(Anchor anchor, int64_t resized, int64_t image) {
+  if (anchor == Anchor::top_left) return 0;
+  if (resized <= image || anchor == Anchor::center_floor) return (image - resized) / 2;
+  return std::llrint(static_cast<double>(image - resized) / 2);
+}
+
+}  // namespace
+
+FrameFit fit_region(const Preprocess& settings, const FrameRegion& source) {
+  require_inside(source);
+  const Region& region = source.region;
+  const Size own{region.width, region.height};
+  Size image = image_size(settings, own);
+  require_argument(std::max(image.width, image.height) <= Frame::kMaxSide,
+                   "a region of {}x{} would become {}x{}, but a side is at most {}", own.width, own.height, image.width,
+                   image.height, Frame::kMaxSide);
+
+  Size resized = image;
+  double ratio = 0;
+  if (pads(settings.fit)) {
+    ratio = std::min(static_cast<double>(image.width) / own.width, static_cast<double>(image.height) / own.height);
+    if (settings.fit == Fit::pad) ratio = std::min(ratio, 1.0);
+    resized = {rounded(own.width * ratio), rounded(own.height * ratio)};
+    if (settings.stride > 0 && settings.width > 0 && settings.height > 0) {
+      image = {resized.width + (image.width - resized.width) % settings.stride,
+               resized.height + (image.height - resized.height) % settings.stride};
+    }
+  } else if (settings.fit != Fit::short_side) {
+    resized = covering(settings, own, image);
+  }
+
+  const bool enlarges = resized.width > own.width || resized.height > own.height;
+  const auto along = [&](int start, int length, int64_t becomes, int64_t side) {
+    return AxisFit{becomes, offset_of(settings.anchor, becomes, side), start, length, settings.resample, enlarges};
+  };
+  const AxisFit across = along(region.x, region.width, resized.width, image.width);
+  const AxisFit down = along(region.y, region.height, resized.height, image.height);
+  // Ultralytics maps both axes back by its one unrounded ratio.
+  const auto scale = [&](const AxisFit& axis) {
+    return ratio > 0 ? 1 / ratio : axis.length / static_cast<double>(axis.resized);
+  };
+  const auto origin = [&](const AxisFit& axis) { return axis.start - axis.offset * scale(axis); };
+  return {{static_cast<int>(image.width), static_cast<int>(image.height), region, scale(across), scale(down),
+           origin(across), origin(down)},
+          across,
+          down};
+}
+
+Shape batch_shape(const Preprocess& settings, std::span<const FrameRegion> sources) {
+  require_argument(!sources.empty(), "there are no frames or regions to make a batch of");
+  const FrameMapping first = fit_region(settings, sources[0]).mapping;
+  for (size_t index = 1; index < sources.size(); ++index) {
+    const FrameMapping next =
+        with_context([&] { return fit_region(settings, sources[index]).mapping; }, "image {}", index);
+    require_argument(next.width == first.width && next.height == first.height,
+                     "a batch has one size, but image 0 comes to {}x{} and image {} to {}x{}", first.width,
+                     first.height, index, next.width, next.height);
+  }
+  return {std::ssize(sources), first.height, first.width, count_of(settings.channels)};
+}
+
+FrameJob job_for(const Preprocess& settings, const FrameRegion& source) {
+  const FrameFit fit = fit_region(settings, source);
+  FrameJob job{.format = traits_of(source.frame.format()),
+               .color = source.frame.color(),
+               .channels = settings.channels,
+               .across = fit.across,
+               .down = fit.down,
+               .fill = settings.fill,
+               .mean = settings.mean,
+               .std = settings.std,
+               .divisor = settings.divisor};
+  std::ranges::copy(source.frame.planes(), job.planes.begin());
+  return job;
+}
+
+}  // namespace tercel

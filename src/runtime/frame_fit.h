@@ -1,0 +1,25 @@
+#pragma once
+
+// Where a region of a frame comes to lie in an image.
+
+#include <span>
+
+#include "base/frame_job.h"
+
+namespace tercel {
+
+struct FrameFit {
+  FrameMapping mapping;
+  AxisFit across;
+  AxisFit down;
+};
+
+/// For settings that have been checked. Throws if the region is empty or leaves its frame.
+FrameFit fit_region(const Preprocess& settings, const FrameRegion& source);
+
+/// [batch, height, width, channels]. Throws unless there are regions, all sound and all coming to one size.
+Shape batch_shape(const Preprocess& settings, std::span<const FrameRegion> sources);
+
+FrameJob job_for(const Preprocess& settings, const FrameRegion& source);
+
+}  // namespace tercel

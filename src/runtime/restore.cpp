@@ -1,0 +1,278 @@
+// The way back, from a tensor to a frame's planes. The loops here are plain enough for the compiler to vectorise.
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "base/elements.h"
+#include "devices/cpu/frame_reader.h"
+#include "runtime/frame_fit.h"
+
+namespace tercel {
+namespace {
+
+using Row = std::vector<float>;
+using RgbRow = std::array<Row, 3>;
+
+/// A tensor's one image, as levels.
+class Levels {
+ public:
+  Levels(const Preprocess& settings, const Tensor& image, const Frame& target) : settings_(settings) {
+    require_argument(!target.empty(), "the target frame is empty");
+    require_argument(is_float(image.dtype()) || image.dtype() == DType::u8,
+                     "a picture has a floating type or u8, got {}", type_of(image));
+    require_argument(image.buffer().location().kind == Location::Kind::host, "the image must be on the host");
+    const Shape shape = image.shape().rank() == 3 ? with_rank(image.shape(), 4) : image.shape();
+    const auto expected = [&](int64_t channels) {
+      return is_planar() ? Shape{1, channels, target.height(), target.width()}
+                         : Shape{1, target.height(), target.width(), channels};
+    };
+    require_argument(shape == expected(3) || shape == expected(1), "a {}x{} frame takes an image of {} or {}, got {}",
+                     target.width(), target.height(), expected(3), expected(1), image.shape());
+    channels_ = shape == expected(3) ? 3 : 1;
+    floats_ = converted(image, DType::f32);
+    values_ = floats_.values<const float>();
+  }
+
+  int channels() const { return channels_; }
+
+  /// `color` counts in the order R, G, B.
+  void load(int y, int color, Row& row) const {
+    const int channel = channels_ == 3 && settings_.channels == Channels::bgr ? 2 - color : color;
+    const int setting = std::min(channel, count_of(settings_.channels) - 1);
+    const float scale = settings_.std[setting] * settings_.divisor;
+    const float shift = settings_.mean[setting] * settings_.divisor;
+    const size_t width = row.size();
+    if (is_planar() || channels_ == 1) {
+      const float* from = &values_[values_.size() / channels_ * channel + y * width];
+      for (size_t x = 0; x < width; ++x) row[x] = from[x] * scale + shift;
+    } else {
+      const float* from = &values_[3 * width * y + channel];
+      for (size_t x = 0; x < width; ++x) row[x] = from[3 * x] * scale + shift;
+    }
+  }
+
+ private:
+  bool is_planar() const { return settings_.layout == Layout::nchw; }
+
+  const Preprocess& settings_;
+  Tensor floats_;
+  std::span<const float> values_;
+  int channels_ = 0;
+};
+
+/// NaN becomes 0.
+float between_0_and(float top, float level) { return std::min(level > 0 ? level : 0, top); }
+
+void mix(const Color& weights, float offset, const RgbRow& from, std::span<float> to) {
+  const auto [a, b, c] = weights;
+  for (size_t x = 0; x < to.size(); ++x) to[x] = offset + a * from[0][x] + b * from[1][x] + c * from[2][x];
+}
+
+/// Writes levels into a frame, a row of one component at a time.
+class FrameWriter {
+ public:
+  explicit FrameWriter(const Frame& frame)
+      : frame_(frame),
+        format_(traits_of(frame.format())),
+        to_yuv_(rgb_to_yuv(frame.color(), format_.sample)),
+        mixed_(frame.width()),
+        bytes_(frame.width()) {}
+
+  const FormatTraits& format() const { return format_; }
+  const ColorMap& to_yuv() const { return to_yuv_; }
+  int width(int component) const { return halved(frame_.width(), format_.components[component].halved_across); }
+  int height(int component) const { return halved(frame_.height(), format_.components[component].halved_down); }
+
+  void store(int component, int y, std::span<const float> levels) {
+    const Component& part = format_.components[component];
+    if (format_.sample == SampleType::u8) {
+      cpu::round_to_bytes(levels.data(), std::ssize(levels), bytes_.data());
+      spread<std::uint8_t>(part, y, levels.size(), [bytes = bytes_.data()](size_t x) { return bytes[x]; });
+    } else if (format_.sample == SampleType::f32) {
+      spread<float>(part, y, levels.size(), [=](size_t x) { return levels[x]; });
+    } else {
+      const int shift = format_.sample == SampleType::high10 ? 6 : 0;
+      spread<std::uint16_t>(part, y, levels.size(), [=](size_t x) {
+        return static_cast<int>(between_0_and(1023, 4 * levels[x] + 0.5F)) << shift;
+      });
+    }
+  }
+
+  /// Rows come in order. `rgb` is used up.
+  void store_rgb(int y, RgbRow& rgb) {
+    if (format_.model == ColorModel::rgb) {
+      for (int c = 0; c < 3; ++c) store(c, y, rgb[c]);
+      if (format_.has_alpha()) spread<std::uint8_t>({0, 3, 4}, y, frame_.width(), [](size_t) { return 255; });
+      return;
+    }
+    if (format_.sample != SampleType::f32) {
+      for (Row& row : rgb) std::ranges::transform(row, row.begin(), [](float x) { return between_0_and(255, x); });
+    }
+    const bool is_grey = format_.model == ColorModel::grey;
+    mix(is_grey ? kGrey : to_yuv_.weights[0], is_grey ? 0 : to_yuv_.offset[0], rgb, mixed_);
+    store(0, y, mixed_);
+    if (!is_grey) store_chroma(y, rgb);
+  }
+
+ private:
+  static int halved(int size, int times) { return (size + times) >> times; }
+
+  template <class T>
+  void spread(const Component& part, int y, size_t count, const auto& sample) const {
+    T* to = reinterpret_cast<T*>(frame_.row(part.plane, y)) + part.offset;
+    if (const size_t step = part.step; step > 1) {
+      for (size_t x = 0; x < count; ++x) to[x * step] = sample(x);
+    } else {
+      for (size_t x = 0; x < count; ++x) to[x] = sample(x);
+    }
+  }
+
+  void store_chroma(int y, RgbRow& rgb) {
+    const Component& part = format_.components[1];
+    if (part.halved_down != 0 && y % 2 == 0 && y + 1 < frame_.height()) {
+      for (Row& row : above_) row.resize(frame_.width());
+      return above_.swap(rgb);
+    }
+    const bool has_above = part.halved_down != 0 && y % 2 == 1;
+    const size_t count = frame_.width();
+    for (int c = 0; c < 3 && part.halved_across != 0; ++c) {
+      const Row& upper = has_above ? above_[c] : rgb[c];
+      Row& row = rgb[c];
+      for (size_t x = 0; x < count / 2; ++x)
+        mixed_[x] = (upper[2 * x] + upper[2 * x + 1] + row[2 * x] + row[2 * x + 1]) / 4;
+      if (count % 2 == 1) mixed_[count / 2] = (upper.back() + row.back()) / 2;
+      row.swap(mixed_);
+    }
+    const std::span chroma = std::span(mixed_).first(width(1));
+    for (int c = 1; c < 3; ++c) {
+      mix(to_yuv_.weights[c], to_yuv_.offset[c], rgb, chroma);
+      store(c, y >> part.halved_down, chroma);
+    }
+  }
+
+  const Frame& frame_;
+  const FormatTraits& format_;
+  ColorMap to_yuv_;
+  Row mixed_;
+  RgbRow above_;
+  std::vector<std::uint8_t> bytes_;
+};
+
+/// A frame, or one of its components, scaled bicubically. Its rows are made a strip at a time.
+class Scaled {
+ public:
+  Scaled(const Frame& source, int width, int height)
+      : job_(job_for({.resample = Resampling::pillow_bicubic, .divisor = 1}, source)), width_(width), height_(height) {
+    job_.across.resized = width;
+    job_.down.resized = height;
+  }
+
+  Scaled(const Frame& source, int component, int width, int height) : Scaled(source, width, height) {
+    Component part = job_.format.components[component];
+    job_.across.length = (source.width() + part.halved_across) >> part.halved_across;
+    job_.down.length = source.rows(part.plane);
+    part.halved_across = part.halved_down = 0;
+    job_.format.model = ColorModel::grey;
+    job_.format.components.fill(part);
+    job_.channels = Channels::grey;
+  }
+
+  /// Rows are asked for in order.
+  std::span<const float> row(int y, int channel) {
+    constexpr int64_t kStripRows = 32;
+    strip_.resize(kStripRows * width_ * count_of(job_.channels));
+    const cpu::Image image{strip_.data(), -(y / kStripRows * kStripRows) * width_, width_, 1, kStripRows * width_};
+    if (y >= rows_.end) {
+      rows_ = cpu::Range{0, height_}.from(y, kStripRows);
+      cpu::read_frame(job_, rows_, {0, width_}, image);
+    }
+    return {image.at(y, 0, channel), static_cast<size_t>(width_)};
+  }
+
+ private:
+  FrameJob job_;
+  int64_t width_;
+  int64_t height_;
+  cpu::Range rows_;
+  Row strip_;
+};
+
+/// One channel goes straight to the first component, and any chroma from plane to plane.
+void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, FrameWriter& writer) {
+  const bool is_yuv = writer.format().model == ColorModel::yuv;
+  const float black = writer.to_yuv()({0, 0, 0})[0];
+  const float gain = writer.to_yuv()({1, 1, 1})[0] - black;
+  Row row(writer.width(0));
+  for (int y = 0; y < writer.height(0); ++y) {
+    levels.load(y, 0, row);
+    if (is_yuv && !is_as_stored) {
+      for (float& level : row) level = black + gain * between_0_and(255, level);
+    }
+    writer.store(0, y, row);
+  }
+  for (int c = 1; c < 3 && is_yuv; ++c) {
+    if (source.empty()) {
+      const Row neutral(writer.width(c), 128);
+      for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, neutral);
+    } else {
+      Scaled chroma(source, c, writer.width(c), writer.height(c));
+      for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, chroma.row(y, 0));
+    }
+  }
+}
+
+/// Keeping chroma while luma changes adds the same to R, G and B. `luma` says how the source's colors give it.
+void write_relit(const Levels& levels, const ColorMap& luma, const Frame& source, FrameWriter& writer) {
+  const Color& weights = luma.weights[0];
+  const float per_level = 1 / (weights[0] + weights[1] + weights[2]);
+  Scaled colors(source, writer.width(0), writer.height(0));
+  Row wanted(writer.width(0));
+  Row present = wanted;
+  RgbRow rgb{wanted, wanted, wanted};
+  for (int y = 0; y < writer.height(0); ++y) {
+    for (int c = 0; c < 3; ++c) std::ranges::copy(colors.row(y, c), rgb[c].begin());
+    levels.load(y, 0, wanted);
+    mix(weights, luma.offset[0], rgb, present);
+    for (Row& row : rgb) {
+      for (size_t x = 0; x < row.size(); ++x) row[x] += (wanted[x] - present[x]) * per_level;
+    }
+    writer.store_rgb(y, rgb);
+  }
+}
+
+void write_colors(const Levels& levels, FrameWriter& writer) {
+  RgbRow rgb;
+  rgb.fill(Row(writer.width(0)));
+  for (int y = 0; y < writer.height(0); ++y) {
+    for (int c = 0; c < 3; ++c) levels.load(y, std::min(c, levels.channels() - 1), rgb[c]);
+    writer.store_rgb(y, rgb);
+  }
+}
+
+}  // namespace
+
+void Preprocess::restore(const Tensor& image, const Frame& target) const { restore(image, target, Frame()); }
+
+void Preprocess::restore(const Tensor& image, const Frame& target, const Frame& source) const {
+  check();
+  const Levels levels(*this, image, target);
+  FrameWriter writer(target);
+  const ColorModel from = source.empty() ? ColorModel::grey : traits_of(source.format()).model;
+  const ColorModel to = writer.format().model;
+  const bool is_luma = channels == Channels::luma;
+  if (levels.channels() == 3 || (from == ColorModel::grey && to == ColorModel::rgb)) {
+    write_colors(levels, writer);
+  } else if (from == ColorModel::grey || to == ColorModel::grey) {
+    write_luma(levels, is_luma && source.empty(), Frame(), writer);
+  } else if (is_luma && from == ColorModel::yuv && to == ColorModel::yuv && source.color() == target.color()) {
+    write_luma(levels, true, source, writer);
+  } else {
+    const bool is_as_stored = is_luma && from == ColorModel::yuv;
+    write_relit(levels,
+                is_as_stored ? rgb_to_yuv(source.color(), traits_of(source.format()).sample) : ColorMap{{kGrey}},
+                source, writer);
+  }
+}
+
+}  // namespace tercel
