@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
@@ -10,6 +11,7 @@ add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads)
+target_link_libraries(tercel_objects PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # GCC would clear each Shape with `rep stos`, which takes longer to start than planning takes to use the shape.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(tercel_objects PRIVATE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
@@ -29,6 +31,10 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISAB
 # On Arm it also moves loads ahead before it allocates, which costs the widest tile one of its sums.
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
+
+# A recipe is read once, and its code would otherwise be mostly inlined strings and JSON.
+file(GLOB recipe CONFIGURE_DEPENDS vision/recipe/*.cpp)
+set_source_files_properties(${recipe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 

@@ -23,6 +23,8 @@ BUILDS_ON = {
     "src/vision": ["src/runtime"],
     "frontends/cli": [PUBLIC],
     "frontends/python": [PUBLIC],
+    "frontends/openvino": [PUBLIC],
+    "frontends/loader": [PUBLIC],
     "examples": [PUBLIC],
 }
 

@@ -1,0 +1,89 @@
+#include "tercel/classifier.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/elements.h"
+#include "vision/recipe/text.h"
+#include "vision/task_model.h"
+
+namespace tercel {
+namespace {
+
+/// The first floating output, which must have one axis of classes.
+std::vector<float> class_scores(const TaskModel& task, std::span<const Tensor> outputs) {
+  const auto output = std::ranges::find_if(outputs, is_float, &Tensor::dtype);
+  require_argument(output != outputs.end(), "expected a score for each class, but no output has a floating type");
+  const int64_t classes = output->elements();
+  if (classes == 0 || (classes > 1 && std::ranges::count(output->shape(), classes) == 0)) {
+    fail(ErrorCode::invalid_argument, "expected a score for each class, but output {} is {}{}",
+         excerpt(task.model().outputs()[output - outputs.begin()].name), output->dtype(), output->shape());
+  }
+  std::vector<float> scores = to_vector<float>(*output);
+  require_argument(std::ranges::all_of(scores, [](float score) { return score < INFINITY; }),
+                   "the scores are not all numbers; is the scaling of the pixels right?");
+  return scores;
+}
+
+bool are_probabilities(const std::vector<float>& scores) {
+  constexpr double kRounding = 0.02;  // Of a sum of bf16 values.
+  return std::ranges::all_of(scores, [](float score) { return score >= 0 && score <= 1; }) &&
+         std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kRounding;
+}
+
+void activate(std::vector<float>& scores, Activation activation) {
+  if (activation == Activation::sigmoid) std::ranges::transform(scores, scores.begin(), logistic);
+  const bool look_like_logits = activation == Activation::automatic && scores.size() > 1 && !are_probabilities(scores);
+  if (activation != Activation::softmax && !look_like_logits) return;
+  const float largest = std::ranges::max(scores);
+  double sum = 0;
+  for (float& score : scores) {
+    score = score == largest ? 1 : std::exp(score - largest);
+    sum += score;
+  }
+  for (float& score : scores) score = static_cast<float>(score / sum);
+}
+
+std::vector<Prediction> best_classes(std::vector<float> scores, const Recipe::State& recipe) {
+  recipe.labels.check_count(std::ssize(scores));
+  // Ranked before the softmax, which can round unlike scores to the same 0.
+  std::vector<int> ids(scores.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  const size_t top = std::min<size_t>(ids.size(), recipe.settings.top);
+  std::ranges::partial_sort(ids, ids.begin() + top, {}, [&](int id) { return std::pair(-scores[id], id); });
+  activate(scores, recipe.settings.activation);
+
+  std::vector<Prediction> best;
+  best.reserve(top);
+  for (const int id : std::span(ids).first(top)) best.push_back({id, scores[id], recipe.labels.name_of(id)});
+  return best;
+}
+
+}  // namespace
+
+Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& options)
+    : Classifier(Network::from_file(path), path, options) {}
+
+Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
+    : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {}
+
+std::vector<Prediction> Classifier::operator()(const FrameRegion& source) const {
+  return std::move((*this)(std::span(&source, 1)).front());
+}
+
+std::vector<std::vector<Prediction>> Classifier::operator()(std::span<const FrameRegion> sources) const {
+  const Recipe::State& recipe = task_->details();
+  std::vector<std::vector<Prediction>> results;
+  task_->run(sources, [&](const TaskModel::Result& result) {
+    const auto read = [&] { return class_scores(*task_, result.outputs); };
+    results.push_back(best_classes(with_context(read, "{}", recipe.model), recipe));
+  });
+  return results;
+}
+
+const Recipe& Classifier::recipe() const { return task_->recipe(); }
+
+const Model& Classifier::model() const { return task_->model(); }
+
+}  // namespace tercel

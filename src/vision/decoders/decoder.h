@@ -1,0 +1,129 @@
+#pragma once
+
+// A decoder is a file here with two functions, declared in families.h, and a line in table.cpp.
+
+#include <cmath>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/dtype.h"
+#include "tercel/detector.h"
+
+namespace tercel {
+
+/// One picture's share of an output. While a decoder is being chosen, it has no values, and dims may be `kDynamic`.
+struct HeadOutput {
+  std::string_view name;
+  Shape shape;
+  const float* values = nullptr;
+};
+
+struct KeypointShape {
+  int count = 17;
+  int values = 3;  ///< x, y and perhaps a score.
+};
+
+/// What a detector's network gave for one picture, and what is known about it.
+struct Head {
+  static constexpr int64_t kAny = -2;
+
+  std::vector<HeadOutput> outputs;
+  int64_t width = 0;  ///< Of the image that the model saw.
+  int64_t height = 0;
+  int64_t labels = 0;  ///< How many classes have been named, if any.
+  KeypointShape keypoints;
+  float min_score = 0;
+  int image = 0;  ///< The picture's place in its batch, for an output that has no batch axis.
+
+  /// The first output of this shape, other than `except`, or null. A dim of the pattern may be `kAny`.
+  const HeadOutput* shaped(const Shape& pattern, const HeadOutput* except = nullptr) const;
+  const HeadOutput* named(std::string_view name) const;
+
+  /// A box given in fractions of the image, in its pixels.
+  Box in_pixels(const Box& box) const { return {box.x0 * width, box.y0 * height, box.x1 * width, box.y1 * height}; }
+};
+
+/// A possible object, in the pixels of the image that the model saw.
+struct Candidate {
+  Box box;  ///< Before it is turned.
+  float score = 0;
+  int class_id = 0;
+  int64_t index = 0;  ///< The decoder's own, to find the details by.
+  std::optional<float> angle;
+};
+
+/// A window on a grid that covers the image. The object is where the values, enlarged bilinearly, are above 0.
+struct Heatmap {
+  Region cells;
+  double cell_width = 1;
+  double cell_height = 1;
+  std::vector<float> values;
+};
+
+/// What is worked out only for the candidates that are kept.
+struct Details {
+  std::vector<Keypoint> keypoints;
+  Heatmap mask;
+  std::string label;
+};
+
+struct Decoded {
+  std::vector<Candidate> candidates;
+  std::function<Details(const Candidate&)> details;  ///< May be empty. Must not outlive the head.
+};
+
+/// How well outputs suit a decoder. One that is only `possible` is used if it is asked for by name.
+struct Match {
+  enum Degree { impossible, possible, likely };
+
+  Degree degree = impossible;
+  int64_t classes = 0;  ///< 0 if the shapes do not show it.
+
+  static Match of(bool is_likely, int64_t classes = 0) { return {is_likely ? likely : possible, classes}; }
+};
+
+struct DecoderKind {
+  std::string_view name;
+  std::string_view layout;  ///< What it expects, for messages.
+
+  Match (*match)(const Head& head);
+
+  /// Gets only outputs that match, and may leave out candidates that score no more than `min_score`.
+  Decoded (*decode)(const Head& head);
+
+  /// The settings that the family's own pipeline has, such as "fit=letterbox divisor=255" and "score=0.25 iou=0.7".
+  std::string_view usual_input;
+  std::string_view usual_selection;
+};
+
+/// Throws if there is none.
+const DecoderKind& decoder_named(std::string_view name);
+
+std::vector<const DecoderKind*> likely_decoders(const Head& head);
+
+/// Says what the outputs are and names the choices, when not exactly one decoder is likely.
+std::string why_no_decoder(const Head& head);
+
+/// "'boxes' [1,100,4], 'scores' [1,100]".
+std::string describe(const Head& head);
+
+inline float logistic(float x) { return 1 / (1 + std::exp(-x)); }
+
+inline Box box_around(float x, float y, float width, float height) {
+  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+}
+
+struct BestClass {
+  int id = 0;
+  float score = 0;
+};
+
+/// The first of the largest of `count` values that are `step` apart. There is at least one.
+BestClass best_class(const float* scores, int64_t count, int64_t step = 1);
+
+/// The largest value in each column of a matrix. This is where a grid of scores is scanned, so it is vectorised.
+std::vector<float> column_maxima(const float* values, int64_t rows, int64_t columns);
+
+}  // namespace tercel

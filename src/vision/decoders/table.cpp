@@ -1,0 +1,92 @@
+#include <array>
+
+#include "base/error.h"
+#include "vision/decoders/families.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+namespace {
+
+using namespace decoders;
+
+template <auto kFunction, Extra kExtra>
+auto with(const Head& head) {
+  return kFunction(head, kExtra);
+}
+
+constexpr std::string_view kLetterbox = "fit=letterbox";
+constexpr std::string_view kSuppressed = "score=0.25 iou=0.7";
+constexpr std::string_view kFinished = "score=0.25 nms=none";
+
+// clang-format off
+constexpr std::array kDecoders{
+    DecoderKind{"ssd", "[1,1,N,7]", match_ssd, decode_ssd, "channel-order=bgr divisor=1", "nms=none"},
+    DecoderKind{"yolov5", "[1,N,5+classes]", match_yolov5, decode_yolov5, kLetterbox, "score=0.25 iou=0.45"},
+    DecoderKind{"yolov8", "[1,4+classes,N]",
+                with<match_yolov8, Extra::mask>, with<decode_yolov8, Extra::mask>, kLetterbox, kSuppressed},
+    DecoderKind{"yolov8-pose", "[1,4+classes+keypoints,N]",
+                with<match_yolov8, Extra::pose>, with<decode_yolov8, Extra::pose>, kLetterbox, kSuppressed},
+    DecoderKind{"yolov8-obb", "[1,4+classes+1,N]",
+                with<match_yolov8, Extra::angle>, with<decode_yolov8, Extra::angle>, kLetterbox, kSuppressed},
+    DecoderKind{"end-to-end", "[1,N,6]",
+                with<match_end_to_end, Extra::mask>, with<decode_end_to_end, Extra::mask>, kLetterbox, kFinished},
+    DecoderKind{"end-to-end-pose", "[1,N,6+keypoints]",
+                with<match_end_to_end, Extra::pose>, with<decode_end_to_end, Extra::pose>, kLetterbox, kFinished},
+    DecoderKind{"end-to-end-obb", "[1,N,7]",
+                with<match_end_to_end, Extra::angle>, with<decode_end_to_end, Extra::angle>, kLetterbox, kFinished},
+    DecoderKind{"rt-detr", "[1,N,6]", match_rt_detr, decode_rt_detr, "", kFinished},
+    DecoderKind{"rt-detr-scores", "[1,N,4+classes]", match_rt_detr_scores, decode_rt_detr_scores, "", kFinished},
+    DecoderKind{"detr", "[1,N,classes+1] and [1,N,4]", match_detr, decode_detr,
+                "size=1333x800 fit=short-side resample=pillow-bilinear mean=0.485,0.456,0.406 std=0.229,0.224,0.225",
+                "nms=none"},
+    DecoderKind{"detr-sigmoid", "[1,N,classes] and [1,N,4]", match_detr_sigmoid, decode_detr_sigmoid,
+                "resample=pillow-bilinear", "nms=none"},
+    DecoderKind{"scores-with-boxes", "[1,N,classes] and [1,N,4]", match_scores_with_boxes, decode_scores_with_boxes,
+                "divisor=1 mean=127 std=128", "score=0.7 iou=0.3"},
+    DecoderKind{"labelled-boxes", "'boxes', 'labels' and 'scores'", match_labelled_boxes, decode_labelled_boxes,
+                "", "nms=none"},
+    DecoderKind{"fastestdet", "[1,5+classes,rows,columns]", match_fastestdet, decode_fastestdet,
+                "channel-order=bgr", "score=0.65 nms=any-class iou=0.45"},
+    DecoderKind{"yunet", "'cls_S', 'obj_S', 'bbox_S' and 'kps_S' for the strides 8, 16 and 32", match_yunet, decode_yunet,
+                "size=frame stride=32 fit=pad anchor=top-left fill=0 channel-order=bgr divisor=1", "score=0.6 iou=0.3"},
+};
+// clang-format on
+
+std::vector<const DecoderKind*> decoders_matching(const Head& head, Match::Degree degree) {
+  std::vector<const DecoderKind*> found;
+  for (const DecoderKind& decoder : kDecoders) {
+    if (decoder.match(head).degree >= degree) found.push_back(&decoder);
+  }
+  return found;
+}
+
+std::string names_of(const std::vector<const DecoderKind*>& decoders) {
+  std::vector<std::string_view> names;
+  names.reserve(decoders.size());
+  for (const DecoderKind* decoder : decoders) names.push_back(decoder->name);
+  return alternatives(names);
+}
+
+std::string all_names() { return names_of(decoders_matching({}, Match::impossible)); }
+
+}  // namespace
+
+const DecoderKind& decoder_named(std::string_view name) {
+  for (const DecoderKind& decoder : kDecoders) {
+    if (decoder.name == name) return decoder;
+  }
+  fail(ErrorCode::invalid_argument, "expected {}, got {}", all_names(), excerpt(name));
+}
+
+std::vector<const DecoderKind*> likely_decoders(const Head& head) { return decoders_matching(head, Match::likely); }
+
+std::string why_no_decoder(const Head& head) {
+  std::vector<const DecoderKind*> choices = likely_decoders(head);
+  if (choices.empty()) choices = decoders_matching(head, Match::possible);
+  if (choices.empty())
+    return fmt::format("no decoder reads the outputs {}; the choices are {}", describe(head), all_names());
+  return fmt::format("the outputs {} do not settle their layout; set the decoder to {}", describe(head),
+                     names_of(choices));
+}
+
+}  // namespace tercel

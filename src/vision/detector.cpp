@@ -1,0 +1,170 @@
+#include "tercel/detector.h"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+#include <utility>
+
+#include "base/elements.h"
+#include "vision/placement.h"
+#include "vision/recipe/text.h"
+#include "vision/task_model.h"
+
+namespace tercel {
+namespace {
+
+/// The classes that the setting "classes" names or numbers; none stands for all.
+std::set<int> wanted_classes(const Recipe::State& recipe, int64_t classes) {
+  std::set<int> wanted;
+  if (recipe.settings.classes.empty()) return wanted;
+  const std::vector<std::string>& names = recipe.labels.names;
+  for (const std::string_view item : pieces_of(recipe.settings.classes, ',')) {
+    bool named = false;
+    for (int id = 0; id < std::ssize(names); ++id) {
+      if (item.empty() || names[id] != item) continue;
+      wanted.insert(id);
+      named = true;
+    }
+    if (named) continue;
+    int id = -1;
+    const bool whole = std::from_chars(item.data(), item.data() + item.size(), id).ptr == item.data() + item.size();
+    require_argument(whole && id >= 0 && (classes == 0 || id < classes), "{}: there is no class {}{}", recipe.model,
+                     excerpt(item), names.empty() && !whole ? "; without labels, classes go by number" : "");
+    wanted.insert(id);
+  }
+  return wanted;
+}
+
+/// Throws unless the recipe's decoder reads these outputs and the labels suit them. Returns the number of classes, or
+/// 0.
+int64_t check_layout(const Recipe::State& recipe, const Head& head) {
+  const DecoderKind& decoder = *recipe.settings.decoder;
+  const Match match = decoder.match(head);
+  if (match.degree == Match::impossible) {
+    fail(ErrorCode::invalid_argument, "{}: the decoder {} expects {}, but the outputs are {}", recipe.model,
+         decoder.name, decoder.layout, describe(head));
+  }
+  if (match.classes > 0) recipe.labels.check_count(match.classes);
+  return match.classes;
+}
+
+/// The same at loading, as far as shapes are known then.
+int64_t check_trial_layout(const Recipe::State& recipe) {
+  const Head head = recipe.trial_head();
+  if (recipe.settings.decoder == nullptr)
+    fail(ErrorCode::invalid_argument, "{}: {}", recipe.model, why_no_decoder(head));
+  const auto is_open = [](const HeadOutput& output) { return contains(output.shape, kDynamic); };
+  return std::ranges::any_of(head.outputs, is_open) ? 0 : check_layout(recipe, head);
+}
+
+Heatmap heatmap_of(const Mask& mask) {
+  require_argument(mask.region.width >= 0 && std::ssize(mask.pixels) == int64_t{mask.region.width} * mask.region.height,
+                   "the decoder gave a mask of {}x{} with {} pixels", mask.region.width, mask.region.height,
+                   mask.pixels.size());
+  Heatmap heatmap{.cells = mask.region, .values = std::vector<float>(mask.pixels.size())};
+  std::ranges::transform(mask.pixels, heatmap.values.begin(), [](std::uint8_t on) { return on != 0 ? 1.0F : -1.0F; });
+  return heatmap;
+}
+
+Decoded as_decoded(std::vector<Detection> found) {
+  Decoded decoded;
+  for (int64_t i = 0; i < std::ssize(found); ++i) {
+    Candidate candidate{found[i].box, found[i].score, found[i].class_id, i};
+    if (const std::optional<OrientedBox>& turned = found[i].oriented) {
+      candidate.box = box_around(turned->center.x, turned->center.y, turned->width, turned->height);
+      candidate.angle = turned->angle;
+    }
+    decoded.candidates.push_back(candidate);
+  }
+  decoded.details = [all = std::move(found)](const Candidate& candidate) {
+    const Detection& own = all[candidate.index];
+    return Details{own.keypoints, heatmap_of(own.mask), own.label};
+  };
+  return decoded;
+}
+
+bool is_finite(const Candidate& candidate) {
+  const Box& box = candidate.box;
+  return std::isfinite(candidate.score + box.x0 + box.y0 + box.x1 + box.y1 + candidate.angle.value_or(0));
+}
+
+}  // namespace
+
+struct Detector::State {
+  State(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
+      : task(std::move(network), path, Task::detect, options),
+        own_decoder(std::move(decoder)),
+        classes(wanted_classes(task.details(), own_decoder ? 0 : check_trial_layout(task.details()))) {}
+
+  std::vector<Detection> detect(const TaskModel::Result& result) const {
+    const Recipe::State& recipe = task.details();
+    const FrameMapping& mapping = result.mapping;
+    std::vector<Tensor> outputs;
+    for (const Tensor& output : result.outputs) {
+      outputs.push_back(own_decoder && !is_float(output.dtype()) ? output : converted(output, DType::f32));
+    }
+    const float min_score = recipe.settings.min_score;
+    if (own_decoder)
+      return select(as_decoded(own_decoder({outputs, mapping.width, mapping.height, min_score})), mapping);
+
+    Head head{{},        mapping.width, mapping.height, std::ssize(recipe.labels.names), recipe.settings.keypoints,
+              min_score, result.image};
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      head.outputs.push_back({task.model().outputs()[i].name, outputs[i].shape(), outputs[i].values<float>().data()});
+    }
+    check_layout(recipe, head);
+    return select(recipe.settings.decoder->decode(head), mapping);
+  }
+
+  std::vector<Detection> select(Decoded decoded, const FrameMapping& mapping) const {
+    const Recipe::State& recipe = task.details();
+    std::erase_if(decoded.candidates, [&](const Candidate& each) {
+      const bool wanted = classes.empty() ? each.class_id >= 0 : classes.contains(each.class_id);
+      return !(wanted && each.score > recipe.settings.min_score && is_finite(each));
+    });
+    std::vector<Detection> detections;
+    for (const Candidate& kept : suppress(std::move(decoded.candidates), recipe.settings.suppression)) {
+      // One that lies wholly in the padding shows nothing of the frame.
+      if (const Box box = box_in_frame(kept, mapping); !(box.x1 > box.x0 && box.y1 > box.y0)) continue;
+      Details details = decoded.details ? decoded.details(kept) : Details();
+      if (details.label.empty()) details.label = recipe.labels.name_of(kept.class_id);
+      detections.push_back(placed_in_frame(kept, std::move(details), mapping));
+    }
+    return detections;
+  }
+
+  TaskModel task;
+  Decoder own_decoder;
+  std::set<int> classes;
+};
+
+Detector::Detector(const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
+    : Detector(Network::from_file(path), path, options, std::move(decoder)) {}
+
+Detector::Detector(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
+    : state_(std::make_shared<State>(std::move(network), path, options, std::move(decoder))) {}
+
+std::vector<Detection> Detector::operator()(const FrameRegion& source) const {
+  return std::move((*this)(std::span(&source, 1)).front());
+}
+
+std::vector<std::vector<Detection>> Detector::operator()(std::span<const FrameRegion> sources) const {
+  std::vector<std::vector<Detection>> results;
+  state_->task.run(sources, [&](const TaskModel::Result& result) { results.push_back(state_->detect(result)); });
+  return results;
+}
+
+std::vector<Detection> Detector::decode(std::span<const Tensor> outputs, const FrameMapping& mapping) const {
+  require_argument(outputs.size() == model().outputs().size(), "expected the model's {} outputs, got {}",
+                   model().outputs().size(), outputs.size());
+  require_argument(mapping.width > 0 && mapping.height > 0 && mapping.scale_x > 0 && mapping.scale_y > 0 &&
+                       mapping.region.width > 0 && mapping.region.height > 0,
+                   "the mapping is empty");
+  return state_->detect({outputs, mapping});
+}
+
+const Recipe& Detector::recipe() const { return state_->task.recipe(); }
+
+const Model& Detector::model() const { return state_->task.model(); }
+
+}  // namespace tercel

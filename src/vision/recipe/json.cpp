@@ -1,0 +1,52 @@
+#include "vision/recipe/json.h"
+
+#include "base/error.h"
+#include "vision/recipe/labels.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+
+bool is_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
+Json parse_json_object(std::string_view text) {
+  // Copying a value recurses, so its depth needs a bound.
+  static constexpr int kMaxDepth = 64;
+  const auto check_depth = [](int depth, Json::parse_event_t, Json&) {
+    require_argument(depth <= kMaxDepth, "values are nested more than {} deep", kMaxDepth);
+    return true;
+  };
+  Json value = Json::parse(as_utf8(text), check_depth, true, true);
+  require_argument(value.is_object(), "expected a JSON object, got {}", value.type_name());
+  return value;
+}
+
+void reading(const std::filesystem::path& path, FunctionRef<void()> body) {
+  try {
+    with_context(body, "{}", path.string());
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();  // It starts with the library's code, in brackets.
+    fail(ErrorCode::invalid_argument, "{}: {}", path.string(), trimmed(message.substr(message.find(']') + 1)));
+  }
+}
+
+std::string setting_text(const Json& value, std::string_view separator) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number()) return fmt::format("{}", value.get<double>());
+  require_argument(value.is_array(), "expected text, a number or a list, got {}", value.type_name());
+  std::string text;
+  for (const Json& item : value) text.append(text.empty() ? "" : separator).append(setting_text(item));
+  return text;
+}
+
+std::vector<std::string> labels_from_json(const Json& value) {
+  require_argument(value.is_structured(), "expected a list of names, got {}", value.type_name());
+  std::vector<std::string> names;
+  for (const auto& item : value.items())
+    set_label(names, item.key(), item.value().is_null() ? "" : setting_text(item.value()));
+  return names;
+}
+
+}  // namespace tercel

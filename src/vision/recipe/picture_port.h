@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tercel/network.h"
+#include "tercel/preprocess.h"
+
+namespace tercel {
+
+/// An input or an output that holds pictures. The batch and the sides may be `kDynamic`.
+struct PicturePort {
+  std::string name;
+  DType dtype{};
+  Layout layout{};
+  std::int64_t batch = 0;
+  std::int64_t channels = 0;
+  std::int64_t height = 0;
+  std::int64_t width = 0;
+
+  /// Nothing, unless the port is NCHW or NHWC, floating or u8, with 1 or 3 channels.
+  static std::optional<PicturePort> from(const Port& port);
+
+  bool takes_any_size() const { return width == kDynamic && height == kDynamic; }
+  Shape shape() const;
+
+  /// This port, with these in place of what is dynamic.
+  PicturePort settled(std::int64_t any_batch, std::int64_t any_width, std::int64_t any_height) const;
+};
+
+/// The network's outputs if that input has that shape, or as it has them now if it refuses the shape.
+std::vector<Port> outputs_given(Network network, const PicturePort& input);
+
+}  // namespace tercel

@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "vision/recipe/json.h"
+#include "vision/recipe/settings.h"
+#include "vision/recipe/statements.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+namespace {
+
+void read_entry(const std::filesystem::path& path, std::string name, const Json& value, Statements& statements) {
+  std::ranges::replace(name, '_', '-');
+  if (name == "task") {
+    statements.task = parse_task(setting_text(value));
+  } else if (name != "labels") {
+    const bool is_extent = name == "size" || name == "keypoints";
+    statements.state(name, {setting_text(value, is_extent ? "x" : ","), path.string(), true});
+  } else if (statements.labels.names.empty()) {
+    statements.labels = value.is_string() ? read_labels(path.parent_path() / value.get<std::string>())
+                                          : Labels{labels_from_json(value), path.string()};
+  }
+}
+
+}  // namespace
+
+void read_recipe_file(const std::filesystem::path& model, Statements& statements) {
+  const std::filesystem::path path = std::filesystem::path(model).replace_extension(".tercel.json");
+  if (!is_file(path)) return;
+  reading(path, [&] {
+    const Json recipe = parse_json_object(read_text(path));
+    for (const auto& entry : recipe.items()) {
+      if (entry.value().is_null()) continue;
+      with_context([&] { read_entry(path, entry.key(), entry.value(), statements); }, "{}", excerpt(entry.key()));
+    }
+  });
+}
+
+}  // namespace tercel

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tercel/recipe.h"
+#include "vision/recipe/labels.h"
+#include "vision/recipe/picture_port.h"
+#include "vision/recipe/settings.h"
+
+namespace tercel {
+
+struct Recipe::State {
+  std::string model;  ///< What messages call it.
+  Task task{};
+  PicturePort input;
+  std::vector<PicturePort> enlargements;  ///< A filter's other picture inputs.
+
+  /// The input at a size that suits the recipe, and the outputs that come of it.
+  PicturePort trial_input;
+  std::vector<Port> trial_outputs;
+
+  Settings settings;
+  Labels labels;  ///< Their source is spelled as a message names it.
+  std::vector<RecipeEntry> entries;
+
+  /// The trial's outputs as a decoder sees them, without elements.
+  Head trial_head() const;
+};
+
+}  // namespace tercel

@@ -1,0 +1,208 @@
+#include "vision/recipe/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+#include <utility>
+
+#include "base/error.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+namespace {
+
+using Text = std::string_view;
+
+template <class Choice>
+Choice choose(Text text, std::initializer_list<std::pair<Text, Choice>> choices) {
+  std::vector<Text> names;
+  for (const auto& [name, choice] : choices) {
+    if (name == text) return choice;
+    names.push_back(name);
+  }
+  fail(ErrorCode::invalid_argument, "expected {}, got {}", alternatives(names), excerpt(text));
+}
+
+template <class Number>
+Number between(Number low, Number high, Text text) {
+  Number number{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  require_argument(error == std::errc() && stop == text.data() + text.size() && number >= low && number <= high,
+                   "expected a number from {} to {}, got {}", low, high, excerpt(text));
+  return number;
+}
+
+float offset(Text text) { return between(-1e6F, 1e6F, text); }
+float divisor(Text text) { return between(1e-6F, 1e6F, text); }
+float level(Text text) { return between(0.0F, 255.0F, text); }
+
+std::array<float, 3> for_each_channel(Text text, float (*parse)(Text)) {
+  const std::vector<Text> parts = pieces_of(text, ',');
+  if (parts.size() == 1) return {parse(text), parse(text), parse(text)};
+  require_argument(parts.size() == 3, "expected one number, or three with commas between, got {}", excerpt(text));
+  return {parse(parts[0]), parse(parts[1]), parse(parts[2])};
+}
+
+void set_size(Text text, Settings& to) {
+  const std::vector<Text> sides = pieces_of(text, 'x');
+  require_argument(sides.size() <= 2, "expected WIDTHxHEIGHT, got {}", excerpt(text));
+  to.preprocess.width = text == "frame" ? 0 : between(1, Preprocess::kMaxSide, sides.front());
+  to.preprocess.height = text == "frame" ? 0 : between(1, Preprocess::kMaxSide, sides.back());
+}
+
+void set_fit(Text text, Settings& to) {
+  to.preprocess.fit = choose<Fit>(text, {{"letterbox", Fit::letterbox},
+                                         {"pad", Fit::pad},
+                                         {"short-side", Fit::short_side},
+                                         {"crop", Fit::crop},
+                                         {"stretch", Fit::stretch}});
+}
+
+void set_resample(Text text, Settings& to) {
+  to.preprocess.resample = choose<Resampling>(text, {{"nearest", Resampling::nearest},
+                                                     {"linear", Resampling::linear},
+                                                     {"cubic", Resampling::cubic},
+                                                     {"area", Resampling::area},
+                                                     {"pillow-nearest", Resampling::pillow_nearest},
+                                                     {"pillow-bilinear", Resampling::pillow_bilinear},
+                                                     {"pillow-bicubic", Resampling::pillow_bicubic},
+                                                     {"pillow-lanczos", Resampling::pillow_lanczos}});
+}
+
+void set_anchor(Text text, Settings& to) {
+  to.preprocess.anchor = choose<Anchor>(
+      text, {{"center", Anchor::center}, {"center-floor", Anchor::center_floor}, {"top-left", Anchor::top_left}});
+}
+
+void set_channel_order(Text text, Settings& to) {
+  to.preprocess.channels = choose<Channels>(text, {{"rgb", Channels::rgb}, {"bgr", Channels::bgr}});
+}
+
+void set_activation(Text text, Settings& to) {
+  to.activation = choose<Activation>(text, {{"auto", Activation::automatic},
+                                            {"softmax", Activation::softmax},
+                                            {"sigmoid", Activation::sigmoid},
+                                            {"none", Activation::none}});
+}
+
+void set_nms(Text text, Settings& to) {
+  to.suppression.rivals = choose<Rivals>(
+      text, {{"same-class", Rivals::same_class}, {"any-class", Rivals::any_class}, {"none", Rivals::none}});
+}
+
+void set_keypoints(Text text, Settings& to) {
+  const std::vector<Text> parts = pieces_of(text, 'x');
+  require_argument(parts.size() == 2, "expected COUNTx2 or COUNTx3, got {}", excerpt(text));
+  to.keypoints = {between(1, 10'000, parts[0]), between(2, 3, parts[1])};
+}
+
+constexpr unsigned bit_of(Task task) { return 1U << static_cast<int>(task); }
+constexpr unsigned kClassify = bit_of(Task::classify);
+constexpr unsigned kDetect = bit_of(Task::detect);
+constexpr unsigned kFilter = bit_of(Task::filter);
+constexpr unsigned kRecognize = kClassify | kDetect;
+constexpr unsigned kAll = kRecognize | kFilter;
+
+struct Row {
+  unsigned tasks;
+  Setting setting;
+  void (*apply)(Text text, Settings& to);
+};
+
+constexpr std::array kRows{
+    Row{kAll, {"size", "WxH|frame", "Size of the input, for a model that takes any"}, set_size},
+    Row{kRecognize, {"fit", "HOW", "letterbox, pad, short-side, crop or stretch"}, set_fit},
+    Row{kRecognize,
+        {"crop-fraction", "F", "Share of each side to keep after fitting, such as 0.875 (default 1)"},
+        [](Text text, Settings& to) { to.preprocess.crop_fraction = between(0.01, 1.0, text); }},
+    Row{kRecognize,
+        {"resample", "FILTER",
+         "OpenCV's nearest, linear, cubic or area; pillow-nearest, -bilinear, -bicubic or -lanczos"},
+        set_resample},
+    Row{kRecognize,
+        {"anchor", "WHERE", "Of a padded or cropped picture: center, center-floor or top-left"},
+        set_anchor},
+    Row{kRecognize,
+        {"fill", "A[,B,C]", "The pixel that pads (default 114)"},
+        [](Text text, Settings& to) { to.preprocess.fill = for_each_channel(text, level); }},
+    Row{kAll,
+        {"stride", "N", "A model of any size gets sides that are multiples of this"},
+        [](Text text, Settings& to) { to.preprocess.stride = between(0, 1024, text); }},
+    Row{kAll, {"channel-order", "rgb|bgr", "Order of the model's colour channels"}, set_channel_order},
+    Row{kAll,
+        {"divisor", "D", "The model gets (pixel / D - mean) / std (default 255, or 1 for a u8 input)"},
+        [](Text text, Settings& to) { to.preprocess.divisor = divisor(text); }},
+    Row{kAll,
+        {"mean", "A[,B,C]", "For all channels, or for each in the model's order"},
+        [](Text text, Settings& to) { to.preprocess.mean = for_each_channel(text, offset); }},
+    Row{kAll,
+        {"std", "A[,B,C]", "Likewise"},
+        [](Text text, Settings& to) { to.preprocess.std = for_each_channel(text, divisor); }},
+    Row{kRecognize, {"labels", "FILE", "The names of the classes, one a line"}, [](Text, Settings&) {}},
+
+    Row{kClassify,
+        {"top", "N", "How many classes to give (default 5)"},
+        [](Text text, Settings& to) { to.top = between(1, INT32_MAX, text); }},
+    Row{kClassify,
+        {"activation", "NAME", "What makes scores of the output: auto, softmax, sigmoid or none"},
+        set_activation},
+
+    Row{kDetect,
+        {"decoder", "NAME", "Layout of the outputs, such as yolov8, ssd or detr"},
+        [](Text text, Settings& to) { to.decoder = &decoder_named(text); }},
+    Row{kDetect,
+        {"score", "S", "Keep objects that score more than this"},
+        [](Text text, Settings& to) { to.min_score = between(0.0F, 1.0F, text); }},
+    Row{kDetect, {"nms", "WHICH", "Boxes that can suppress one another: same-class, any-class or none"}, set_nms},
+    Row{kDetect,
+        {"iou", "T", "Drop a box that overlaps a better one by more than this"},
+        [](Text text, Settings& to) { to.suppression.max_overlap = between(0.0F, 1.0F, text); }},
+    Row{kDetect,
+        {"max-detections", "N", "The most objects in a frame (default 300)"},
+        [](Text text, Settings& to) { to.suppression.limit = between(1, kMaxCandidates, text); }},
+    Row{kDetect,
+        {"classes", "A,B,...", "Keep only these classes, by name or number"},
+        [](Text text, Settings& to) { to.classes = text; }},
+    Row{kDetect, {"keypoints", "Nx2|Nx3", "A pose's points, and the values of each (default 17x3)"}, set_keypoints},
+
+    Row{kFilter,
+        {"overlap", "N", "Pixels that neighbouring tiles share (default 32, or a quarter of a small tile)"},
+        [](Text text, Settings& to) { to.overlap = between(0, Preprocess::kMaxSide, text); }},
+    Row{kFilter,
+        {"output-divisor", "D", "The model gives pixel / D (by default, its output is scaled as its input is)"},
+        [](Text text, Settings& to) { to.output_divisor = divisor(text); }},
+};
+
+}  // namespace
+
+std::string_view to_string(Task task) {
+  return task == Task::classify ? "classify" : task == Task::detect ? "detect" : "filter";
+}
+
+Task parse_task(std::string_view text) {
+  return choose<Task>(text, {{"classify", Task::classify}, {"detect", Task::detect}, {"filter", Task::filter}});
+}
+
+std::vector<Setting> settings_of(Task task) {
+  std::vector<Setting> settings;
+  for (const Row& row : kRows) {
+    if ((row.tasks & bit_of(task)) != 0) settings.push_back(row.setting);
+  }
+  return settings;
+}
+
+void apply_setting(std::string_view name, std::string_view text, Settings& settings) {
+  std::vector<Text> names;
+  for (const Row& row : kRows) {
+    if (row.setting.name == name) return row.apply(trimmed(text), settings);
+    names.push_back(row.setting.name);
+  }
+  fail(ErrorCode::invalid_argument, "there is no such setting; expected {}", alternatives(names));
+}
+
+void check_setting(std::string_view name, std::string_view value) {
+  Settings unused;
+  apply_setting(name, value, unused);
+}
+
+}  // namespace tercel

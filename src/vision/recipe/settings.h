@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tercel/recipe.h"
+#include "vision/decoders/decoder.h"
+#include "vision/suppression.h"
+
+namespace tercel {
+
+enum class Activation { automatic, softmax, sigmoid, none };
+
+/// The settings, parsed.
+struct Settings {
+  Preprocess preprocess;
+
+  int top = 0;
+  Activation activation{};
+
+  const DecoderKind* decoder = nullptr;
+  float min_score = 0;
+  Suppression suppression;
+  std::string classes;
+  KeypointShape keypoints;
+
+  int overlap = 0;
+  std::optional<float> output_divisor;
+};
+
+/// Throws if there is no such setting, or if `text` is no value of it.
+void apply_setting(std::string_view name, std::string_view text, Settings& settings);
+
+/// The task that `to_string` calls so.
+Task parse_task(std::string_view text);
+
+}  // namespace tercel

@@ -1,0 +1,50 @@
+#pragma once
+
+// What the caller, the model and the files beside it say about a recipe. The first to speak on a setting is heard, so
+// sources are read in order of authority.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tercel/recipe.h"
+#include "vision/recipe/labels.h"
+
+namespace tercel {
+
+struct Statement {
+  std::string value;
+  std::string source;
+
+  /// Whether it was written for Tercel. Another library's size, say, gives way to the one that the model has fixed.
+  bool firm = false;
+};
+
+struct Statements {
+  std::map<std::string, Statement, std::less<>> settings;
+  Labels labels;
+  std::optional<Task> task;
+
+  bool has(std::string_view name) const { return settings.contains(name); }
+
+  /// Throws if the statement is heard and is wrong.
+  void state(std::string_view name, Statement statement);
+
+  /// States each of the settings in a list such as "fit=crop divisor=1", none firmly.
+  void suggest(std::string_view list, const std::string& source);
+};
+
+/// NAME.tercel.json beside the model, if there is one.
+void read_recipe_file(const std::filesystem::path& model, Statements& statements);
+
+/// The metadata `tercel.*`. `model` is what messages call the model.
+void read_own_metadata(const Network& network, const std::string& model, Statements& statements);
+
+void read_ultralytics_metadata(const Network& network, Statements& statements);
+
+/// The configuration files of Transformers and timm beside the model, or above its folder if that is called "onnx".
+void read_hugging_face_files(const std::filesystem::path& model, Statements& statements);
+
+}  // namespace tercel

@@ -1,0 +1,70 @@
+#include "vision/recipe/text.h"
+
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace tercel {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  while (true) {
+    const size_t end = text.find(separator);
+    pieces.push_back(trimmed(text.substr(0, end)));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string alternatives(const std::vector<std::string_view>& names) {
+  std::string list;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i > 0) list += i + 1 < names.size() ? ", " : " or ";
+    list += names[i];
+  }
+  return list;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr size_t kLongest = 100;
+  std::string shown = "'";
+  for (const char c : text.substr(0, kLongest)) {
+    shown += std::iscntrl(static_cast<unsigned char>(c)) ? fmt::format("\\x{:02x}", int{c}) : std::string(1, c);
+  }
+  return shown + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string_view as_utf8(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  const bool wide = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+  require_argument(!wide && text.find('\0') == std::string_view::npos, "expected UTF-8 text, not UTF-16 or binary");
+  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+}
+
+std::string read_text(const std::filesystem::path& path) {
+  constexpr size_t kMaxMebibytes = 64;
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) fail(ErrorCode::io, "cannot open: {}", std::generic_category().message(errno));
+  std::string text;
+  std::array<char, 1 << 14> block{};
+  while (!std::feof(file.get())) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (std::ferror(file.get())) fail(ErrorCode::io, "cannot read: {}", std::generic_category().message(errno));
+    require_argument(text.size() <= kMaxMebibytes << 20, "the file is larger than {} MiB", kMaxMebibytes);
+  }
+  return text;
+}
+
+}  // namespace tercel

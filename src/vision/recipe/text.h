@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tercel {
+
+/// `text` without white space at either end.
+std::string_view trimmed(std::string_view text);
+
+/// The trimmed pieces between separators; one more than there are separators.
+std::vector<std::string_view> pieces_of(std::string_view text, char separator);
+
+/// "a, b or c".
+std::string alternatives(const std::vector<std::string_view>& names);
+
+/// The start of `text` in quotes, with control characters escaped, so that a message takes one line.
+std::string excerpt(std::string_view text);
+
+/// `text` without a byte order mark. Throws if it is UTF-16 or binary.
+std::string_view as_utf8(std::string_view text);
+
+/// All of a file or a pipe, up to 64 MiB. Errors leave it to the caller to name the file.
+std::string read_text(const std::filesystem::path& path);
+
+}  // namespace tercel
