@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "arrays.h"
+#include "frames.h"
 #include "tercel/tercel.h"
 
 namespace tercel::python {
@@ -44,8 +45,23 @@ Network read_network(nb::handle source) {
   return Network::from_file(path);
 }
 
-Model load(nb::handle source, const ModelOptions& options, const std::optional<Shapes>& shapes) {
+/// A mapping from names, or one for a model's only input.
+std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network& network) {
+  if (preprocess.is_none()) return {};
+  if (nb::isinstance<Preprocess>(preprocess)) {
+    if (network.inputs().size() == 1) return {{network.inputs()[0].name, nb::cast<Preprocess>(preprocess)}};
+    throw Error(ErrorCode::invalid_argument, "the model has " + std::to_string(network.inputs().size()) +
+                                                 " inputs, so `preprocess` must be a mapping that names one");
+  }
+  std::map<std::string, Preprocess> named;
+  if (!nb::try_cast(preprocess, named))
+    throw nb::type_error("preprocess is a Preprocess, or a mapping of names to them");
+  return named;
+}
+
+Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess) {
   Network network = read_network(source);
+  options.preprocess = by_input(preprocess, network);
   const nb::gil_scoped_release unlocked;
   if (shapes) {
     std::map<std::string, Shape> fixed;
@@ -63,9 +79,14 @@ nb::dict run(const Model& model, const nb::mapping& inputs) {
   if (!nb::hasattr(inputs, "items")) throw nb::type_error("inputs are a mapping of names to arrays");
   std::vector<nb::object> arrays;
   std::map<std::string, Tensor> tensors;
+  std::map<std::string, std::vector<FrameRegion>> frames;
   for (const nb::handle item : inputs.items()) {
     const std::string name = input_name(item[0]);
     try {
+      if (model.preprocess().contains(name) || nb::isinstance<Frame>(item[1])) {
+        frames.emplace(name, to_batch(item[1]));
+        continue;
+      }
       auto [array, tensor] = view_array(item[1]);
       arrays.push_back(std::move(array));
       tensors.emplace(name, std::move(tensor));
@@ -77,7 +98,7 @@ nb::dict run(const Model& model, const nb::mapping& inputs) {
   std::vector<Tensor> results;
   {
     const nb::gil_scoped_release unlocked;
-    results = model.run(tensors);
+    results = model.run(tensors, frames);
   }
 
   nb::dict outputs;
@@ -97,6 +118,13 @@ nb::object port_shape(const Port& port) {
 nb::dict metadata(const Model& model) {
   nb::dict entries;
   for (const auto& [key, value] : model.metadata()) entries[to_python(key)] = to_python(value);
+  return entries;
+}
+
+nb::dict attached(const Model& model) {
+  nb::dict entries;
+  for (const auto& [name, settings] : model.preprocess())
+    entries[to_python(name)] = nb::cast(settings, nb::rv_policy::copy);
   return entries;
 }
 
@@ -128,13 +156,17 @@ void bind_model(nb::module_& module) {
       .def(
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
-             const std::optional<Shapes>& shapes) { new (self) Model(load(source, {threads, device}, shapes)); },
+             const std::optional<Shapes>& shapes,
+             nb::handle preprocess) { new (self) Model(load(source, {threads, device}, shapes, preprocess)); },
           "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
-          "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names.")
+          "preprocess"_a = nb::none(),
+          "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names. "
+          "An input that is given a `preprocess` takes frames and regions.")
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
       .def_prop_ro("metadata", metadata)
+      .def_prop_ro("preprocess", attached, "By input, what is attached to it, with its size, layout and type settled.")
       .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.");
 }
 
@@ -149,5 +181,7 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = to_python(tercel::version());
   bind_error(module);
   bind_port(module);
+  bind_frame(module);
+  bind_preprocess(module);
   bind_model(module);
 }

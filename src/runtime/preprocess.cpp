@@ -128,6 +128,9 @@ Preprocess Preprocess::for_input(const Port& input) const {
   const auto settle = [&] {
     require_argument(is_picture_type(input.dtype), "a picture has a floating type or u8");
     settled.dtype = input.dtype;
+    const Preprocess plain;
+    if (input.dtype == DType::u8 && divisor == plain.divisor && mean == plain.mean && std == plain.std)
+      settled.divisor = 1;
     if (!input.shape) return;
     const Shape& shape = *input.shape;
     require_argument(shape.rank() == 4 && !contains(shape, 0), "a picture is NCHW or NHWC, with 1 or 3 channels");

@@ -99,6 +99,22 @@ class FrameWriter {
     }
   }
 
+  /// From a frame with the same format and size, which may be this one.
+  void copy(int component, const Frame& source) const {
+    const Component& part = format_.components[component];
+    const auto copy_as = [&]<class T>(T /*sample*/) {
+      for (int y = 0; y < height(component); ++y) {
+        const T* from = reinterpret_cast<const T*>(source.row(part.plane, y)) + part.offset;
+        spread<T>(part, y, width(component), [from, step = part.step](size_t x) { return from[x * step]; });
+      }
+    };
+    format_.sample == SampleType::u8 ? copy_as(std::uint8_t()) : copy_as(std::uint16_t());
+  }
+
+  bool is_like(const Frame& other) const {
+    return other.format() == frame_.format() && other.width() == frame_.width() && other.height() == frame_.height();
+  }
+
   /// Rows come in order. `rgb` is used up.
   void store_rgb(int y, RgbRow& rgb) {
     if (format_.model == ColorModel::rgb) {
@@ -215,6 +231,8 @@ void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, Fr
     if (source.empty()) {
       const Row neutral(writer.width(c), 128);
       for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, neutral);
+    } else if (writer.is_like(source)) {
+      writer.copy(c, source);
     } else {
       Scaled chroma(source, c, writer.width(c), writer.height(c));
       for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, chroma.row(y, 0));

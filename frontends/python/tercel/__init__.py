@@ -1,5 +1,5 @@
 """Fast neural-network inference for pictures and video."""
 
-from tercel._core import Error, Model, Port, __version__
+from tercel._core import Error, Frame, FrameMapping, FrameRegion, Model, Port, Preprocess, __version__
 
-__all__ = ["Error", "Model", "Port", "__version__"]
+__all__ = ["Error", "Frame", "FrameMapping", "FrameRegion", "Model", "Port", "Preprocess", "__version__"]

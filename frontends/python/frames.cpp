@@ -1,0 +1,192 @@
+#include "frames.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <mutex>
+
+#include "names.h"
+
+namespace tercel::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr Names<ColorMatrix, 3> kMatrices{"matrix", {"bt601", "bt709", "bt2020"}};
+constexpr Names<ColorRange, 2> kRanges{"range", {"limited", "full"}};
+
+PixelFormat parse_format(std::string_view word) {
+  Names<PixelFormat, static_cast<std::size_t>(PixelFormat::i010) + 1> formats{"format"};
+  for (std::size_t i = 0; i < formats.words.size(); ++i) formats.words[i] = to_string(static_cast<PixelFormat>(i));
+  return formats.parse(word);
+}
+
+/// Objects whose last frame went away on a thread that lacked the GIL. Waiting for it there could deadlock.
+class Orphans {
+ public:
+  static Orphans& all() {
+    static auto* const orphans = new Orphans;
+    return *orphans;
+  }
+
+  void add(PyObject* object) {
+    const std::scoped_lock lock(mutex_);
+    objects_.push_back(object);
+    const auto later = [](void* /*unused*/) {
+      all().release();
+      return 0;
+    };
+    if (objects_.size() == 1) Py_AddPendingCall(later, nullptr);
+  }
+
+  void release() {
+    std::vector<PyObject*> taken;
+    {
+      const std::scoped_lock lock(mutex_);
+      taken.swap(objects_);
+    }
+    for (PyObject* object : taken) Py_DECREF(object);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<PyObject*> objects_;
+};
+
+/// The deleter of a frame's owner, if that is a Python object.
+struct Loan {
+  bool is_writable;
+
+  void operator()(PyObject* object) const {
+    if (!nb::is_alive()) return;
+    if (PyGILState_Check() != 0) {
+      Py_DECREF(object);
+    } else {
+      Orphans::all().add(object);
+    }
+  }
+};
+
+bool is_writable(const Frame& frame) {
+  const Loan* loan = std::get_deleter<Loan>(frame.owner());
+  return loan == nullptr || loan->is_writable;
+}
+
+nb::object helper(const char* name) { return nb::module_::import_("tercel._pictures").attr(name); }
+
+/// Python finds the planes, and has checked their shapes and strides against the format.
+Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
+  Orphans::all().release();  // Pending calls run only while the main thread does.
+  nb::object found = helper("find_planes")(picture, format, matrix, range);
+  std::vector<Plane> planes;
+  for (const nb::handle plane : found.attr("addresses")) {
+    planes.push_back({PyLong_AsVoidPtr(nb::object(plane[0]).ptr()), nb::cast<std::ptrdiff_t>(plane[1])});
+  }
+  const auto word = [&](const char* name) { return nb::cast<std::string>(found.attr(name)); };
+  const auto side = [&](const char* name) {
+    return static_cast<int>(std::min<std::int64_t>(nb::cast<std::int64_t>(found.attr(name)), INT_MAX));
+  };
+  const Loan loan{nb::cast<bool>(found.attr("is_writable"))};
+  return {parse_format(word("format")),
+          side("width"),
+          side("height"),
+          planes,
+          {kMatrices.parse(word("matrix")), kRanges.parse(word("range"))},
+          std::shared_ptr<PyObject>(found.inc_ref().ptr(), loan)};
+}
+
+nb::object planes_of(nb::pointer_and_handle<Frame> self) {
+  const Frame& frame = *self.p;
+  nb::list planes;
+  for (std::size_t plane = 0; plane < frame.planes().size(); ++plane) {
+    const auto rows = static_cast<std::size_t>(frame.rows(plane));
+    planes.append(nb::ndarray<nb::numpy, std::uint8_t>(frame.row(plane, 0), {rows, frame.row_bytes(plane)}, self.h,
+                                                       {frame.planes()[plane].pitch, 1})
+                      .cast());
+  }
+  return helper("shape_planes")(planes, to_string(frame.format()), is_writable(frame));
+}
+
+std::string describe(const Frame& frame) {
+  return std::to_string(frame.width()) + 'x' + std::to_string(frame.height()) + ' ' +
+         std::string(to_string(frame.format()));
+}
+
+}  // namespace
+
+Frame to_frame(nb::handle picture) {
+  if (nb::isinstance<Frame>(picture)) return nb::cast<Frame>(picture);
+  return make_frame(picture, nb::none(), nb::none(), nb::none());
+}
+
+Frame to_target(nb::handle picture) {
+  Frame frame = to_frame(picture);
+  if (is_writable(frame)) return frame;
+  throw Error(ErrorCode::invalid_argument, "the target is read-only, or its pixels had to be copied to make a frame");
+}
+
+FrameRegion to_region(nb::handle source) {
+  return nb::isinstance<FrameRegion>(source) ? nb::cast<FrameRegion>(source) : FrameRegion(to_frame(source));
+}
+
+std::vector<FrameRegion> to_batch(nb::handle sources) {
+  const bool is_batch = nb::isinstance<nb::list>(sources) || nb::isinstance<nb::tuple>(sources) ||
+                        nb::getattr(sources, "ndim", nb::none()).equal(nb::int_(4));
+  if (!is_batch) return {to_region(sources)};
+  std::vector<FrameRegion> batch;
+  for (const nb::handle source : sources) batch.push_back(to_region(source));
+  return batch;
+}
+
+void bind_frame(nb::module_& module) {
+  nb::class_<FrameRegion>(module, "FrameRegion", "A rectangle of a frame, from `Frame.region`.")
+      .def_prop_ro("frame", [](const FrameRegion& part) { return part.frame; })
+      .def_prop_ro("region", [](const FrameRegion& part) { return to_tuple(part.region); }, "x, y, width, height.");
+
+  nb::class_<Frame>(module, "Frame", "A picture as a decoder left it. It shares its source's pixels where it can.")
+      .def(
+          "__init__",
+          [](Frame* self, nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
+            new (self) Frame(make_frame(picture, format, matrix, range));
+          },
+          "picture"_a, "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
+          "Takes an array, a tuple of planes, a Pillow image or a PyAV frame. An array is grey, RGB or RGBA unless "
+          "`format` says otherwise. `matrix` and `range` override a PyAV frame's tags.")
+      .def_static(
+          "nv12",
+          [](nb::handle y, nb::handle uv, const nb::str& matrix, const nb::str& range) {
+            return make_frame(nb::make_tuple(y, uv), nb::str("nv12"), matrix, range);
+          },
+          "y"_a, "uv"_a, "matrix"_a = "bt601", "range"_a = "limited", "`y` is H x W, and `uv` is H/2 x W/2 x 2.")
+      .def_static(
+          "i420",
+          [](nb::handle y, nb::handle u, nb::handle v, const nb::str& matrix, const nb::str& range) {
+            return make_frame(nb::make_tuple(y, u, v), nb::str("i420"), matrix, range);
+          },
+          "y"_a, "u"_a, "v"_a, "matrix"_a = "bt601", "range"_a = "limited", "`y` is H x W, and the others H/2 x W/2.")
+      .def_static(
+          "allocate",
+          [](std::string_view format, int width, int height, std::string_view matrix, std::string_view range) {
+            return Frame::allocate(parse_format(format), width, height,
+                                   {kMatrices.parse(matrix), kRanges.parse(range)});
+          },
+          "format"_a, "width"_a, "height"_a, "matrix"_a = "bt601", "range"_a = "limited",
+          "A frame with uninitialised planes of its own.")
+      .def_prop_ro("format", [](const Frame& frame) { return to_string(frame.format()); })
+      .def_prop_ro("width", &Frame::width)
+      .def_prop_ro("height", &Frame::height)
+      .def_prop_ro("matrix", [](const Frame& frame) { return kMatrices[frame.color().matrix]; })
+      .def_prop_ro("range", [](const Frame& frame) { return kRanges[frame.color().range]; })
+      .def_prop_ro("planes", planes_of, "Arrays that share the frame's pixels.")
+      .def(
+          "region",
+          [](const Frame& frame, int x, int y, int width, int height) {
+            return FrameRegion(frame, {x, y, width, height});
+          },
+          "x"_a, "y"_a, "width"_a, "height"_a, "A part of the frame, to give in its place. Nothing is copied.")
+      .def("copy", &Frame::clone, "A frame that shares nothing with this one.")
+      .def("__repr__", [](const Frame& frame) { return "<Frame " + describe(frame) + ">"; });
+}
+
+}  // namespace tercel::python

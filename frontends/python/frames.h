@@ -1,0 +1,33 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "tercel/frame.h"
+
+/// Crossing between Python's pictures and frames. Every function needs the GIL, but a frame may be released without it.
+namespace tercel::python {
+
+namespace nb = nanobind;
+
+void bind_frame(nb::module_& module);
+void bind_preprocess(nb::module_& module);
+
+/// Whatever `tercel.Frame` takes. The frame keeps the pixels alive.
+Frame to_frame(nb::handle picture);
+
+/// The same for a frame to write to. Throws if it is read-only, or a copy of what the caller gave.
+Frame to_target(nb::handle picture);
+
+/// A picture or a `FrameRegion`.
+FrameRegion to_region(nb::handle source);
+
+/// One of those, a list or tuple of them, or an array of rank 4.
+std::vector<FrameRegion> to_batch(nb::handle sources);
+
+inline nb::tuple to_tuple(const Region& region) {
+  return nb::make_tuple(region.x, region.y, region.width, region.height);
+}
+
+}  // namespace tercel::python

@@ -1,0 +1,165 @@
+#include "tercel/preprocess.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "arrays.h"
+#include "frames.h"
+#include "names.h"
+
+namespace tercel::python {
+namespace {
+
+using namespace nb::literals;
+using Color = std::array<float, 3>;
+
+constexpr Names<Fit, 5> kFits{"fit", {"stretch", "letterbox", "crop", "pad", "short-side"}};
+constexpr Names<Resampling, 8> kFilters{
+    "resample",
+    {"nearest", "linear", "cubic", "area", "pillow-nearest", "pillow-bilinear", "pillow-bicubic", "pillow-lanczos"}};
+constexpr Names<Channels, 4> kChannels{"channels", {"rgb", "bgr", "grey", "luma"}};
+constexpr Names<Layout, 2> kLayouts{"layout", {"nchw", "nhwc"}};
+constexpr Names<Anchor, 3> kAnchors{"anchor", {"center", "center-floor", "top-left"}};
+
+nb::object numpy(const char* name) { return nb::module_::import_("numpy").attr(name); }
+
+Color to_color(nb::handle numbers, const std::string& name) {
+  const ArrayView view = view_array(numpy("asarray")(numbers, "float32"));
+  const std::span values = view.tensor.values<float>();
+  if (values.size() == 1) return {values[0], values[0], values[0]};
+  if (values.size() == 3) return {values[0], values[1], values[2]};
+  throw Error(ErrorCode::invalid_argument, name + " is one number or three, got " + std::to_string(values.size()));
+}
+
+nb::tuple from_color(const Color& color) { return nb::make_tuple(color[0], color[1], color[2]); }
+
+void construct(Preprocess* self, int width, int height, std::string_view fit, std::string_view resample,
+               nb::handle mean, nb::handle std, std::optional<float> divisor, std::string_view channels,
+               std::string_view layout, nb::handle dtype, nb::handle fill, std::string_view anchor,
+               double crop_fraction, int stride) {
+  const DType type = view_array(numpy("empty")(0, dtype)).tensor.dtype();
+  const Preprocess settings{.width = width,
+                            .height = height,
+                            .fit = kFits.parse(fit),
+                            .resample = kFilters.parse(resample),
+                            .mean = to_color(mean, "mean"),
+                            .std = to_color(std, "std"),
+                            .divisor = divisor.value_or(type == DType::u8 ? 1 : 255),
+                            .channels = kChannels.parse(channels),
+                            .layout = kLayouts.parse(layout),
+                            .dtype = type,
+                            .fill = to_color(fill, "fill"),
+                            .anchor = kAnchors.parse(anchor),
+                            .crop_fraction = crop_fraction,
+                            .stride = stride};
+  settings.check();
+  new (self) Preprocess(settings);
+}
+
+std::vector<FrameRegion> regions_of(const Frame& frame, nb::handle regions) {
+  std::vector<FrameRegion> batch;
+  for (const nb::handle region : regions) {
+    std::array<int, 4> numbers{};
+    if (!nb::try_cast(region, numbers)) throw nb::type_error("each region is four whole numbers: x, y, width, height");
+    batch.emplace_back(frame, Region{numbers[0], numbers[1], numbers[2], numbers[3]});
+  }
+  return batch;
+}
+
+nb::object call(const Preprocess& prepare, nb::handle source, nb::handle regions, nb::handle out) {
+  const std::vector<FrameRegion> batch = regions.is_none() ? to_batch(source) : regions_of(to_frame(source), regions);
+  if (out.is_none()) {
+    return to_numpy([&] {
+      const nb::gil_scoped_release unlocked;
+      return prepare(batch);
+    }());
+  }
+  const ArrayView view = view_array(out);
+  if (!view.array.is(out) || !nb::cast<bool>(out.attr("flags").attr("writeable"))) {
+    throw Error(ErrorCode::invalid_argument, "`out` must be a writable, contiguous array");
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    prepare(batch, view.tensor);
+  }
+  return view.array;
+}
+
+void restore(const Preprocess& prepare, nb::handle image, nb::handle target, nb::handle source) {
+  const ArrayView view = view_array(image);
+  const Frame to = to_target(target);
+  const Frame from = source.is_none() ? Frame() : to_frame(source);
+  const nb::gil_scoped_release unlocked;
+  prepare.restore(view.tensor, to, from);
+}
+
+nb::str repr(nb::handle prepare) {
+  nb::list parts;
+  for (const char* name : {"width", "height", "fit", "resample", "mean", "std", "divisor", "channels", "layout",
+                           "dtype", "fill", "anchor", "crop_fraction", "stride"}) {
+    parts.append(nb::str("{}={!r}").format(name, prepare.attr(name)));
+  }
+  return nb::str("Preprocess({})").format(nb::str(", ").attr("join")(parts));
+}
+
+nb::object map_to_frame(const FrameMapping& mapping, nb::handle coordinates) {
+  const ArrayView view = view_array(numpy("array")(coordinates, "float64", "order"_a = "C"));
+  const Shape& shape = view.tensor.shape();
+  if (shape.rank() == 0 || shape[-1] % 2 != 0) {
+    throw Error(ErrorCode::invalid_argument,
+                "coordinates come as x, y pairs on the last axis, got " + to_string(shape));
+  }
+  const std::span values = view.tensor.values<double>();
+  for (std::size_t i = 0; i < values.size(); i += 2) {
+    values[i] = mapping.frame_x(values[i]);
+    values[i + 1] = mapping.frame_y(values[i + 1]);
+  }
+  return view.array;
+}
+
+void bind_mapping(nb::module_& module) {
+  nb::class_<FrameMapping>(module, "FrameMapping", "From places in a tensor's image back to the frame.")
+      .def_ro("width", &FrameMapping::width, "Of the tensor's image.")
+      .def_ro("height", &FrameMapping::height)
+      .def_prop_ro("region", [](const FrameMapping& self) { return to_tuple(self.region); })
+      .def_prop_ro("scale", [](const FrameMapping& self) { return nb::make_tuple(self.scale_x, self.scale_y); })
+      .def_prop_ro("offset", [](const FrameMapping& self) { return nb::make_tuple(self.offset_x, self.offset_y); })
+      .def("to_frame", map_to_frame, "coordinates"_a,
+           "Maps points or corner boxes, as x, y pairs along the last axis. Nothing is clamped.");
+}
+
+}  // namespace
+
+void bind_preprocess(nb::module_& module) {
+  bind_mapping(module);
+  using Self = const Preprocess&;
+  nb::class_<Preprocess>(module, "Preprocess", "How frames become a model's input: (pixel / divisor - mean) / std.")
+      .def("__init__", construct, "width"_a = 0, "height"_a = 0, "fit"_a = "stretch", "resample"_a = "linear",
+           "mean"_a = 0, "std"_a = 1, nb::kw_only(), "divisor"_a = nb::none(), "channels"_a = "rgb",
+           "layout"_a = "nchw", "dtype"_a = "float32", "fill"_a = 114, "anchor"_a = "center", "crop_fraction"_a = 1.0,
+           "stride"_a = 0, "A size of 0 follows the frame. `divisor` is 255 unless given, or 1 for uint8.")
+      .def("__call__", call, "source"_a, "regions"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
+           "A batch with an image for a frame, for each of a list, or for each (x, y, width, height) of one frame.")
+      .def(
+          "mapping", [](Self self, nb::handle source) { return self.mapping(to_region(source)); }, "source"_a)
+      .def("restore", restore, "image"_a, "target"_a, "source"_a = nb::none(),
+           "Writes a model's image into a frame of its size. One channel gets the chroma of `source`.")
+      .def_ro("width", &Preprocess::width)
+      .def_ro("height", &Preprocess::height)
+      .def_prop_ro("fit", [](Self self) { return kFits[self.fit]; })
+      .def_prop_ro("resample", [](Self self) { return kFilters[self.resample]; })
+      .def_prop_ro("mean", [](Self self) { return from_color(self.mean); })
+      .def_prop_ro("std", [](Self self) { return from_color(self.std); })
+      .def_ro("divisor", &Preprocess::divisor)
+      .def_prop_ro("channels", [](Self self) { return kChannels[self.channels]; })
+      .def_prop_ro("layout", [](Self self) { return kLayouts[self.layout]; })
+      .def_prop_ro("dtype", [](Self self) { return to_numpy(self.dtype); })
+      .def_prop_ro("fill", [](Self self) { return from_color(self.fill); })
+      .def_prop_ro("anchor", [](Self self) { return kAnchors[self.anchor]; })
+      .def_ro("crop_fraction", &Preprocess::crop_fraction)
+      .def_ro("stride", &Preprocess::stride)
+      .def("__repr__", repr);
+}
+
+}  // namespace tercel::python
