@@ -13,6 +13,7 @@ using State = Recipe::State;
 
 constexpr const char* kCaller = "caller";
 constexpr const char* kGuess = "guess";
+constexpr const char* kShape = "input's shape";
 constexpr const char* kDefault = "default";
 
 /// The side that most models of a task were trained on.
@@ -68,7 +69,7 @@ void find_pictures(const Network& network, const TaskOptions& options, State& re
 Task task_by_outputs(const State& recipe) {
   if (!likely_decoders(recipe.trial_head()).empty() || recipe.trial_outputs.empty()) return Task::detect;
   const Port& first = recipe.trial_outputs.front();
-  if (!first.shape) return Task::detect;
+  if (!first.shape || first.shape->rank() == 0) return Task::detect;
   if (std::ranges::count_if(*first.shape, [](int64_t dim) { return dim > 1; }) <= 1 + (recipe.input.batch > 1)) {
     return Task::classify;
   }
@@ -129,7 +130,7 @@ void settle_size(const State& recipe, Statements& statements) {
   }
   const PicturePort usual = input.settled(1, usual_side(recipe.task), usual_side(recipe.task));
   const bool fixed = input.width != kDynamic && input.height != kDynamic;
-  statements.suggest(fmt::format("size={}x{}", usual.width, usual.height), fixed ? "input's shape" : kGuess);
+  statements.suggest(fmt::format("size={}x{}", usual.width, usual.height), fixed ? kShape : kGuess);
 
   const Preprocess wanted = parsed(statements).preprocess;
   const PicturePort actual = input.settled(1, wanted.width, wanted.height);
@@ -138,7 +139,25 @@ void settle_size(const State& recipe, Statements& statements) {
                    describe({input.name, input.dtype, input.shape()}), statements.settings.at("size").value);
 }
 
-void settle_filter(const State& recipe, Statements& statements) {
+/// The least step from the trial's size that the result keeps up with. A U-Net that halves four times has one of 16.
+int natural_stride(const Network& network, const State& recipe) {
+  constexpr int kLargest = 64;
+  const auto result_width = [](const std::vector<Port>& outputs) {
+    return outputs.empty() ? 0 : PicturePort::from(outputs.front()).value_or(PicturePort()).width;
+  };
+  const PicturePort& trial = recipe.trial_input;
+  const int64_t scale = result_width(recipe.trial_outputs) / trial.width;
+  for (int stride = 1; stride <= kLargest && scale > 0; stride *= 2) {
+    const PicturePort larger = recipe.input.settled(1, trial.width + stride, trial.height + stride);
+    if (result_width(outputs_given(network, larger)) == scale * larger.width) return stride;
+  }
+  return 1;
+}
+
+void settle_filter(const Network& network, const State& recipe, Statements& statements) {
+  if (recipe.input.takes_any_size() && !statements.has("stride")) {
+    statements.suggest(fmt::format("stride={}", natural_stride(network, recipe)), kShape);
+  }
   const Preprocess prepare = parsed(statements).preprocess;
   if (prepare.width != 0) {
     constexpr int kUsualOverlap = 32;
@@ -202,7 +221,7 @@ void settle(const Network& network, std::optional<Task> task, const TaskOptions&
   keep_those_of(recipe.task, statements);
   guess(recipe, statements);
   settle_size(recipe, statements);
-  if (recipe.task == Task::filter) settle_filter(recipe, statements);
+  if (recipe.task == Task::filter) settle_filter(network, recipe, statements);
   recipe.settings = parsed(statements);
   settle_preprocess(recipe);
   recipe.entries = entries_of(recipe, statements);

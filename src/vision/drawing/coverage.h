@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tercel/detector.h"
+
+namespace tercel {
+
+/// How much of each pixel of a region a shape covers, from 0 to 255.
+struct Coverage {
+  Region region;
+  std::vector<std::uint8_t> values;
+
+  explicit Coverage(const Region& area) : region(area), values(static_cast<size_t>(area.width) * area.height) {}
+
+  /// Adds the points within `radius` of a line segment, with a smooth edge.
+  void add_stroke(Point from, Point to, float radius);
+
+  /// All of the region, but for rounded corners.
+  static Coverage rounded(const Region& area, float radius);
+};
+
+/// The pixels that a stroke may touch.
+Region reach_of_stroke(Point from, Point to, float radius);
+
+/// It has no width and no height if they do not meet.
+Region intersection(const Region& a, const Region& b);
+
+}  // namespace tercel

@@ -1,0 +1,204 @@
+#include "tercel/filter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/elements.h"
+#include "base/pixel_format.h"
+#include "vision/recipe/text.h"
+#include "vision/task_model.h"
+#include "vision/tiling.h"
+
+namespace tercel {
+namespace {
+
+/// How many times as wide and high as `input` the other picture is, or 0 if that is no whole number.
+int64_t scale_between(const PicturePort& input, const PicturePort& other) {
+  const int64_t scale = other.width / input.width;
+  return scale >= 1 && other.width == scale * input.width && other.height == scale * input.height ? scale : 0;
+}
+
+PicturePort result_port(const Recipe::State& recipe) {
+  require_argument(!recipe.trial_outputs.empty(), "{}: the model has no output", recipe.model);
+  const Port& output = recipe.trial_outputs.front();
+  const std::optional<PicturePort> result = PicturePort::from(output);
+  const PicturePort& input = recipe.trial_input;
+  require_argument(
+      result && result->batch == input.batch && scale_between(input, *result) > 0,
+      "{}: a filter gives a picture of 1 or 3 channels, a whole number of times as large as its input, but for "
+      "{}x{} output {} is {}",
+      recipe.model, input.width, input.height, excerpt(output.name), describe(output));
+  return *result;
+}
+
+/// A picture input, and how a whole frame is prepared for it.
+struct Feed {
+  PicturePort port;
+  Preprocess prepare;
+  int64_t scale = 1;
+
+  Tensor whole(const Frame& frame) const {
+    Preprocess sized = prepare;
+    sized.width = scale == 1 ? 0 : frame.width() * scale;
+    sized.height = scale == 1 ? 0 : frame.height() * scale;
+    sized.stride = 0;
+    return sized(frame);
+  }
+};
+
+std::vector<Feed> feeds_of(const Recipe::State& recipe) {
+  std::vector<Feed> feeds{{recipe.input, recipe.settings.preprocess}};
+  for (const PicturePort& port : recipe.enlargements) {
+    Feed feed{port, feeds.front().prepare, scale_between(recipe.trial_input, port)};
+    require_argument(feed.scale > 1 && port.channels == recipe.input.channels && port.batch == recipe.input.batch,
+                     "{}: input {} is no enlargement of input {}, and was given no value", recipe.model,
+                     excerpt(port.name), excerpt(recipe.input.name));
+    feed.prepare.resample = Resampling::cubic;
+    feed.prepare.layout = port.layout;
+    feed.prepare.dtype = port.dtype;
+    feeds.push_back(feed);
+  }
+  return feeds;
+}
+
+Preprocess way_back(const Recipe::State& recipe, const PicturePort& result) {
+  Preprocess back = recipe.settings.preprocess;
+  if (const std::optional<float> divisor = recipe.settings.output_divisor)
+    back = {.divisor = *divisor, .channels = back.channels};
+  if (result.channels != recipe.input.channels) back.channels = result.channels == 1 ? Channels::grey : Channels::rgb;
+  back.layout = result.layout;
+  return back;
+}
+
+}  // namespace
+
+struct Filter::State {
+  State(Network network, const std::filesystem::path& path, const TaskOptions& options)
+      : task(std::move(network), path, Task::filter, options),
+        feeds(feeds_of(task.details())),
+        result(result_port(task.details())),
+        scale(scale_between(task.details().trial_input, result)),
+        back(way_back(task.details(), result)) {
+    const Settings& settings = task.details().settings;
+    const int side = std::min(settings.preprocess.width, settings.preprocess.height);
+    require_argument(side == 0 || 2 * settings.overlap <= side, "{}: tiles of {}x{} can overlap by {} at most, not {}",
+                     task.details().model, settings.preprocess.width, settings.preprocess.height, side / 2,
+                     settings.overlap);
+  }
+
+  /// The tiles of one frame, row by row.
+  struct Tiles {
+    int64_t width, height;
+    Tiling across, down;
+    std::vector<Tensor> wholes;  ///< For each feed.
+
+    int64_t count() const { return across.count() * down.count(); }
+  };
+
+  Tiles tiles_of(const Frame& frame) const {
+    const Settings& settings = task.details().settings;
+    const FrameMapping tile = settings.preprocess.mapping(frame);
+    const int overlap = settings.preprocess.width == 0 ? 0 : settings.overlap;
+    const int stride = std::max(settings.preprocess.stride, 1);
+    Tiles tiles{tile.width,
+                tile.height,
+                {frame.width(), tile.width, overlap, stride},
+                {frame.height(), tile.height, overlap, stride}};
+    for (const Feed& feed : feeds) tiles.wholes.push_back(feed.whole(frame));
+    return tiles;
+  }
+
+  /// A batch of tiles from `first` on, for one feed. The last tile fills any spare places.
+  Tensor cut(const Tiles& tiles, size_t feed_index, int64_t first) const {
+    const Feed& feed = feeds[feed_index];
+    const Tensor& whole = tiles.wholes[feed_index];
+    const Shape shape = feed.port.settled(1, tiles.width * feed.scale, tiles.height * feed.scale).shape();
+    if (shape == whole.shape()) return whole;
+    Tensor batch(whole.dtype(), shape);
+    for (int64_t place = 0; place < shape[0]; ++place) {
+      const int64_t index = std::min(first + place, tiles.count() - 1);
+      const int64_t x = tiles.across.start(index % tiles.across.count()),
+                    y = tiles.down.start(index / tiles.across.count());
+      cut_tile(whole, feed.port.layout, x * feed.scale, y * feed.scale, share_of(batch, place, shape[0]));
+    }
+    return batch;
+  }
+
+  Shape result_shape(int64_t batch, int64_t width, int64_t height) const {
+    return PicturePort{{}, {}, result.layout, batch, result.channels, height * scale, width * scale}.shape();
+  }
+
+  Tensor run(const Tiles& tiles, int64_t first) const {
+    std::map<std::string, Tensor> inputs = task.other_inputs(tiles.width, tiles.height);
+    for (size_t i = 0; i < feeds.size(); ++i) inputs[feeds[i].port.name] = cut(tiles, i, first);
+    const Tensor output = task.model().run(inputs).front();
+    const Shape expected = result_shape(result.batch, tiles.width, tiles.height);
+    require_argument(output.shape() == expected, "{}: for {}x{}, expected the output {}, got {}; is the stride right?",
+                     task.details().model, tiles.width, tiles.height, expected, output.shape());
+    return converted(output, DType::f32);
+  }
+
+  /// The model's result for the whole frame.
+  Tensor filtered(const Frame& frame) const {
+    const Tiles tiles = tiles_of(frame);
+    if (tiles.width == frame.width() && tiles.height == frame.height()) return share_of(run(tiles, 0), 0, result.batch);
+
+    Tensor whole(DType::f32, result_shape(1, frame.width(), frame.height()));
+    std::ranges::fill(whole.values<float>(), 0);
+    for (int64_t first = 0; first < tiles.count(); first += result.batch) {
+      const Tensor batch = run(tiles, first);
+      for (int64_t index = first; index < std::min(first + result.batch, tiles.count()); ++index) {
+        add_tile(share_of(batch, index - first, result.batch), result.layout,
+                 tiles.across.weights(index % tiles.across.count(), scale),
+                 tiles.down.weights(index / tiles.across.count(), scale), whole);
+      }
+    }
+    return whole;
+  }
+
+  TaskModel task;
+  std::vector<Feed> feeds;
+  PicturePort result;
+  int64_t scale;
+  Preprocess back;
+};
+
+Filter::Filter(const std::filesystem::path& path, const TaskOptions& options)
+    : Filter(Network::from_file(path), path, options) {}
+
+Filter::Filter(Network network, const std::filesystem::path& path, const TaskOptions& options)
+    : state_(std::make_shared<State>(std::move(network), path, options)) {}
+
+Frame Filter::operator()(const Frame& source) const {
+  require_argument(!source.empty(), "the frame is empty");
+  const int64_t width = source.width() * state_->scale, height = source.height() * state_->scale;
+  require_argument(std::max(width, height) <= Frame::kMaxSide, "the result would be {}x{}, but a side is at most {}",
+                   width, height, Frame::kMaxSide);
+  const bool colors = recipe().preprocess().channels == Channels::luma && state_->result.channels == 3;
+  const bool is_grey = traits_of(source.format()).model == ColorModel::grey;
+  Frame target = Frame::allocate(colors && is_grey ? PixelFormat::rgb : source.format(), width, height, source.color());
+  (*this)(source, target);
+  return target;
+}
+
+void Filter::operator()(const Frame& source, const Frame& target) const {
+  const int64_t width = source.width() * state_->scale, height = source.height() * state_->scale;
+  require_argument(target.width() == width && target.height() == height, "the result is {}x{}, but the target is {}x{}",
+                   width, height, target.width(), target.height());
+  const Tensor image = state_->filtered(source);
+  if (state_->back.channels == Channels::luma) {
+    state_->back.restore(image, target, source);
+  } else {
+    state_->back.restore(image, target);
+  }
+}
+
+int Filter::scale() const { return static_cast<int>(state_->scale); }
+
+Tensor Filter::input(const Frame& source) const { return state_->cut(state_->tiles_of(source), 0, 0); }
+
+const Recipe& Filter::recipe() const { return state_->task.recipe(); }
+
+const Model& Filter::model() const { return state_->task.model(); }
+
+}  // namespace tercel
