@@ -80,6 +80,15 @@ std::int64_t level2_cache_bytes() {
   return bytes;
 }
 
+bool has_separate_adders() {
+#if defined(__x86_64__)
+  // VPCLMULQDQ came with Zen 3.
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");
+#else
+  return false;
+#endif
+}
+
 FlushDenormals::FlushDenormals() : saved_mode_(float_mode()) { set_float_mode(saved_mode_ | kFlushBits); }
 
 FlushDenormals::~FlushDenormals() { set_float_mode(saved_mode_); }

@@ -144,7 +144,7 @@ class ChainStep final : public Step {
   }
 
   void choose_strips(const Cores& cores) {
-    const int64_t room = cores.cache_bytes / 2;
+    const int64_t room = cores.cache_bytes * 3 / 4;
     // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
     constexpr int64_t kLowest = 2;
     const int64_t narrowest = std::max<int64_t>(96, 16 * column_overlap());

@@ -69,6 +69,66 @@ TEST_P(Kernel, Conv) {
   });
 }
 
+TEST_P(Kernel, PairedConv) {
+  for_each_seed(30, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Window window = trial.one_in(3) ? Window{trial.between(2, 3), 2, trial.one_of({1, 1, 3}), 1, 0} : Window();
+    const int64_t inputs = window.size > 1 ? trial.between(40, 70) : trial.between(40, 900);
+    const Value x = trial.input({trial.between(1, 2), trial.between(12, 14), trial.between(12, 14), inputs});
+    const Value y = trial.conv(relu(x), trial.between(33, 70), window, window);
+    EXPECT_THAT(trial.check(pairing(kernels), {with_any_ending(trial, y)}, 3e-6), HasSubstr("paired conv"));
+  });
+}
+
+/// Powers of two from 2^-`spread` to 2^`spread`.
+Tensor scales(Trial& trial, const Shape& shape, int64_t spread) {
+  Tensor tensor(DType::f32, shape);
+  for (float& scale : tensor.values<float>())
+    scale = std::ldexp(1.0F, static_cast<int>(trial.between(-spread, spread)));
+  return tensor;
+}
+
+TEST_P(Kernel, PairedConvIsAccurateHoweverPixelsAndOutputsAreScaled) {
+  Trial trial(0);
+  const Value by_pixel = trial.input(scales(trial, {1, 8, 8, 1}, 80));
+  const Value by_output = weight(scales(trial, {64, 1, 1, 1}, 20));
+  const Value x = relu(trial.input({1, 8, 8, 200})) * by_pixel;
+  const Value y(Conv(), {x, trial.weights({64, 200, 1, 1}) * by_output, full({64}, 0, DType::f32)});
+  // The first output keeps the last factor from folding into the weights.
+  const Value unscaled = y / by_pixel / reshape(by_output, {64});
+  EXPECT_THAT(trial.check(pairing(kernels()), {y, unscaled}, 2e-6), HasSubstr("paired conv"));
+}
+
+TEST_P(Kernel, PairedConvIsAccurateWhereWeightsMakeUpForTheInputsScales) {
+  Trial trial(0);
+  const Tensor by_input = scales(trial, {200}, 20);
+  const Value x = relu(trial.input({1, 8, 8, 200})) * trial.input(by_input);
+  const Value weights = trial.weights({64, 200, 1, 1}) / reshape(weight(by_input), {200, 1, 1});
+  EXPECT_THAT(trial.check(pairing(kernels()), {{Conv(), {x, weights, trial.weights({64})}}}, 2e-6),
+              HasSubstr("paired conv"));
+}
+
+TEST_P(Kernel, PairedConvKeepsZerosExactAndANanInItsPixel) {
+  Trial trial(0);
+  Tensor mask = scales(trial, {1, 8, 8, 1}, 0);
+  mask.values<float>()[3] = 0;
+  mask.values<float>()[5] = NAN;
+  const Value x = trial.input({1, 8, 8, 100}) * trial.input(mask);
+  const Value y(Conv(), {x, trial.weights({64, 100, 1, 1}), full({64}, 0, DType::f32)});
+  EXPECT_THAT(trial.check(pairing(kernels()), {y}), HasSubstr("paired conv"));
+  EXPECT_THAT(to_vector<float>(reference::evaluate(slice(reshape(weight(trial.results()[0]), {64, 64}), 0, 3, 1))),
+              testing::Each(0));
+}
+
+TEST_P(Kernel, IntegerWeightsGiveExactSums) {
+  for (const Window& window : {Window(), Window{3, 1, 1, 1, 1}}) {
+    Trial trial(0);
+    const Value x = unary(UnaryKind::round, trial.input({1, 12, 12, 64}, 100));
+    const Value bytes = cast(trial.weights({64, 64, window.size, window.size}, 100), DType::i8);
+    const Value y(Conv{window, window}, {x, cast(bytes, DType::f32) - 3, full({64}, 0, DType::f32)});
+    trial.check(pairing(kernels()), {y}, 0);
+  }
+}
+
 TEST_P(Kernel, WinogradConv) {
   std::set<std::string> seen;
   for_each_seed(60, [&](Trial& trial, const cpu::Kernels& kernels) {

@@ -67,13 +67,21 @@ class EveryTarget : public testing::TestWithParam<size_t> {
     return copy;
   }
 
-  /// Calls `body(trial, kernels)` with seeds 0 to `count` - 1, every second time cramped, until one fails.
+  /// As if paired products cost next to nothing, so that they run on every processor, and on small tensors too.
+  static cpu::Kernels pairing(cpu::Kernels kernels) {
+    kernels.paired.cost = 0.01;
+    return kernels;
+  }
+
+  /// Calls `body(trial, kernels)` with seeds 0 to `count` - 1, until one fails. Every second time the kernels are
+  /// cramped, and every third time pairing.
   template <class Body>
   void for_each_seed(unsigned count, const Body& body) const {
     for (unsigned seed = 0; seed < count && !HasFailure(); ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       Trial trial(seed);
-      body(trial, seed % 2 == 0 ? kernels() : cramped());
+      const cpu::Kernels sized = seed % 2 == 0 ? kernels() : cramped();
+      body(trial, seed % 3 == 2 ? pairing(sized) : sized);
     }
   }
 };

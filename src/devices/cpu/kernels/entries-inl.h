@@ -21,6 +21,7 @@ inline constexpr int kRegisters = 16;
 #endif
 
 void add_multiply(Kernels& kernels);
+void add_balancing(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);
 void add_maps(Kernels& kernels);

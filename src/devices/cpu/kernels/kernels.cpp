@@ -15,6 +15,7 @@ Kernels make_kernels() {
   Kernels kernels{hwy::TargetName(HWY_TARGET), hwy::HWY_NAMESPACE::MaxLanes(hwy::HWY_NAMESPACE::ScalableTag<float>())};
   kernels.cache_floats = level2_cache_bytes() / sizeof(float);
   add_multiply(kernels);
+  add_balancing(kernels);
   add_winograd(kernels);
   add_windows(kernels);
   add_maps(kernels);

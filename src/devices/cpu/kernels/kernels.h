@@ -27,13 +27,18 @@ struct Segment {
   int64_t length;
 };
 
-/// result = finish(start + left * panel), where each pixel is a row of the left matrix.
-struct Product {
-  const float* left;
-  int64_t left_stride;
-  /// After each `run` pixels, `left` moves on by `jump` more.
+/// Where the rows of a matrix start. Each is a pixel.
+struct LeftRows {
+  const float* first;
+  int64_t stride;
+  /// After each `run` rows, the next lies `jump` further on.
   int64_t run = std::numeric_limits<int64_t>::max();
   int64_t jump = 0;
+};
+
+/// result = finish(start + left * panel).
+struct Product {
+  LeftRows left;
   std::span<const Segment> segments;
   int64_t pixels;
 
@@ -53,6 +58,56 @@ struct Product {
 
   /// Weights that are needed next, and are fetched from memory meanwhile.
   std::span<const float> upcoming;
+
+  /// For a paired product: what `Balancing` found, and the size that each of the panel's columns had.
+  const float* row_sizes = nullptr;
+  const float* row_offsets = nullptr;
+  const float* column_sizes = nullptr;
+};
+
+/// Prepares the left matrix of a paired product. Each chunk of a row, at most three vectors long, is cut into three
+/// equal parts that become a vector each. The row is multiplied by `factors`, which lie likewise, and divided by its
+/// size.
+struct Balancing {
+  LeftRows left;
+  std::span<const Segment> chunks;
+  int64_t pixels;
+  const float* factors;
+
+  /// All three have room for a whole vector's worth of pixels.
+  float* rows;
+  float* sizes;
+  float* offsets;  ///< Each cancels the products of its row's pairs.
+};
+
+/// A way to multiply by panels.
+struct ProductKernel {
+  void (*multiply)(const Product& job);
+  /// How many vectors wide a panel is at best, and at most.
+  int best_panel_vectors;
+  int max_panel_vectors;
+};
+
+/// Three products for two multiplications: see paired_conv.cpp. A segment's length counts steps, each of which takes
+/// one element from each of three vectors on the left, and three rows of the panel. Before those the panel has its
+/// offsets.
+struct PairedKernels : ProductKernel {
+  static constexpr int64_t kMaxChunks = 8;
+  /// Of the balanced left matrix. It is an odd number of cache lines, so that rows fall into different sets of the
+  /// cache.
+  static constexpr int64_t row_stride(int lanes) { return (ceil_div(kMaxChunks * 3 * lanes, 16) | 1) * 16; }
+
+  /// The time for a product beside the plain kernel's. It is below 1 where additions have units of their own.
+  double cost;
+
+  void (*balance_left)(const Balancing& job);
+  /// Divides each column by its size.
+  void (*balance_columns)(float* panel, int64_t rows, int64_t width, float* sizes);
+  /// Adds the squares of each row's elements to its vector in `totals`.
+  void (*add_squares)(const float* panel, int64_t rows, int64_t width, float* totals);
+  /// Multiplies each row after the first by its factor, and makes the first the offsets that cancel the pairs'
+  /// products.
+  void (*finish_panel)(float* panel, int64_t steps, int64_t width, const float* factors);
 };
 
 /// A window sliding over each channel of an image.
@@ -139,11 +194,8 @@ struct Kernels {
   int panel_grain() const { return lanes >= 8 ? lanes / 2 : lanes; }
   int64_t padded(int64_t width) const { return round_up(width, panel_grain()); }
 
-  /// How many vectors wide a panel is at best, and at most.
-  int best_panel_vectors;
-  int max_panel_vectors;
-  void (*multiply)(const Product& job);
-
+  ProductKernel plain;
+  PairedKernels paired;
   std::array<WinogradKernels, 3> winograd;
 
   /// For each vector of channels, `filter` has the bias and then the taps. The box starts at a whole vector.

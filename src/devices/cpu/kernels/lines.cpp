@@ -5,16 +5,11 @@
 #include <hwy/foreach_target.h>
 
 #include "devices/cpu/kernels/math-inl.h"
+#include "devices/cpu/kernels/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
-
-struct Sum {
-  static constexpr float kIdentity = 0;
-  static HWY_INLINE Vector of(Vector a, Vector b) { return a + b; }
-  static HWY_INLINE Vector of_lanes(Vector x) { return hn::SumOfLanes(Floats(), x); }
-};
 
 /// A NaN wins.
 template <bool kLargest>
@@ -150,13 +145,7 @@ void reduce(const Lines& job, ReduceKind kind) {
   reduce_with<Sum>(job, kind == ReduceKind::mean ? static_cast<float>(job.length) : 1);
 }
 
-/// Cheaper than `Extreme`. A NaN that it passes over reaches every result through the sum.
-struct Peak {
-  static constexpr float kIdentity = -Finish::kInfinity;
-  static HWY_INLINE Vector of(Vector a, Vector b) { return hn::Max(a, b); }
-  static HWY_INLINE Vector of_lanes(Vector x) { return hn::MaxOfLanes(Floats(), x); }
-};
-
+/// A NaN that `Peak` passes over reaches every result through the sum.
 void softmax(const Lines& job) {
   for_each_line(job, [&](const auto& line) HWY_ATTR {
     const Vector peak = line.template total<Peak>(Same());

@@ -1,12 +1,14 @@
-// The matrix product behind every dense convolution: a tile of pixels by vectors of channels, summed in registers.
+// The matrix products behind every dense convolution: a tile of pixels by vectors of channels, summed in registers.
 
 #include <utility>
+
+#include "base/processor.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/multiply.cpp"
 #include <hwy/foreach_target.h>
 
-#include "devices/cpu/kernels/vectors-inl.h"
+#include "devices/cpu/kernels/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
@@ -16,69 +18,8 @@ namespace {
 constexpr int kGrain = kLanes >= 8 ? kLanes / 2 : kLanes;
 using Halves = hn::CappedTag<float, kGrain>;
 
-// Four vectors by six pixels load the least for each product that 32 registers allow, and two by six for 16.
-constexpr int kBestVectors = kRegisters / 8;
-constexpr int kMaxVectors = std::max(kBestVectors, 3);
-constexpr int kMaxGrains = kMaxVectors * kLanes / kGrain;
-
 // Each pixel takes an address register, of which x86 has few.
 constexpr int kMaxPixels = 8;
-
-/// Besides the sums, registers hold one row of the panel and one element of the left matrix.
-constexpr int pixels_for(int vectors) { return std::min(kMaxPixels, (kRegisters - 1 - vectors) / vectors); }
-
-/// How far a product has got.
-struct Cursor {
-  int64_t pixel = 0;
-  int64_t left = 0;
-  int64_t left_of_run;
-  const char* upcoming;
-  int64_t upcoming_step;
-};
-
-/// The sums of one column of vectors in a tile.
-template <int kPixels, class Tag>
-struct Column {
-  using V = hn::Vec<Tag>;
-
-  // GCC compiles an implicit constructor without the target's features, and then cannot inline NEON's own into it.
-  HWY_INLINE Column() = default;
-
-  template <class Access>
-  HWY_INLINE void start(const Product& job, int64_t pixel, int channel, const Access& access) {
-    if (job.start_stride == 0) {
-      const V bias = job.start != nullptr ? access.load(job.start + channel) : hn::Zero(Tag());
-      TERCEL_UNROLL
-      for (V& sum : sums) sum = bias;
-      return;
-    }
-    const float* from = job.start + pixel * job.start_stride + channel;
-    TERCEL_UNROLL
-    for (int i = 0; i < kPixels; ++i) sums[i] = access.load(from + i * job.start_stride);
-  }
-
-  template <class Access>
-  HWY_INLINE void finish(const Product& job, int64_t pixel, int channel, const Access& access) {
-    if (job.addend != nullptr) {
-      const float* from = job.addend + pixel * job.addend_stride + channel;
-      TERCEL_UNROLL
-      for (int i = 0; i < kPixels; ++i) sums[i] = sums[i] + access.load(from + i * job.addend_stride);
-    }
-    if (job.low != -Finish::kInfinity) {
-      TERCEL_UNROLL
-      for (V& sum : sums) sum = at_least(sum, hn::Set(Tag(), job.low));
-    }
-    if (job.high != Finish::kInfinity) {
-      TERCEL_UNROLL
-      for (V& sum : sums) sum = at_most(sum, hn::Set(Tag(), job.high));
-    }
-    float* to = job.result + pixel * job.result_stride + channel;
-    TERCEL_UNROLL
-    for (int i = 0; i < kPixels; ++i) access.store(sums[i], to + i * job.result_stride);
-  }
-
-  V sums[kPixels];
-};
 
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> narrowed(Vector vector) {
@@ -92,101 +33,277 @@ HWY_INLINE hn::Vec<Tag> narrowed(Vector vector) {
   }
 }
 
-template <int kPixels, int kWidth>
-HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride, int64_t pixel) {
-  for (int i = 0; i < kPixels; ++i) {
+/// One row of a panel or of a tile, in registers.
+template <int kWidth>
+struct Row {
+  static constexpr int kWhole = (kWidth - 1) / kLanes;
+  static constexpr int kLast = kWhole * kLanes;
+  using LastTag = std::conditional_t<kWidth % kLanes == 0, Floats, Halves>;
+  using End = Part<LastTag>;
+
+  // GCC compiles an implicit constructor without the target's features, and then cannot inline NEON's own into it.
+  HWY_INLINE Row() = default;
+
+  static HWY_INLINE Row all(Vector vector) {
+    Row row;
     TERCEL_UNROLL
-    for (int channel = 0; channel < kWidth; channel += 16) __builtin_prefetch(matrix + (pixel + i) * stride + channel);
+    for (int v = 0; v < kWhole; ++v) row.whole[v] = vector;
+    row.last = narrowed<LastTag>(vector);
+    return row;
+  }
+
+  static HWY_INLINE Row of(const float* from) { return with_last(from, hn::LoadU(LastTag(), from + kLast)); }
+  static HWY_INLINE Row of(const float* from, const End& end) { return with_last(from, end.load(from + kLast)); }
+
+  static HWY_INLINE Row with_last(const float* from, hn::Vec<LastTag> last) {
+    Row row;
+    TERCEL_UNROLL
+    for (int v = 0; v < kWhole; ++v) row.whole[v] = load(from + v * kLanes);
+    row.last = last;
+    return row;
+  }
+
+  /// Makes each vector `function` of itself and of the others' vectors in its place.
+  template <class Function, class... Rows>
+  HWY_INLINE void update(const Function& function, const Rows&... others) {
+    TERCEL_UNROLL
+    for (int v = 0; v < kWhole; ++v) whole[v] = function(whole[v], others.whole[v]...);
+    last = function(last, others.last...);
+  }
+
+  HWY_INLINE void write(float* to, const End& end) const {
+    TERCEL_UNROLL
+    for (int v = 0; v < kWhole; ++v) store(whole[v], to + v * kLanes);
+    end.store(last, to + kLast);
+  }
+
+  Vector whole[std::max(kWhole, 1)];
+  hn::Vec<LastTag> last;
+};
+
+/// One element in every lane. On AMD's cores, only the integer instruction does that without taking an arithmetic unit.
+template <int kWidth>
+HWY_INLINE Row<kWidth> repeated(const float* element) {
+  // For a single vector, AVX-512's arithmetic loads the element itself.
+  if (kWidth <= kLanes && HWY_TARGET <= HWY_AVX3) return Row<kWidth>::all(splat(*element));
+  std::int32_t bits = 0;
+  std::memcpy(&bits, element, sizeof(bits));
+  return Row<kWidth>::all(hn::BitCast(Floats(), hn::Set(hn::RebindToSigned<Floats>(), bits)));
+}
+
+#define TERCEL_FORMULA(parameters, result) [] parameters TERCEL_INLINE { return result; }
+
+/// Calls `body(i, row)` for each of a tile's rows in a matrix.
+template <int kPixels, class Float, class Body>
+HWY_INLINE void for_each_row(Float* matrix, int64_t stride, int64_t pixel, const Body& body) {
+  Float* row = matrix + pixel * stride;
+  TERCEL_UNROLL
+  for (int i = 0; i < kPixels; ++i, row += stride) {
+    // Otherwise the compiler keeps a pointer to each row of each matrix from tile to tile, on the stack.
+    asm("" : "+r"(row));
+    body(i, row);
   }
 }
 
-template <int kPixels, int kGrains>
-void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) {
-  constexpr int kWidth = kGrains * kGrain;
-  constexpr int kWhole = (kWidth - 1) / kLanes;
-  constexpr int kLast = kWhole * kLanes;
-  using LastTag = std::conditional_t<kWidth % kLanes == 0, Floats, Halves>;
+/// How far a product has got.
+struct Cursor {
+  RowWalk left;
+  int64_t pixel = 0;
+  const char* upcoming;
+  int64_t upcoming_step = 0;
+};
 
+/// One multiplication for each term.
+struct Plain {
+  // Four vectors by six pixels load the least for each product that 32 registers allow, and two by six for 16.
+  static constexpr int kBestVectors = kRegisters / 8;
+  static constexpr int kMaxVectors = std::max(kBestVectors, 3);
+  static constexpr int kFirstRow = 0;
+  static constexpr int kRowsInStep = 1;
+
+  /// Besides the sums, registers hold one row of the panel and one element of the left matrix.
+  static constexpr int pixels_for(int vectors) { return (kRegisters - 1 - vectors) / vectors; }
+
+  template <int kPixels, int kWidth, class End>
+  static HWY_INLINE void begin(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
+    if (job.start_stride != 0) {
+      return for_each_row<kPixels>(job.start, job.start_stride, pixel,
+                                   [&](int i, const float* row) TERCEL_INLINE { sums[i] = Row<kWidth>::of(row, end); });
+    }
+    const auto bias = job.start != nullptr ? Row<kWidth>::of(job.start, end) : Row<kWidth>::all(splat(0));
+    TERCEL_UNROLL
+    for (auto& sum : sums) sum = bias;
+  }
+
+  template <int kPixels>
+  static HWY_INLINE void find_rows(const float* (&left)[kPixels], const Product& /*job*/, Cursor& cursor) {
+    TERCEL_UNROLL
+    for (const float*& row : left) row = cursor.left.next();
+  }
+
+  template <int kPixels, int kWidth>
+  static HWY_INLINE void step(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], int64_t k,
+                              const float* panel) {
+    const auto weights = Row<kWidth>::of(panel);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i].update(TERCEL_FORMULA((auto sum, auto x, auto w), hn::MulAdd(x, w, sum)), repeated<kWidth>(left[i] + k),
+                     weights);
+    }
+  }
+
+  template <int kPixels, int kWidth, class End>
+  static HWY_INLINE void end(Row<kWidth> (& /*sums*/)[kPixels], const Product& /*job*/, int64_t /*pixel*/,
+                             const End& /*end*/) {}
+};
+
+/// Two multiplications and two additions for three terms.
+struct Paired {
+  static constexpr int kBestVectors = 2;
+  static constexpr int kMaxVectors = kRegisters / 16 + 1;
+  static constexpr int kFirstRow = 1;
+  static constexpr int kRowsInStep = 3;
+
+  /// Besides the sums, registers hold two rows of the panel, two elements, and the two factors of a pair.
+  static constexpr int pixels_for(int vectors) { return (kRegisters - 4 - 2 * vectors) / vectors; }
+
+  template <int kPixels, int kWidth, class End>
+  static HWY_INLINE void begin(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& /*end*/) {
+    const auto offsets = Row<kWidth>::of(job.panel);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i] = repeated<kWidth>(job.row_offsets + pixel + i);
+      sums[i].update(TERCEL_FORMULA((auto a, auto b), a + b), offsets);
+    }
+  }
+
+  template <int kPixels, int kWidth>
+  static HWY_INLINE void step(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], int64_t k,
+                              const float* panel) {
+    const auto first = Row<kWidth>::of(panel);
+    const auto second = Row<kWidth>::of(panel + kWidth);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i].update(TERCEL_FORMULA((auto sum, auto x0, auto x1, auto w0, auto w1), hn::MulAdd(x0 + w1, x1 + w0, sum)),
+                     repeated<kWidth>(left[i] + k), repeated<kWidth>(left[i] + k + kLanes), first, second);
+    }
+    Plain::step(sums, left, k + 2 * kLanes, panel + 2 * kWidth);
+  }
+
+  template <int kPixels, int kWidth, class End>
+  static HWY_INLINE void end(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
+    const auto column_sizes = Row<kWidth>::of(job.column_sizes);
+    for_each_row<kPixels>(job.start, job.start_stride, pixel, [&](int i, const float* start) TERCEL_INLINE {
+      sums[i].update(TERCEL_FORMULA((auto sum, auto row, auto column, auto base), hn::MulAdd(sum * column, row, base)),
+                     repeated<kWidth>(job.row_sizes + pixel + i), column_sizes, Row<kWidth>::of(start, end));
+    });
+  }
+
+  template <int kPixels>
+  static HWY_INLINE void find_rows(const float* (&left)[kPixels], const Product& job, Cursor& cursor) {
+    constexpr int64_t kStride = PairedKernels::row_stride(kLanes);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) left[i] = job.left.first + (cursor.pixel + i) * kStride;
+  }
+};
+
+template <int kPixels, int kWidth>
+HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride, int64_t pixel) {
+  for_each_row<kPixels>(matrix, stride, pixel, [](int /*i*/, const float* row) TERCEL_INLINE {
+    TERCEL_UNROLL
+    for (int channel = 0; channel < kWidth; channel += 16) __builtin_prefetch(row + channel);
+  });
+}
+
+template <int kPixels, int kWidth, class End>
+HWY_INLINE void finish(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
+  if (job.addend != nullptr) {
+    for_each_row<kPixels>(job.addend, job.addend_stride, pixel, [&](int i, const float* row) TERCEL_INLINE {
+      sums[i].update(TERCEL_FORMULA((auto a, auto b), a + b), Row<kWidth>::of(row, end));
+    });
+  }
+  if (job.low != -Finish::kInfinity) {
+    TERCEL_UNROLL
+    for (auto& sum : sums)
+      sum.update(TERCEL_FORMULA((auto x, auto low), at_least(x, low)), Row<kWidth>::all(splat(job.low)));
+  }
+  if (job.high != Finish::kInfinity) {
+    TERCEL_UNROLL
+    for (auto& sum : sums)
+      sum.update(TERCEL_FORMULA((auto x, auto high), at_most(x, high)), Row<kWidth>::all(splat(job.high)));
+  }
+  for_each_row<kPixels>(job.result, job.result_stride, pixel,
+                        [&](int i, float* row) TERCEL_INLINE { sums[i].write(row, end); });
+}
+
+#undef TERCEL_FORMULA
+
+template <class Method, int kPixels, int kWidth>
+void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) {
   // Copies, which the compiler knows that no store can change.
   const Product job = given;
   Cursor cursor = shared_cursor;
-  const Part<LastTag> part(job.width - kLast);
+  const typename Row<kWidth>::End end(job.width - Row<kWidth>::kLast);
 
   for (; tiles > 0; --tiles, cursor.pixel += kPixels) {
     const float* left[kPixels];
-    TERCEL_UNROLL
-    for (const float*& row : left) {
-      row = job.left + cursor.left;
-      cursor.left += job.left_stride;
-      if (--cursor.left_of_run == 0) {
-        cursor.left += job.jump;
-        cursor.left_of_run = job.run;
-      }
-    }
+    Method::find_rows(left, job, cursor);
 
     // They have the time of a whole tile to arrive.
     if (job.addend != nullptr) prefetch_tile<kPixels, kWidth>(job.addend, job.addend_stride, cursor.pixel);
+    prefetch_tile<kPixels, kWidth>(job.result, job.result_stride, cursor.pixel);
 
-    Column<kPixels, Floats> whole[std::max(kWhole, 1)];
-    Column<kPixels, LastTag> last;
-    TERCEL_UNROLL
-    for (int v = 0; v < kWhole; ++v) whole[v].start(job, cursor.pixel, v * kLanes, Whole());
-    last.start(job, cursor.pixel, kLast, part);
-
-    const float* panel = job.panel;
+    Row<kWidth> sums[kPixels];
+    Method::begin(sums, job, cursor.pixel, end);
+    const float* panel = job.panel + Method::kFirstRow * kWidth;
     for (const Segment& segment : job.segments) {
-      const int64_t end = segment.offset + segment.length;
+      const int64_t last = segment.offset + segment.length;
       int64_t k = segment.offset;
       do {
-        Vector weights[std::max(kWhole, 1)];
-        TERCEL_UNROLL
-        for (int v = 0; v < kWhole; ++v) weights[v] = load(panel + v * kLanes);
-        const auto last_weights = hn::LoadU(LastTag(), panel + kLast);
-        panel += kWidth;
         __builtin_prefetch(cursor.upcoming, 0, 2);
         cursor.upcoming += cursor.upcoming_step;
-        TERCEL_UNROLL
-        for (int i = 0; i < kPixels; ++i) {
-          const Vector element = splat(left[i][k]);
-          TERCEL_UNROLL
-          for (int v = 0; v < kWhole; ++v) whole[v].sums[i] = hn::MulAdd(element, weights[v], whole[v].sums[i]);
-          last.sums[i] = hn::MulAdd(narrowed<LastTag>(element), last_weights, last.sums[i]);
-        }
-      } while (++k != end);
+        Method::step(sums, left, k, panel);
+        panel += Method::kRowsInStep * kWidth;
+      } while (++k != last);
     }
-
-    TERCEL_UNROLL
-    for (int v = 0; v < kWhole; ++v) whole[v].finish(job, cursor.pixel, v * kLanes, Whole());
-    last.finish(job, cursor.pixel, kLast, part);
+    Method::end(sums, job, cursor.pixel, end);
+    finish(sums, job, cursor.pixel, end);
   }
   shared_cursor = cursor;
 }
 
 using TileKernel = void (*)(const Product&, Cursor&, int64_t);
 
-template <int kPixels, int kGrains>
+template <class Method>
+constexpr int64_t most_pixels(int64_t width) {
+  return std::min(kMaxPixels, Method::pixels_for(static_cast<int>(ceil_div(width, kLanes))));
+}
+
+template <class Method, int kPixels, int kWidth>
 constexpr TileKernel tile_kernel() {
-  if constexpr (kPixels <= pixels_for(ceil_div(kGrains * kGrain, kLanes))) return multiply_tiles<kPixels, kGrains>;
+  if constexpr (kPixels <= most_pixels<Method>(kWidth)) return multiply_tiles<Method, kPixels, kWidth>;
   return nullptr;
 }
 
 /// Entry (grains - 1) * kMaxPixels + pixels - 1.
-template <int... kEntry>
+template <class Method, int... kEntry>
 constexpr std::array<TileKernel, sizeof...(kEntry)> tile_kernels(std::integer_sequence<int, kEntry...> /*entries*/) {
-  return {tile_kernel<kEntry % kMaxPixels + 1, kEntry / kMaxPixels + 1>()...};
+  return {tile_kernel<Method, kEntry % kMaxPixels + 1, (kEntry / kMaxPixels + 1) * kGrain>()...};
 }
 
+template <class Method>
 void multiply(const Product& job) {
-  static constexpr auto kKernels = tile_kernels(std::make_integer_sequence<int, kMaxGrains * kMaxPixels>());
+  static constexpr auto kKernels =
+      tile_kernels<Method>(std::make_integer_sequence<int, Method::kMaxVectors * kLanes / kGrain * kMaxPixels>());
   const TileKernel* by_pixels = &kKernels[(ceil_div(job.width, kGrain) - 1) * kMaxPixels];
 
   // A short tile waits on its loads, so the last few tiles give up a pixel each in place of one giving up many.
-  const int64_t most = pixels_for(static_cast<int>(ceil_div(job.width, kLanes)));
+  const int64_t most = most_pixels<Method>(job.width);
   const int64_t tiles = ceil_div(job.pixels, most);
   const int64_t pixels = tiles >= most ? most : ceil_div(job.pixels, tiles);
   const int64_t short_tiles = tiles * pixels - job.pixels;
 
-  Cursor cursor{.left_of_run = job.run, .upcoming = reinterpret_cast<const char*>(job.panel), .upcoming_step = 0};
+  Cursor cursor{.left = RowWalk(job.left), .upcoming = reinterpret_cast<const char*>(job.panel)};
   if (!job.upcoming.empty()) {
     constexpr int64_t kCacheLine = 64;
     int64_t steps = 0;
@@ -198,12 +315,15 @@ void multiply(const Product& job) {
   if (short_tiles > 0) by_pixels[pixels - 2](job, cursor, short_tiles);
 }
 
+template <class Method>
+constexpr ProductKernel kKernelOf{multiply<Method>, Method::kBestVectors, Method::kMaxVectors};
+
 }  // namespace
 
 void add_multiply(Kernels& kernels) {
-  kernels.best_panel_vectors = kBestVectors;
-  kernels.max_panel_vectors = kMaxVectors;
-  kernels.multiply = multiply;
+  kernels.plain = kKernelOf<Plain>;
+  // Two thirds at best. With 16 registers the tile is small, and its loads crowd out the arithmetic.
+  kernels.paired = {kKernelOf<Paired>, !has_separate_adders() ? 4.0 / 3 : kRegisters == 32 ? 0.72 : 0.87};
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

@@ -13,6 +13,8 @@
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define TERCEL_UNROLL _Pragma("GCC unroll 32")
+// For a lambda that works on such arrays.
+#define TERCEL_INLINE HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {

@@ -13,6 +13,32 @@ namespace {
 // Enough sums to keep two FMA units busy, and few enough to leave 16 registers room for a row of seven taps.
 constexpr int kMaxPixels = 8;
 
+/// Stores the first `pixels` sums, from (y, x) on.
+template <int kPixels>
+HWY_INLINE void finish_row(Vector (&sums)[kPixels], int64_t pixels, const Part<>& part, const Image& result,
+                           const Finish& finish, int64_t y, int64_t x, int64_t channel) {
+  if (finish.addend != nullptr) {
+    const float* from = finish.addend->at(y, x, channel);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i, from += finish.addend->pixel_stride) {
+      if (i < pixels) sums[i] = sums[i] + part.load(from);
+    }
+  }
+  if (finish.high != Finish::kInfinity) {
+    TERCEL_UNROLL
+    for (Vector& sum : sums) sum = clamped(sum, splat(finish.low), splat(finish.high));
+  } else if (finish.low != -Finish::kInfinity) {
+    TERCEL_UNROLL
+    for (Vector& sum : sums) sum = at_least(sum, splat(finish.low));
+  }
+  float* to = result.at(y, x, 0) + channel;
+  TERCEL_UNROLL
+  for (int i = 0; i < kPixels; ++i, to += result.pixel_stride) {
+    asm("" : "+r"(to));
+    if (i < pixels) part.store(sums[i], to);
+  }
+}
+
 /// One column of the result, `kPixels` wide, from top to bottom, so that each input row is loaded into the first-level
 /// cache once. With `kTaps` and `kStride` known, each input is also loaded just once for all the taps of a row.
 template <int kPixels, int kTaps, int kStride>
@@ -24,9 +50,6 @@ void depthwise_strip(const Sliding& given, const float* filter, const Finish& fi
   const int64_t left = reach_of(job.columns, box.columns).begin;
   const int64_t pixels = box.columns.size();
   const int64_t step = job.input.pixel_stride;
-  const Vector low = splat(finish.low);
-  const Vector high = splat(finish.high);
-  const Image* addend = finish.addend;
 
   // Which input columns exist and are needed, counted from `left`.
   const Range present = reach_of(job.columns, box.columns).within({0, job.input_extent.columns});
@@ -77,18 +100,7 @@ void depthwise_strip(const Sliding& given, const float* filter, const Finish& fi
         row_filter += taps * kLanes;
       }
 
-      if (addend != nullptr) {
-        const float* from = addend->at(y, box.columns.begin, channel);
-        TERCEL_UNROLL
-        for (int i = 0; i < kPixels; ++i) {
-          if (i < pixels) sums[i] = sums[i] + part.load(from + i * addend->pixel_stride);
-        }
-      }
-      float* to = job.result.at(y, box.columns.begin, 0) + channel;
-      TERCEL_UNROLL
-      for (int i = 0; i < kPixels; ++i) {
-        if (i < pixels) part.store(clamped(sums[i], low, high), to + i * job.result.pixel_stride);
-      }
+      finish_row(sums, pixels, part, job.result, finish, y, box.columns.begin, channel);
     }
   }
 }
@@ -113,7 +125,97 @@ StripKernel strip_kernel(const Window& columns, int64_t pixels) {
   return depthwise_strip<kMaxPixels, 0, 0>;
 }
 
+/// A 3x3 window on a tile of two rows, for every channel. It has so few taps that loading each input once for both
+/// rows, and testing nothing away from the borders, both count.
+template <int kPixels, int kStride, bool kInside>
+HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const float* filter, const Finish& finish) {
+  constexpr int kRows = 2;
+  const Box reach{reach_of(job.rows, tile.rows), reach_of(job.columns, tile.columns)};
+  const auto bits_inside = [](Range all, int64_t length) {
+    const Range inside = all.within({0, length});
+    return inside.empty() ? 0 : (1U << (inside.end - all.begin)) - (1U << (inside.begin - all.begin));
+  };
+  const std::uint32_t row_bits = bits_inside(reach.rows, job.input_extent.rows);
+  const std::uint32_t column_bits = kInside ? ~0U : bits_inside(reach.columns, job.input_extent.columns);
+  const int64_t corner = job.input.offset(reach.rows.begin, reach.columns.begin, 0);
+
+  filter += tile.channels.begin * 10;
+  for (int64_t channel = tile.channels.begin; channel < tile.channels.end; channel += kLanes, filter += 10 * kLanes) {
+    const Part part(tile.channels.end - channel);
+    Vector sums[kRows][kPixels];
+    TERCEL_UNROLL
+    for (int i = 0; i < kRows * kPixels; ++i) sums[i / kPixels][i % kPixels] = load(filter);
+
+    TERCEL_UNROLL
+    for (int y = 0; y < (kRows - 1) * kStride + 3; ++y) {
+      if (HWY_UNLIKELY((row_bits >> y & 1) == 0)) continue;
+      Vector weights[kRows][3];
+      TERCEL_UNROLL
+      for (int i = 0; i < kRows * 3; ++i)
+        weights[i / 3][i % 3] = load(filter + (1 + std::clamp(y - i / 3 * kStride, 0, 2) * 3 + i % 3) * kLanes);
+      const float* from = job.input.data + (corner + y * job.input.row_stride + channel);
+      TERCEL_UNROLL
+      for (int x = 0; x < (kPixels - 1) * kStride + 3; ++x, from += job.input.pixel_stride) {
+        asm("" : "+r"(from));
+        if (HWY_UNLIKELY((column_bits >> x & 1) == 0)) continue;
+        const Vector element = part.load(from);
+        TERCEL_UNROLL
+        for (int i = 0; i < kRows * kPixels; ++i) {
+          const int down = y - i / kPixels * kStride;
+          const int across = x - i % kPixels * kStride;
+          Vector& sum = sums[i / kPixels][i % kPixels];
+          if (down >= 0 && down < 3 && across >= 0 && across < 3)
+            sum = hn::MulAdd(element, weights[i / kPixels][across], sum);
+        }
+      }
+    }
+
+    TERCEL_UNROLL
+    for (int y = 0; y < kRows; ++y) {
+      if (y < tile.rows.size()) {
+        finish_row(sums[y], kInside ? kPixels : tile.columns.size(), part, job.result, finish, tile.rows.begin + y,
+                   tile.columns.begin, channel);
+      }
+    }
+  }
+}
+
+template <int kPixels, int kStride>
+void depthwise_3x3(const Sliding& given, const float* filter, const Finish& given_finish) {
+  Sliding job = given;
+  job.rows = {3, kStride, 1, given.rows.before};
+  job.columns = {3, kStride, 1, given.columns.before};
+  const Finish finish = given_finish;
+  for (int64_t y = job.box.rows.begin; y < job.box.rows.end; y += 2) {
+    for (int64_t x = job.box.columns.begin; x < job.box.columns.end; x += kPixels) {
+      const Box tile{job.box.rows.from(y, 2), job.box.columns.from(x, kPixels), job.box.channels};
+      const Range reach = reach_of(job.columns, tile.columns);
+      if (tile.columns.size() == kPixels && reach.begin >= 0 && reach.end <= job.input_extent.columns) {
+        depthwise_3x3_tile<kPixels, kStride, true>(job, tile, filter, finish);
+      } else {
+        depthwise_3x3_tile<kPixels, kStride, false>(job, tile, filter, finish);
+      }
+    }
+  }
+}
+
+template <int kStride>
+void depthwise_3x3(const Sliding& job, const float* filter, const Finish& finish) {
+  constexpr int kWide = kRegisters / 4;
+  const int64_t columns = job.box.columns.size();
+  const bool is_narrower_better = round_up(columns, kWide - 1) < round_up(columns, kWide) && columns < 8 * kWide;
+  (is_narrower_better ? depthwise_3x3<kWide - 1, kStride> : depthwise_3x3<kWide, kStride>)(job, filter, finish);
+}
+
 void depthwise(const Sliding& job, const float* filter, const Finish& finish) {
+  const auto is_3x3 = [&](int64_t stride) {
+    return std::ranges::all_of(std::array{job.rows, job.columns}, [&](const Window& window) {
+      return window.size == 3 && window.stride == stride && window.dilation == 1;
+    });
+  };
+  if (is_3x3(1)) return depthwise_3x3<1>(job, filter, finish);
+  if (is_3x3(2)) return depthwise_3x3<2>(job, filter, finish);
+
   // A strip's window, on as many channels as are taken at a time, should fill no more than half of a 32 KiB cache.
   constexpr int64_t kWindowFloats = 4096;
   const int64_t window = (job.rows.size + job.rows.stride) * reach_of(job.columns, {0, kMaxPixels}).size();

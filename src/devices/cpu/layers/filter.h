@@ -6,8 +6,8 @@
 
 namespace tercel::cpu {
 
-/// Cuts `columns` into runs that suit `Kernels::multiply`.
-std::vector<Range> panels_of(Range columns, const Kernels& kernels);
+/// Cuts `columns` into runs that suit `kernel`.
+std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lanes);
 
 /// How a convolution's channels divide into groups. Groups too narrow to fill a vector are merged, with zeros between.
 struct Grouping {
@@ -34,8 +34,7 @@ class Filter {
   /// `winograd` is null for the direct method.
   Filter(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd);
 
-  /// The panels that start in `channels`. However channels are divided, each panel is in one part.
-  std::span<const Panel> panels_from(Range channels) const;
+  std::span<const Panel> panels() const { return panels_; }
   /// The leading ones of `panels` that read the same inputs.
   static std::span<const Panel> first_group(std::span<const Panel> panels);
 
@@ -56,5 +55,8 @@ class Filter {
   std::span<const float> stream_;
   Tensor bias_;
 };
+
+/// The panels that start in `channels`. However channels are divided, each panel is in one part.
+std::span<const Filter::Panel> starting_in(std::span<const Filter::Panel> panels, Range channels);
 
 }  // namespace tercel::cpu

@@ -1,14 +1,26 @@
 #include "devices/cpu/layers/layers.h"
 
+#include "passes/rewrite.h"
+
 namespace tercel::cpu {
 namespace {
+
+/// Whether weights are integers in all but their type. Only plain products keep such sums exact.
+bool holds_integers(const Value& weights) {
+  if (weights.as<Cast>()) return !is_float(weights.operand(0).dtype());
+  const bool keeps = weights.as<Reshape>() || weights.as<Transpose>() || weights.as<Concat>() ||
+                     is(weights, BinaryKind::sub) || is(weights, BinaryKind::add);
+  return keeps && holds_integers(weights.operand(0));
+}
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) {
   const Value& conv = site.value();
   const int64_t groups = conv.as<Conv>()->groups;
   if (groups > 1 && groups == conv.dim(3) && groups == conv.operand(0).dim(3)) return make_depthwise_conv(site);
-  std::unique_ptr<Layer> winograd = make_winograd_conv(site);
-  return winograd ? std::move(winograd) : make_direct_conv(site);
+  if (holds_integers(conv.operand(1))) return make_direct_conv(site);
+  if (std::unique_ptr<Layer> layer = make_winograd_conv(site)) return layer;
+  if (std::unique_ptr<Layer> layer = make_paired_conv(site)) return layer;
+  return make_direct_conv(site);
 }
 
 }  // namespace
@@ -41,6 +53,16 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
     if (shape[axis] > 1 && !contains(axes, axis)) return false;
   }
   return true;
+}
+
+Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue) {
+  const Value& conv = site.value();
+  return {.kernel = with_steps(std::move(kernel), epilogue),
+          .grain = {1, 1, site.kernels().lanes},
+          .flops = 2.0 * extent_of(conv.shape()).pixels() * conv.operand(1).elements(),
+          .is_local = true,
+          .rows = conv.as<Conv>()->rows,
+          .columns = conv.as<Conv>()->columns};
 }
 
 std::string with_steps(std::string kernel, const Epilogue& epilogue) {

@@ -15,6 +15,8 @@ std::unique_ptr<Layer> make_direct_conv(LayerSite& site);
 std::unique_ptr<Layer> make_depthwise_conv(LayerSite& site);
 /// Null if the direct method is estimated to be quicker.
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
+/// Null if plain products are estimated to be quicker.
+std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);
@@ -37,6 +39,9 @@ void for_each_band(const Box& box, int64_t floats, int64_t rows, const Body& bod
   const int64_t count = std::clamp<int64_t>(extent.elements() / floats, 1, std::max<int64_t>(extent.rows / rows, 1));
   for (int64_t band = 0; band < count; ++band) body(Box{piece_of(box.rows, band, count), box.columns, box.channels});
 }
+
+/// What all methods of convolution have in common.
+Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue);
 
 /// Such as "conv 3x3 + add, relu".
 std::string with_steps(std::string kernel, const Epilogue& epilogue);

@@ -12,7 +12,7 @@ class MatrixProduct final : public Layer {
       : kernels_(site.kernels()),
         epilogue_(site.epilogue(site.value().shape(), false)),
         depth_(site.value().operand(0).dim(-1)),
-        width_(kernels_.best_panel_vectors * kernels_.lanes),
+        width_(kernels_.plain.best_panel_vectors * kernels_.lanes),
         passes_(ceil_div(depth_ * width_, kernels_.cache_floats / 8)) {
     const Extent result = extent_of(site.value().shape());
     const double products = static_cast<double>(result.elements()) * depth_;
@@ -37,16 +37,15 @@ class MatrixProduct final : public Layer {
           kernels_.copy(operands[1].from(y, rows.begin, first), Image::dense(scratch, rows.size(), padded),
                         {1, rows.size(), width});
           const Segment segment{rows.begin, rows.size()};
-          kernels_.multiply({.left = operands[0].at(y, box.columns.begin, 0),
-                             .left_stride = operands[0].pixel_stride,
-                             .segments = {&segment, 1},
-                             .pixels = box.columns.size(),
-                             .panel = scratch,
-                             .width = width,
-                             .start = pass > 0 ? result.at(part) : nullptr,
-                             .start_stride = pass > 0 ? result.pixel_stride : 0,
-                             .result = result.at(part),
-                             .result_stride = result.pixel_stride});
+          kernels_.plain.multiply({.left = {operands[0].at(y, box.columns.begin, 0), operands[0].pixel_stride},
+                                   .segments = {&segment, 1},
+                                   .pixels = box.columns.size(),
+                                   .panel = scratch,
+                                   .width = width,
+                                   .start = pass > 0 ? result.at(part) : nullptr,
+                                   .start_stride = pass > 0 ? result.pixel_stride : 0,
+                                   .result = result.at(part),
+                                   .result_stride = result.pixel_stride});
         }
         epilogue_.apply(part, operands, result);
       }

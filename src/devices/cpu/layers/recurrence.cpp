@@ -19,7 +19,7 @@ class Recurrence final : public Layer {
         is_lstm_(site.value().as<Recur>()->cell == CellKind::lstm),
         hidden_(site.value().operand(1).dim(0)),
         width_(site.value().operand(1).dim(1)),
-        panels_(panels_of({0, width_}, kernels_)),
+        panels_(panels_of({0, width_}, kernels_.plain, kernels_.lanes)),
         extra_(site.weights().get(site.value().operand(3))),
         sigmoid_(kernels_.find_map(Unary{UnaryKind::sigmoid})),
         tanh_(kernels_.find_map(Unary{UnaryKind::tanh})),
@@ -48,14 +48,13 @@ class Recurrence final : public Layer {
           step == 0 ? operands[1].from(0, box.columns.begin, 0) : result.from(step - 1, box.columns.begin, 0);
       for (const Range& panel : panels_) {
         const Segment all{0, hidden_};
-        kernels_.multiply({.left = old.at(0, 0, 0),
-                           .left_stride = old.pixel_stride,
-                           .segments = {&all, 1},
-                           .pixels = batch,
-                           .panel = reinterpret_cast<const float*>(packed_.data()) + panel.begin * hidden_,
-                           .width = panel.size(),
-                           .result = sums.at(0, 0, panel.begin),
-                           .result_stride = width_});
+        kernels_.plain.multiply({.left = {old.at(0, 0, 0), old.pixel_stride},
+                                 .segments = {&all, 1},
+                                 .pixels = batch,
+                                 .panel = reinterpret_cast<const float*>(packed_.data()) + panel.begin * hidden_,
+                                 .width = panel.size(),
+                                 .result = sums.at(0, 0, panel.begin),
+                                 .result_stride = width_});
       }
       const Image state = result.from(step, box.columns.begin, 0);
       is_lstm_ ? step_lstm(input, old, sums, state, batch) : step_gru(input, old, sums, state, batch);

@@ -48,16 +48,12 @@ class WinogradConv final : public Layer {
     const int64_t tiles = ceil_div(result.rows, tile) * ceil_div(result.columns, tile);
     batch_ = std::min(batch_ + batch_ / 3, tiles);
 
-    traits_.kernel = with_steps(fmt::format("winograd {0}x{0}", tile), epilogue_);
+    traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.grain = {tile, tile, kernels_.lanes};
-    traits_.flops = 2.0 * result.elements() * 9 * input_.channels / op_.groups;
     traits_.cost = cost * grouping_.count;
     traits_.weight_floats = filter_.size();
     traits_.block_pixels = batch_ * tile * tile;
     traits_.scratch_floats = places_ * (place_stride(input_stride_) + place_stride(filter_.widest()));
-    traits_.is_local = true;
-    traits_.rows = op_.rows;
-    traits_.columns = op_.columns;
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -78,7 +74,7 @@ class WinogradConv final : public Layer {
     for (int64_t batch = 0; batch < batches; ++batch) {
       in.tiles = out.tiles = piece_of(tiles, batch, batches);
       in.box.channels = {};
-      for (const Filter::Panel& panel : filter_.panels_from(box.channels)) {
+      for (const Filter::Panel& panel : starting_in(filter_.panels(), box.channels)) {
         if (const Range inputs{panel.first_input, panel.first_input + grouping_.inputs}; inputs != in.box.channels) {
           in.box.channels = inputs;
           winograd_.transform_input(in);
@@ -100,17 +96,17 @@ class WinogradConv final : public Layer {
   void multiply(const WinogradTiles& in, const Filter::Panel& panel, const WinogradTiles& out) const {
     const Segment all{0, grouping_.inputs};
     const int64_t size = grouping_.inputs * panel.width;
-    Product job{.left_stride = in.tile_stride,
+    Product job{.left = {.stride = in.tile_stride},
                 .segments = {&all, 1},
                 .pixels = in.tiles.size(),
                 .width = panel.width,
                 .result_stride = out.tile_stride};
     for (int64_t place = 0; place < places_; ++place) {
-      job.left = in.matrices + place * in.place_stride;
+      job.left.first = in.matrices + place * in.place_stride;
       job.panel = filter_.weights(panel) + place * size;
       job.result = out.matrices + place * out.place_stride;
       job.upcoming = filter_.ahead(job.panel + size, size);
-      kernels_.multiply(job);
+      kernels_.plain.multiply(job);
     }
   }
 

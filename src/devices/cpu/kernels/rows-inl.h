@@ -1,0 +1,65 @@
+// Going through the rows of a matrix, and combining the lanes of each.
+
+#if defined(TERCEL_CPU_ROWS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TERCEL_CPU_ROWS_INL_H
+#undef TERCEL_CPU_ROWS_INL_H
+#else
+#define TERCEL_CPU_ROWS_INL_H
+#endif
+
+#include "devices/cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tercel::cpu::HWY_NAMESPACE {
+
+class RowWalk {
+ public:
+  HWY_INLINE explicit RowWalk(const LeftRows& rows) : rows_(rows), left_of_run_(rows.run) {}
+
+  HWY_INLINE const float* next() {
+    const float* row = rows_.first + offset_;
+    offset_ += rows_.stride;
+    if (--left_of_run_ == 0) {
+      offset_ += rows_.jump;
+      left_of_run_ = rows_.run;
+    }
+    return row;
+  }
+
+ private:
+  LeftRows rows_;
+  int64_t offset_ = 0;
+  int64_t left_of_run_;
+};
+
+struct Sum {
+  static constexpr float kIdentity = 0;
+  static HWY_INLINE Vector of(Vector a, Vector b) { return a + b; }
+  static HWY_INLINE Vector of_lanes(Vector x) { return hn::SumOfLanes(Floats(), x); }
+};
+
+/// The largest, which may pass over a NaN.
+struct Peak {
+  static constexpr float kIdentity = -Finish::kInfinity;
+  static HWY_INLINE Vector of(Vector a, Vector b) { return hn::Max(a, b); }
+  static HWY_INLINE Vector of_lanes(Vector x) { return hn::MaxOfLanes(Floats(), x); }
+};
+
+/// Lane i combines all lanes of `vectors[i]`. That is three instructions for each, where one alone takes eight.
+template <class Combine, int kCount = kLanes>
+HWY_INLINE Vector lane_for_each(const Vector* vectors) {
+  if constexpr (kCount == 1) {
+    return vectors[0];
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const Vector low = lane_for_each<Combine, kCount / 2>(vectors);
+    const Vector high = lane_for_each<Combine, kCount / 2>(vectors + kCount / 2);
+    return Combine::of(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
+#endif
+  }
+}
+
+}  // namespace tercel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

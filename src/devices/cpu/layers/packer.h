@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/cpu/layers/filter.h"
+
+namespace tercel::cpu {
+
+/// Reads a convolution's weights panel by panel. The last steps of their recipe, a transpose and a factor for each
+/// output, are done on the way, which saves two passes over them.
+class Packer {
+ public:
+  /// `winograd` is null for the direct method.
+  Packer(Value weights, const Kernels& kernels, const Grouping& grouping, const WinogradKernels* winograd);
+
+  /// Writes [places, inputs, width].
+  void pack(const Filter::Panel& panel, float* packed) const;
+
+ private:
+  void gather(const Filter::Panel& panel, Range inputs, std::vector<float>& rows) const;
+
+  const Kernels& kernels_;
+  Grouping grouping_;
+  const WinogradKernels* winograd_;
+  int64_t taps_;
+  MapKernel multiply_;
+  Tensor elements_;
+  Tensor factors_;
+  Image matrix_;  ///< Its channels are the outputs, and its pixels their weights.
+};
+
+/// How many threads are worth waking to pack this many weights.
+inline int packing_threads(const LayerSite& site, int64_t weights) { return weights >= 1 << 16 ? site.threads() : 1; }
+
+}  // namespace tercel::cpu

@@ -1,0 +1,159 @@
+#include "devices/cpu/layers/patches.h"
+
+namespace tercel::cpu {
+namespace {
+
+// Every tile height divides this.
+constexpr int64_t kPixelGrain = 24;
+
+bool needs_patch(const Conv& op) {
+  const auto is_one_tap = [](const Window& window) {
+    return window.size == 1 && window.before == 0 && window.after == 0;
+  };
+  return !is_one_tap(op.rows) || !is_one_tap(op.columns);
+}
+
+}  // namespace
+
+bool Patches::are_rows_whole(const Conv& op) {
+  const auto has_no_gaps = [](const Window& window) { return window.dilation == 1 && window.stride <= window.size; };
+  return has_no_gaps(op.rows) && has_no_gaps(op.columns);
+}
+
+void Patches::read(LayerSite& site) {
+  using enum LayerSite::Channels;
+  site.read(0, site.value().operand(0).shape(), needs_patch(*site.value().as<Conv>()) ? anywhere : adjacent);
+}
+
+Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels)
+    : kernels_(site.kernels()),
+      op_(*site.value().as<Conv>()),
+      input_(extent_of(site.value().operand(0).shape())),
+      part_pixels_(std::max(round_up(part_pixels, kPixelGrain), 2 * kPixelGrain)),
+      stages_(needs_patch(op_)),
+      patch_{1, 1, channels} {
+  if (!stages_) return;
+  // A block a few rows high copies few of them twice.
+  const Extent result = extent_of(site.value().shape());
+  const int64_t per_pixel = channels * std::min(taps(), op_.rows.stride * op_.columns.stride);
+  const int64_t staged = std::max(part_pixels_, kernels_.cache_floats / 16 / per_pixel);
+  block_.columns = ceil_div(result.columns, ceil_div(result.columns, std::max(staged / 4, 2 * kPixelGrain)));
+  block_.rows = std::min(ceil_div(staged, block_.columns), result.rows);
+  patch_ = {reach_of(op_.rows, {0, block_.rows}).size(), reach_of(op_.columns, {0, block_.columns}).size(), channels};
+  // A window that is mostly gaps takes less room as a patch for each tap.
+  by_tap_ = !are_rows_whole(op_) &&
+            static_cast<double>(patch_.rows) * patch_.columns > static_cast<double>(taps()) * block_.pixels();
+  if (by_tap_) patch_ = {block_.rows, block_.columns, channels};
+}
+
+std::vector<Segment> Patches::segments(Range columns) const {
+  std::vector<Segment> all;
+  for (int64_t column = columns.begin; column < columns.end;) {
+    const Segment next{offset_of(column), std::min(patch_.channels - column % patch_.channels, columns.end - column)};
+    const bool continues = !all.empty() && all.back().offset + all.back().length == next.offset;
+    continues ? void(all.back().length += next.length) : all.push_back(next);
+    column += next.length;
+  }
+  return all;
+}
+
+void Patches::for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
+                             FunctionRef<void(const Box&)> body) const {
+  if (!stages_) return body(op_.rows.stride == 1 && op_.columns.stride == 1 ? flattened(box, operands, result) : box);
+  const int64_t down = ceil_div(box.rows.size(), block_.rows);
+  const int64_t across = ceil_div(box.columns.size(), block_.columns);
+  for (int64_t y = 0; y < down; ++y) {
+    for (int64_t x = 0; x < across; ++x)
+      body({piece_of(box.rows, y, down), piece_of(box.columns, x, across), box.channels});
+  }
+}
+
+void Patches::for_each_part(const Box& block, const Image& input, const Image& result, const Finish& finish,
+                            float* scratch, FunctionRef<void(Box, const LeftRows&)> body) const {
+  const Image windows = stages_ ? stage(block, input, scratch) : strided(input);
+  const int64_t columns = block.columns.size();
+  const int64_t across = ceil_div(columns, part_pixels_ + part_pixels_ / 2);
+  const bool joins_rows =
+      across == 1 && result.is_seamless(columns) && (!finish.addend || finish.addend->is_seamless(columns));
+  const int64_t down = ceil_div(block.rows.size(), joins_rows ? ceil_div(part_pixels_, columns) : 1);
+  for (int64_t y = 0; y < down; ++y) {
+    for (int64_t x = 0; x < across; ++x) {
+      const Box part{piece_of(block.rows, y, down), piece_of(block.columns, x, across, kPixelGrain)};
+      if (part.columns.empty()) continue;
+      body(part, {windows.at(part), windows.pixel_stride, part.columns.size(),
+                  windows.row_stride - part.columns.size() * windows.pixel_stride});
+    }
+  }
+}
+
+int64_t Patches::offset_of_tap(int64_t tap) const {
+  if (by_tap_) return tap * patch_.elements();
+  const int64_t row = tap / op_.columns.size * op_.rows.dilation;
+  return (row * patch_.columns + tap % op_.columns.size * op_.columns.dilation) * patch_.channels;
+}
+
+/// The image whose pixel (y, x) is where the window of the result's (y, x) starts.
+Image Patches::strided(Image image) const {
+  image.row_stride *= op_.rows.stride;
+  image.pixel_stride *= op_.columns.stride;
+  return image;
+}
+
+/// Copies `inside`, a part of `all`, and fills the rest with zeros. `to` starts at the corner of `all`.
+void Patches::copy_padded(const Image& from, const Box& all, Box inside, const Image& to) const {
+  if (inside.columns.empty()) inside.rows.end = inside.rows.begin;
+  const auto clear = [&](int64_t y, Range columns) {
+    if (!columns.empty())
+      std::fill_n(to.at(y - all.rows.begin, columns.begin - all.columns.begin, 0), columns.size() * patch_.channels,
+                  0.0F);
+  };
+  for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
+    if (y < inside.rows.begin || y >= inside.rows.end) {
+      clear(y, all.columns);
+    } else {
+      clear(y, {all.columns.begin, inside.columns.begin});
+      clear(y, {inside.columns.end, all.columns.end});
+    }
+  }
+  if (inside.rows.empty()) return;
+  kernels_.copy(from.from(inside),
+                to.from(inside.rows.begin - all.rows.begin, inside.columns.begin - all.columns.begin, 0),
+                {inside.rows.size(), inside.columns.size(), patch_.channels});
+}
+
+/// Returns what `strided` would for the padded input.
+Image Patches::stage(const Box& block, const Image& input, float* scratch) const {
+  const auto patch_at = [&](int64_t offset) { return Image::dense(scratch + offset, patch_.columns, patch_.channels); };
+  if (!by_tap_) {
+    const Box all{reach_of(op_.rows, block.rows), reach_of(op_.columns, block.columns)};
+    copy_padded(input, all, {all.rows.within({0, input_.rows}), all.columns.within({0, input_.columns})}, patch_at(0));
+    return strided(patch_at(0)).from(-block.rows.begin, -block.columns.begin, 0);
+  }
+  const auto landing_inside = [](const Window& window, int64_t shift, int64_t length) {
+    return Range{ceil_div(std::max<int64_t>(-shift, 0), window.stride),
+                 ceil_div(std::max<int64_t>(length - shift, 0), window.stride)};
+  };
+  for (int64_t tap = 0; tap < taps(); ++tap) {
+    const int64_t down = tap / op_.columns.size * op_.rows.dilation - op_.rows.before;
+    const int64_t across = tap % op_.columns.size * op_.columns.dilation - op_.columns.before;
+    const Box inside{block.rows.within(landing_inside(op_.rows, down, input_.rows)),
+                     block.columns.within(landing_inside(op_.columns, across, input_.columns))};
+    copy_padded(strided(input.from(down, across, 0)), block, inside, patch_at(offset_of_tap(tap)));
+  }
+  return patch_at(0).from(-block.rows.begin, -block.columns.begin, 0);
+}
+
+Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish) {
+  return {.pixels = part.extent().pixels(),
+          .width = part.channels.size(),
+          .start = bias != nullptr ? bias : result.at(part),
+          .start_stride = bias != nullptr ? 0 : result.pixel_stride,
+          .addend = finish.addend != nullptr ? finish.addend->at(part) : nullptr,
+          .addend_stride = finish.addend != nullptr ? finish.addend->pixel_stride : 0,
+          .low = finish.low,
+          .high = finish.high,
+          .result = result.at(part),
+          .result_stride = result.pixel_stride};
+}
+
+}  // namespace tercel::cpu

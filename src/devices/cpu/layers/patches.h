@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/cpu/layer.h"
+
+namespace tercel::cpu {
+
+/// A convolution's input as the left matrix of a product, in which a pixel's row is its window.
+///
+/// Unless the window is a single tap, a block's input is first copied into a patch with its padding. The product then
+/// meets no border, each row of the window is one segment, and the copy takes any layout: it is all that a first layer
+/// on three planes needs.
+class Patches {
+ public:
+  /// Whether the taps in each row of a window are sure to be one segment.
+  static bool are_rows_whole(const Conv& op);
+
+  /// Asks for the convolution's input.
+  static void read(LayerSite& site);
+
+  /// A window has `channels` channels, and a product takes about `part_pixels` of them at a time.
+  Patches(const LayerSite& site, int64_t channels, int64_t part_pixels);
+
+  int64_t scratch_floats() const { return stages_ ? patch_.elements() * (by_tap_ ? taps() : 1) : 0; }
+  int64_t part_pixels() const { return part_pixels_; }
+  /// No part has more.
+  int64_t most_part_pixels() const { return part_pixels_ * 5 / 2; }
+
+  /// Where columns of the matrix lie in a row.
+  int64_t offset_of(int64_t column) const { return offset_of_tap(column / patch_.channels) + column % patch_.channels; }
+  std::vector<Segment> segments(Range columns) const;
+
+  /// Cuts `box` into blocks whose windows fit one patch.
+  void for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
+                      FunctionRef<void(const Box& block)> body) const;
+
+  /// Cuts `block` into parts whose pixels lie at even steps in `result` and in the addend.
+  void for_each_part(const Box& block, const Image& input, const Image& result, const Finish& finish, float* scratch,
+                     FunctionRef<void(Box part, const LeftRows& left)> body) const;
+
+ private:
+  int64_t taps() const { return op_.rows.size * op_.columns.size; }
+  int64_t offset_of_tap(int64_t tap) const;
+  Image strided(Image image) const;
+  void copy_padded(const Image& from, const Box& all, Box inside, const Image& to) const;
+  Image stage(const Box& block, const Image& input, float* scratch) const;
+
+  const Kernels& kernels_;
+  Conv op_;
+  Extent input_;
+  int64_t part_pixels_;
+  bool stages_;
+  bool by_tap_ = false;
+  Extent block_;
+  Extent patch_;
+};
+
+/// A product's result, start and finish. Without `bias`, it adds to what `part` of `result` holds.
+Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish);
+
+}  // namespace tercel::cpu
