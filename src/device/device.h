@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "device/run_control.h"
 #include "device/weight_store.h"
 #include "graph/graph.h"
 #include "tercel/request.h"
@@ -28,6 +29,11 @@ class Stream {
   /// plan's steps are timed and added to it.
   virtual void run(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                    std::vector<StepProfile>* profile) = 0;
+
+  RunControl& control() { return control_; }
+
+ private:
+  RunControl control_;
 };
 
 /// A device as one model has opened it.

@@ -18,6 +18,8 @@ void release_spent(const SourceGraph& graph, int first, int last, std::span<Datu
 
 void Executor::run(const SourceGraph& graph, std::span<Datum> edges, Placement place,
                    std::vector<StepProfile>* profile) {
+  const RunControl& control = stream_->control();
+  control.stop_if_cancelled();  // A loop's body may have no nodes.
   const int count = static_cast<int>(graph.nodes.size());
   for (int first = 0; first < count;) {
     const std::shared_ptr<const CompiledStage> stage = plans_.stage_for(graph, first, edges);
@@ -26,6 +28,7 @@ void Executor::run(const SourceGraph& graph, std::span<Datum> edges, Placement p
     const int next = stage->end + (stage->executes_end ? 1 : 0);
     if (next < count) release_spent(graph, first, next, edges);
     first = next;
+    control.stop_if_cancelled();
   }
   for (const EdgeId edge : graph.outputs) edges[edge] = datum_on(graph, edge, edges);
 }

@@ -1,35 +1,91 @@
 #include "tercel/request.h"
 
+#include <tuple>
+
+#include "runtime/lane.h"
 #include "runtime/model_state.h"
 
 namespace tercel {
 
 struct Request::State {
-  explicit State(std::shared_ptr<Model::State> owner) : model(std::move(owner)), binding(model->new_binding()) {}
+  State(std::shared_ptr<Model::State> owner, std::unique_ptr<Stream> stream)
+      : model(std::move(owner)),
+        control(stream->control()),
+        binding(*model->network, model->frame_inputs, Executor(model->plans, std::move(stream))),
+        lane(std::make_shared<Lane>([this] { binding.run(nullptr); }, control)) {}
+
+  /// The binding, for anything but a run.
+  Binding& idle() {
+    lane->require_idle();
+    return binding;
+  }
 
   std::shared_ptr<Model::State> model;
+  RunControl& control;
   Binding binding;
+  std::shared_ptr<Lane> lane;
 };
 
-Request::Request(const Model& model) : state_(std::make_unique<State>(model.state_)) {}
+Request::Request(const Model& model)
+    : state_(std::make_unique<State>(model.state_, model.state_->device->open_stream())) {}
+
 Request::Request(Request&& other) noexcept = default;
-Request& Request::operator=(Request&& other) noexcept = default;
-Request::~Request() = default;
 
-void Request::set_input(std::string_view name, Tensor tensor) { state_->binding.set_input(name, std::move(tensor)); }
+Request& Request::operator=(Request&& other) noexcept {
+  if (this == &other) return *this;
+  std::destroy_at(this);
+  return *std::construct_at(this, std::move(other));
+}
 
-void Request::set_output(std::string_view name, Tensor tensor) { state_->binding.set_output(name, std::move(tensor)); }
+Request::~Request() {
+  // What `fork` caught half way through a run is in no state to be freed.
+  if (state_ && !state_->lane->close()) std::ignore = state_.release();
+}
 
-void Request::run() { state_->binding.run(nullptr); }
+void Request::set_input(std::string_view name, Tensor tensor) { state_->idle().set_input(name, std::move(tensor)); }
+
+void Request::set_frames(std::string_view name, std::span<const FrameRegion> frames) {
+  state_->idle().set_frames(name, frames);
+}
+
+void Request::set_output(std::string_view name, Tensor tensor) { state_->idle().set_output(name, std::move(tensor)); }
+
+void Request::clear() { state_->idle().clear(); }
+
+void Request::limit_threads(int threads) {
+  require_argument(threads >= 0, "threads should be 0 or more, got {}", threads);
+  state_->lane->require_idle();
+  state_->control.thread_limit = threads == 0 ? RunControl::kUnlimited : threads;
+}
+
+void Request::run() {
+  state_->lane->run([&] { state_->binding.run(nullptr); });
+}
+
+void Request::start(Callback callback) { state_->lane->start(std::move(callback)); }
+
+bool Request::running() const { return state_->lane->running(); }
+
+void Request::wait() { state_->lane->wait(std::nullopt); }
+
+bool Request::wait_for(std::chrono::duration<double> timeout) {
+  using Clock = std::chrono::steady_clock;
+  // A longer time would overflow the clock.
+  if (timeout > std::chrono::years(100)) return state_->lane->wait(std::nullopt);
+  if (!(timeout.count() > 0)) return state_->lane->wait(Clock::time_point());
+  return state_->lane->wait(Clock::now() + std::chrono::ceil<Clock::duration>(timeout));
+}
+
+void Request::cancel() { state_->lane->cancel(); }
 
 std::vector<StepProfile> Request::profile() {
   std::vector<StepProfile> steps;
-  state_->binding.run(&steps);
+  state_->lane->run([&] { state_->binding.run(&steps); });
   return steps;
 }
 
-const Tensor& Request::output(size_t index) const { return state_->binding.output(index); }
+const Tensor& Request::output(size_t index) const { return state_->idle().output(index); }
 
-const Tensor& Request::output(std::string_view name) const { return state_->binding.output(name); }
+const Tensor& Request::output(std::string_view name) const { return state_->idle().output(name); }
 
 }  // namespace tercel

@@ -1,5 +1,7 @@
 #include "devices/cpu/cpu_device.h"
 
+#include <optional>
+
 #include "base/processor.h"
 #include "base/stopwatch.h"
 #include "devices/cpu/arena.h"
@@ -45,10 +47,13 @@ class CpuStream final : public Stream {
     }
 
     const FlushDenormals flush;
-    Team team(plan.threads);
-    const Run run{addresses_, team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
+    std::optional<Team> team(std::in_place, control().allowed_threads(plan.threads));
+    const Run run{addresses_, *team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
                   tensors_};
     for (const std::unique_ptr<Step>& step : plan.steps) {
+      control().stop_if_cancelled();
+      // Gives cores to runs that have started meanwhile, and takes those of runs that have ended.
+      if (const int threads = control().allowed_threads(plan.threads); threads != team->size()) team.emplace(threads);
       if (profile == nullptr) {
         step->run(run);
         continue;

@@ -1,0 +1,251 @@
+#include "runtime/lane.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/processor.h"
+
+namespace tercel {
+namespace {
+
+constexpr std::chrono::seconds kIdleThreadLife{10};
+/// A callback may be stuck on something that the exiting thread holds.
+constexpr std::chrono::seconds kPatienceAtExit{1};
+
+thread_local const Lane* lane_calling_back = nullptr;
+
+std::exception_ptr failure_of(FunctionRef<void()> body) {
+  try {
+    body();
+    return nullptr;
+  } catch (const std::exception&) {  // Not everything: a thread that is told to exit unwinds too.
+    return std::current_exception();
+  }
+}
+
+}  // namespace
+
+/// Gives started runs a thread each, in order and no more at once than there are cores, which they share evenly. A
+/// thread hands its turn on before it calls back, so a slow callback holds up no other request.
+///
+/// Never destroyed: its threads may outlive `main`.
+class Lane::Scheduler {
+ public:
+  static Scheduler& instance() {
+    static Scheduler* scheduler = [] {
+      pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                     [] { std::construct_at(&instance(), instance().generation_ + 1); });
+      return new Scheduler(0);
+    }();
+    return *scheduler;
+  }
+
+  explicit Scheduler(int generation) : generation_(generation) {}
+
+  /// Every other method needs it held.
+  static Lock lock() { return Lock(instance().mutex_); }
+
+  /// How many times the process has been forked off.
+  int generation() const { return generation_; }
+  bool exiting() const { return exiting_; }
+
+  /// Throws unless there is a thread to serve the next lane that is queued.
+  void ensure_thread() {
+    if (threads_ > 0) return;
+    [[maybe_unused]] static const int registered = std::atexit([] { instance().wind_down(); });
+    cores_ = usable_cores();
+    if (!hire()) fail(ErrorCode::out_of_memory, "the system allows no more threads");
+  }
+
+  void enqueue(std::shared_ptr<Lane> lane) {
+    queue_.push_back(std::move(lane));
+    rouse();
+  }
+
+  /// A cancelled run needs no core, so it need not wait for one.
+  void expedite(const Lane& lane) {
+    const auto queued = std::ranges::find(queue_, &lane, &std::shared_ptr<Lane>::get);
+    if (queued == queue_.end()) return;
+    std::rotate(queue_.begin(), queued, queued + 1);
+    rouse();
+  }
+
+ private:
+  bool has_work() const {
+    return !queue_.empty() && (std::ssize(computing_) < cores_ || queue_.front()->control_.cancelled);
+  }
+
+  void rouse() {
+    if (!has_work()) return;
+    if (idle_ == 0) hire();  // Failing that, a thread will come back from its lane.
+    work_arrived_.notify_one();
+  }
+
+  bool hire() {
+    if (failure_of([&] { std::thread(&Scheduler::serve, this).detach(); })) return false;
+    ++threads_;
+    ++idle_;
+    return true;
+  }
+
+  void serve() {
+    pthread_setname_np(pthread_self(), "tercel-request");
+    Lock lock(mutex_);
+    while (work_arrived_.wait_for(lock, kIdleThreadLife, [&] { return has_work(); })) {
+      --idle_;
+      std::shared_ptr<Lane> lane = std::move(queue_.front());
+      queue_.pop_front();
+      computing_.push_back(lane.get());
+      share_cores();
+      lane->compute(lane->work_, lock);
+      std::erase(computing_, lane.get());
+      share_cores();
+      lane->call_back(lock);
+
+      // The last owner frees what a callback threw, which may run the user's code.
+      lock.unlock();
+      lane = nullptr;
+      lock.lock();
+      ++idle_;
+      thread_returned_.notify_all();
+    }
+    --idle_;
+    --threads_;
+  }
+
+  void share_cores() {
+    for (Lane* lane : computing_) lane->control_.fair_share = std::max<int>(1, cores_ / std::ssize(computing_));
+    rouse();
+  }
+
+  /// Runs and callbacks should not be under way while the statics that they use are destroyed.
+  void wind_down() {
+    Lock lock(mutex_);
+    exiting_ = true;
+    for (Lane* lane : computing_) lane->control_.cancelled = true;
+    for (const std::shared_ptr<Lane>& lane : queue_) lane->control_.cancelled = true;
+    rouse();
+    const int own = lane_calling_back != nullptr ? 1 : 0;
+    thread_returned_.wait_for(lock, kPatienceAtExit, [&] { return queue_.empty() && threads_ - idle_ <= own; });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::condition_variable thread_returned_;
+  std::deque<std::shared_ptr<Lane>> queue_;
+  std::vector<Lane*> computing_;
+  int generation_;
+  int cores_ = 1;
+  int threads_ = 0;
+  int idle_ = 0;
+  bool exiting_ = false;
+};
+
+void Lane::require_idle() const { require_argument(!running_, "the request is still running"); }
+
+void Lane::run(FunctionRef<void()> body) {
+  Lock lock = Scheduler::lock();
+  begin();
+  control_.fair_share = RunControl::kUnlimited;
+  compute(body, lock);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Lane::start(Request::Callback callback) {
+  const Lock lock = Scheduler::lock();
+  Scheduler& scheduler = Scheduler::instance();
+  if (scheduler.exiting() && lane_calling_back != nullptr) fail(ErrorCode::cancelled, "the process is exiting");
+  scheduler.ensure_thread();
+  begin();
+  callback_ = std::move(callback);
+  scheduler.enqueue(shared_from_this());
+}
+
+bool Lane::wait(Deadline deadline) {
+  Lock lock = Scheduler::lock();
+  if (cut_off_by_fork()) fail(ErrorCode::cancelled, "the request was under way when the process forked");
+  const auto done = [&] { return settled(); };
+  if (!deadline) {
+    changed_.wait(lock, done);
+  } else if (!changed_.wait_until(lock, *deadline, done)) {
+    return false;
+  }
+  if (callback_failure_) std::rethrow_exception(std::exchange(callback_failure_, nullptr));
+  if (failure_) std::rethrow_exception(failure_);
+  return true;
+}
+
+void Lane::cancel() {
+  const Lock lock = Scheduler::lock();
+  cancel_restart_ = !running_ && calling_back_ && !in_own_callback();
+  interrupt();
+}
+
+bool Lane::close() {
+  std::deque<Completion> dropped;  // Only a callback that destroys its own request leaves any. They die unlocked.
+  Lock lock = Scheduler::lock();
+  if (cut_off_by_fork()) return false;
+  closed_ = true;
+  interrupt();
+  changed_.wait(lock, [&] { return settled(); });
+  dropped.swap(completions_);
+  return true;
+}
+
+bool Lane::in_own_callback() const { return lane_calling_back == this; }
+
+bool Lane::settled() const { return !running_ && (!calling_back_ || in_own_callback()); }
+
+bool Lane::cut_off_by_fork() const { return !settled() && generation_ != Scheduler::instance().generation(); }
+
+void Lane::begin() {
+  if (cut_off_by_fork()) fail(ErrorCode::cancelled, "the request was under way when the process forked");
+  if (closed_) fail(ErrorCode::cancelled, "the request is being destroyed");
+  require_idle();
+  running_ = true;
+  generation_ = Scheduler::instance().generation();
+  control_.cancelled = std::exchange(cancel_restart_, false) && in_own_callback();
+}
+
+void Lane::compute(FunctionRef<void()> body, Lock& lock) {
+  lock.unlock();
+  const std::exception_ptr failure = failure_of(body);
+  lock.lock();
+  // A cancellation that came after the last step counts too, or a callback that restarts would never hear of it.
+  failure_ = failure ? failure : failure_of([&] { control_.stop_if_cancelled(); });
+  if (callback_) completions_.push_back({std::exchange(callback_, nullptr), failure_});
+  running_ = false;
+  changed_.notify_all();
+}
+
+void Lane::call_back(Lock& lock) {
+  if (calling_back_) return;  // The thread that is in the last run's callback will take this one too.
+  calling_back_ = true;
+  lane_calling_back = this;
+  while (!completions_.empty()) {
+    Completion completion = std::move(completions_.front());
+    completions_.pop_front();
+    lock.unlock();
+    if (std::exception_ptr thrown = failure_of([&] { completion.callback(completion.failure); })) {
+      const Lock briefly = Scheduler::lock();
+      std::swap(callback_failure_, thrown);
+    }
+    completion = {};
+    lock.lock();
+  }
+  lane_calling_back = nullptr;
+  calling_back_ = cancel_restart_ = false;
+  changed_.notify_all();
+}
+
+void Lane::interrupt() {
+  if (!running_) return;
+  control_.cancelled = true;
+  Scheduler::instance().expedite(*this);
+}
+
+}  // namespace tercel
