@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/failure.h"
 #include "base/processor.h"
+#include "base/waiting.h"
 
 namespace tercel {
 namespace {
@@ -17,15 +19,6 @@ constexpr std::chrono::seconds kIdleThreadLife{10};
 constexpr std::chrono::seconds kPatienceAtExit{1};
 
 thread_local const Lane* lane_calling_back = nullptr;
-
-std::exception_ptr failure_of(FunctionRef<void()> body) {
-  try {
-    body();
-    return nullptr;
-  } catch (const std::exception&) {  // Not everything: a thread that is told to exit unwinds too.
-    return std::current_exception();
-  }
-}
 
 }  // namespace
 
@@ -165,15 +158,10 @@ void Lane::start(Request::Callback callback) {
   scheduler.enqueue(shared_from_this());
 }
 
-bool Lane::wait(Deadline deadline) {
+bool Lane::wait(std::chrono::duration<double> timeout) {
   Lock lock = Scheduler::lock();
   if (cut_off_by_fork()) fail(ErrorCode::cancelled, "the request was under way when the process forked");
-  const auto done = [&] { return settled(); };
-  if (!deadline) {
-    changed_.wait(lock, done);
-  } else if (!changed_.wait_until(lock, *deadline, done)) {
-    return false;
-  }
+  if (!await(changed_, lock, timeout, [&] { return settled(); })) return false;
   if (callback_failure_) std::rethrow_exception(std::exchange(callback_failure_, nullptr));
   if (failure_) std::rethrow_exception(failure_);
   return true;

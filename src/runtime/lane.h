@@ -7,7 +7,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include "base/function_ref.h"
 #include "device/run_control.h"
@@ -21,8 +20,6 @@ namespace tercel {
 /// A callback may destroy its request, so the thread that calls it shares the lane, which outlives the request.
 class Lane : public std::enable_shared_from_this<Lane> {
  public:
-  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
-
   /// `work` is what `start` runs. Neither it nor `control` is used after `close`.
   Lane(std::function<void()> work, RunControl& control) : work_(std::move(work)), control_(control) {}
 
@@ -32,7 +29,7 @@ class Lane : public std::enable_shared_from_this<Lane> {
   /// Runs `body` on this thread, as a run that can be waited for and cancelled.
   void run(FunctionRef<void()> body);
   void start(Request::Callback callback);
-  bool wait(Deadline deadline);
+  bool wait(std::chrono::duration<double> timeout);
   void cancel();
 
   /// Cancels, and waits for the run and the callbacks. Returns false if `fork` cut them off half way.

@@ -66,15 +66,9 @@ void Request::start(Callback callback) { state_->lane->start(std::move(callback)
 
 bool Request::running() const { return state_->lane->running(); }
 
-void Request::wait() { state_->lane->wait(std::nullopt); }
+void Request::wait() { wait_for(std::chrono::duration<double>::max()); }
 
-bool Request::wait_for(std::chrono::duration<double> timeout) {
-  using Clock = std::chrono::steady_clock;
-  // A longer time would overflow the clock.
-  if (timeout > std::chrono::years(100)) return state_->lane->wait(std::nullopt);
-  if (!(timeout.count() > 0)) return state_->lane->wait(Clock::time_point());
-  return state_->lane->wait(Clock::now() + std::chrono::ceil<Clock::duration>(timeout));
-}
+bool Request::wait_for(std::chrono::duration<double> timeout) { return state_->lane->wait(timeout); }
 
 void Request::cancel() { state_->lane->cancel(); }
 
