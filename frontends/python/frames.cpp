@@ -4,8 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <mutex>
-
+#include "interpreter.h"
 #include "names.h"
 
 namespace tercel::python {
@@ -22,50 +21,11 @@ PixelFormat parse_format(std::string_view word) {
   return formats.parse(word);
 }
 
-/// Objects whose last frame went away on a thread that lacked the GIL. Waiting for it there could deadlock.
-class Orphans {
- public:
-  static Orphans& all() {
-    static auto* const orphans = new Orphans;
-    return *orphans;
-  }
-
-  void add(PyObject* object) {
-    const std::scoped_lock lock(mutex_);
-    objects_.push_back(object);
-    const auto later = [](void* /*unused*/) {
-      all().release();
-      return 0;
-    };
-    if (objects_.size() == 1) Py_AddPendingCall(later, nullptr);
-  }
-
-  void release() {
-    std::vector<PyObject*> taken;
-    {
-      const std::scoped_lock lock(mutex_);
-      taken.swap(objects_);
-    }
-    for (PyObject* object : taken) Py_DECREF(object);
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<PyObject*> objects_;
-};
-
 /// The deleter of a frame's owner, if that is a Python object.
 struct Loan {
   bool is_writable;
 
-  void operator()(PyObject* object) const {
-    if (!nb::is_alive()) return;
-    if (PyGILState_Check() != 0) {
-      Py_DECREF(object);
-    } else {
-      Orphans::all().add(object);
-    }
-  }
+  void operator()(PyObject* object) const { release(object); }
 };
 
 bool is_writable(const Frame& frame) {
@@ -77,7 +37,7 @@ nb::object helper(const char* name) { return nb::module_::import_("tercel._pictu
 
 /// Python finds the planes, and has checked their shapes and strides against the format.
 Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
-  Orphans::all().release();  // Pending calls run only while the main thread does.
+  release_orphans();  // Pending calls run only while the main thread does.
   nb::object found = helper("find_planes")(picture, format, matrix, range);
   std::vector<Plane> planes;
   for (const nb::handle plane : found.attr("addresses")) {

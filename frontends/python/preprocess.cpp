@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "frames.h"
+#include "interpreter.h"
 #include "names.h"
 
 namespace tercel::python {
@@ -69,20 +70,12 @@ std::vector<FrameRegion> regions_of(const Frame& frame, nb::handle regions) {
 
 nb::object call(const Preprocess& prepare, nb::handle source, nb::handle regions, nb::handle out) {
   const std::vector<FrameRegion> batch = regions.is_none() ? to_batch(source) : regions_of(to_frame(source), regions);
-  if (out.is_none()) {
-    return to_numpy([&] {
-      const nb::gil_scoped_release unlocked;
-      return prepare(batch);
-    }());
-  }
+  if (out.is_none()) return to_numpy(unlocked([&] { return prepare(batch); }));
   const ArrayView view = view_array(out);
   if (!view.array.is(out) || !nb::cast<bool>(out.attr("flags").attr("writeable"))) {
     throw Error(ErrorCode::invalid_argument, "`out` must be a writable, contiguous array");
   }
-  {
-    const nb::gil_scoped_release unlocked;
-    prepare(batch, view.tensor);
-  }
+  unlocked([&] { prepare(batch, view.tensor); });
   return view.array;
 }
 
@@ -90,7 +83,7 @@ void restore(const Preprocess& prepare, nb::handle image, nb::handle target, nb:
   const ArrayView view = view_array(image);
   const Frame to = to_target(target);
   const Frame from = source.is_none() ? Frame() : to_frame(source);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   prepare.restore(view.tensor, to, from);
 }
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tercel._core import Error, Frame
 
 Array = NDArray[Any]
+AnyPicture: TypeAlias = Any  # A `Frame`, an array, a Pillow image or a PyAV frame.
 
 
 class _Plane(NamedTuple):
@@ -186,6 +187,10 @@ def _is_instance(picture: Any, module: str, name: str) -> bool:
     return isinstance(picture, getattr(sys.modules.get(module), name, ()))
 
 
+def is_video_frame(picture: AnyPicture) -> bool:
+    return _is_instance(picture, "av", "VideoFrame")
+
+
 def _from_arrays(picture: Any, format: str | None) -> Picture:
     if isinstance(picture, tuple | list) and format is not None:
         return _from_planes([np.asarray(plane) for plane in picture], format)
@@ -204,7 +209,7 @@ def find_planes(picture: Any, format: str | None, matrix: str | None, range: str
         found = Picture(picture.format, picture.width, picture.height, picture.planes, picture.matrix, picture.range)
     elif _is_instance(picture, "PIL.Image", "Image"):
         found = _from_pillow(picture)
-    elif _is_instance(picture, "av", "VideoFrame"):
+    elif is_video_frame(picture):
         found = _from_pyav(picture)
     else:
         found, format = _from_arrays(picture, format), None
@@ -222,3 +227,32 @@ def shape_planes(planes: Sequence[Array], format: str, is_writable: bool) -> tup
         samples = plane.view(_sample_type(format))
         shaped.append(samples if layout.depth == 1 else samples.reshape(len(samples), -1, layout.depth))
     return tuple(shaped if is_writable else map(_read_only, shaped))
+
+
+def _to_array(frame: Frame) -> Array:
+    """An array is RGB, but its frame may have the format of the way that it lay in memory."""
+    planes = frame.planes
+    array = planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
+    return np.ascontiguousarray(array[..., ::-1]) if "bgr" in frame.format else array
+
+
+def _to_pyav(frame: Frame, source: Any) -> Any:
+    names = [name for name, format in _FFMPEG_FORMATS.items() if format == frame.format]
+    is_same = source.format.name.replace("yuvj", "yuv") in names
+    result = type(source)(frame.width, frame.height, source.format.name if is_same else names[0])
+    for to, plane in zip(_from_pyav(result).planes, frame.planes, strict=True):
+        to[...] = plane.reshape(to.shape)
+    for name in ["pts", "time_base", "duration", *(["colorspace", "color_range"] if is_same else [])]:
+        if (value := getattr(source, name, None)) is not None:
+            setattr(result, name, value)
+    return result
+
+
+def same_kind(frame: Frame, source: AnyPicture) -> AnyPicture:
+    """A frame that was made from `source`, as the same kind of picture."""
+    if isinstance(source, Frame):
+        return frame
+    if is_video_frame(source):
+        return _to_pyav(frame, source)
+    array = _to_array(frame)
+    return sys.modules["PIL.Image"].fromarray(array) if _is_instance(source, "PIL.Image", "Image") else array

@@ -1,0 +1,162 @@
+#include "interpreter.h"
+
+#include <cxxabi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "names.h"
+#include "tercel/error.h"
+
+namespace tercel::python {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::duration<double> kBetweenSignalChecks = 50ms;
+/// A callback may be stuck on something that will never come.
+constexpr std::chrono::duration<double> kPatienceAtExit = 2s;
+
+constexpr Names<ErrorCode, 7> kCodes{
+    "code", {"invalid_argument", "invalid_model", "unsupported", "io", "out_of_memory", "device", "cancelled"}};
+
+std::atomic<bool> exiting = false;
+std::atomic<int> visitors = 0;  ///< Calls of `with_gil` that are under way.
+
+struct Orphans {
+  /// Never destroyed, since threads may outlive `main`. The child of a `fork` leaks its parent's.
+  static Orphans& all() {
+    static Orphans* const orphans = [] {
+      pthread_atfork(nullptr, nullptr, [] { std::construct_at(&all()); });
+      return new Orphans;
+    }();
+    return *orphans;
+  }
+
+  std::mutex mutex;
+  std::vector<PyObject*> objects;
+};
+
+/// Python ends a thread that wants the GIL after finalisation by unwinding it, which C++ frames do not survive.
+void or_sleep_for_ever(const auto& body) {
+  try {
+    body();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Raised& raised) {
+    PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(raised.value.get())), raised.value.get());
+  } catch (const Error& error) {
+    const nb::handle type(static_cast<PyObject*>(error_type));
+    const nb::object value = type(to_python(error.what()));
+    value.attr("code") = to_python(kCodes[error.code()]);
+    PyErr_SetObject(type.ptr(), value.ptr());
+  }
+}
+
+}  // namespace
+
+Unlocked::~Unlocked() {
+  or_sleep_for_ever([&] { PyEval_RestoreThread(thread_); });
+}
+
+bool await(std::optional<double> seconds, const std::function<bool(std::chrono::duration<double>)>& attempt) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+    const auto left = seconds ? std::chrono::duration<double>(*seconds) - spent : 2 * kBetweenSignalChecks;
+    if (unlocked([&] { return attempt(std::min(left, kBetweenSignalChecks)); })) return true;
+    if (!(left > kBetweenSignalChecks)) return false;
+    if (PyErr_CheckSignals() < 0) nb::raise_python_error();
+  }
+}
+
+void release(PyObject* object) {
+  if (!nb::is_alive() || exiting) return;
+  if (PyGILState_Check() != 0) return Py_DecRef(object);
+  const auto later = [](void* /*unused*/) {
+    release_orphans();
+    return 0;
+  };
+  Orphans& orphans = Orphans::all();
+  const std::scoped_lock lock(orphans.mutex);
+  orphans.objects.push_back(object);
+  if (orphans.objects.size() == 1) Py_AddPendingCall(later, nullptr);
+}
+
+void release_orphans() {
+  std::vector<PyObject*> taken;
+  {
+    const std::scoped_lock lock(Orphans::all().mutex);
+    taken.swap(Orphans::all().objects);
+  }
+  for (PyObject* object : taken) Py_DECREF(object);
+}
+
+void with_gil(const std::function<void()>& body) {
+  struct Visit {
+    Visit() { ++visitors; }
+    ~Visit() { --visitors; }
+  } const visit;
+  // Python's own threads may go on: another `atexit` function may be using a decoder.
+  if (exiting && PyGILState_GetThisThreadState() == nullptr) throw Error(ErrorCode::cancelled, "Python is exiting");
+
+  std::exception_ptr failure;
+  or_sleep_for_ever([&] {
+    const PyGILState_STATE before = PyGILState_Ensure();
+    try {
+      body();
+    } catch (const nb::python_error& error) {
+      failure = std::make_exception_ptr(Raised(share(error.value())));
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    PyGILState_Release(before);
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void shut_out_threads() {
+  release_orphans();
+  exiting = true;
+  await(kPatienceAtExit.count(), [](std::chrono::duration<double> most) {
+    if (visitors > 0) std::this_thread::sleep_for(most);
+    return visitors == 0;
+  });
+}
+
+bool is_exiting() { return exiting; }
+
+nb::object to_python(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+void bind_error(nb::module_& module) {
+  const nb::object type = nb::steal(
+      PyErr_NewExceptionWithDoc("tercel.Error", "A model could not be loaded or run. `code` names the kind of cause.",
+                                PyExc_RuntimeError, nullptr));
+  type.attr("code") = to_python(kCodes[ErrorCode::invalid_argument]);
+  module.attr("Error") = type;
+  nb::register_exception_translator(raise_in_python, type.ptr());
+}
+
+nb::object to_python(const std::exception_ptr& failure) {
+  try {
+    if (failure) nb::cpp_function([&] { std::rethrow_exception(failure); })();
+    return nb::none();
+  } catch (const nb::python_error& error) {
+    return nb::borrow(error.value());
+  }
+}
+
+}  // namespace tercel::python

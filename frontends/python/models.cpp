@@ -1,0 +1,158 @@
+#include "models.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+
+#include "arrays.h"
+#include "frames.h"
+#include "interpreter.h"
+#include "tercel/error.h"
+
+namespace tercel::python {
+namespace {
+
+using namespace nb::literals;
+
+/// Sizes by input name, with None for a dynamic axis.
+using Shapes = std::map<std::string, std::vector<std::optional<std::int64_t>>>;
+
+/// A mapping from names, or one for a model's only input.
+std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network& network) {
+  if (preprocess.is_none()) return {};
+  if (nb::isinstance<Preprocess>(preprocess)) {
+    if (network.inputs().size() == 1) return {{network.inputs()[0].name, nb::cast<Preprocess>(preprocess)}};
+    throw Error(ErrorCode::invalid_argument, "the model has " + std::to_string(network.inputs().size()) +
+                                                 " inputs, so `preprocess` must be a mapping that names one");
+  }
+  std::map<std::string, Preprocess> named;
+  if (!nb::try_cast(preprocess, named))
+    throw nb::type_error("preprocess is a Preprocess, or a mapping of names to them");
+  return named;
+}
+
+Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess) {
+  Network network = read_network(source);
+  options.preprocess = by_input(preprocess, network);
+  const Unlocked unlocked;
+  if (shapes) {
+    std::map<std::string, Shape> fixed;
+    for (const auto& [name, dims] : *shapes) {
+      Shape& shape = fixed[name];
+      for (const auto& dim : dims) shape.push_back(dim.value_or(kDynamic));
+    }
+    network.reshape(fixed);
+  }
+  return Model(std::move(network), options);
+}
+
+nb::dict run(const Model& model, const nb::mapping& inputs) {
+  const Inputs given = to_inputs(inputs, model.preprocess());
+  return to_outputs(model, unlocked([&] { return model.run(given.tensors, given.frames); }));
+}
+
+nb::object port_shape(const Port& port) {
+  if (!port.shape) return nb::none();
+  nb::list dims;
+  for (const std::int64_t dim : *port.shape) dims.append(dim == kDynamic ? std::nullopt : std::optional(dim));
+  return nb::tuple(dims);
+}
+
+nb::dict metadata(const Model& model) {
+  nb::dict entries;
+  for (const auto& [key, value] : model.metadata()) entries[to_python(key)] = to_python(value);
+  return entries;
+}
+
+nb::dict attached(const Model& model) {
+  nb::dict entries;
+  for (const auto& [name, settings] : model.preprocess())
+    entries[to_python(name)] = nb::cast(settings, nb::rv_policy::copy);
+  return entries;
+}
+
+void bind_port(nb::module_& module) {
+  nb::class_<Port>(module, "Port", "One of a model's inputs or outputs.")
+      .def_prop_ro("name", [](const Port& port) { return to_python(port.name); })
+      .def_prop_ro("dtype", [](const Port& port) { return to_numpy(port.dtype); })
+      .def_prop_ro("shape", port_shape, "Sizes, with None for a dynamic axis. None if even the rank is unknown.")
+      .def("__repr__", [](const Port& port) { return to_python("<Port '" + port.name + "' " + describe(port) + ">"); });
+}
+
+}  // namespace
+
+Network read_network(nb::handle source) {
+  if (PyObject_CheckBuffer(source.ptr()) && !nb::isinstance<nb::str>(source)) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) nb::raise_python_error();
+    const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&view, PyBuffer_Release);
+    const Unlocked unlocked;
+    return Network::from_memory({static_cast<const std::byte*>(view.buf), static_cast<std::size_t>(view.len)});
+  }
+  std::filesystem::path path;
+  if (!nb::try_cast(source, path)) throw nb::type_error("a model is a path or ONNX bytes");
+  const Unlocked unlocked;
+  return Network::from_file(path);
+}
+
+std::string to_bytes(nb::handle text, const char* what) {
+  if (!nb::isinstance<nb::str>(text)) throw nb::type_error((std::string(what) + " must be strings").c_str());
+  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes.is_valid()) nb::raise_python_error();
+  return {bytes.c_str(), bytes.size()};
+}
+
+Inputs to_inputs(const nb::mapping& inputs, const std::map<std::string, Preprocess>& preprocess) {
+  // To Python's C API, lists and arrays are mappings too.
+  if (!nb::hasattr(inputs, "items")) throw nb::type_error("inputs are a mapping of names to arrays");
+  Inputs result;
+  for (const nb::handle item : inputs.items()) {
+    const std::string name = to_bytes(item[0], "input names");
+    try {
+      if (preprocess.contains(name) || nb::isinstance<Frame>(item[1])) {
+        result.frames.emplace(name, to_batch(item[1]));
+        continue;
+      }
+      const auto [array, view] = view_array(item[1]);
+      const Buffer owned = Buffer::borrow(view.data(), view.byte_size(), share(array));
+      result.tensors.emplace(name, Tensor(view.dtype(), view.shape(), owned));
+    } catch (const Error& error) {
+      throw Error(error.code(), "input '" + name + "': " + error.what());
+    }
+  }
+  return result;
+}
+
+nb::dict to_outputs(const Model& model, std::vector<Tensor> results) {
+  nb::dict outputs;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    outputs[to_python(model.outputs()[i].name)] = to_numpy(std::move(results[i]));
+  }
+  return outputs;
+}
+
+void bind_model(nb::module_& module) {
+  bind_port(module);
+  nb::class_<Model>(module, "Model", "A network prepared for a device. Any number of threads may run one model.")
+      .def(
+          "__init__",
+          [](Model* self, nb::handle source, int threads, const std::string& device,
+             const std::optional<Shapes>& shapes,
+             nb::handle preprocess) { new (self) Model(load(source, {threads, device}, shapes, preprocess)); },
+          "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
+          "preprocess"_a = nb::none(),
+          "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names. "
+          "An input that is given a `preprocess` takes frames and regions.")
+      .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
+      .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
+      .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
+      .def_prop_ro("metadata", metadata)
+      .def_prop_ro("preprocess", attached, "By input, what is attached to it, with its size, layout and type settled.")
+      .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.");
+}
+
+}  // namespace tercel::python

@@ -1,0 +1,69 @@
+#include "tercel/request.h"
+
+#include <nanobind/stl/optional.h>
+
+#include "interpreter.h"
+#include "models.h"
+
+namespace tercel::python {
+namespace {
+
+using namespace nb::literals;
+
+/// The methods that `Request` allows to one thread at a time keep the GIL, which so makes them safe on any.
+struct BoundRequest {
+  explicit BoundRequest(const Model& of) : model(of), request(of) {}
+
+  /// A callback that it waits for may need the GIL.
+  ~BoundRequest() {
+    const Unlocked unlocked;
+    const Request last = std::move(request);
+  }
+
+  Model model;
+  Request request;
+};
+
+void start(nb::pointer_and_handle<BoundRequest> self, const std::optional<nb::mapping>& inputs,
+           const std::optional<nb::callable>& callback) {
+  Request& request = self.p->request;
+  if (inputs) {
+    const Inputs given = to_inputs(*inputs, self.p->model.preprocess());
+    for (const auto& [name, tensor] : given.tensors) request.set_input(name, tensor);
+    for (const auto& [name, frames] : given.frames) request.set_frames(name, frames);
+  }
+  if (!callback) return request.start();
+  request.start([call = share(*callback), owner = share(self.h)](const std::exception_ptr& failure) {
+    with_gil([&] { nb::handle(call.get())(nb::handle(owner.get()), to_python(failure)); });
+  });
+}
+
+bool wait(BoundRequest& self, std::optional<double> timeout) {
+  return await(timeout, [&](auto most) { return self.request.wait_for(most); });
+}
+
+nb::dict outputs(const BoundRequest& self) {
+  std::vector<Tensor> results(self.model.outputs().size());
+  for (std::size_t index = 0; index < results.size(); ++index) results[index] = self.request.output(index);
+  return to_outputs(self.model, std::move(results));
+}
+
+}  // namespace
+
+void bind_request(nb::module_& module) {
+  nb::class_<BoundRequest>(module, "Request", "Runs a model in the background, one run at a time.")
+      .def(nb::init<const Model&>(), "model"_a)
+      .def("start", start, "inputs"_a = nb::none(), "callback"_a = nb::none(),
+           "Starts a run and returns. Inputs are read in place, and kept for later runs. `callback(request, error)` is "
+           "called on another thread once the run has ended, with None for success, and may start the next.")
+      .def(
+          "wait", wait, "timeout"_a = nb::none(),
+          "Waits for the run and its callback, and raises what either raised. Returns False if `timeout` seconds pass.")
+      .def(
+          "cancel", [](BoundRequest& self) { self.request.cancel(); },
+          "Has the run fail at its next step, with an Error whose code is 'cancelled'.")
+      .def_prop_ro("running", [](const BoundRequest& self) { return self.request.running(); })
+      .def_prop_ro("outputs", outputs, "The last run's, by name. Later runs leave the arrays alone.");
+}
+
+}  // namespace tercel::python

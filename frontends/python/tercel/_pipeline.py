@@ -1,0 +1,216 @@
+"""Frames from many streams through one stage, on threads of its own."""
+
+import atexit
+import contextlib
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from tercel import _core
+from tercel._core import Error, Frame, FrameRegion, Model
+from tercel._pictures import AnyPicture, is_video_frame, same_kind
+from tercel._results import Region
+from tercel._tasks import Classifier, Detector, Filter
+
+
+@dataclass(slots=True)
+class Output:
+    """A frame that has been through a pipeline.
+
+    `index` counts the frames submitted to the stream, so a gap shows drops. `generation` goes up when the stream
+    changes size or is restarted. `error` is what the stage raised for this frame, if anything.
+    """
+
+    frame: Frame
+    tag: Any
+    stream: int
+    index: int
+    generation: int
+    error: BaseException | None
+    _value: Any
+
+    @property
+    def value(self) -> Any:
+        """What the stage returned. Raises `error` if there is one."""
+        if self.error is not None:
+            raise self.error
+        return self._value
+
+
+class StreamCounts(NamedTuple):
+    """What has become of a stream's frames. Those that failed are among those delivered."""
+
+    submitted: int
+    dropped: int
+    delivered: int
+    failed: int
+
+
+class FanOut:
+    """Two stages as one, each a function of a list, as `Detector` and `Classifier` are.
+
+    `first` finds things in each frame, and `second` gets the regions of them all as one batch. A frame's result pairs
+    each thing with what `second` made of it, or with None if `region_of` passed it over by returning None.
+    """
+
+    def __init__(
+        self,
+        first: Callable[[list[Any]], Sequence[Sequence[Any]]],
+        second: Callable[[list[FrameRegion]], Sequence[Any]],
+        region_of: Callable[[Any], Region | None] = lambda found: found.region,
+    ) -> None:
+        self._first, self._second, self._region_of = first, second, region_of
+        self.model: Model | None = getattr(first, "model", None)
+
+    def __call__(self, source: AnyPicture) -> list[Any]:
+        """The pairs for a picture, or a list of pairs for each of a list."""
+        if not isinstance(source, list | tuple):
+            return list(self([source])[0])
+        frames = [_as_frame(picture) for picture in source]
+        found = [[(thing, self._region_of(thing)) for thing in things] for things in self._first(frames)]
+        regions = [
+            frame.region(*region) for frame, each in zip(frames, found, strict=True) for _, region in each if region
+        ]
+        answers = iter(self._second(regions) if regions else ())
+        return [[(thing, next(answers) if region else None) for thing, region in each] for each in found]
+
+
+class Pipeline:
+    """Runs a stage on frames from any number of streams, and gives back the results in each stream's order.
+
+    The stage is a `Classifier`, a `Detector`, a `Filter`, a `FanOut` or a function of a `Frame`. If `batched`, a
+    function takes a list of up to `batch` frames and returns a list. If `stateful`, it gets a stream's frames one at a
+    time, with a dict that lasts as long as the generation. An exception fails only the frame that caused it.
+
+    `workers` calls go on at once, and share `threads`. A stream has at most `queue_frames` and `queue_bytes` under way;
+    beyond that, `submit` blocks or drops the oldest. 0 is automatic. Any thread may call any method.
+    """
+
+    def __init__(
+        self,
+        stage: Callable[..., Any],
+        *,
+        batched: bool = False,
+        stateful: bool = False,
+        threads: int = 0,
+        workers: int = 0,
+        batch: int = 0,
+        queue_frames: int = 0,
+        queue_bytes: int = 256 << 20,
+        overflow: Literal["block", "drop-oldest"] = "block",
+    ) -> None:
+        if not callable(stage):
+            raise TypeError(f"a stage is a task or a function, not {type(stage).__name__}")
+        is_task = type(stage) in (Classifier, Detector, Filter)  # A subclass may have its own `__call__`.
+        batched = batched or isinstance(stage, FanOut)
+        if stateful and (batched or is_task):
+            raise Error("a stateful stage is a function of one frame and its stream's state")
+        # The workers hold the stage weakly, so that one that refers to its pipeline does not keep both for ever.
+        self._call = lambda *arguments: stage(*arguments)
+        self._makes_pictures = is_task and isinstance(stage, Filter)
+        model = getattr(stage, "model", None)
+        self._core = _core.Pipeline(
+            stage._task if is_task else weakref.proxy(self._call),  # type: ignore[attr-defined]
+            model if isinstance(model, Model) else None,
+            *(batched, stateful, threads, workers, batch, queue_frames, queue_bytes, overflow),
+        )
+        _alive.add(self)
+
+    def submit(self, picture: AnyPicture, tag: object = None, stream: int = 0, *, copy: bool | None = None) -> bool:
+        """Queues a picture. Returns False if the pipeline is cancelled, and raises if it is closed.
+
+        Unless `copy` says otherwise, a PyAV frame is shared and anything else is copied, so its buffer can be reused at
+        once. A queue empties only as results are taken, so do that on another thread, or use `map`.
+        """
+        return self._submit(picture, _as_frame(picture), tag, stream, copy)
+
+    def next(self, timeout: float | None = None) -> Output | None:
+        """Waits for a result of any stream. Returns None once `finished`, or after `timeout` seconds."""
+        fields = self._core.next(timeout)
+        if fields is None:
+            return None
+        output = Output(*fields)
+        if self._makes_pictures:
+            output.tag, source = output.tag
+            output._value = output._value and same_kind(output._value, source)
+        return output
+
+    def __iter__(self) -> Iterator[Output]:
+        return iter(self.next, None)
+
+    def map(self, pictures: Iterable[AnyPicture], *, copy: bool | None = None) -> Iterator[Output]:
+        """Yields the results for a video, each tagged with its picture, reading ahead while the stage works.
+
+        The video is a new generation of stream 0. It needs the pipeline to itself, and discards earlier results.
+        """
+        for _ in self._remaining():  # Of a video that was left half way.
+            pass
+        self.restart()
+        try:
+            for picture in pictures:
+                frame = _as_frame(picture)
+                while output := self.next(0 if self._core.has_room(frame, 0) else None):
+                    yield output
+                if not self._submit(picture, frame, picture, 0, copy):
+                    return
+        except Exception:  # A video that breaks off still gives the frames before the break.
+            yield from self._remaining()
+            raise
+        yield from self._remaining()
+
+    def has_room(self, picture: AnyPicture, stream: int = 0) -> bool:
+        """Whether `submit` would take the picture without waiting."""
+        return self._core.has_room(_as_frame(picture), stream)
+
+    def restart(self, stream: int = 0) -> None:
+        """Has the stream's next frame begin a new generation, without state, as after a seek."""
+        self._core.restart(stream)
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Waits until every frame has been worked on. Returns False if `timeout` seconds pass first."""
+        return self._core.flush(timeout)
+
+    def close(self) -> None:
+        """Says that no more frames will come, so that iteration ends after the last result."""
+        self._core.close()
+
+    def cancel(self) -> None:
+        """Discards every frame and result, stops the stage's models, and ends every wait. So does leaving a `with`."""
+        self._core.cancel()
+
+    @property
+    def finished(self) -> bool:
+        """Whether the pipeline is cancelled, or closed with every result taken."""
+        return self._core.finished()
+
+    def counts(self, stream: int = 0) -> StreamCounts:
+        return StreamCounts(*self._core.counts(stream))
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+    def _submit(self, picture: AnyPicture, frame: Frame, tag: object, stream: int, copy: bool | None) -> bool:
+        copy = not is_video_frame(picture) if copy is None else copy
+        return self._core.submit(frame, (tag, picture) if self._makes_pictures else tag, stream, copy)
+
+    def _remaining(self) -> Iterator[Output]:
+        while (counts := self.counts()).submitted > counts.dropped + counts.delivered and (output := self.next()):
+            yield output
+
+
+def _as_frame(picture: AnyPicture) -> Frame:
+    return picture if isinstance(picture, Frame) else Frame(picture)
+
+
+_alive: weakref.WeakSet[Pipeline] = weakref.WeakSet()
+
+
+@atexit.register
+def _cancel_all() -> None:
+    for pipeline in list(_alive):
+        with contextlib.suppress(Error):  # It belongs to the parent of a fork.
+            pipeline.cancel()

@@ -1,0 +1,155 @@
+"""Classifying, detecting, filtering and drawing."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, overload
+
+from numpy.typing import ArrayLike
+
+from tercel import _core
+from tercel._core import Error, Frame, FrameRegion, Model, Preprocess
+from tercel._pictures import AnyPicture, same_kind
+from tercel._results import DecoderInput, Detection, Prediction
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+Decoder = Callable[[DecoderInput], Iterable[Detection]]
+
+
+class Recipe(NamedTuple):
+    """How a task uses its model.
+
+    `settings` has each setting's value and where that came from. `guesses` has those that were guessed, as flags.
+    """
+
+    input: str
+    preprocess: Preprocess
+    labels: list[str]
+    settings: dict[str, tuple[str, str]]
+    guesses: str
+
+
+class _Loading(NamedTuple):
+    source: Source
+    path: str
+    threads: int
+    device: str
+    labels: list[str]
+    inputs: Mapping[str, ArrayLike]
+    settings: dict[str, str]
+
+
+def _as_text(name: str, value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return str(value)
+    return ("x" if name == "size" else ",").join(map(str, value))
+
+
+def _loading(source: Source, options: dict[str, Any]) -> _Loading:
+    given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
+    threads, device, inputs = given.pop("threads", 0), given.pop("device", "cpu"), given.pop("inputs", {})
+    labels = [] if isinstance(given.get("labels", ""), str | os.PathLike) else given.pop("labels")
+    if isinstance(labels, Mapping):
+        labels = [labels.get(number, "") for number in range(max(labels, default=-1) + 1)]
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+    settings = {name: _as_text(name, value) for name, value in given.items()}
+    return _Loading(source, path, threads, device, list(labels), inputs, settings)
+
+
+def _is_batch(sources: object) -> bool:
+    return isinstance(sources, list | tuple) or getattr(sources, "ndim", None) == 4
+
+
+class Task:
+    """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
+
+    The source is a path or ONNX bytes. The options are `threads` and `device`, as for `Model`; `inputs`, the values of
+    the model's other inputs; `labels`, as a list or a file; and any setting, such as `score=0.4` or `size=(640, 384)`.
+    """
+
+    def __init__(self, core: _core.Classifier | _core.Detector | _core.Filter) -> None:
+        self._task = core
+        self.model: Model = core.model()
+        self.recipe = Recipe(*core.recipe())
+        if self.recipe.guesses:
+            guesses = f"the model does not say how it is used, so Tercel guesses: {self.recipe.guesses}"
+            warnings.warn(guesses, stacklevel=3)
+
+
+class Classifier(Task):
+    """Says what a picture shows. `Task` has the options."""
+
+    _task: _core.Classifier
+
+    def __init__(self, source: Source, **options: Any) -> None:
+        super().__init__(_core.Classifier(_loading(source, options)))
+
+    @overload
+    def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Prediction]]: ...
+    @overload
+    def __call__(self, source: AnyPicture) -> list[Prediction]: ...
+    def __call__(self, source: object) -> object:
+        """The likeliest classes of a picture or a region, best first; or such a list for each of a list, in batches."""
+        results = self._task.run(source)
+        return results if _is_batch(source) else results[0]
+
+
+class Detector(Task):
+    """Finds objects. `Task` has the options.
+
+    `decoder` is the name of a built-in one, or a function from a `DecoderInput` to candidates in the pixels of the
+    image that the model saw. The detector drops weak and overlapping ones, maps the rest to the frame, and names them.
+    """
+
+    _task: _core.Detector
+
+    def __init__(self, source: Source, *, decoder: str | Decoder | None = None, **options: Any) -> None:
+        function, name = (decoder, None) if callable(decoder) else (None, decoder)
+        super().__init__(_core.Detector(_loading(source, {**options, "decoder": name}), function))
+
+    @overload
+    def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Detection]]: ...
+    @overload
+    def __call__(self, source: AnyPicture) -> list[Detection]: ...
+    def __call__(self, source: object) -> object:
+        """The objects in a picture or a region, best first; or such a list for each of a list, in batches."""
+        results = self._task.run(source)
+        return results if _is_batch(source) else results[0]
+
+
+class Filter(Task):
+    """Makes a picture from a picture, `scale` times as wide and high. `Task` has the options."""
+
+    _task: _core.Filter
+
+    def __init__(self, source: Source, **options: Any) -> None:
+        super().__init__(_core.Filter(_loading(source, options)))
+        self.scale = self._task.scale()
+
+    def __call__(self, source: AnyPicture, out: AnyPicture = None) -> Any:
+        """A new picture of the source's kind; or `out`, which it is written into."""
+        result = self._task.run(source, out)
+        return same_kind(result, source) if out is None else out
+
+
+def draw(
+    picture: AnyPicture,
+    results: Iterable[Detection] | Iterable[Prediction],
+    *,
+    scale: float = 1,
+    labels: bool = True,
+    in_place: bool = False,
+) -> Any:
+    """Draws detections or lists predictions, on a copy of the picture's own kind unless `in_place`, and returns that.
+
+    `scale` sizes lines and text. Draw in place only on pixels that are yours: a video decoder goes on reading its own.
+    """
+    if isinstance(picture, FrameRegion):
+        raise Error("results are in the pixels of the whole frame, so draw on that, not on a region")
+    listed = list(results)
+    paint = _core.draw_predictions if listed and isinstance(listed[0], Prediction) else _core.draw_detections
+    target = picture if in_place else Frame(picture).copy()
+    paint(target, listed, scale, labels)
+    return picture if in_place else same_kind(target, picture)
