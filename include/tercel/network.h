@@ -29,29 +29,76 @@ struct Port {
 /// "f32[?,3,224,224]", or "f32[...]" if the rank is unknown.
 TERCEL_API std::string describe(const Port& port);
 
+/// How the caller's tensor differs from the one at a port. The work is planned and fused with the rest of the model.
+struct Conversion {
+  std::optional<DType> dtype;  ///< Of the caller's tensor; absent if it is the port's.
+
+  /// The caller's axis i is the port's axis `order[i]`, so {0, 2, 3, 1} shows an NCHW port as NHWC. Empty for no
+  /// change.
+  Shape order;
+
+  /// On its way in or out, each value becomes (value - subtract) / divide, before it takes its new type.
+  double subtract = 0;
+  double divide = 1;
+
+  /// An integer is the nearest one that its type has, ties to even. With this, it is truncated and wraps round.
+  bool wraps = false;
+
+  friend bool operator==(const Conversion&, const Conversion&) = default;
+};
+
 /// A model file, read and checked, but not yet prepared for a device. Copies are cheap and independent.
-/// Once loading returns, nothing reads the file or the caller's bytes again.
+/// Once loading returns, nothing reads the file or the caller's bytes again. A change that throws has changed nothing.
 class TERCEL_API Network {
  public:
+  /// Reads ONNX, OpenVINO IR, or what `save` wrote.
   static Network from_file(const std::filesystem::path& path);
 
-  /// Reads ONNX bytes. Weights stored outside them are looked for in `data_folder`, and refused if it is empty.
+  /// The same, for IR whose weights are not in the .bin file beside it. Other formats ignore `weights`.
+  static Network from_file(const std::filesystem::path& path, const std::filesystem::path& weights);
+
+  /// Reads the contents of an IR model's .xml and .bin files.
+  static Network from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights);
+
+  /// Reads ONNX bytes, or what `save` wrote. Weights stored outside them are looked for in `data_folder`, and refused
+  /// if it is empty.
   static Network from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder = {});
 
+  /// What the file calls its graph; often empty.
+  const std::string& name() const;
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
 
-  /// Replaces the shapes of the named inputs and works out the outputs again. If that throws, nothing has changed.
+  /// Replaces the shapes of the named inputs and works out the outputs again.
   void reshape(const std::map<std::string, Shape>& shapes);
+
+  /// Gives the named ports another type or layout. They keep their names and places, and can be converted again.
+  void convert_inputs(const std::map<std::string, Conversion>& conversions);
+  void convert_outputs(const std::map<std::string, Conversion>& conversions);
+
+  /// Makes inner tensors further outputs. In IR, a layer's name serves for its one output.
+  void add_outputs(const std::vector<std::string>& tensors);
+
+  /// Adds these entries, or replaces those with the same keys.
+  void add_metadata(const std::map<std::string, std::string>& entries);
+
+  /// Writes the model, its weights and every change to one file, which any later release reads on any processor.
+  void save(const std::filesystem::path& path) const;
 
   struct State;
 
  private:
   friend class Model;
-  explicit Network(std::shared_ptr<const State> state);
+  struct History;
+
+  Network() = default;
+
+  /// A state that a model can call its own, without what only `save` needs.
+  std::shared_ptr<const State> snapshot() &&;
 
   std::shared_ptr<const State> state_;
+  std::shared_ptr<const History> history_;
 };
 
 }  // namespace tercel

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -20,6 +22,14 @@ constexpr std::uint64_t kMaxLfsPointerSize = 1024;
   fail(ErrorCode::io, "cannot {} the file: {}", action, std::generic_category().message(cause));
 }
 
+void write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done = ::write(descriptor, bytes.data(), bytes.size());
+    if (done < 0 && errno != EINTR) fail_with_errno("write");
+    if (done > 0) bytes.remove_prefix(done);
+  }
+}
+
 }  // namespace
 
 // Delegating makes the destructor run if the body throws.
@@ -32,8 +42,7 @@ File::File(const std::filesystem::path& path) : File() {
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file");
   size_ = status.st_size;
   if (size_ > kMaxLfsPointerSize) return;
-  const Buffer content = read_all();
-  refuse_lfs_pointer({reinterpret_cast<const char*>(content.data()), content.size()});
+  refuse_lfs_pointer(as_text(read_all()));
 }
 
 File::~File() {
@@ -41,8 +50,7 @@ File::~File() {
 }
 
 Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
-  require(offset <= size_ && count <= size_ - offset,
-          "the file is truncated: it has {} bytes, but {} are needed at offset {}", size_, count, offset);
+  require_within(size_, offset, count);
   Buffer buffer = Buffer::allocate(count);
   for (std::uint64_t done = 0; done < count;) {
     const ssize_t got = ::pread(descriptor_, buffer.data() + done, count - done, static_cast<off_t>(offset + done));
@@ -51,6 +59,36 @@ Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
     if (got > 0) done += got;
   }
   return buffer;
+}
+
+void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts) {
+  std::error_code error;
+  const std::filesystem::path target = weakly_canonical(path, error);  // A link stays one.
+  if (error) fail(ErrorCode::io, "cannot create the file: {}", error.message());
+  if (exists(target, error) && !is_regular_file(target, error)) fail(ErrorCode::io, "this is not a regular file");
+  const auto temporary = target.parent_path() / fmt::format(".tercel-{:08x}", std::random_device()());
+  int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail_with_errno("create");
+  try {
+    for (const std::string_view part : parts) write_all(descriptor, part);
+    if (::close(std::exchange(descriptor, -1)) != 0) fail_with_errno("write");
+    if (::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno("create");
+  } catch (...) {
+    if (descriptor >= 0) ::close(descriptor);
+    ::unlink(temporary.c_str());
+    throw;
+  }
+}
+
+void require_within(std::uint64_t total, std::uint64_t offset, std::uint64_t count) {
+  require(offset <= total && count <= total - offset,
+          "the file is truncated: it has {} bytes, but {} are needed at offset {}", total, count, offset);
+}
+
+Buffer copy_of(std::span<const std::byte> bytes) {
+  Buffer copy = Buffer::allocate(bytes.size());
+  std::ranges::copy(bytes, copy.data());
+  return copy;
 }
 
 Buffer part_of(const Buffer& whole, void* start, std::size_t size) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "tercel/buffer.h"
@@ -29,6 +30,18 @@ class File {
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
 };
+
+/// Writes `parts`, in order, to a file that takes the name only once it is whole.
+void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
+
+/// Throws unless a file of `total` bytes has `count` of them at `offset`.
+void require_within(std::uint64_t total, std::uint64_t offset, std::uint64_t count);
+
+Buffer copy_of(std::span<const std::byte> bytes);
+
+inline std::string_view as_text(const Buffer& buffer) {
+  return {reinterpret_cast<const char*>(buffer.data()), buffer.size()};
+}
 
 /// Some of what `File::read` returned. When it is released, the pages that lie wholly in it go back to the system,
 /// though other parts live on; so nothing else may use those bytes.

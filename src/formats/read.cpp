@@ -6,6 +6,7 @@
 #include "formats/file.h"
 #include "formats/ir/import.h"
 #include "formats/onnx/import.h"
+#include "formats/saved.h"
 
 namespace tercel {
 namespace {
@@ -31,10 +32,6 @@ constexpr Lookalike kLookalikes[] = {
     {4, "\0\0\0\0{\""sv, "a safetensors file, which has weights but no graph: export the model to ONNX"},
 };
 
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 std::string_view after_blanks(std::string_view content) {
   return content.substr(std::min(content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), content.size()));
 }
@@ -59,39 +56,79 @@ void refuse_lookalikes(std::string_view content) {
   }
 }
 
-SourceModel named(std::string name, FunctionRef<SourceModel()> read) {
-  SourceModel model = with_context(read, "{}", name);
-  model.name = std::move(name);
-  return model;
+constexpr const char* kInMemory = "model in memory";
+
+Reading named(std::string name, FunctionRef<void(Reading&)> read) {
+  Reading reading;
+  with_context([&] { read(reading); }, "{}", name);
+  reading.source.name = std::move(name);
+  return reading;
+}
+
+/// `weights` is a path, or the weights themselves.
+void read_ir(Reading& reading, const auto& weights) {
+  ir::Weights file(weights, reading.original.pieces);
+  reading.source = ir::import_model(as_text(reading.original.model), file);
+}
+
+void read_onnx(Reading& reading, onnx::ExternalData external) {
+  onnx::TensorReader tensors(reading.original, std::move(external));
+  reading.source = onnx::import_model(as_text(reading.original.model), tensors);
+}
+
+void read_saved(Reading& reading) {
+  Saved saved = parse_saved(reading.original.model);
+  reading.original = std::move(saved.original);
+  if (is_xml(as_text(reading.original.model))) {
+    read_ir(reading, std::span<const std::byte>());
+  } else {
+    read_onnx(reading, onnx::ExternalData({}));
+  }
+  reading.source.metadata = std::move(saved.metadata);
+  reading.edits = std::move(saved.edits);
+}
+
+/// Returns the bytes as text.
+std::string_view take(Buffer model, Reading& reading) {
+  reading.original.model = std::move(model);
+  refuse_lookalikes(as_text(reading.original.model));
+  return as_text(reading.original.model);
 }
 
 }  // namespace
 
-SourceModel read_model(const std::filesystem::path& path) {
-  return named(path.string(), [&] {
-    const Buffer file = File(path).read_all();
+Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights) {
+  return named(path.string(), [&](Reading& reading) {
+    Buffer file = File(path).read_all();
     const auto sibling = [&](const char* extension) {
       return std::filesystem::path(path).replace_extension(extension);
     };
+    if (is_saved(as_text(file))) {  // Under any name: OpenVINO's clients like .bin for an export.
+      take(std::move(file), reading);
+      return read_saved(reading);
+    }
     std::error_code unreadable;
     require(path.extension() != ".bin" || !exists(sibling(".xml"), unreadable),
             "these are only the weights: the model is {}", sibling(".xml").native());
-    const std::string_view content = as_text({file.data(), file.size()});
-    refuse_lookalikes(content);
-    if (is_xml(content)) return ir::import_model(content, sibling(".bin"));
+    if (is_xml(take(std::move(file), reading))) return read_ir(reading, weights.empty() ? sibling(".bin") : weights);
     require(path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
-    onnx::TensorReader tensors(file, onnx::ExternalData::beside(path));
-    return onnx::import_model(content, tensors);
+    read_onnx(reading, onnx::ExternalData::beside(path));
   });
 }
 
-SourceModel read_model(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
-  return named("model in memory", [&] {
-    refuse_lookalikes(as_text(onnx));
-    require(!is_xml(as_text(onnx)),
-            "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
-    onnx::TensorReader tensors({}, onnx::ExternalData(data_folder));
-    return onnx::import_model(as_text(onnx), tensors);
+Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder) {
+  return named(kInMemory, [&](Reading& reading) {
+    const std::string_view content = take(copy_of(bytes), reading);
+    if (is_saved(content)) return read_saved(reading);
+    require(!is_xml(content), "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
+    read_onnx(reading, onnx::ExternalData(data_folder));
+  });
+}
+
+Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights) {
+  return named(kInMemory, [&](Reading& reading) {
+    require(is_xml(take(copy_of(xml), reading)), "this is not XML, so it is not OpenVINO IR");
+    read_ir(reading, weights);
   });
 }
 

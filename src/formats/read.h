@@ -3,14 +3,25 @@
 #include <filesystem>
 #include <span>
 
+#include "formats/edits.h"
+#include "formats/original.h"
 #include "formats/source.h"
 
 namespace tercel {
 
-/// Reads a model file, of whichever format. The result shares nothing with the file, and errors name it.
-SourceModel read_model(const std::filesystem::path& path);
+/// It shares nothing with the file or the caller's bytes.
+struct Reading {
+  SourceModel source;
+  Original original;
+  std::vector<Edit> edits;  ///< Of a saved network; they have yet to be applied.
+};
 
-/// Reads ONNX bytes, and shares nothing with them. External weights are refused if `data_folder` is empty.
-SourceModel read_model(std::span<const std::byte> onnx, const std::filesystem::path& data_folder);
+/// Reads a model file, of whichever format; errors name it. If `weights` is empty, an IR model's are beside it.
+Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights);
+
+/// Reads ONNX or a saved network. External weights are refused if `data_folder` is empty.
+Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder);
+
+Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights);
 
 }  // namespace tercel

@@ -73,6 +73,9 @@ struct SourceOperator {
   /// Runs a node whose shapes or control flow depend on data. With `lower` too, this serves when that needs the
   /// elements of something that is not a constant.
   std::function<std::vector<Datum>(const HostCall&)> execute;
+
+  /// For an operator with `execute` alone: its results' types, where those follow from its inputs' types.
+  std::function<std::vector<TensorType>(NodeLowering&)> outline;
 };
 
 struct SourceNode {
@@ -135,6 +138,10 @@ struct SourceModel {
   /// As declared, which is only a hint.
   std::vector<Port> outputs;
   std::map<std::string, std::string> metadata;
+
+  std::string graph_name;
+  /// Every name that the file has for an edge, even for one that was dropped.
+  std::vector<std::pair<std::string, EdgeId>> tensor_names;
 };
 
 }  // namespace tercel

@@ -21,9 +21,10 @@ class StageLowering final : ElementSource {
     for (const EdgeId edge : graph.inputs) known_[edge] = false;
   }
 
-  Stage run() && {
+  Stage run(bool outlines = false) && {
     const int count = static_cast<int>(graph_.nodes.size());
-    while (stage_.end < count && lower(graph_.nodes[stage_.end])) ++stage_.end;
+    const auto take = [&](const SourceNode& node) { return lower(node) || (outlines && outline(node)); };
+    while (stage_.end < count && take(graph_.nodes[stage_.end])) ++stage_.end;
 
     for (int index = first_; index < stage_.end; ++index) {
       for (const EdgeId edge : graph_.nodes[index].outputs) {
@@ -51,6 +52,21 @@ class StageLowering final : ElementSource {
     }
     stage_.executes_end = static_cast<bool>(node.meaning->execute);
     return false;
+  }
+
+  bool outline(const SourceNode& node) {
+    if (!node.meaning->outline) return false;
+    for (const EdgeId edge : node.inputs) admit(edge);
+    NodeLowering lowering(node, stage_.edges, *this);
+    const std::vector<TensorType> types =
+        with_context([&] { return node.meaning->outline(lowering); }, "node '{}' ({})", node.name, node.op);
+    if (types.size() != node.outputs.size()) return false;
+    for (size_t index = 0; index < types.size(); ++index) {
+      if (node.outputs[index] == kNoEdge) continue;
+      stage_.edges[node.outputs[index]] = input(0, types[index]);
+      known_[node.outputs[index]] = true;
+    }
+    return true;
   }
 
   /// Makes an edge that was written before this stage one of its premises.
@@ -117,6 +133,10 @@ Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> ar
 
 Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types) {
   return StageLowering(graph, 0, {}, types).run();
+}
+
+Stage outline_graph(const SourceGraph& graph, std::span<const TensorType> types) {
+  return StageLowering(graph, 0, {}, types).run(/*outlines=*/true);
 }
 
 }  // namespace tercel

@@ -40,4 +40,7 @@ Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> ar
 /// Lowers the first stage before there is any data. `types` covers the inputs that have no default.
 Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types);
 
+/// The same, but it goes on past nodes that have an `outline`. Only the types on the edges mean anything.
+Stage outline_graph(const SourceGraph& graph, std::span<const TensorType> types);
+
 }  // namespace tercel

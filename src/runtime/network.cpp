@@ -1,113 +1,11 @@
 #include <algorithm>
 
 #include "formats/read.h"
-#include "formats/stage.h"
+#include "formats/saved.h"
 #include "runtime/network_state.h"
 
 namespace tercel {
 namespace {
-
-/// Sizes to try in place of dynamic ones. Multiples of 64 suit networks that halve a picture six times.
-struct Trial {
-  int64_t batch;
-  int64_t size;
-};
-constexpr Trial kFirstTrial{1, 256};
-constexpr Trial kSecondTrial{2, 384};
-/// Shows up a size that is only capped, as by a Slice. Many networks refuse it.
-constexpr Trial kSmallTrial{1, 2};
-
-bool is_static(const Port& port) { return port.shape && !contains(*port.shape, kDynamic); }
-
-std::vector<TensorType> input_types(std::span<const Port> inputs, const Trial& trial) {
-  std::vector<TensorType> types;
-  for (const Port& port : inputs) {
-    Shape shape = port.shape.value_or(Shape());
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] == kDynamic) shape[axis] = axis == 0 ? trial.batch : trial.size;
-    }
-    types.push_back({port.dtype, shape});
-  }
-  return types;
-}
-
-/// The first stage at made-up sizes. It has no edges if the network does not take them.
-Stage try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial) {
-  if (!std::ranges::all_of(inputs, [](const Port& port) { return port.shape.has_value(); })) return {};
-  try {
-    return lower_stage(graph, input_types(inputs, trial));
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-const Value* value_on(const Stage& stage, EdgeId edge) {
-  return edge == kNoEdge || stage.edges.empty() ? nullptr : std::get_if<Value>(&stage.edges[edge]);
-}
-
-/// Files often declare their outputs wrongly, so the declaration only stands where lowering cannot tell.
-std::vector<Port> infer_outputs(const Network::State& network) {
-  const SourceGraph& graph = network.source->graph;
-  const auto types = network.static_input_types();
-  const Stage first = types ? lower_stage(graph, *types) : try_lowering(graph, network.inputs, kFirstTrial);
-  const Stage second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
-  const Stage small = types ? Stage() : try_lowering(graph, network.inputs, kSmallTrial);
-
-  std::vector<Port> outputs = network.source->outputs;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const Value* a = value_on(first, graph.outputs[index]);
-    const Value* b = value_on(second, graph.outputs[index]);
-    if (a == nullptr || b == nullptr || a->rank() != b->rank()) continue;
-    const Value* c = value_on(small, graph.outputs[index]);
-    if (c == nullptr || c->rank() != a->rank()) c = b;
-    Shape shape = a->shape();
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] != b->dim(axis) || shape[axis] != c->dim(axis)) shape[axis] = kDynamic;
-    }
-    outputs[index].dtype = a->dtype();
-    outputs[index].shape = shape;
-  }
-  return outputs;
-}
-
-/// A Reshape to [-1, C, 224, 224] takes a larger picture without complaint, and scrambles it into a batch.
-void refuse_accidental_batch(const Network::State& network) {
-  const SourceGraph& graph = network.source->graph;
-  // These two differ only in sizes that the file fixes. One that is made dynamic is tried at twice the file's.
-  std::vector<Port> original = network.inputs;
-  std::vector<Port> resized = network.inputs;
-  for (size_t index = 0; index < resized.size(); ++index) {
-    const std::optional<Shape>& declared = network.source->inputs[index].shape;
-    std::optional<Shape>& wanted = resized[index].shape;
-    if (!declared || !wanted || declared->rank() != wanted->rank()) return;
-    for (int axis = 1; axis < declared->rank(); ++axis) {
-      const int64_t size = (*declared)[axis];
-      if (size == kDynamic) continue;
-      (*original[index].shape)[axis] = size;
-      if ((*wanted)[axis] == kDynamic) (*wanted)[axis] = 2 * std::min(size, INT64_MAX / 2);
-    }
-  }
-  const Stage before = try_lowering(graph, original, kFirstTrial);
-  const Stage after = try_lowering(graph, resized, kFirstTrial);
-  const auto batch = [](const Stage& stage, EdgeId edge) {
-    const Value* value = value_on(stage, edge);
-    return value != nullptr && value->rank() >= 2 ? value->dim(0) : 0;
-  };
-  const auto changed = [&](EdgeId edge) {
-    return batch(before, edge) > 0 && batch(after, edge) > 0 && batch(after, edge) != batch(before, edge);
-  };
-  if (std::ranges::none_of(after.results, changed)) return;
-
-  for (const SourceNode& node : graph.nodes) {
-    if (node.op != "Reshape" || !changed(node.outputs[0])) continue;
-    const EdgeId operand = node.inputs[0];
-    if (changed(operand) || batch(before, operand) != batch(before, node.outputs[0])) continue;
-    fail(ErrorCode::invalid_argument,
-         "node '{}' (Reshape) has the model's own size built in, and would turn {} into the batch {}; "
-         "export the model again with this size, or with dynamic ones",
-         node.name, *value_on(after, operand), *value_on(after, node.outputs[0]));
-  }
-}
 
 std::shared_ptr<const Network::State> make_state(SourceModel source) {
   auto state = std::make_shared<Network::State>();
@@ -119,21 +17,77 @@ std::shared_ptr<const Network::State> make_state(SourceModel source) {
   return state;
 }
 
+/// A copy whose source may be changed. The two share their weights.
+std::shared_ptr<Network::State> detached(const Network::State& state) {
+  auto copy = std::make_shared<Network::State>(state);
+  copy->source = std::make_shared<SourceModel>(*state.source);
+  return copy;
+}
+
+void apply(Edit::Kind kind, const PortEdit& edit, Network::State& state) {
+  const auto& [name, shape, conversion] = edit;
+  SourceModel& source = *state.source;
+  switch (kind) {
+    case Edit::Kind::reshape:
+      require_argument(std::ranges::all_of(shape, [](int64_t dim) { return dim >= kDynamic; }),
+                       "input '{}' cannot have the shape {}", name, shape);
+      state.inputs[find_port(state.inputs, name, "input")].shape = shape;
+      return;
+    case Edit::Kind::convert_inputs: {
+      const size_t index = find_port(state.inputs, name, "input");
+      return convert_input(source, index, conversion, state.inputs[index]);
+    }
+    case Edit::Kind::convert_outputs: {
+      const size_t index = find_port(state.outputs, name, "output");
+      return convert_output(source, index, conversion, state.outputs[index]);
+    }
+    case Edit::Kind::add_outputs: return add_output(source, name);
+  }
+}
+
+std::shared_ptr<const Network::State> edited(const Network::State& before, const Edit& edit) {
+  const bool reshapes = edit.kind == Edit::Kind::reshape;
+  const auto state = reshapes ? std::make_shared<Network::State>(before) : detached(before);
+  const auto change = [&] {
+    for (const PortEdit& port : edit.ports) apply(edit.kind, port, *state);
+    if (!reshapes) finish(state->source->graph);
+    state->outputs = infer_outputs(*state);
+    if (reshapes) refuse_accidental_batch(*state);
+  };
+  with_context(change, "{}", state->source->name);
+  return state;
+}
+
+Edit converting(Edit::Kind kind, const std::map<std::string, Conversion>& conversions) {
+  Edit edit{kind};
+  for (const auto& [name, conversion] : conversions) edit.ports.push_back({.name = name, .conversion = conversion});
+  return edit;
+}
+
 }  // namespace
 
-std::optional<std::vector<TensorType>> Network::State::static_input_types() const {
-  if (!std::ranges::all_of(inputs, is_static)) return std::nullopt;
-  return input_types(inputs, kFirstTrial);
-}
+/// How a network came to be, which is what `save` writes.
+struct Network::History {
+  std::shared_ptr<const Original> original;
+  std::vector<Edit> edits;
 
-size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  if (found != ports.end()) return found - ports.begin();
-  std::string names;
-  for (const Port& port : ports) names += fmt::format("{}'{}'", names.empty() ? "" : ", ", port.name);
-  fail(ErrorCode::invalid_argument, "there is no {} '{}'; the model has {}", role, name,
-       ports.empty() ? "none" : names);
-}
+  static Network begin(Reading reading) {
+    Network network;
+    network.state_ = make_state(std::move(reading.source));
+    network.history_ = std::make_shared<History>(History{std::make_shared<Original>(std::move(reading.original))});
+    for (Edit& edit : reading.edits) add(std::move(edit), network);
+    return network;
+  }
+
+  static void add(Edit edit, Network& network) {
+    if (edit.ports.empty()) return;
+    auto state = edited(*network.state_, edit);
+    auto history = std::make_shared<History>(*network.history_);
+    append_edit(std::move(edit), history->edits);
+    network.state_ = std::move(state);
+    network.history_ = std::move(history);
+  }
+};
 
 std::string describe(const Port& port) {
   if (!port.shape) return fmt::format("{}[...]", port.dtype);
@@ -144,13 +98,21 @@ std::string describe(const Port& port) {
   return fmt::format("{}[{}]", port.dtype, dims);
 }
 
-Network::Network(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+Network Network::from_file(const std::filesystem::path& path) { return from_file(path, {}); }
 
-Network Network::from_file(const std::filesystem::path& path) { return Network(make_state(read_model(path))); }
+Network Network::from_file(const std::filesystem::path& path, const std::filesystem::path& weights) {
+  return History::begin(read_model(path, weights));
+}
+
+Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights) {
+  return History::begin(read_ir_model(xml, weights));
+}
 
 Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
-  return Network(make_state(read_model(onnx, data_folder)));
+  return History::begin(read_model(onnx, data_folder));
 }
+
+const std::string& Network::name() const { return state_->source->graph_name; }
 
 const std::vector<Port>& Network::inputs() const { return state_->inputs; }
 
@@ -159,19 +121,41 @@ const std::vector<Port>& Network::outputs() const { return state_->outputs; }
 const std::map<std::string, std::string>& Network::metadata() const { return state_->source->metadata; }
 
 void Network::reshape(const std::map<std::string, Shape>& shapes) {
-  if (shapes.empty()) return;
-  auto state = std::make_shared<State>(*state_);
-  const auto change = [&] {
-    for (const auto& [name, shape] : shapes) {
-      require_argument(std::ranges::all_of(shape, [](int64_t dim) { return dim >= kDynamic; }),
-                       "input '{}' cannot have the shape {}", name, shape);
-      state->inputs[find_port(state->inputs, name, "input")].shape = shape;
-    }
-    state->outputs = infer_outputs(*state);
-    refuse_accidental_batch(*state);
-  };
-  with_context(change, "{}", state->source->name);
-  state_ = std::move(state);
+  Edit edit{Edit::Kind::reshape};
+  for (const auto& [name, shape] : shapes) edit.ports.push_back({name, shape});
+  History::add(std::move(edit), *this);
+}
+
+void Network::convert_inputs(const std::map<std::string, Conversion>& conversions) {
+  History::add(converting(Edit::Kind::convert_inputs, conversions), *this);
+}
+
+void Network::convert_outputs(const std::map<std::string, Conversion>& conversions) {
+  History::add(converting(Edit::Kind::convert_outputs, conversions), *this);
+}
+
+void Network::add_outputs(const std::vector<std::string>& tensors) {
+  Edit edit{Edit::Kind::add_outputs};
+  for (const std::string& name : tensors) edit.ports.push_back({name});
+  History::add(std::move(edit), *this);
+}
+
+void Network::add_metadata(const std::map<std::string, std::string>& entries) {
+  const auto state = detached(*state_);
+  for (const auto& [key, text] : entries) state->source->metadata[key] = text;
+  state_ = state;
+}
+
+void Network::save(const std::filesystem::path& path) const {
+  with_context([&] { write_saved({*history_->original, history_->edits, metadata()}, path); }, "{}", path.native());
+}
+
+std::shared_ptr<const Network::State> Network::snapshot() && {
+  history_.reset();
+  const std::shared_ptr<const State> state = std::move(state_);
+  // With a source of its own, a model need not keep the original weights for as long as it lives.
+  const bool is_shared = state.use_count() > 1 || state->source.use_count() > 1;
+  return is_shared && state->static_input_types() ? detached(*state) : state;
 }
 
 }  // namespace tercel

@@ -18,6 +18,12 @@ struct Network::State {
   std::optional<std::vector<TensorType>> static_input_types() const;
 };
 
+/// Files often declare their outputs wrongly, so the declaration only stands where lowering cannot tell.
+std::vector<Port> infer_outputs(const Network::State& network);
+
+/// A Reshape to [-1, C, 224, 224] takes a larger picture without complaint, and scrambles it into a batch.
+void refuse_accidental_batch(const Network::State& network);
+
 /// Where `name` stands among `ports`. Throws, listing the names that there are, if it does not.
 size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role);
 

@@ -7,7 +7,6 @@
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators.h"
 #include "formats/ir/ports.h"
-#include "formats/ir/weights.h"
 
 namespace tercel::ir {
 namespace {
@@ -57,8 +56,7 @@ void read_metadata(Element parent, const std::string& prefix, std::map<std::stri
 
 class Importer {
  public:
-  Importer(Element net, const std::filesystem::path& weights)
-      : net_(net), version_(integer_of(net, "version")), weights_(weights) {}
+  Importer(Element net, Weights& weights) : net_(net), version_(integer_of(net, "version")), weights_(weights) {}
 
   SourceModel import() {
     if (version_ != 10 && version_ != 11) {
@@ -77,6 +75,8 @@ class Importer {
     }
     finish(model.graph);
     read_metadata(net_.child("rt_info"), "", model.metadata);
+    model.graph_name = text_of(net_, "name");
+    model.tensor_names = tensor_names(topology);
     return model;
   }
 
@@ -176,12 +176,12 @@ class Importer {
 
   Element net_;
   int64_t version_;
-  Weights weights_;
+  Weights& weights_;
 };
 
 }  // namespace
 
-SourceModel import_model(std::string_view xml, const std::filesystem::path& weights) {
+SourceModel import_model(std::string_view xml, Weights& weights) {
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
   if (!parsed) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <filesystem>
 #include <string_view>
 
+#include "formats/ir/weights.h"
 #include "formats/source.h"
 
 namespace tercel::ir {
 
-/// Reads OpenVINO IR, version 10 or 11, from the content of its .xml file and the path of its .bin file.
-SourceModel import_model(std::string_view xml, const std::filesystem::path& weights);
+/// Reads OpenVINO IR, version 10 or 11, from the content of its .xml file.
+SourceModel import_model(std::string_view xml, Weights& weights);
 
 }  // namespace tercel::ir

@@ -5,10 +5,11 @@
 
 namespace tercel::ir {
 
-void OperatorTable::add(std::string_view name, Lower lower, Execute execute) {
+void OperatorTable::add(std::string_view name, Lower lower, Execute execute, Outline outline) {
   SourceOperator meaning;
   if (lower) meaning.lower = [lower](NodeLowering& node) { return lower(node, Data(node.source())); };
   if (execute) meaning.execute = [execute](const HostCall& call) { return execute(call, Data(call.node)); };
+  if (outline) meaning.outline = [outline](NodeLowering& node) { return outline(node, Data(node.source())); };
   entries_.emplace(lowercase(name), Entry{name, std::move(meaning)});
 }
 

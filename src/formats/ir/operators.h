@@ -16,13 +16,14 @@ class OperatorTable {
  public:
   using Lower = Lowered (*)(NodeLowering&, Data);
   using Execute = std::vector<Datum> (*)(const HostCall&, Data);
+  using Outline = std::vector<TensorType> (*)(NodeLowering&, Data);
 
   struct Entry {
     std::string_view name;
     SourceOperator meaning;
   };
 
-  void add(std::string_view name, Lower lower, Execute execute = nullptr);
+  void add(std::string_view name, Lower lower, Execute execute = nullptr, Outline outline = nullptr);
 
   /// Null if there is no such operator. Files differ in how they capitalise, so `type` is in lower case.
   const SourceOperator* find(std::string_view type) const;

@@ -23,12 +23,15 @@ std::string chosen_name(std::string_view list, std::string_view layer_name) {
   return names.contains(own) ? own : names.empty() ? "" : *names.begin();
 }
 
+std::string name_from_layer(const Topology& topology, EdgeId edge) {
+  const Layer& layer = topology.layers[topology.writers[edge].layer];
+  return layer.outputs.size() == 1 ? layer.name : fmt::format("{}.{}", layer.name, edge - layer.outputs[0]);
+}
+
 /// `end` is the Parameter or Result.
 std::string name_of(const Topology& topology, EdgeId edge, const Layer& end) {
-  const auto& [index, port] = topology.writers[edge];
-  const Layer& layer = topology.layers[index];
-  if (std::string name = chosen_name(text_of(port, "names"), end.name); !name.empty()) return name;
-  return layer.outputs.size() == 1 ? layer.name : fmt::format("{}.{}", layer.name, edge - layer.outputs[0]);
+  const std::string name = chosen_name(text_of(topology.writers[edge].port, "names"), end.name);
+  return name.empty() ? name_from_layer(topology, edge) : name;
 }
 
 /// A tensor can be an output twice, and old files give several tensors one name.
@@ -77,6 +80,19 @@ std::vector<Port> declared_outputs(const Topology& topology) {
     add_uniquely({std::move(name), declared_dtype(source), declared_shape(source)}, layer, taken, ports);
   }
   return ports;
+}
+
+std::vector<std::pair<std::string, EdgeId>> tensor_names(const Topology& topology) {
+  std::vector<std::pair<std::string, EdgeId>> names;
+  for (EdgeId edge = 0; edge < std::ssize(topology.writers); ++edge) {
+    for (const std::string_view item : split_list(text_of(topology.writers[edge].port, "names"))) {
+      names.emplace_back(unescaped(item), edge);
+    }
+  }
+  for (EdgeId edge = 0; edge < std::ssize(topology.writers); ++edge) {
+    names.emplace_back(name_from_layer(topology, edge), edge);
+  }
+  return names;
 }
 
 }  // namespace tercel::ir

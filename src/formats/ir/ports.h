@@ -14,4 +14,7 @@ DType declared_dtype(Element port);
 std::vector<Port> declared_inputs(const Topology& topology);
 std::vector<Port> declared_outputs(const Topology& topology);
 
+/// Each edge's own names, and then the names that edges have from their layers.
+std::vector<std::pair<std::string, EdgeId>> tensor_names(const Topology& topology);
+
 }  // namespace tercel::ir

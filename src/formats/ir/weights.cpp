@@ -50,17 +50,21 @@ Value Weights::read(std::string_view element_type, const Shape& shape, int64_t o
 
 Buffer Weights::bytes(int64_t offset, int64_t size) {
   require(offset >= 0, "offset {} is negative", offset);
-  Buffer& range = ranges_[{offset, size}];
-  if (!range.empty()) return range;
-  const auto read_range = [&] {
-    if (!file_) refuse_lfs_pointer(file_.emplace(path_));
-    range = file_->read(offset, size);
-    bytes_read_ += size;
-    require(bytes_read_ <= kMaxReadsOfFile * file_->size(), "constants overlap to more than {} times the file's size",
-            kMaxReadsOfFile);
-  };
-  with_context(read_range, "{}", path_.native());
-  return range;
+  Buffer& piece = pieces_[{"", static_cast<std::uint64_t>(offset), static_cast<std::uint64_t>(size)}];
+  if (piece.empty()) {
+    piece = with_context([&] { return fetch(offset, size); }, "{}", path_.empty() ? "the weights" : path_.c_str());
+  }
+  return piece;
+}
+
+Buffer Weights::fetch(std::uint64_t offset, std::uint64_t size) {
+  if (!path_.empty() && !file_) refuse_lfs_pointer(file_.emplace(path_));
+  const std::uint64_t total = file_ ? file_->size() : content_.size();
+  require_within(total, offset, size);
+  bytes_read_ += size;
+  require(bytes_read_ <= kMaxReadsOfFile * total, "constants overlap to more than {} times the file's size",
+          kMaxReadsOfFile);
+  return file_ ? file_->read(offset, size) : copy_of(content_.subspan(offset, size));
 }
 
 }  // namespace tercel::ir

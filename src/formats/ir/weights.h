@@ -1,12 +1,12 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 #include "formats/file.h"
+#include "formats/original.h"
 #include "graph/value.h"
 
 namespace tercel::ir {
@@ -14,17 +14,21 @@ namespace tercel::ir {
 /// The .bin file. It is opened for the first constant, since a model without any needs none.
 class Weights {
  public:
-  explicit Weights(std::filesystem::path path) : path_(std::move(path)) {}
+  /// What is read is added to `pieces`, and what is there already is not read, so equal constants are stored once.
+  Weights(std::filesystem::path path, Original::Pieces& pieces) : path_(std::move(path)), pieces_(pieces) {}
+  Weights(std::span<const std::byte> content, Original::Pieces& pieces) : content_(content), pieces_(pieces) {}
 
   /// Elements narrower than a byte are widened to one.
   Value read(std::string_view element_type, const Shape& shape, int64_t offset, int64_t size);
 
  private:
   Buffer bytes(int64_t offset, int64_t size);
+  Buffer fetch(std::uint64_t offset, std::uint64_t size);
 
-  std::filesystem::path path_;
+  std::filesystem::path path_;  ///< Empty if the weights are `content_`.
   std::optional<File> file_;
-  std::map<std::pair<int64_t, int64_t>, Buffer> ranges_;  ///< Equal constants are stored once.
+  std::span<const std::byte> content_;
+  Original::Pieces& pieces_;
   std::uint64_t bytes_read_ = 0;
 };
 

@@ -31,7 +31,7 @@ ExternalData ExternalData::beside(const fs::path& model) {
   return data;
 }
 
-Buffer ExternalData::read(const TextPairs& description, size_t size) {
+Buffer ExternalData::read(const TextPairs& description, size_t size, Original::Pieces& pieces) {
   std::string_view location;
   std::uint64_t offset = 0;
   for (const auto& [key, text] : description) {
@@ -43,7 +43,10 @@ Buffer ExternalData::read(const TextPairs& description, size_t size) {
     }
   }
   require(!location.empty() && location.find('\0') == std::string_view::npos, "its external data has no location");
-  return with_context([&] { return open(location).read(offset, size); }, "external data '{}'", location);
+  const Original::Extent extent{std::string(location), offset, size};
+  if (const auto known = pieces.find(extent); known != pieces.end()) return known->second;
+  const auto fetch = [&] { return open(location).read(offset, size); };
+  return pieces[extent] = with_context(fetch, "external data '{}'", location);
 }
 
 const File& ExternalData::open(std::string_view location) {

@@ -6,6 +6,7 @@
 
 #include "formats/file.h"
 #include "formats/onnx/proto.h"
+#include "formats/original.h"
 
 namespace tercel::onnx {
 
@@ -18,8 +19,8 @@ class ExternalData {
   /// If `model` is a link, the folder of its target counts as the model's too: download caches are laid out so.
   static ExternalData beside(const std::filesystem::path& model);
 
-  /// The `size` bytes that a tensor's `external_data` describes.
-  Buffer read(const TextPairs& description, size_t size);
+  /// The `size` bytes that a tensor's `external_data` describes. They are added to `pieces`, unless they are there.
+  Buffer read(const TextPairs& description, size_t size, Original::Pieces& pieces);
 
  private:
   const File& open(std::string_view location);

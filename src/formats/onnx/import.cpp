@@ -165,6 +165,11 @@ class Importer {
     add_body(graph, draft, scope, 0);
     finish(draft.graph);
     result.graph = std::move(draft.graph);
+    result.graph_name = graph.name;
+    result.tensor_names.reserve(scope.places.size());
+    for (const auto& [name, place] : scope.places) {
+      if (place.edge != kNoEdge) result.tensor_names.emplace_back(name, place.edge);
+    }
     return result;
   }
 

@@ -213,6 +213,7 @@ GraphProto parse_graph(std::string_view message, int depth) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case 2: graph.name = field.bytes(); break;
       case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
       case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
       case 12: graph.outputs.push_back(parse_value_info(field.bytes())); break;

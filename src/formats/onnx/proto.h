@@ -72,6 +72,7 @@ struct NodeProto {
 };
 
 struct GraphProto {
+  std::string_view name;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
   std::vector<TensorProto> initializers;

@@ -121,24 +121,22 @@ Tensor TensorReader::decode(const TensorProto& proto) {
   const size_t size = type.byte_size();
   require(proto.is_external || proto.bytes.size() == size, "{} needs {} bytes, but it has {}", type, size,
           proto.bytes.size());
-  const Buffer bytes =
-      proto.is_external ? external_.read(proto.external_data, size) : aligned(proto.bytes, size_of(type.dtype));
+  const Buffer bytes = proto.is_external ? external_.read(proto.external_data, size, original_.pieces)
+                                         : aligned(proto.bytes, size_of(type.dtype));
   // A file may hold any byte where a boolean must be 0 or 1.
   if (type.dtype == DType::boolean) return converted({DType::u8, type.shape, bytes}, DType::boolean);
   return {type.dtype, type.shape, bytes};
 }
 
-Buffer TensorReader::aligned(std::string_view bytes, size_t alignment) const {
+Buffer TensorReader::aligned(std::string_view bytes, size_t alignment) {
   const size_t excess = reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment;
-  if (file_.empty() || bytes.size() < kMinBytesInPlace || excess > kHeaderBytes) {
-    Buffer copy = Buffer::allocate(bytes.size());
-    std::memcpy(copy.data(), bytes.data(), bytes.size());
-    return copy;
-  }
+  if (bytes.size() < kMinBytesInPlace || excess > kHeaderBytes) return copy_of(std::as_bytes(std::span(bytes)));
   // Sliding the tensor back over its header, which has been parsed, takes no memory and faults in no pages.
   char* start = const_cast<char*>(bytes.data()) - excess;
+  Original::Moved& moved = original_.moved[start - as_text(original_.model).data()];
+  moved.overwritten.assign(start, excess);
   if (excess != 0) std::memmove(start, bytes.data(), bytes.size());
-  return part_of(file_, start, bytes.size());
+  return moved.tensor = part_of(original_.model, start, bytes.size());
 }
 
 }  // namespace tercel::onnx

@@ -11,18 +11,17 @@ namespace tercel::onnx {
 /// Turns a model's tensors into constants, each once, however often its function is inlined.
 class TensorReader {
  public:
-  /// `file` holds the model's bytes. Large tensors stay in it, moved to be aligned, so it cannot be parsed again.
-  /// If it is empty, the bytes are the caller's and all tensors are copied.
-  TensorReader(Buffer file, ExternalData external) : file_(std::move(file)), external_(std::move(external)) {}
+  /// Large tensors stay in `original.model`, moved to be aligned, so it cannot be parsed again.
+  TensorReader(Original& original, ExternalData external) : original_(original), external_(std::move(external)) {}
 
   Value read(const TensorProto& proto);
   Value read(const SparseTensorProto& proto);
 
  private:
   Tensor decode(const TensorProto& proto);
-  Buffer aligned(std::string_view bytes, size_t alignment) const;
+  Buffer aligned(std::string_view bytes, size_t alignment);
 
-  Buffer file_;
+  Original& original_;
   ExternalData external_;
   std::unordered_map<const TensorProto*, Value> known_;
 };

@@ -37,37 +37,68 @@ Box clipped(Box box) {
   return box;
 }
 
-class Decoder {
+/// What follows from the attributes and the shapes of the boxes, the scores and the priors.
+class Sizes {
  public:
-  Decoder(const HostCall& call, Data data)
-      : offsets_(converted(call.tensor(0), DType::f32)),
-        scores_(converted(call.tensor(1), DType::f32)),
-        priors_(converted(call.tensor(2), DType::f32)),
-        data_(data),
-        from_centres_(data.choice<bool>(
-            "code_type", {{"caffe.priorboxparameter.corner", false}, {"caffe.priorboxparameter.center_size", true}})),
-        has_variances_(!data.flag("variance_encoded_in_target")),
+  static constexpr int64_t kFields = 7;
+
+  Sizes(const Shape& offsets, const Shape& scores, const Shape& priors, Data data)
+      : has_variances_(!data.flag("variance_encoded_in_target")),
         shared_(data.flag("share_location", true)),
-        clip_early_(data.flag("clip_before_nms")),
-        background_(data.integer("background_label_id", 0)),
-        top_k_(data.integer("top_k", -1)) {
-    if (!data.flag("normalized")) {
-      prior_size_ = 5;  // An image's index comes first.
-      unit_ = {static_cast<float>(data.number("input_width", 1)), static_cast<float>(data.number("input_height", 1))};
-    }
-    if (call.has_input(3)) {
-      first_scores_ = converted(call.tensor(3), DType::f32);
-      first_offsets_ = converted(call.tensor(4), DType::f32);
-    }
-    measure();
+        top_k_(data.integer("top_k", -1)),
+        prior_size_(data.flag("normalized") ? 4 : 5) {
+    require(!data.integers("keep_top_k").empty(), "attribute 'keep_top_k' is missing");
+    keep_ = data.integers("keep_top_k")[0];
+    require(offsets.rank() >= 1 && priors.rank() == 3 && offsets.elements() > 0 && priors[2] >= prior_size_,
+            "expected boxes and priors, got {} and {}", offsets, priors);
+    images_ = offsets[0];
+    count_ = priors[2] / prior_size_;
+    classes_ = scores.elements() / images_ / count_;
+    const int64_t boxes = Shape{images_, count_}.elements();
+    require((priors[0] == 1 || priors[0] == images_) && priors[1] > has_variances_ && classes_ >= 1 &&
+                scores.elements() == boxes * classes_ && offsets.elements() == boxes * (shared_ ? 1 : classes_) * 4,
+            "boxes {} and scores {} do not fit priors {}", offsets, scores, priors);
   }
 
   int64_t images() const { return images_; }
 
   /// The most that one image can have.
-  int64_t capacity() const {
-    if (keep() > 0) return keep();
-    return Shape{top_k_ > 0 ? top_k_ : count_, classes_}.elements();
+  int64_t capacity() const { return keep_ > 0 ? keep_ : Shape{top_k_ > 0 ? top_k_ : count_, classes_}.elements(); }
+
+  Shape result() const { return {1, 1, Shape{images_, capacity()}.elements(), kFields}; }
+
+ protected:
+  bool has_variances_;
+  bool shared_;
+  int64_t top_k_;
+  int64_t prior_size_;  ///< Unless they are normalised, an image's index comes first.
+  int64_t keep_ = 0;
+  int64_t images_ = 0;
+  int64_t count_ = 0;
+  int64_t classes_ = 0;
+};
+
+class Decoder : public Sizes {
+ public:
+  Decoder(const HostCall& call, Data data)
+      : Sizes(call.tensor(0).shape(), call.tensor(1).shape(), call.tensor(2).shape(), data),
+        offsets_(converted(call.tensor(0), DType::f32)),
+        scores_(converted(call.tensor(1), DType::f32)),
+        priors_(converted(call.tensor(2), DType::f32)),
+        data_(data),
+        from_centres_(data.choice<bool>(
+            "code_type", {{"caffe.priorboxparameter.corner", false}, {"caffe.priorboxparameter.center_size", true}})),
+        clip_early_(data.flag("clip_before_nms")),
+        background_(data.integer("background_label_id", 0)) {
+    if (!data.flag("normalized")) {
+      unit_ = {static_cast<float>(data.number("input_width", 1)), static_cast<float>(data.number("input_height", 1))};
+    }
+    if (call.has_input(3)) {
+      first_scores_ = converted(call.tensor(3), DType::f32);
+      first_offsets_ = converted(call.tensor(4), DType::f32);
+      require(first_scores_->elements() == images_ * count_ * 2 && first_offsets_->shape() == offsets_.shape(),
+              "the first stage's boxes and scores do not fit priors {}", priors_.shape());
+    }
   }
 
   /// By label, then best first.
@@ -83,32 +114,12 @@ class Decoder {
       const compose::Suppression rule{std::ssize(rivals), static_cast<float>(data_.number("nms_threshold"))};
       for (const int64_t index : compose::suppress(boxes, scores, rule)) found.push_back(rivals[index]);
     }
-    keep_best(found, keep() == 0 ? 0 : capacity());
+    keep_best(found, keep_ == 0 ? 0 : capacity());
     std::ranges::stable_sort(found, {}, &Detection::label);
     return found;
   }
 
  private:
-  int64_t keep() const {
-    require(!data_.integers("keep_top_k").empty(), "attribute 'keep_top_k' is missing");
-    return data_.integers("keep_top_k")[0];
-  }
-
-  void measure() {
-    const Shape& shape = priors_.shape();
-    require(offsets_.shape().rank() >= 1 && shape.rank() == 3 && !offsets_.empty() && shape[2] >= prior_size_,
-            "expected boxes and priors, got {} and {}", offsets_.shape(), shape);
-    images_ = offsets_.shape()[0];
-    count_ = shape[2] / prior_size_;
-    classes_ = scores_.elements() / images_ / count_;
-    const int64_t boxes = Shape{images_, count_}.elements();
-    require((shape[0] == 1 || shape[0] == images_) && shape[1] > has_variances_ && classes_ >= 1 &&
-                scores_.elements() == boxes * classes_ && offsets_.elements() == boxes * (shared_ ? 1 : classes_) * 4,
-            "boxes {} and scores {} do not fit priors {}", offsets_.shape(), scores_.shape(), shape);
-    require(!first_scores_ || (first_scores_->elements() == boxes * 2 && first_offsets_->shape() == offsets_.shape()),
-            "the first stage's boxes and scores do not fit priors {}", shape);
-  }
-
   std::vector<std::vector<Detection>> candidates_by_label(int64_t image) const {
     const auto threshold = static_cast<float>(data_.number("confidence_threshold", 0));
     const auto least_objectness = static_cast<float>(data_.number("objectness_score", 0));
@@ -174,22 +185,14 @@ class Decoder {
   std::optional<Tensor> first_offsets_;
   Data data_;
   bool from_centres_;
-  bool has_variances_;
-  bool shared_;
   bool clip_early_;
   int64_t background_;
-  int64_t top_k_;
-  int64_t prior_size_ = 4;
   std::array<float, 2> unit_{1, 1};
-  int64_t images_ = 0;
-  int64_t count_ = 0;
-  int64_t classes_ = 0;
 };
 
 std::vector<Datum> detection_output(const HostCall& call, Data data) {
-  constexpr int64_t kFields = 7;
   const Decoder decoder(call, data);
-  const Tensor rows(DType::f32, {1, 1, Shape{decoder.images(), decoder.capacity()}.elements(), kFields});
+  const Tensor rows(DType::f32, decoder.result());
   const std::span<float> fields = rows.values<float>();
   std::ranges::fill(fields, 0);
   const bool clip = data.flag("clip_after_nms");
@@ -207,8 +210,13 @@ std::vector<Datum> detection_output(const HostCall& call, Data data) {
   return {converted(rows, call.tensor(0).dtype())};
 }
 
+std::vector<TensorType> outline(NodeLowering& node, Data data) {
+  const Sizes sizes(node.input(0).shape(), node.input(1).shape(), node.input(2).shape(), data);
+  return {{node.exact_input(0).dtype(), sizes.result()}};
+}
+
 }  // namespace
 
-void add_detection_output(OperatorTable& table) { table.add("DetectionOutput", nullptr, detection_output); }
+void add_detection_output(OperatorTable& table) { table.add("DetectionOutput", nullptr, detection_output, outline); }
 
 }  // namespace tercel::ir
