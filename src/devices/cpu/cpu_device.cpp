@@ -7,6 +7,7 @@
 #include "devices/cpu/arena.h"
 #include "devices/cpu/chain.h"
 #include "devices/cpu/legalize.h"
+#include "devices/cpu/pace.h"
 
 namespace tercel::cpu {
 namespace {
@@ -18,10 +19,13 @@ struct CpuPlan final : Plan {
   size_t arena_bytes = 0;
   int64_t scratch_floats = 0;  ///< For each thread.
   int threads = 1;
+  double seconds = 0;  ///< A rough estimate for one thread.
 };
 
 /// Waking a thread takes about as long as this much work.
 constexpr double kWorthWaking = 100'000;
+
+constexpr double kProductsInASecond = 45e9;
 
 double cost_of(const Schedule& work) {
   double cost = 0;
@@ -32,7 +36,16 @@ double cost_of(const Schedule& work) {
   return cost;
 }
 
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 class CpuStream final : public Stream {
+ public:
+  /// Without `pace`, runs take all of their plan's threads.
+  explicit CpuStream(Pace* pace) : pace_(pace) {}
+
+ private:
   void run(const Plan& given, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
            std::vector<StepProfile>* profile) override {
     const auto& plan = static_cast<const CpuPlan&>(given);
@@ -47,13 +60,14 @@ class CpuStream final : public Stream {
     }
 
     const FlushDenormals flush;
-    std::optional<Team> team(std::in_place, control().allowed_threads(plan.threads));
+    const int most = pace_ != nullptr ? pace_->threads_for(seconds_now(), plan.seconds, plan.threads) : plan.threads;
+    std::optional<Team> team(std::in_place, control().allowed_threads(most));
     const Run run{addresses_, *team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
                   tensors_};
     for (const std::unique_ptr<Step>& step : plan.steps) {
       control().stop_if_cancelled();
       // Gives cores to runs that have started meanwhile, and takes those of runs that have ended.
-      if (const int threads = control().allowed_threads(plan.threads); threads != team->size()) team.emplace(threads);
+      if (const int threads = control().allowed_threads(most); threads != team->size()) team.emplace(threads);
       if (profile == nullptr) {
         step->run(run);
         continue;
@@ -63,6 +77,7 @@ class CpuStream final : public Stream {
       step->run(run);
       entry.seconds = stopwatch.seconds();
     }
+    if (pace_ != nullptr) pace_->note_end(seconds_now());
   }
 
   /// Grows by a quarter at least, so that shapes that creep up do not bring fresh pages on every run.
@@ -73,6 +88,7 @@ class CpuStream final : public Stream {
     memory_ = Buffer::allocate(bytes);
   }
 
+  Pace* pace_;
   Buffer memory_;
   std::vector<std::byte*> addresses_;
   std::vector<Tensor> tensors_;
@@ -80,7 +96,10 @@ class CpuStream final : public Stream {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, const Kernels& kernels) : threads_(threads), kernels_(kernels) {}
+  CpuDevice(int threads, const Kernels& kernels)
+      : threads_(threads == 0 ? usable_cores() : std::min(threads, usable_cores())),
+        kernels_(kernels),
+        pace_(threads == 0 ? std::make_unique<Pace>() : nullptr) {}
 
  private:
   int threads() const override { return threads_; }
@@ -88,7 +107,9 @@ class CpuDevice final : public Device {
   std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const override {
     Schedule work = schedule(legalize(std::move(graph)), kernels_, weights, threads_);
     auto plan = std::make_unique<CpuPlan>();
-    plan->threads = cost_of(work) >= kWorthWaking ? threads_ : 1;
+    const double cost = cost_of(work);
+    plan->threads = cost >= kWorthWaking ? threads_ : 1;
+    plan->seconds = cost * kernels_.lanes / kProductsInASecond;
     plan->steps = form_steps(std::move(work.items), work.buffers,
                              {plan->threads, kernels_.cache_floats * int64_t{sizeof(float)}});
     plan->buffers = std::move(work.buffers);
@@ -99,16 +120,17 @@ class CpuDevice final : public Device {
     return plan;
   }
 
-  std::unique_ptr<Stream> open_stream() const override { return std::make_unique<CpuStream>(); }
+  std::unique_ptr<Stream> open_stream() const override { return std::make_unique<CpuStream>(pace_.get()); }
 
   int threads_;
   const Kernels& kernels_;
+  std::unique_ptr<Pace> pace_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> open_device(int threads, const Kernels& kernels) {
-  return std::make_unique<CpuDevice>(threads == 0 ? usable_cores() : std::min(threads, usable_cores()), kernels);
+  return std::make_unique<CpuDevice>(threads, kernels);
 }
 
 }  // namespace tercel::cpu
