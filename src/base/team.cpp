@@ -129,14 +129,27 @@ class Team::Pool {
   int busy_ = 0;
 };
 
-std::int64_t Team::Share::take(bool from_front) {
+std::int64_t Team::Share::take() {
   std::uint64_t bounds = bounds_.load(std::memory_order_relaxed);
   while (true) {
     const std::int64_t first = bounds & UINT32_MAX;
-    const std::int64_t last = bounds >> 32;
-    if (first == last) return -1;
-    const std::uint64_t rest = from_front ? bounds + 1 : bounds - (std::uint64_t{1} << 32);
-    if (bounds_.compare_exchange_weak(bounds, rest, std::memory_order_relaxed)) return from_front ? first : last - 1;
+    if (first == (bounds & ~kBegun) >> 32) return -1;
+    if (bounds_.compare_exchange_weak(bounds, (bounds + 1) | kBegun, std::memory_order_relaxed)) return first;
+  }
+}
+
+bool Team::Share::hand_over(Share& idle, std::int64_t fewest) {
+  std::uint64_t bounds = bounds_.load(std::memory_order_relaxed);
+  while (true) {
+    const std::uint64_t last = (bounds & ~kBegun) >> 32;
+    const std::uint64_t left = last - (bounds & UINT32_MAX);
+    const bool begun = (bounds & kBegun) != 0;
+    const std::uint64_t count = begun ? (left + 1) / 2 : left;
+    if (count < (begun ? fewest : 1)) return false;
+    if (bounds_.compare_exchange_weak(bounds, bounds - (count << 32), std::memory_order_relaxed)) {
+      idle.bounds_.store(kBegun | last << 32 | (last - count), std::memory_order_relaxed);
+      return true;
+    }
   }
 }
 
@@ -144,13 +157,14 @@ Team::Team(int threads) : pool_(Pool::instance()) { pool_.lend(*this, threads); 
 
 Team::~Team() { pool_.take_back(*this); }
 
-void Team::for_each(std::int64_t count, Body body) {
+void Team::for_each(std::int64_t count, Body body, std::int64_t fewest) {
   if (count <= 1 || size_ == 1) {
     for (std::int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }
   const auto start_of = [&](std::int64_t member) { return (count * member + size_ - 1) / size_; };
   body_ = &body;
+  fewest_ = fewest;
   share_.assign(0, start_of(1));
   for (Member* worker = workers_; worker != nullptr; worker = worker->next) {
     worker->share.assign(start_of(worker->number), start_of(worker->number + 1));
@@ -165,13 +179,16 @@ void Team::for_each(std::int64_t count, Body body) {
 }
 
 void Team::work(Share& own, int member) noexcept {
-  const auto drain = [&](Share& share) {
-    for (std::int64_t task = 0; (task = share.take(&share == &own)) >= 0;) (*body_)(task, member);
+  const auto find_more = [&] {
+    for (Member* worker = workers_; worker != nullptr; worker = worker->next) {
+      if (worker->share.hand_over(own, fewest_)) return true;
+    }
+    return share_.hand_over(own, fewest_);
   };
   try {
-    drain(own);
-    for (Member* worker = workers_; worker != nullptr; worker = worker->next) drain(worker->share);
-    drain(share_);
+    do {
+      for (std::int64_t task = 0; (task = own.take()) >= 0;) (*body_)(task, member);
+    } while (find_more());
   } catch (...) {
     if (!failed_.test_and_set()) failure_ = std::current_exception();
   }

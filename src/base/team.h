@@ -26,24 +26,29 @@ class Team {
 
   int size() const { return size_; }
 
-  /// Runs tasks 0 to `count` - 1, which is below 2^32, and rethrows the first exception. Each member starts on an equal
-  /// run of tasks, in order, so that like loops find their data in the same core's cache; then it helps the others.
-  void for_each(std::int64_t count, Body body);
+  /// Runs tasks 0 to `count` - 1, which is below 2^31, and rethrows the first exception. Each member starts on an equal
+  /// run of tasks, in order, so that like loops find their data in the same core's cache. Then it takes over the later
+  /// half of another's, unless that is fewer than `fewest`.
+  void for_each(std::int64_t count, Body body, std::int64_t fewest = 1);
 
  private:
   struct Member;
   class Pool;
 
-  /// The tasks that one member has yet to start. It takes them from the front, and others from the back.
+  /// The tasks that one member has yet to start.
   class alignas(64) Share {
    public:
     void assign(std::uint64_t first, std::uint64_t last) {
       bounds_.store(last << 32 | first, std::memory_order_relaxed);
     }
-    /// Returns -1 if none is left.
-    std::int64_t take(bool from_front);
+    /// For the owner. Returns -1 if none is left.
+    std::int64_t take();
+    /// Moves tasks to `idle`: all of them if the owner has not begun, since it may never do so.
+    bool hand_over(Share& idle, std::int64_t fewest);
 
    private:
+    static constexpr std::uint64_t kBegun = std::uint64_t{1} << 63;
+
     std::atomic<std::uint64_t> bounds_ = 0;
   };
 
@@ -54,6 +59,7 @@ class Team {
   Member* workers_ = nullptr;
   int size_ = 1;
   const Body* body_ = nullptr;
+  std::int64_t fewest_ = 1;
   std::atomic_flag failed_;
   std::exception_ptr failure_;
 };

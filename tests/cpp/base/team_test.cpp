@@ -30,7 +30,7 @@ TEST(Threads, EachTaskRunsOnceAndNoMemberIsTwoThreads) {
         Team team(4);
         std::vector<int> runs(count);
         std::vector<int> by_member(team.size());
-        team.for_each(count, [&](int64_t task, int member) { ++runs[task], ++by_member.at(member); });
+        team.for_each(count, [&](int64_t task, int member) { ++runs[task], ++by_member.at(member); }, 1 + count % 5);
         ASSERT_EQ(std::ranges::count(runs, 1), count);
       }
     });
