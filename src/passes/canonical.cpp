@@ -83,4 +83,26 @@ Value drop_broadcast(const Site& site) {
   return {};
 }
 
+Value rejoin_slices(const Site& site) {
+  const auto* op = site.value.as<Concat>();
+  if (op == nullptr) return {};
+  std::vector<Value> parts;
+  for (const Value& part : site.value.operands()) {
+    parts.push_back(part);
+    if (!part.as<Slice>()) continue;
+    // Goes back over the slices that lead up to this one, in the hope of reaching the start of what they cut.
+    const Value& whole = part.operand(0);
+    int64_t end = whole.dim(op->axis);
+    auto first = parts.end();
+    while (end > 0 && first != parts.begin()) {
+      const int64_t length = first[-1].dim(op->axis);
+      if (length > end || !same(first[-1], slice(whole, op->axis, end - length, length))) break;
+      end -= length;
+      --first;
+    }
+    if (end == 0 && first != parts.end()) parts.insert(parts.erase(first, parts.end()), whole);
+  }
+  return parts.size() < site.value.operands().size() ? concat(parts, op->axis) : Value();
+}
+
 }  // namespace tercel::rules

@@ -21,6 +21,8 @@ Value gather_as_slice(const Site& site);
 Value matmul_as_conv(const Site& site);
 /// a + broadcast(b) -> a + b, where the shape comes out the same.
 Value drop_broadcast(const Site& site);
+/// concat(x[:k], x[k:], y) -> concat(x, y), so that `x` is made in place.
+Value rejoin_slices(const Site& site);
 
 // sink.cpp
 

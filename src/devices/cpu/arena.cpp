@@ -1,5 +1,6 @@
 #include "devices/cpu/arena.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tercel::cpu {
@@ -21,6 +22,15 @@ size_t lay_out_arena(std::span<const std::unique_ptr<Step>> steps, std::span<Buf
   std::vector<bool> placed(buffers.size());
   size_t size = 0;
   for (size_t step = 0; step < steps.size(); ++step) {
+    // Writing over an operand spares the cache from fetching the result's old bytes.
+    for (const BufferId spent : steps[step]->spent_buffers()) {
+      if (std::ranges::count(used[step], spent) != 1 || last_step[spent] != step) continue;
+      const BufferId result = used[step][0];
+      if (placed[result] || buffers[result].bytes != buffers[spent].bytes) continue;
+      placed[result] = true;
+      buffers[result].place = buffers[spent].place;
+      std::erase(used[step], spent);
+    }
     for (const BufferId id : used[step]) {
       if (placed[id]) continue;
       placed[id] = true;

@@ -88,7 +88,7 @@ class ChainFinder {
     // What overflows the last-level cache too is worth chaining at almost any price.
     if (bytes_of(first) > 8 * cores_.cache_bytes) return true;
     return overheads.weight_bytes <= cores_.cache_bytes / 2 &&
-           overheads.overlap * (cores_.count - 1) <= last.extent.rows / 4;
+           overheads.overlap * (cores_.count - 1) <= last.extent.rows / 8;
   }
 
   /// Whether a layer's result can be kept inside a chain, and unless that is `forced` by others, should be.

@@ -21,6 +21,6 @@ std::vector<std::unique_ptr<Step>> form_steps(std::vector<Schedule::Item> items,
 std::unique_ptr<Step> make_chain_step(std::vector<PlacedLayer> layers, std::vector<std::vector<int>> sources,
                                       const Cores& cores);
 
-inline constexpr int kMaxChainLength = 16;
+inline constexpr int kMaxChainLength = 24;
 
 }  // namespace tercel::cpu

@@ -47,8 +47,9 @@ class ChainStep final : public Step {
 
   void run(const Run& run) const override {
     for (int member = 0; member < run.team.size(); ++member) new (run.scratch_of(member)) Progress;
-    run.team.for_each(layers_[last_].result.batch.elements() * bands_ * strips_,
-                      [&](int64_t task, int member) { compute_strip(task, run.buffers, run.scratch_of(member)); });
+    run.team.for_each(
+        layers_[last_].result.batch.elements() * bands_ * strips_,
+        [&](int64_t task, int member) { compute_strip(task, run.buffers, run.scratch_of(member)); }, restart_strips_);
   }
 
   StepProfile describe() const override {
@@ -72,6 +73,7 @@ class ChainStep final : public Step {
     return used;
   }
 
+  std::vector<BufferId> spent_buffers() const override { return layers_[last_].spent_buffers(); }
   int64_t scratch_floats() const override { return floats_; }
 
  private:
@@ -137,17 +139,17 @@ class ChainStep final : public Step {
     return floats * sizeof(float);
   }
 
-  /// How far past the middle the first layer goes for the left half of the last, in the last one's pixels.
-  int64_t column_overlap() const {
-    const Range half = piece(kColumns, 0, 2);
-    return needs(kColumns, half)[0].end * size_of(last_, kColumns) / size_of(0, kColumns) - half.end;
+  /// How far past the middle the first layer goes for the first half of the last, in the last one's pixels.
+  int64_t overlap(Axis axis) const {
+    const Range half = piece(axis, 0, 2);
+    return needs(axis, half)[0].end * size_of(last_, axis) / size_of(0, axis) - half.end;
   }
 
   void choose_strips(const Cores& cores) {
     const int64_t room = cores.cache_bytes * 3 / 4;
     // Lower strips would spend their time on moving the rows that they share, and narrower bands on their overlap.
     constexpr int64_t kLowest = 2;
-    const int64_t narrowest = std::max<int64_t>(96, 16 * column_overlap());
+    const int64_t narrowest = std::max<int64_t>(96, 16 * overlap(kColumns));
     const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
     const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / narrowest, 1);
     bands_ = std::min(ceil_div(window_bytes(most_strips, 1), room), most_bands);
@@ -156,6 +158,7 @@ class ChainStep final : public Step {
       strips_ = std::min(round_up(strips_ + 1 + strips_ / 8, cores.count), most_strips);
     }
     bands_ = std::max<int64_t>(bands_, 1);
+    restart_strips_ = 1 + std::max<int64_t>(overlap(kRows), 0) * strips_ / size_of(last_, kRows);
   }
 
   void compute_strip(int64_t task, std::span<std::byte* const> buffers, float* scratch) const {
@@ -205,6 +208,8 @@ class ChainStep final : public Step {
   int last_;
   int64_t strips_ = 1;
   int64_t bands_ = 1;
+  /// Fewer strips than this are not worth filling the windows for.
+  int64_t restart_strips_ = 1;
   /// In a thread's scratch memory. The last layer has no window, and its entry is for what the layers use themselves.
   std::vector<int64_t> window_offsets_;
   int64_t floats_ = 0;

@@ -157,6 +157,12 @@ Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels
   compiler.take_rest();
 }
 
+Range Epilogue::spent_operands() const {
+  const auto is_addend = [&](const Slot& slot) { return slot.kind == Slot::Kind::operand && slot.index == addend_; };
+  const auto reads_addend = [&](const Instruction& step) { return std::ranges::any_of(step.sources, is_addend); };
+  return addend_ < 0 || std::ranges::any_of(program_, reads_addend) ? Range() : Range{addend_, addend_ + 1};
+}
+
 Box flattened(const Box& box, std::span<const Image> operands, const Image& result) {
   const auto is_seamless = [&](const Image& image) { return image.is_seamless(box.columns.size()); };
   if (box.rows.size() == 1 || !is_seamless(result) || !std::ranges::all_of(operands, is_seamless)) return box;

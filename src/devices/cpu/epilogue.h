@@ -35,6 +35,9 @@ class Epilogue {
   /// Runs the steps that `finish` leaves, on a box that holds the head's result.
   void apply(const Box& box, std::span<const Image> operands, const Image& result) const;
 
+  /// The addend, unless a later step reads it too.
+  Range spent_operands() const;
+
   bool is_idle() const { return program_.empty(); }
   int64_t length() const { return std::ssize(program_); }
   /// Such as "add, relu".

@@ -94,6 +94,8 @@ struct Image {
 
   /// Whether rows of this many pixels follow one another as if they were one long row.
   bool is_seamless(int64_t columns) const { return row_stride == columns * pixel_stride; }
+
+  friend bool operator==(const Image&, const Image&) = default;
 };
 
 }  // namespace tercel::cpu

@@ -28,6 +28,8 @@ class Layer {
     bool is_local = false;
     Window rows;
     Window columns;
+    /// The operands whose every element it reads before it writes the result's element in that place.
+    Range spent_operands;
   };
 
   virtual ~Layer() = default;

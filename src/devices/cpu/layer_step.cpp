@@ -65,6 +65,7 @@ class LayerStep final : public Step {
     return used;
   }
 
+  std::vector<BufferId> spent_buffers() const override { return placed_.spent_buffers(); }
   int64_t scratch_floats() const override { return placed_.layer->traits().scratch_floats; }
 
  private:
@@ -79,6 +80,16 @@ StepProfile PlacedLayer::describe() const {
           .kernel = layer->traits().kernel,
           .output = to_string(TensorType{DType::f32, shape}),
           .flops = layer->traits().flops * result.batch.elements()};
+}
+
+std::vector<BufferId> PlacedLayer::spent_buffers() const {
+  std::vector<BufferId> spent;
+  const Range candidates = layer->traits().spent_operands.within({0, std::ssize(operands)});
+  for (int64_t index = candidates.begin; index < candidates.end; ++index) {
+    const Images& operand = operands[index];
+    if (operand.first == result.first && operand.batch_strides == result.batch_strides) spent.push_back(operand.buffer);
+  }
+  return spent;
 }
 
 std::unique_ptr<Step> make_layer_step(PlacedLayer layer) { return std::make_unique<LayerStep>(std::move(layer)); }

@@ -30,6 +30,8 @@ class Step {
   virtual StepProfile describe() const = 0;
   /// Each buffer that it reads or writes.
   virtual std::vector<BufferId> buffers() const = 0;
+  /// Operands that could lie where the result does, if no later step reads them. The result is the first of `buffers`.
+  virtual std::vector<BufferId> spent_buffers() const { return {}; }
   virtual int64_t scratch_floats() const { return 0; }
 };
 
@@ -42,6 +44,7 @@ struct PlacedLayer {
   Shape shape;
 
   StepProfile describe() const;
+  std::vector<BufferId> spent_buffers() const;
 };
 
 /// Below this cost, a step ends before another thread could have joined in.

@@ -152,6 +152,27 @@ TEST_P(Graphs, SlicingAndConcatenatingCopyNothing) {
   EXPECT_EQ(trial.check(kernels(), {concat({left, right, sigmoid(left)}, 3)}), "conv 1x1\nconv 1x1\nsigmoid\n");
 }
 
+TEST_P(Graphs, SlicesThatAreConcatenatedAgainAreMadeInPlace) {
+  Trial trial(0);
+  const Value x = trial.conv(trial.input({1, 5, 5, 8}), 32, {}, {});
+  const Value left = slice(x, 3, 0, 16);
+  const Value right = slice(x, 3, 16, 16);
+  EXPECT_EQ(trial.check(kernels(), {concat({left, right, sigmoid(right)}, 3)}), "conv 1x1\nsigmoid\n");
+  trial.check(kernels(), {concat({right, left, right, right}, 3), concat({left, right}, 2)});
+}
+
+TEST_P(Graphs, AResultMayOverwriteOnlyWhatItHasRead) {
+  for_each_seed(24, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Window window = trial.one_in(2) ? Window{3, 1, 1, 1, 1} : Window();
+    const Value x = trial.conv(trial.input({1, 9, 9, 4}), 40, {}, {});
+    const Value inner = trial.conv(x, window.size > 1 ? 40 : 500, {}, {});
+    const Value sum = trial.conv(inner, 40, window, window, window.size > 1 && trial.one_in(2) ? 40 : 1) + x;
+    const Value y = trial.one_in(2) ? relu(sum) : sigmoid(sum) * x;
+    // The sum's other operand is also the convolution's input, whose neighbouring pixels are still needed.
+    trial.check(kernels, {trial.conv(trial.conv(y, 40, window, window) + y, 4, {}, {})});
+  });
+}
+
 TEST_P(Graphs, GrowingConcatenationsShareOneBuffer) {
   Trial trial(0);
   std::vector<Value> parts{relu(trial.input({1, 5, 5, 8}))};

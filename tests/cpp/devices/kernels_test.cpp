@@ -156,6 +156,16 @@ TEST_P(Kernel, DepthwiseConv) {
   });
 }
 
+TEST_P(Kernel, Depthwise3x3Conv) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const int64_t stride = trial.between(1, 2);
+    const Window rows{3, stride, 1, trial.between(0, 4), trial.between(0, 4)};
+    const Window columns{3, stride, 1, trial.one_of({0, 1, 1, 20}), trial.one_of({0, 1, 1, 20})};
+    const Value x = any_image(trial, rows, columns, trial.channels() + 1, 40);
+    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, x.dim(3), rows, columns, x.dim(3))));
+  });
+}
+
 TEST_P(Kernel, TransposedConv) {
   for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
     const auto window = [&] {

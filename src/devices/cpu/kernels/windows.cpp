@@ -258,28 +258,31 @@ HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t ste
 
 template <bool kMax>
 void pool_box(const Sliding& given) {
-  constexpr int kPixels = 6;
+  constexpr int kPixels = 8;
   const Sliding job = given;
   const Box& box = job.box;
   const int64_t step = job.columns.stride * job.input.pixel_stride;
+  // The results whose windows reach no padding.
+  const int64_t room = job.input_extent.columns + job.columns.before - job.columns.extent();
+  const Range inner =
+      Range{ceil_div(job.columns.before, job.columns.stride), room < 0 ? 0 : room / job.columns.stride + 1}.within(
+          box.columns);
   for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
     const Range rows = taps_inside(job.rows, y, job.input_extent.rows);
     const int64_t top = y * job.rows.stride - job.rows.before + rows.begin * job.rows.dilation;
     for (int64_t x = box.columns.begin; x < box.columns.end;) {
-      const Range columns = taps_inside(job.columns, x, job.input_extent.columns);
+      const bool is_wide = x >= inner.begin && x < inner.end && inner.size() >= kPixels;
+      if (is_wide) x = std::min(x, inner.end - kPixels);
+      const Range columns =
+          is_wide ? Range{0, job.columns.size} : taps_inside(job.columns, x, job.input_extent.columns);
       const int64_t left = x * job.columns.stride - job.columns.before + columns.begin * job.columns.dilation;
       const Image taps{job.input.data, job.input.offset(top, left, box.channels.begin),
                        job.input.row_stride * job.rows.dilation, job.input.pixel_stride * job.columns.dilation, 1};
       const Extent extent{rows.size(), columns.size(), box.channels.size()};
       float* to = job.result.at(y, x, box.channels.begin);
-      if (x + kPixels <= box.columns.end &&
-          taps_inside(job.columns, x + kPixels - 1, job.input_extent.columns) == columns) {
-        pool_pixels<kMax, kPixels>(taps, extent, step, to, job.result.pixel_stride);
-        x += kPixels;
-      } else {
-        pool_pixels<kMax, 1>(taps, extent, step, to, job.result.pixel_stride);
-        ++x;
-      }
+      is_wide ? pool_pixels<kMax, kPixels>(taps, extent, step, to, job.result.pixel_stride)
+              : pool_pixels<kMax, 1>(taps, extent, step, to, job.result.pixel_stride);
+      x += is_wide ? kPixels : 1;
     }
   }
 }

@@ -158,6 +158,9 @@ HWY_INLINE void transform_input_tile(const Image& tile, Range rows, Range column
         row[x] =
             kInside || (has_row && x >= columns.begin && x < columns.end) ? part.load(tile.data + offset) : splat(0);
       }
+      // A tile has more rows than the processor follows by itself.
+      TERCEL_UNROLL
+      for (int x = 0; x < kTile; ++x, offset += tile.pixel_stride) __builtin_prefetch(tile.data + offset, 0, 2);
       T::input(row, by_row[y]);
     }
     TERCEL_UNROLL

@@ -72,9 +72,9 @@ class DirectConv final : public Layer {
 
   void multiply(const Box& part, const LeftRows& left, const Filter::Panel& panel, const Finish& finish,
                 const Image& result, bool fetches_ahead) const {
-    for (const Pass& pass : passes_) {
-      Product job = product_into(result, part, &pass == &passes_.front() ? filter_.bias(part.channels.begin) : nullptr,
-                                 &pass == &passes_.back() ? finish : Finish());
+    for (size_t index = 0; index < passes_.size(); ++index) {
+      const Pass& pass = passes_[index];
+      Product job = product_into(result, part, filter_.bias(part.channels.begin), finish, index, passes_.size());
       job.left = left;
       job.segments = pass.segments;
       job.panel = filter_.weights(panel) + pass.rows.begin * panel.width;

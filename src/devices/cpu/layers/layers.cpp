@@ -62,7 +62,8 @@ Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilo
           .flops = 2.0 * extent_of(conv.shape()).pixels() * conv.operand(1).elements(),
           .is_local = true,
           .rows = conv.as<Conv>()->rows,
-          .columns = conv.as<Conv>()->columns};
+          .columns = conv.as<Conv>()->columns,
+          .spent_operands = epilogue.spent_operands()};
 }
 
 std::string with_steps(std::string kernel, const Epilogue& epilogue) {

@@ -23,26 +23,44 @@ class LineLayer final : public Layer {
                .grain = along ? Extent{1, 1, extent.channels} : Extent{1, extent.columns, kernels_.lanes},
                .flops = static_cast<double>(read.elements()),
                .cost = (reduction ? 2.0 : 12.0) * read.pixels() * ceil_div(read.channels, kernels_.lanes),
+               .scratch_floats = turns() ? 2 * kBlockFloats : 0,
                .is_local = along && input == site.value().operand(0).shape()};
   }
 
-  void compute(const Box& box, std::span<const Image> operands, const Image& result,
-               float* /*scratch*/) const override {
+  void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
     const Image& input = operands[0];
     const Box all = along_ ? flattened(box, operands, result) : box;
-    // As many lines at a time as stay in the first-level cache for the element-wise steps.
-    const int64_t step = along_ ? ceil_div(2048, length_) : all.columns.size();
+    const int64_t step = along_ ? std::max<int64_t>(kBlockFloats / length_, 1) : all.columns.size();
     for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
       for (int64_t x = all.columns.begin; x < all.columns.end; x += step) {
         const Box part{{y, y + 1}, all.columns.from(x, step), all.channels};
-        run({input.at(part), input.pixel_stride, result.at(part), result.pixel_stride,
-             along_ ? part.columns.size() : part.channels.size(), length_, along_});
+        if (turns()) {
+          run_turned(input.from(part), result.from(part), part.extent(), scratch);
+        } else {
+          run({input.at(part), input.pixel_stride, result.at(part), result.pixel_stride,
+               along_ ? part.columns.size() : part.channels.size(), length_, along_});
+        }
         epilogue_.apply(part, operands, result);
       }
     }
   }
 
  private:
+  /// As many lines at a time as stay in the first-level cache for the element-wise steps.
+  static constexpr int64_t kBlockFloats = 2048;
+
+  /// A short line spends its time on combining lanes, so it is quicker to give each line a lane.
+  bool turns() const { return along_ && length_ <= kernels_.lanes; }
+
+  void run_turned(const Image& input, const Image& result, const Extent& extent, float* scratch) const {
+    const int64_t count = extent.columns;
+    const Image before{scratch, 0, 0, 1, count};
+    const Image after{scratch + kBlockFloats, 0, 0, 1, count};
+    kernels_.copy(input, before, {1, count, length_});
+    run({before.data, count, after.data, count, count, length_, false});
+    kernels_.copy(after, result, extent);
+  }
+
   void run(const Lines& job) const {
     if (const auto* op = std::get_if<Reduce>(&op_)) return kernels_.reduce(job, op->kind);
     if (const auto* op = std::get_if<Normalize>(&op_)) return kernels_.normalize(job, static_cast<float>(op->epsilon));

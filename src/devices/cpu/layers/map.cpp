@@ -16,7 +16,8 @@ class Map final : public Layer {
                .grain = {1, 1, site.kernels().lanes},
                .flops = operations,
                .cost = kCostOfMoving * operations / site.kernels().lanes,
-               .is_local = true};
+               .is_local = true,
+               .spent_operands = {0, Epilogue::kMaxOperands}};
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result,

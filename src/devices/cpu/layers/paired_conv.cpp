@@ -66,11 +66,9 @@ class PairedConv final : public Layer {
         balancing.chunks = passes_[pass].chunks;
         balancing.factors = filter_.factors(pass);
         kernels_.paired.balance_left(balancing);
-        const bool is_last = pass + 1 == passes_.size();
         for (const Filter::Panel& panel : panels) {
           part.channels = panel.outputs;
-          Product job = product_into(result, part, pass == 0 ? filter_.bias(part.channels.begin) : nullptr,
-                                     is_last ? finish : Finish());
+          Product job = product_into(result, part, filter_.bias(part.channels.begin), finish, pass, passes_.size());
           job.left = {balancing.rows, row_stride_};
           job.segments = passes_[pass].steps;
           job.panel = filter_.weights(pass, panel).data();
@@ -79,7 +77,7 @@ class PairedConv final : public Layer {
           job.column_sizes = filter_.column_size(part.channels.begin);
           if (is_cold || streams_) job.upcoming = weights_after(pass, panel, panels);
           kernels_.paired.multiply(job);
-          if (is_last) epilogue_.apply(part, operands, result);
+          if (pass + 1 == passes_.size()) epilogue_.apply(part, operands, result);
         }
       }
       is_cold = false;

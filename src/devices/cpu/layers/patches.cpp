@@ -143,17 +143,23 @@ Image Patches::stage(const Box& block, const Image& input, float* scratch) const
   return patch_at(0).from(-block.rows.begin, -block.columns.begin, 0);
 }
 
-Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish) {
-  return {.pixels = part.extent().pixels(),
-          .width = part.channels.size(),
-          .start = bias != nullptr ? bias : result.at(part),
-          .start_stride = bias != nullptr ? 0 : result.pixel_stride,
-          .addend = finish.addend != nullptr ? finish.addend->at(part) : nullptr,
-          .addend_stride = finish.addend != nullptr ? finish.addend->pixel_stride : 0,
-          .low = finish.low,
-          .high = finish.high,
-          .result = result.at(part),
-          .result_stride = result.pixel_stride};
+Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish, size_t pass,
+                     size_t passes) {
+  Product job{.pixels = part.extent().pixels(),
+              .width = part.channels.size(),
+              .start = pass == 0 ? bias : result.at(part),
+              .start_stride = pass == 0 ? 0 : result.pixel_stride,
+              .result = result.at(part),
+              .result_stride = result.pixel_stride};
+  if (pass == 0 && finish.addend != nullptr) {
+    job.addend = finish.addend->at(part);
+    job.addend_stride = finish.addend->pixel_stride;
+  }
+  if (pass + 1 == passes) {
+    job.low = finish.low;
+    job.high = finish.high;
+  }
+  return job;
 }
 
 }  // namespace tercel::cpu

@@ -56,7 +56,9 @@ class Patches {
   Extent patch_;
 };
 
-/// A product's result, start and finish. Without `bias`, it adds to what `part` of `result` holds.
-Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish);
+/// The result, start and finish of one in a series of products. The first takes the bias and the addend, which may lie
+/// where the result goes, and the others add to the result.
+Product product_into(const Image& result, const Box& part, const float* bias, const Finish& finish, size_t pass,
+                     size_t passes);
 
 }  // namespace tercel::cpu
