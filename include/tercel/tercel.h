@@ -2,9 +2,17 @@
 
 #include <string_view>
 
+#include "tercel/classifier.h"
+#include "tercel/detector.h"
+#include "tercel/draw.h"
 #include "tercel/error.h"
+#include "tercel/filter.h"
+#include "tercel/frame.h"
 #include "tercel/model.h"
 #include "tercel/network.h"
+#include "tercel/pipeline.h"
+#include "tercel/preprocess.h"
+#include "tercel/recipe.h"
 #include "tercel/request.h"
 #include "tercel/tensor.h"
 
