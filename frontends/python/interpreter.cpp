@@ -26,7 +26,7 @@ constexpr Names<ErrorCode, 7> kCodes{
     "code", {"invalid_argument", "invalid_model", "unsupported", "io", "out_of_memory", "device", "cancelled"}};
 
 std::atomic<bool> exiting = false;
-std::atomic<int> visitors = 0;  ///< Calls of `with_gil` that are under way.
+std::atomic<int> visitors = 0;  ///< Threads that are in Python for Tercel.
 
 struct Orphans {
   /// Never destroyed, since threads may outlive `main`. The child of a `fork` leaks its parent's.
@@ -50,6 +50,32 @@ void or_sleep_for_ever(const auto& body) {
     while (true) pause();
   }
 }
+
+struct Visit {
+  Visit() { ++visitors; }
+  ~Visit() { --visitors; }
+};
+
+/// Makes one of Tercel's threads known to Python for its whole life, so that a `threading.local` lasts between calls.
+class Guest {
+ public:
+  Guest() : before_(PyGILState_Ensure()), thread_(PyEval_SaveThread()) {}
+  Guest(const Guest&) = delete;
+  Guest& operator=(const Guest&) = delete;
+
+  ~Guest() {
+    const Visit visit;
+    if (exiting) return;
+    or_sleep_for_ever([&] {
+      PyEval_RestoreThread(thread_);
+      PyGILState_Release(before_);
+    });
+  }
+
+ private:
+  PyGILState_STATE before_;
+  PyThreadState* thread_;
+};
 
 void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
   try {
@@ -104,15 +130,15 @@ void release_orphans() {
 }
 
 void with_gil(const std::function<void()>& body) {
-  struct Visit {
-    Visit() { ++visitors; }
-    ~Visit() { --visitors; }
-  } const visit;
+  thread_local std::optional<Guest> guest;
+  const Visit visit;
+  const bool is_guest = guest || PyGILState_GetThisThreadState() == nullptr;
   // Python's own threads may go on: another `atexit` function may be using a decoder.
-  if (exiting && PyGILState_GetThisThreadState() == nullptr) throw Error(ErrorCode::cancelled, "Python is exiting");
+  if (exiting && is_guest) throw Error(ErrorCode::cancelled, "Python is exiting");
 
   std::exception_ptr failure;
   or_sleep_for_ever([&] {
+    if (is_guest && !guest) guest.emplace();
     const PyGILState_STATE before = PyGILState_Ensure();
     try {
       body();

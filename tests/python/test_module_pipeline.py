@@ -158,6 +158,18 @@ def test_state_lasts_for_a_video_of_one_size():
     assert [output.value for output in pipeline.map([flat(0)] * 20 + [flat(0, 5)] * 2)] == [*range(1, 21), 1, 2]
 
 
+def test_what_is_local_to_a_worker_lasts_as_long_as_the_pipeline():
+    local = threading.local()
+
+    def count(frame):
+        vars(local).setdefault("calls", np.zeros(1, int))[0] += 1
+        return int(local.calls[0]), weakref.ref(local.calls)
+
+    calls, held = zip(*(output.value for output in tercel.Pipeline(count, workers=1).map([flat(0)] * 3)), strict=True)
+    assert calls == (1, 2, 3)
+    eventually(lambda: held[0]() is None)
+
+
 def test_a_video_that_breaks_off_gives_its_frames_first():
     def video():
         yield from map(flat, range(3))
