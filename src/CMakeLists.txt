@@ -36,6 +36,9 @@ set_source_files_properties(${kernels} PROPERTIES
 file(GLOB recipe CONFIGURE_DEPENDS vision/recipe/*.cpp)
 set_source_files_properties(${recipe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
+# GCC vectorises plain loops only from -O3 on.
+set_source_files_properties(runtime/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 
 add_library(tercel SHARED)

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/brief_buffer.h"
 #include "base/pixel_format.h"
-#include "tercel/buffer.h"
 
 namespace tercel {
 namespace {
@@ -67,7 +67,7 @@ Frame Frame::allocate(PixelFormat format, int width, int height, ColorSpace colo
   for (size_t index = 0; index < traits.planes(); ++index) {
     starts[index + 1] = starts[index] + row_bytes_of(traits, index, width) * rows_of(traits, index, height);
   }
-  const Buffer memory = Buffer::allocate(starts[traits.planes()]);
+  const Buffer memory = allocate_briefly(starts[traits.planes()]);
   std::array<Plane, 3> planes;
   for (size_t index = 0; index < traits.planes(); ++index) {
     planes[index] = {memory.data() + starts[index], static_cast<std::ptrdiff_t>(row_bytes_of(traits, index, width))};

@@ -27,6 +27,12 @@ struct FrameJob {
   Color std{};
   float divisor = 1;
 
+  /// The row of a component's plane that serves the frame's row `y`.
+  const std::uint8_t* row(int component, int y) const {
+    const Component& part = format.components[component];
+    return static_cast<const std::uint8_t*>(planes[part.plane].data) +
+           (y >> part.halved_down) * planes[part.plane].pitch;
+  }
   float normalized(float level, int channel) const { return (level / divisor - mean[channel]) / std[channel]; }
 
   /// Its size as a row of the u32 tensor that carries it.

@@ -22,6 +22,8 @@ struct Component {
   int step = 1;
   int halved_across = 0;
   int halved_down = 0;
+
+  friend bool operator==(const Component&, const Component&) = default;
 };
 
 struct FormatTraits {
@@ -35,6 +37,8 @@ struct FormatTraits {
   int sample_bytes() const { return sample == SampleType::u8 ? 1 : sample == SampleType::f32 ? 4 : 2; }
   /// Whether every fourth byte is alpha.
   bool has_alpha() const { return model == ColorModel::rgb && components[0].step == 4; }
+
+  friend bool operator==(const FormatTraits&, const FormatTraits&) = default;
 };
 
 /// Throws if `format` is no enumerator.

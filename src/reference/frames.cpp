@@ -9,9 +9,9 @@ namespace tercel::reference {
 namespace {
 
 template <class T>
-T element(const std::byte* row, int index) {
+T element(const void* row, int index) {
   T value;
-  std::memcpy(&value, row + index * sizeof(T), sizeof(T));
+  std::memcpy(&value, static_cast<const std::byte*>(row) + index * sizeof(T), sizeof(T));
   return value;
 }
 
@@ -48,15 +48,14 @@ class FrameReader {
     const bool is_stored = is_yuv ? job_.channels == Channels::luma : format_.model == ColorModel::grey;
     if (is_yuv && !is_stored) samples = to_rgb_(samples);
     if (job_.channels == Channels::bgr) std::swap(samples[0], samples[2]);
-    const Sum levels = whole({samples[0], samples[1], samples[2]});
+    const Sum levels{color_level(samples[0]), color_level(samples[1]), color_level(samples[2])};
     if (is_stored || count_of(job_.channels) == 3) return levels;
-    return whole({kGrey[0] * levels[0] + kGrey[1] * levels[1] + kGrey[2] * levels[2]});
+    return {color_level(kGrey[0] * levels[0] + kGrey[1] * levels[1] + kGrey[2] * levels[2])};
   }
 
   float sample(int component, int x, int y) const {
     const Component& part = format_.components[component];
-    const Plane& plane = job_.planes[part.plane];
-    const std::byte* row = static_cast<const std::byte*>(plane.data) + (y >> part.halved_down) * plane.pitch;
+    const std::uint8_t* row = job_.row(component, y);
     const int index = part.offset + (x >> part.halved_across) * part.step;
     switch (format_.sample) {
       case SampleType::u8: return element<std::uint8_t>(row, index);
@@ -66,6 +65,11 @@ class FrameReader {
     }
   }
 
+  double color_level(double level) const {
+    return format_.sample == SampleType::f32 ? level : std::clamp(std::nearbyint(level), 0.0, 255.0);
+  }
+
+  /// Resizing rounds halves up, as OpenCV and Pillow do.
   Sum whole(Sum levels) const {
     if (format_.sample == SampleType::f32) return levels;
     for (double& level : levels) level = std::clamp(std::floor(level + 0.5), 0.0, 255.0);

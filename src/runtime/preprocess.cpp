@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/brief_buffer.h"
 #include "base/elements.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
@@ -154,7 +155,7 @@ Tensor Preprocess::operator()(const FrameRegion& source) const { return (*this)(
 Tensor Preprocess::operator()(std::span<const FrameRegion> sources) const {
   check();
   const TensorType type = result_type(*this, batch_shape(*this, sources));
-  Tensor result(type.dtype, type.shape);
+  Tensor result(type.dtype, type.shape, allocate_briefly(type.byte_size()));
   (*this)(sources, result);
   return result;
 }

@@ -1,25 +1,130 @@
+// A frame becomes an image row by row. Each row of the frame that is needed is read once, into a ring, and each row of
+// the image is blended from those in the ring.
+
 #include "devices/cpu/frame_reader.h"
 
-#include <cmath>
-
-#include "reference/reference.h"
+#include "devices/cpu/row_reader.h"
 
 namespace tercel::cpu {
+namespace {
 
-void read_frame(const FrameJob& job, Range rows, Range columns, const Image& image) {
-  FrameJob part = job;
-  part.down.offset -= rows.begin;
-  part.across.offset -= columns.begin;
-  const Extent extent{rows.size(), columns.size(), count_of(job.channels)};
-  const Tensor block = Tensor::borrow(reinterpret_cast<const std::uint32_t*>(&part), {1, FrameJob::words()});
-  const Tensor dense(DType::f32, {1, extent.rows, extent.columns, extent.channels});
-  reference::run(ReadFrames{extent.rows, extent.columns, extent.channels}, {&block, 1}, dense);
-  supported_kernels().front().copy(Image::dense(dense.values<float>().data(), extent.columns, extent.channels),
-                                   image.from(rows.begin, columns.begin, 0), extent);
+/// What a thread keeps from call to call, so that like frames need no planning and no allocation.
+struct Workspace {
+  RowReader across;
+  TapTable down;
+  Buffer ring;
+  std::vector<int> held;  ///< The frame's row in each place of the ring.
+  std::vector<const float*> rows;
+  std::vector<float> weights;
+  std::vector<float> detour;
+};
+
+Range picture_within(const AxisFit& axis, Range places) {
+  return Range{axis.offset, axis.offset + axis.resized}.within(places);
+}
+
+/// Two rows of the image take about as long to make as a row of the frame takes to come from memory.
+constexpr int64_t kRowsAhead = 2;
+
+class FrameReader {
+ public:
+  FrameReader(const FrameJob& job, const Image& image, const PixelKernels& kernels, Workspace& work)
+      : job_(job), image_(image), kernels_(kernels), work_(work), channels_(count_of(job.channels)) {}
+
+  void read(Range rows, Range columns) {
+    const Range inner_rows = picture_within(job_.down, rows);
+    const Range inner_columns = picture_within(job_.across, columns);
+    if (inner_rows.empty() || inner_columns.empty()) return pad(rows, columns);
+    pad({rows.begin, inner_rows.begin}, columns);
+    pad(inner_rows, {columns.begin, inner_columns.begin});
+
+    // Only a picture that is squeezed absurdly along one axis has a ring so large that it goes in bands.
+    constexpr int64_t kRingPixels = 1 << 20;
+    work_.down.assign(job_.down, inner_rows);
+    const int64_t band = round_up(kRingPixels / work_.down.widest(), kPixelGrain);
+    for (int64_t x = inner_columns.begin; x < inner_columns.end; x += band)
+      resize(inner_rows, inner_columns.from(x, band));
+
+    pad(inner_rows, {inner_columns.end, columns.end});
+    pad({inner_rows.end, rows.end}, columns);
+  }
+
+ private:
+  void pad(Range rows, Range columns) {
+    if (columns.empty()) return;
+    Color color{};
+    for (int c = 0; c < channels_; ++c) color[c] = job_.normalized(job_.fill[c], c);
+    for (int64_t y = rows.begin; y < rows.end; ++y)
+      write(y, columns, [&](const PixelRun& run) { kernels_.fill(color, run); });
+  }
+
+  void resize(Range rows, Range columns) {
+    RowReader& across = work_.across;
+    across.plan(job_, columns);
+    const int places = work_.down.widest();
+    const int64_t row_floats = across.planes() * across.plane_floats();
+    const size_t ring_bytes = places * row_floats * sizeof(float);
+    if (ring_bytes > work_.ring.size()) work_.ring = Buffer::allocate(ring_bytes);
+    work_.held.assign(places, -1);
+    work_.rows.resize(places);
+    work_.weights.resize(places);
+
+    const int64_t plane_stride = across.planes() == 1 ? 0 : across.plane_floats();
+    const bool reverses = job_.channels == Channels::bgr;
+    Blending blending{.weights = work_.weights.data(),
+                      .channel_stride = reverses ? -plane_stride : plane_stride,
+                      .rounds = job_.format.sample != SampleType::f32,
+                      .divisor = job_.divisor,
+                      .mean = job_.mean,
+                      .std = job_.std};
+    for (int64_t index = 0; index < rows.size(); ++index) {
+      const std::span weights = work_.down.weights(index);
+      for (int tap = 0; tap < std::ssize(weights); ++tap) {
+        const int y = work_.down.first(index) + tap;
+        float* row = reinterpret_cast<float*>(work_.ring.data()) + y % places * row_floats;
+        if (std::exchange(work_.held[y % places], y) != y) {
+          const int64_t later = work_.down.first(std::min(index + kRowsAhead, rows.size() - 1)) + tap;
+          across.read(kernels_, job_, y, static_cast<int>(std::min(later, work_.down.reach().end - 1)), row);
+        }
+        work_.rows[tap] = reverses ? row + 2 * plane_stride : row;
+        work_.weights[tap] = static_cast<float>(weights[tap]);
+      }
+      blending.rows = std::span(work_.rows).first(weights.size());
+      write(rows.begin + index, columns, [&](const PixelRun& run) { kernels_.blend(blending, run); });
+    }
+  }
+
+  /// A run that is too short for the kernels, or has gaps, goes by way of a row that suits them.
+  void write(int64_t y, Range columns, const auto& kernel) {
+    const bool is_dense = image_.pixel_stride == (image_.channel_stride == 1 ? channels_ : 1);
+    if (is_dense && columns.size() >= kPixelGrain) {
+      return kernel({image_.at(y, columns.begin, 0), columns.size(), channels_, image_.channel_stride});
+    }
+    const int64_t count = round_up(columns.size(), kPixelGrain);
+    work_.detour.resize(channels_ * count);
+    kernel({work_.detour.data(), count, channels_, count});
+    for (int c = 0; c < channels_; ++c) {
+      for (int64_t x = 0; x < columns.size(); ++x) *image_.at(y, columns.begin + x, c) = work_.detour[c * count + x];
+    }
+  }
+
+  const FrameJob& job_;
+  const Image& image_;
+  const PixelKernels& kernels_;
+  Workspace& work_;
+  int channels_;
+};
+
+}  // namespace
+
+void read_frame(const FrameJob& job, Range rows, Range columns, const Image& image, const Kernels& kernels) {
+  thread_local Workspace workspace;
+  FrameReader(job, image, pixel_kernels(kernels.target), workspace).read(rows, columns);
 }
 
 void round_to_bytes(const float* from, int64_t count, std::uint8_t* to) {
-  for (int64_t i = 0; i < count; ++i) to[i] = std::lrint(std::min(from[i] > 0 ? from[i] : 0, 255.0F));
+  static const PixelKernels& kernels = pixel_kernels(supported_kernels().front().target);
+  kernels.to_bytes(from, count, to);
 }
 
 }  // namespace tercel::cpu

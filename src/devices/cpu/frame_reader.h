@@ -5,8 +5,10 @@
 
 namespace tercel::cpu {
 
-/// Computes a rectangle of a job's image. Either the channels of `image` are adjacent, or its pixels are.
-void read_frame(const FrameJob& job, Range rows, Range columns, const Image& image);
+/// Computes a rectangle of a job's image; the numbers do not depend on which. Its working memory belongs to the thread,
+/// since the frame's size decides how much it needs, and a plan cannot know that.
+void read_frame(const FrameJob& job, Range rows, Range columns, const Image& image,
+                const Kernels& kernels = supported_kernels().front());
 
 /// Rounds to even and clamps. NaN becomes 0.
 void round_to_bytes(const float* from, int64_t count, std::uint8_t* to);

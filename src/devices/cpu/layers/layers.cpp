@@ -36,6 +36,7 @@ MakeLayer find_layer(const Value& value) {
   if (value.as<Conv>()) return value.operand(1).is_constant() && value.operand(2).is_constant() ? make_conv : nullptr;
   if (value.as<MatMul>()) return make_matmul;
   if (value.as<Pool>()) return make_pool;
+  if (value.as<ReadFrames>()) return make_frame_reader;
   if (value.as<Recur>()) return is_usual_recurrence(value) ? make_recurrence : nullptr;
   if (value.as<Softmax>()) return make_lines;
   if (const auto* op = value.as<Normalize>()) return along(op->axes);

@@ -20,6 +20,7 @@ std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);
+std::unique_ptr<Layer> make_frame_reader(LayerSite& site);
 bool is_usual_recurrence(const Value& value);
 std::unique_ptr<Layer> make_recurrence(LayerSite& site);
 /// For Reduce, Softmax and Normalize.

@@ -1,0 +1,97 @@
+#pragma once
+
+// The inner loops that turn rows of a frame into rows of an image, as one table for each SIMD target. Only `pick` reads
+// the frame, so the others know no format.
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/pixel_format.h"
+
+namespace tercel::cpu {
+
+/// Rows between these kernels hold a multiple of this many pixels, so that no loop has a remainder.
+inline constexpr int64_t kPixelGrain = 16;
+
+/// Reads 16 bytes at `from` and writes them at `to`, in another order. The next one overwrites what is not wanted.
+struct Shuffle {
+  static constexpr int kBytes = 16;
+  static constexpr int kBatch = 4;  ///< They come in multiples of this.
+
+  std::array<std::uint8_t, kBytes> order;
+  std::int32_t from;
+  std::int32_t to;
+};
+
+/// The same shuffles on one to three rows.
+struct Picking {
+  int count;
+  std::array<const std::uint8_t*, 3> rows;
+  std::array<const std::uint8_t*, 3> later_rows;  ///< To fetch meanwhile: no processor foresees which rows are skipped.
+  std::uint8_t* to;
+  int64_t stride;
+};
+
+/// Three planes of `count` samples to `planes` of bytes, rounded and clamped. Bytes may be converted in place.
+struct Conversion {
+  const ColorMap* map;
+  SampleType sample;
+  const std::uint8_t* from;
+  std::uint8_t* to;
+  int64_t stride;  ///< In samples, on both sides.
+  int planes;
+  int64_t count;
+};
+
+/// The weighted sum of each pixel's taps, which are laid out as [group][pixel][tap]. A group has 1, 2 or 4 taps, and
+/// with 1 there are no weights. Otherwise they are [pair][high, low][pixel][2], each being (high * 256 + low) in
+/// `kWeightScale`ths. A group of 4 pairs its first and third taps, and then the others.
+struct Weighing {
+  const std::int16_t* weights;
+  int64_t groups;
+  int group_taps;
+  int64_t count;
+  bool rounds;  ///< To whole levels from 0 to 255.
+};
+
+/// A run of an image's row, of `kPixelGrain` pixels at least.
+struct PixelRun {
+  float* data;
+  int64_t count;
+  int channels;
+  int64_t channel_stride;  ///< If this is 1 the pixels are packed, and otherwise each channel's are adjacent.
+};
+
+/// The weighted sum of some rows, normalised.
+struct Blending {
+  std::span<const float* const> rows;
+  const float* weights;
+  int64_t channel_stride;  ///< Within each of `rows`.
+  bool rounds;
+  float divisor;
+  Color mean;
+  Color std;
+};
+
+struct PixelKernels {
+  void (*pick)(std::span<const Shuffle> shuffles, const Picking& job);
+  void (*convert)(const Conversion& job);
+  void (*weigh)(const Weighing& job, const std::uint8_t* taps, float* to);
+  /// `convert` from 8-bit YUV and `weigh` in one, for video on its way to a detector. Each pixel has one tap, or else
+  /// two and the second one's share.
+  void (*convert_taps)(const Conversion& job, const float* shares, float* to);
+  /// Both `taps` and `weights` are [tap][pixel].
+  void (*weigh_floats)(const float* taps, std::span<const float> weights, std::span<float> to);
+  void (*blend)(const Blending& job, const PixelRun& to);
+  void (*fill)(const Color& color, const PixelRun& to);
+
+  /// Rounds to even and clamps; NaN becomes 0. This takes any count.
+  void (*to_bytes)(const float* from, int64_t count, std::uint8_t* to);
+};
+
+/// For the target of one of `supported_kernels()`.
+const PixelKernels& pixel_kernels(std::string_view target);
+
+}  // namespace tercel::cpu

@@ -1,0 +1,172 @@
+// The tuned reading of frames against the reference kernel.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/kernels/pixels.h"
+#include "devices/trial.h"
+#include "reference/reference.h"
+#include "runtime/frame_fit.h"
+
+namespace tercel {
+namespace {
+
+/// Memory between two pages that fault, and flush against one of them.
+std::shared_ptr<std::byte> fenced(size_t bytes, bool at_end) {
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t inner = round_up(bytes, page);
+  auto* start = static_cast<std::byte*>(mmap(nullptr, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT_EQ(mprotect(start + page, inner, PROT_READ | PROT_WRITE), 0);
+  return {start + page + (at_end ? inner - bytes : 0), [=](std::byte*) { munmap(start, inner + 2 * page); }};
+}
+
+template <class Enum>
+Enum up_to(Enum last, Trial& trial) {
+  return static_cast<Enum>(trial.between(0, static_cast<int>(last)));
+}
+
+/// Noise in fenced planes, with pitches of any sign.
+Frame random_frame(Trial& trial, PixelFormat format, int width, int height) {
+  const Frame model = Frame::allocate(format, width, height);
+  const FormatTraits& traits = traits_of(format);
+  auto memory = std::make_shared<std::vector<std::shared_ptr<std::byte>>>();
+  std::vector<Plane> planes;
+  for (size_t plane = 0; plane < traits.planes(); ++plane) {
+    const int64_t pitch = model.row_bytes(plane) + trial.one_of({0, 0, 1, 13}) * traits.sample_bytes();
+    const int64_t last_row = (model.rows(plane) - 1) * pitch;
+    const size_t bytes = last_row + model.row_bytes(plane);
+    std::byte* data = memory->emplace_back(fenced(bytes, trial.one_in(2))).get();
+    if (traits.sample == SampleType::f32) {
+      std::generate_n(reinterpret_cast<float*>(data), bytes / 4, [&] { return trial.between(-999, 2999) / 9.0F; });
+    } else {
+      std::generate_n(data, bytes, [&] { return static_cast<std::byte>(trial.between(0, 255)); });
+    }
+    planes.push_back(trial.one_in(3) ? Plane{data + last_row, -pitch} : Plane{data, pitch});
+  }
+  return {format, width, height, planes, {up_to(ColorMatrix::bt2020, trial), up_to(ColorRange::full, trial)}, memory};
+}
+
+Region random_region(Trial& trial, const Frame& frame) {
+  if (trial.one_in(2)) return {0, 0, frame.width(), frame.height()};
+  const auto x = static_cast<int>(trial.between(0, frame.width() - 1));
+  const auto y = static_cast<int>(trial.between(0, frame.height() - 1));
+  return {x, y, static_cast<int>(trial.between(1, frame.width() - x)),
+          static_cast<int>(trial.between(1, frame.height() - y))};
+}
+
+Tensor block_of(const std::vector<FrameJob>& jobs) {
+  return Tensor::borrow(reinterpret_cast<const std::uint32_t*>(jobs.data()), {std::ssize(jobs), FrameJob::words()})
+      .clone();
+}
+
+struct Errors {
+  double largest = 0;
+  int64_t differing = 0;
+  int64_t compared = 0;
+};
+
+class FrameKernels : public EveryTarget {
+ protected:
+  /// Reads the image in four rectangles, into memory of some layout, and compares it with the reference's.
+  void compare(Trial& trial, const Preprocess& settings, const FrameRegion& source, Errors& errors) const {
+    const FrameJob job = job_for(settings, source);
+    const Shape shape = batch_shape(settings, {&source, 1});
+    const auto [rows, columns, channels] = cpu::Extent{shape[1], shape[2], shape[3]};
+    const Tensor block = block_of({job});
+    const Tensor expected(DType::f32, shape);
+    reference::run(ReadFrames{rows, columns, channels}, {&block, 1}, expected);
+
+    const int64_t depth = channels + (trial.one_in(4) ? 2 : 0);
+    const auto memory = fenced(rows * columns * depth * sizeof(float), true);
+    auto* data = reinterpret_cast<float*>(memory.get());
+    const cpu::Image image =
+        trial.one_in(2) ? cpu::Image::dense(data, columns, depth) : cpu::Image{data, 0, columns, 1, rows * columns};
+    constexpr float kUntouched = -7777;
+    std::fill_n(data, rows * columns * depth, kUntouched);
+    const int64_t y = trial.between(0, rows);
+    const int64_t x = trial.one_in(2) ? 0 : trial.between(0, columns);
+    for (const cpu::Range down : {cpu::Range{y, rows}, {0, y}}) {
+      for (const cpu::Range across : {cpu::Range{x, columns}, {0, x}})
+        cpu::read_frame(job, down, across, image, kernels());
+    }
+
+    EXPECT_EQ(std::count(data, data + rows * columns * depth, kUntouched), rows * columns * (depth - channels));
+    const float* wanted = expected.values<float>().data();
+    for (int64_t i = 0; i < rows * columns * channels; ++i) {
+      const float found = *image.at(i / channels / columns, i / channels % columns, i % channels);
+      const double error = std::abs((found - wanted[i]) * settings.divisor * settings.std[i % channels]);
+      errors.largest = error <= errors.largest ? errors.largest : error;
+      errors.differing += error > 0.01 ? 1 : 0;
+    }
+    errors.compared += expected.elements();
+  }
+};
+
+TEST_P(FrameKernels, MatchTheReferenceForEveryFormatAndFilter) {
+  Trial trial(7);
+  for (int format = 0; format <= static_cast<int>(PixelFormat::i010); ++format) {
+    const FormatTraits& traits = traits_of(static_cast<PixelFormat>(format));
+    Errors errors;
+    for (int round = 0; round < 32; ++round) {
+      const auto side = [&](int64_t most) { return static_cast<int>(trial.between(1, trial.one_in(4) ? 5 : most)); };
+      const Frame frame =
+          random_frame(trial, static_cast<PixelFormat>(format), side(trial.one_of({40, 400})), side(24));
+      const Preprocess settings{.width = side(90),
+                                .height = side(14),
+                                .fit = up_to(Fit::pad, trial),
+                                .resample = static_cast<Resampling>(round % 8),
+                                .mean = trial.one_in(2) ? Color{0.4F, 0.5F, 0.6F} : Color{},
+                                .std = trial.one_in(2) ? Color{0.2F, 0.3F, 2} : Color{1, 1, 1},
+                                .channels = up_to(Channels::luma, trial),
+                                .fill = {1, 2, 3}};
+      compare(trial, settings, {frame, random_region(trial, frame)}, errors);
+      // A color at a tie may round the other way.
+      ASSERT_LE(errors.largest, traits.sample == SampleType::f32 ? 0.001 : 1.001) << traits.name << ", round " << round;
+    }
+    EXPECT_LT(errors.differing, errors.compared / 50) << traits.name;
+  }
+}
+
+TEST_P(FrameKernels, TakePicturesThatAreSqueezedAlongOneAxis) {
+  Trial trial(8);
+  Errors errors;
+  const Preprocess wide{.width = 70, .height = 1, .resample = Resampling::area};
+  compare(trial, wide, random_frame(trial, PixelFormat::grey, 1, 40000), errors);
+  const Preprocess tall{.width = 1, .height = 3, .resample = Resampling::pillow_lanczos};
+  compare(trial, tall, random_frame(trial, PixelFormat::nv12, Frame::kMaxSide, 1), errors);
+  EXPECT_LE(errors.largest, 1.001);
+}
+
+TEST_P(FrameKernels, FeedTheFirstLayerWithoutAWholeImage) {
+  Trial trial(9);
+  const Frame frame = random_frame(trial, PixelFormat::bgr, 150, 110);
+  const Preprocess settings{.width = 72, .height = 64, .fit = Fit::letterbox, .resample = Resampling::nearest};
+  const Value jobs = trial.input(block_of({job_for(settings, frame), job_for(settings, {frame, {3, 5, 20, 41}})}));
+  const Value images = abs(Value(ReadFrames{64, 72, 3}, {jobs}) - 0.5);
+  const Window window{3, 2, 1, 1, 1};
+  const std::string steps = trial.check(cramped(), {trial.conv(images, 8, window, window)});
+  EXPECT_THAT(steps, testing::ContainsRegex("^read frames \\+ .*abs > conv"));
+}
+
+TEST_P(FrameKernels, RoundToBytes) {
+  const std::vector<float> some{-1, 0.5F, 1.5F, 2.49F, 254.5F, 300, NAN, INFINITY, -INFINITY};
+  const std::vector<std::uint8_t> rounded{0, 0, 2, 2, 254, 255, 0, 255, 0};
+  std::vector<float> from;
+  std::vector<std::uint8_t> expected;
+  while (from.size() < 40) {
+    from.push_back(some[from.size() % some.size()]);
+    expected.push_back(rounded[expected.size() % some.size()]);
+    const auto memory = fenced(from.size(), true);
+    auto* to = reinterpret_cast<std::uint8_t*>(memory.get());
+    cpu::pixel_kernels(kernels().target).to_bytes(from.data(), std::ssize(from), to);
+    EXPECT_EQ(std::vector(to, to + from.size()), expected);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, FrameKernels, EveryTarget::all(), EveryTarget::name);
+
+}  // namespace
+}  // namespace tercel
