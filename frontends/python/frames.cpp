@@ -12,7 +12,7 @@ namespace {
 
 using namespace nb::literals;
 
-constexpr Names<ColorMatrix, 3> kMatrices{"matrix", {"bt601", "bt709", "bt2020"}};
+constexpr Names<ColorMatrix, 4> kMatrices{"matrix", {"bt601", "bt709", "bt2020", "opencv"}};
 constexpr Names<ColorRange, 2> kRanges{"range", {"limited", "full"}};
 
 PixelFormat parse_format(std::string_view word) {

@@ -40,7 +40,8 @@ enum class PixelFormat : std::uint8_t {
 /// The enumerator's name, such as "nv12".
 TERCEL_API std::string_view to_string(PixelFormat format);
 
-enum class ColorMatrix : std::uint8_t { bt601, bt709, bt2020 };
+/// `opencv` is 8-bit, limited BT.601 exactly as OpenCV reads it: with rounded coefficients, and Y raised to 16 first.
+enum class ColorMatrix : std::uint8_t { bt601, bt709, bt2020, opencv };
 
 /// Limited range has 8-bit luma from 16 to 235, and chroma from 16 to 240.
 enum class ColorRange : std::uint8_t { limited, full };

@@ -101,6 +101,7 @@ struct TERCEL_API Preprocess {
   void check() const;
 
   /// These settings with the size, layout and type of a model's input, and `grey` for color if it has one channel.
+  /// A u8 input gets whole levels, unless `divisor`, `mean` or `std` has been changed.
   /// Throws if the input is not a batch of images, or has a fixed size that contradicts the settings.
   Preprocess for_input(const Port& input) const;
 

@@ -43,8 +43,11 @@ Frame::Frame(PixelFormat format, int width, int height, std::span<const Plane> p
       owner_(std::move(owner)) {
   const FormatTraits& traits = traits_of(format);
   require_size(width, height);
-  require_argument(color.matrix <= ColorMatrix::bt2020 && color.range <= ColorRange::full,
+  require_argument(color.matrix <= ColorMatrix::opencv && color.range <= ColorRange::full,
                    "there is no such color space");
+  require_argument(
+      color.matrix != ColorMatrix::opencv || (color.range == ColorRange::limited && traits.sample_bytes() != 2),
+      "the matrix opencv is for 8 bits in limited range");
   require_argument(planes.size() == traits.planes(), "{} has {} plane{}, got {}", format, traits.planes(),
                    traits.planes() == 1 ? "" : "s", planes.size());
   for (size_t index = 0; index < planes.size(); ++index) {

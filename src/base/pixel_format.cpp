@@ -44,8 +44,8 @@ static_assert(kFormats.size() == static_cast<size_t>(PixelFormat::i010) + 1);
 struct Encoding {
   Encoding(ColorSpace color, SampleType sample) {
     const auto matrix = static_cast<size_t>(color.matrix);
-    red = std::array{0.299, 0.2126, 0.2627}.at(matrix);
-    blue = std::array{0.114, 0.0722, 0.0593}.at(matrix);
+    red = std::array{0.299, 0.2126, 0.2627, 0.299}.at(matrix);
+    blue = std::array{0.114, 0.0722, 0.0593, 0.114}.at(matrix);
     green = 1 - red - blue;
     if (color.range == ColorRange::full) {
       black = 0;

@@ -65,6 +65,11 @@ struct ColorMap {
 ColorMap yuv_to_rgb(ColorSpace color, SampleType sample = SampleType::u8);
 ColorMap rgb_to_yuv(ColorSpace color, SampleType sample = SampleType::u8);
 
+/// `ColorMatrix::opencv`: R, G and B are the sums of these weights times max(Y - 16, 0), U - 128 and V - 128.
+inline constexpr int kOpenCvFractionBits = 20;
+inline constexpr std::array<std::array<int, 3>, 3> kOpenCvWeights{
+    {{1220542, 0, 1673527}, {1220542, -409993, -852492}, {1220542, 2116026, 0}}};
+
 }  // namespace tercel
 
 template <>

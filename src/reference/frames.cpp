@@ -15,6 +15,16 @@ T element(const void* row, int index) {
   return value;
 }
 
+Color as_opencv(const Color& yuv) {
+  Color rgb;
+  for (int c = 0; c < 3; ++c) {
+    const auto [y, u, v] = kOpenCvWeights[c];
+    const double sum = y * std::max(yuv[0] - 16.0, 0.0) + u * (yuv[1] - 128.0) + v * (yuv[2] - 128.0);
+    rgb[c] = static_cast<float>(std::floor(std::ldexp(sum, -kOpenCvFractionBits) + 0.5));
+  }
+  return rgb;
+}
+
 /// Exact for Pillow's weights.
 using Sum = std::array<double, 3>;
 
@@ -46,7 +56,8 @@ class FrameReader {
     Color samples{sample(0, x, y), sample(1, x, y), sample(2, x, y)};
     const bool is_yuv = format_.model == ColorModel::yuv;
     const bool is_stored = is_yuv ? job_.channels == Channels::luma : format_.model == ColorModel::grey;
-    if (is_yuv && !is_stored) samples = to_rgb_(samples);
+    if (is_yuv && !is_stored)
+      samples = job_.color.matrix == ColorMatrix::opencv ? as_opencv(samples) : to_rgb_(samples);
     if (job_.channels == Channels::bgr) std::swap(samples[0], samples[2]);
     const Sum levels{color_level(samples[0]), color_level(samples[1]), color_level(samples[2])};
     if (is_stored || count_of(job_.channels) == 3) return levels;

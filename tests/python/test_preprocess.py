@@ -116,6 +116,13 @@ def test_color_is_converted_and_clamped_before_resizing(resample, size):
     assert np.abs(levels(frame, *size, resample=resample) - expected).max() <= 1
 
 
+def test_the_matrix_opencv_is_cvtcolor_to_the_last_bit():
+    nv12 = noise(300, 400)
+    assert_array_equal(levels(Frame(nv12, "nv12", matrix="opencv")), cv2.cvtColor(nv12, cv2.COLOR_YUV2RGB_NV12))
+    with pytest.raises(tercel.Error, match="8 bits in limited range"):
+        Frame(nv12, "nv12", matrix="opencv", range="full")
+
+
 def test_normalising_is_the_formula_to_the_last_bit():
     rgb = np.arange(256, dtype=np.uint8).repeat(3).reshape(4, 64, 3)
     mean, std = (np.float32(IMAGENET[name]) for name in ("mean", "std"))

@@ -23,7 +23,7 @@ class Port:
 # An array, a Pillow image or a PyAV frame. Neither of those packages has to be installed.
 _Picture: TypeAlias = Any
 _Source: TypeAlias = Frame | FrameRegion | _Picture
-_Matrix: TypeAlias = Literal["bt601", "bt709", "bt2020"]
+_Matrix: TypeAlias = Literal["bt601", "bt709", "bt2020", "opencv"]
 _Range: TypeAlias = Literal["limited", "full"]
 _Region: TypeAlias = tuple[int, int, int, int]
 _Color: TypeAlias = tuple[float, float, float]

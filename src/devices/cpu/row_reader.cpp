@@ -86,7 +86,7 @@ void RowReader::plan(const FrameJob& job, Range columns) {
   groups_ = ceil_div(table_.widest(), group_taps_);
   plan_colors(job);
   plan_picks(job.format);
-  converts_taps_ = to_bytes_ && planes_ == 3 && job.format.sample == SampleType::u8 && !picks_twice_ &&
+  converts_taps_ = to_bytes_ && planes_ == 3 && job.format.sample == SampleType::u8 && !picks_twice_ && !is_opencvs_ &&
                    (group_taps_ == 1 || job.across.filter == Resampling::linear);
   has_floats || converts_taps_ ? plan_float_weights() : plan_weights();
   premises_ = premises;
@@ -97,6 +97,7 @@ void RowReader::plan_colors(const FrameJob& job) {
   const bool is_stored = is_yuv ? job.channels == Channels::luma : job.format.model == ColorModel::grey;
   components_ = is_stored ? 1 : 3;
   planes_ = std::min(components_, count_of(job.channels));
+  is_opencvs_ = is_yuv && !is_stored && job.color.matrix == ColorMatrix::opencv;
   to_bytes_.reset();
   to_grey_.reset();
   if (is_yuv && !is_stored) {
@@ -213,7 +214,8 @@ void RowReader::read(const PixelKernels& kernels, const FrameJob& job, int y, in
   }
 
   std::uint8_t* bytes = format.sample == SampleType::u8 ? samples : samples + 3 * stride;
-  if (to_bytes_) kernels.convert({&*to_bytes_, format.sample, samples, bytes, stride_, components_, picked_});
+  const auto convert = is_opencvs_ ? kernels.convert_as_opencv : kernels.convert;
+  if (to_bytes_) convert({&*to_bytes_, format.sample, samples, bytes, stride_, components_, picked_});
   if (to_grey_) kernels.convert({&*to_grey_, SampleType::u8, bytes, bytes, stride_, 1, picked_});
   Picking taps{.count = planes_, .to = bytes, .stride = stride_};
   if (picks_twice_) {

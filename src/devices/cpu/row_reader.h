@@ -95,6 +95,7 @@ class RowReader {
   int components_ = 0;
   int planes_ = 0;
   std::optional<ColorMap> to_bytes_;  ///< From YUV, or from 10 bits.
+  bool is_opencvs_ = false;
   std::optional<ColorMap> to_grey_;
 
   std::array<Picker, 2> from_frame_;  ///< The second is for chroma.

@@ -46,7 +46,9 @@ Frame random_frame(Trial& trial, PixelFormat format, int width, int height) {
     }
     planes.push_back(trial.one_in(3) ? Plane{data + last_row, -pitch} : Plane{data, pitch});
   }
-  return {format, width, height, planes, {up_to(ColorMatrix::bt2020, trial), up_to(ColorRange::full, trial)}, memory};
+  ColorSpace color{up_to(ColorMatrix::bt2020, trial), up_to(ColorRange::full, trial)};
+  if (traits.sample == SampleType::u8 && trial.one_in(5)) color = {ColorMatrix::opencv};
+  return {format, width, height, planes, color, memory};
 }
 
 Region random_region(Trial& trial, const Frame& frame) {
@@ -127,6 +129,22 @@ TEST_P(FrameKernels, MatchTheReferenceForEveryFormatAndFilter) {
       ASSERT_LE(errors.largest, traits.sample == SampleType::f32 ? 0.001 : 1.001) << traits.name << ", round " << round;
     }
     EXPECT_LT(errors.differing, errors.compared / 50) << traits.name;
+  }
+}
+
+// Threads and chains cut an image as they please, and the way that a row takes depends on the cut.
+TEST_P(FrameKernels, GiveTheSameNumbersForAnyRectangle) {
+  Trial trial(10);
+  const Frame frame = random_frame(trial, PixelFormat::nv12, 333, 21);
+  for (const int width : {47, 111, 200, 333, 500}) {
+    const FrameJob job = job_for({.width = width, .height = 9}, frame);
+    std::vector<float> whole(size_t{9} * 3 * width);
+    std::vector<float> pieces = whole;
+    cpu::read_frame(job, {0, 9}, {0, width}, cpu::Image::dense(whole.data(), width, 3), kernels());
+    for (int x = 0; x < width; ++x) {
+      cpu::read_frame(job, {0, 9}, {x, x + 1}, cpu::Image::dense(pieces.data(), width, 3), kernels());
+    }
+    EXPECT_TRUE(pieces == whole) << width;
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "errors.h"
+#include "runtime/toy_network.h"
 #include "tercel/tercel.h"
 
 namespace {
@@ -102,6 +103,27 @@ TEST(Request, ARepeatedRunOfARealModelAllocatesNothing) {
     std::ranges::replace(shape, kDynamic, 1);
     expect_no_allocation(model, shape);
   }
+}
+
+// A new plan would allocate.
+TEST(Request, AnotherFrameOrRegionAllocatesNothing) {
+  const auto graph =
+      toy::graph({{"x", toy::f32, {{kDynamic, 3, kDynamic, kDynamic}}}}, {{"Relu", {"x"}, {"y"}}}, {{"y"}});
+  const long at_start = allocations;
+  Request request(Model(toy::network(graph), {.threads = 1, .preprocess = {{"x", {40, 40}}}}));
+  if (allocations == at_start) GTEST_SKIP() << "allocations are not counted under a sanitizer";
+  const std::vector<std::uint8_t> pixels(size_t{300} * 300 * 3);
+  const Frame large(PixelFormat::rgb, 300, 300, {{pixels.data(), 900}});
+  const std::vector<FrameRegion> frames{
+      large, {large, {5, 7, 290, 280}}, Frame(PixelFormat::bgr, 280, 270, {{pixels.data(), 840}})};
+  request.set_frames("x", std::span(frames).first(1));
+  request.run();
+  const long before = allocations;
+  for (const FrameRegion& frame : frames) {
+    request.set_frames("x", {&frame, 1});
+    request.run();
+  }
+  EXPECT_EQ(allocations, before);
 }
 
 TEST(Request, WritesIntoTheCallersMemory) {

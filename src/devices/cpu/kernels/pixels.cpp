@@ -110,6 +110,24 @@ void convert(const Conversion& job) {
   (job.sample == u8 ? convert_from<u8> : job.sample == low10 ? convert_from<low10> : convert_from<high10>)(job);
 }
 
+void convert_as_opencv(const Conversion& given) {
+  const Ints ints;
+  const hn::Rebind<std::uint8_t, Ints> bytes;
+  const Conversion job = given;
+  for (int64_t x = 0; x < job.count; x += kLanes) {
+    const auto y = hn::Max(widened(ints, job.from + x) - hn::Set(ints, 16), hn::Zero(ints));
+    const auto u = widened(ints, job.from + job.stride + x) - hn::Set(ints, 128);
+    const auto v = widened(ints, job.from + 2 * job.stride + x) - hn::Set(ints, 128);
+    TERCEL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const auto& weights = kOpenCvWeights[c];
+      const auto sum = hn::Set(ints, 1 << (kOpenCvFractionBits - 1)) + hn::Mul(y, hn::Set(ints, weights[0])) +
+                       hn::Mul(u, hn::Set(ints, weights[1])) + hn::Mul(v, hn::Set(ints, weights[2]));
+      hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<kOpenCvFractionBits>(sum)), bytes, job.to + c * job.stride + x);
+    }
+  }
+}
+
 template <int kTaps>
 void convert_taps_with(const Conversion& given, const float* shares, float* to) {
   const Conversion job = given;
@@ -309,7 +327,8 @@ void to_bytes(const float* from, int64_t count, std::uint8_t* to) {
 
 }  // namespace
 
-constexpr PixelKernels kPixelKernels{pick, convert, weigh, convert_taps, weigh_floats, blend, fill, to_bytes};
+constexpr PixelKernels kPixelKernels{pick,  convert, convert_as_opencv, weigh, convert_taps, weigh_floats,
+                                     blend, fill,    to_bytes};
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

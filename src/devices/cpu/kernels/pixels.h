@@ -78,6 +78,8 @@ struct Blending {
 struct PixelKernels {
   void (*pick)(std::span<const Shuffle> shuffles, const Picking& job);
   void (*convert)(const Conversion& job);
+  /// By `ColorMatrix::opencv`, in place of the job's map.
+  void (*convert_as_opencv)(const Conversion& job);
   void (*weigh)(const Weighing& job, const std::uint8_t* taps, float* to);
   /// `convert` from 8-bit YUV and `weigh` in one, for video on its way to a detector. Each pixel has one tap, or else
   /// two and the second one's share.
