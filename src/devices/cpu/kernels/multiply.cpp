@@ -322,8 +322,8 @@ constexpr ProductKernel kKernelOf{multiply<Method>, Method::kBestVectors, Method
 
 void add_multiply(Kernels& kernels) {
   kernels.plain = kKernelOf<Plain>;
-  // Two thirds at best. With 16 registers the tile is small, and its loads crowd out the arithmetic.
-  kernels.paired = {kKernelOf<Paired>, !has_separate_adders() ? 4.0 / 3 : kRegisters == 32 ? 0.72 : 0.87};
+  // Two thirds at best. With 16 registers the tile is so small that its loads crowd out the arithmetic.
+  kernels.paired = {kKernelOf<Paired>, has_separate_adders() && kRegisters == 32 ? 0.72 : 4.0 / 3};
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
