@@ -33,7 +33,7 @@ class PairedConv final : public Layer {
         epilogue_(site.epilogue(site.value().shape(), true)),
         row_stride_(PairedKernels::row_stride(kernels_.lanes)),
         streams_(filter_.size() > kernels_.cache_floats / 4),
-        patches_(site, site.value().operand(0).dim(3), streams_ ? kernels_.cache_floats / 3 / row_stride_ : 0),
+        patches_(site, site.value().operand(0).dim(3), kernels_.cache_floats / (streams_ ? 3 : 8) / row_stride_),
         most_pixels_(round_up(std::min(patches_.most_part_pixels(), extent_of(site.value().shape()).pixels()), 16)) {
     for (const PairedFilter::Pass& chunks : passes) {
       Pass& pass = passes_.emplace_back();
