@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tercel VERSION 0.1.0 LANGUAGES CXX)
 
 option(TERCEL_BUILD_CLI "Build the tercel command" ON)
+option(TERCEL_BUILD_COMPAT "Build the stand-ins for other engines' C libraries" ON)
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
@@ -26,12 +27,22 @@ include(GNUInstallDirs)
 
 add_subdirectory(src)
 
+# A library with a RUNPATH ignores the program's RPATH. Preloaded, it would then bring in the system's libstdc++ ahead of
+# the newer one that the program ships.
+set(TERCEL_USE_RPATH LINKER:--disable-new-dtags)
+target_link_options(tercel PRIVATE ${TERCEL_USE_RPATH})
+
 install(TARGETS tercel EXPORT tercel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tercel TYPE INCLUDE)
 install(EXPORT tercel FILE tercel-config.cmake NAMESPACE tercel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
 
 if(TERCEL_BUILD_CLI)
   add_subdirectory(frontends/cli)
+endif()
+
+if(TERCEL_BUILD_COMPAT)
+  add_subdirectory(frontends/loader)
+  add_subdirectory(frontends/openvino)
 endif()
 
 if(TERCEL_BUILD_PYTHON)
@@ -42,4 +53,7 @@ if(TERCEL_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests/cpp)
+  if(TERCEL_BUILD_COMPAT)
+    add_subdirectory(tests/openvino)
+  endif()
 endif()

@@ -1,0 +1,72 @@
+// What `tercel exec` puts in LD_AUDIT. The dynamic loader asks it about every library that a program or its children
+// need or open, before it looks at any RPATH, and it answers with the stand-in. See rtld-audit(7).
+//
+// It lives in a namespace of its own, with a second copy of all that it links to, so it uses only the C library.
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+namespace {
+
+/// Libraries that Tercel stands in for, whatever version follows the name.
+constexpr const char* kServed[] = {"libinference_engine_c_api.so", "libopenvino_c.so"};
+
+/// The engines behind them, which a program may also call through their C++ APIs.
+constexpr const char* kEngines[] = {"libinference_engine.so", "libopenvino.so"};
+
+/// As the loader's, when it cannot find a library.
+constexpr int kExitNotLoaded = 127;
+
+const char* file_name(const char* path) {
+  const char* slash = std::strrchr(path, '/');
+  return slash != nullptr ? slash + 1 : path;
+}
+
+template <size_t kCount>
+bool is_among(const char* path, const char* const (&libraries)[kCount]) {
+  const char* name = file_name(path);
+  for (const char* library : libraries) {
+    const size_t length = std::strlen(library);
+    if (std::strncmp(name, library, length) == 0 && (name[length] == '\0' || name[length] == '.')) return true;
+  }
+  return false;
+}
+
+/// Where the stand-in with this library's name would be. The loader calls one hook at a time.
+char* stand_in_for(const char* library) {
+  static char path[PATH_MAX];
+  Dl_info self{};
+  dladdr(path, &self);
+  const auto folder_length = static_cast<int>(file_name(self.dli_fname) - self.dli_fname);
+  std::snprintf(path, sizeof path, "%.*scompat/%s", folder_length, self.dli_fname, file_name(library));
+  return path;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones.
+
+[[gnu::visibility("default")]] unsigned la_version(unsigned /*version*/) { return 1; }
+
+[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned flag) {
+  if (flag != LA_SER_ORIG || !is_among(name, kServed)) return const_cast<char*>(name);
+  char* path = stand_in_for(name);
+  if (access(path, R_OK) == 0) return path;
+  dprintf(STDERR_FILENO, "tercel: the program needs %s, and there is no stand-in for that release at %s\n", name, path);
+  _exit(kExitNotLoaded);
+}
+
+[[gnu::visibility("default")]] unsigned la_objopen(link_map* map, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
+  if (is_among(map->l_name, kEngines) && std::strcmp(map->l_name, stand_in_for(map->l_name)) != 0) {
+    dprintf(STDERR_FILENO, "tercel: the program loads %s itself, and what it asks of that does not run on Tercel\n",
+            map->l_name);
+  }
+  return 0;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

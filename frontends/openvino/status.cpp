@@ -1,0 +1,53 @@
+#include "status.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "c_api/ie_c_api.h"
+
+namespace tercel::openvino {
+namespace {
+
+/// Holding the exception keeps its text alive, with nothing to allocate when memory has run out.
+thread_local std::exception_ptr last_failure;
+thread_local const char* last_message = "";
+
+}  // namespace
+
+void throw_failure(Status status, fmt::string_view format, fmt::format_args args) {
+  throw Failure(status, fmt::vformat(format, args));
+}
+
+void log(std::string_view place, std::string_view message) noexcept {
+  const char* setting = std::getenv("TERCEL_LOG");
+  if (setting == nullptr || *setting == '\0' || std::string_view(setting) == "0") return;
+  std::fprintf(stderr, "tercel: %.*s: %.*s\n", static_cast<int>(place.size()), place.data(),
+               static_cast<int>(message.size()), message.data());
+}
+
+Status record(const char* function, const std::exception_ptr& failure) noexcept {
+  Status status = Status::general_error;
+  last_failure = failure;
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Failure& error) {
+    status = error.status();
+    last_message = error.what();
+  } catch (const std::exception& error) {
+    last_message = error.what();
+  } catch (...) {
+    last_message = "an unknown exception";
+  }
+  log(function, last_message);
+  return status;
+}
+
+std::unique_ptr<char[]> copy_text(std::string_view text) {
+  auto copy = std::make_unique<char[]>(text.size() + 1);
+  text.copy(copy.get(), text.size());
+  return copy;
+}
+
+}  // namespace tercel::openvino
+
+const char* tercel_last_error() { return tercel::openvino::last_message; }

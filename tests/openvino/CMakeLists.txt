@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(tercel_openvino_tests ie_test.cpp ov_test.cpp)
+target_include_directories(tercel_openvino_tests PRIVATE ${PROJECT_SOURCE_DIR}/frontends/openvino)
+target_link_libraries(tercel_openvino_tests PRIVATE tercel_libopenvino_c_so_2640 GTest::gmock GTest::gtest_main)
+target_compile_definitions(tercel_openvino_tests PRIVATE TERCEL_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models/")
+target_compile_options(tercel_openvino_tests PRIVATE -O0)
+set_target_properties(tercel_openvino_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+gtest_discover_tests(tercel_openvino_tests DISCOVERY_MODE PRE_TEST)
