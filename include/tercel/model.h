@@ -14,7 +14,8 @@
 namespace tercel {
 
 struct ModelOptions {
-  /// The most threads that one run uses, the caller's included. 0 means every core that the process may use.
+  /// The most threads that one run uses, the caller's included. 0 means every core that the process may use, or
+  /// fewer for a small model whose runs have pauses between them.
   int threads = 0;
 
   /// "cpu", or "reference", which runs the graph as written on plain kernels, slowly, to check results against.

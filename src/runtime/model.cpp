@@ -40,7 +40,7 @@ void attach_preprocessing(Model::State& model, const std::map<std::string, Prepr
 }  // namespace
 
 Model::Model(Network network, const ModelOptions& options)
-    : state_(std::make_shared<State>(std::move(network.state_), open_device(options))) {
+    : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options))) {
   if (!options.preprocess.empty()) attach_preprocessing(*state_, options.preprocess);
   const SourceModel& source = *state_->network->source;
   if (auto types = state_->network->static_input_types()) {
