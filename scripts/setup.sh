@@ -28,7 +28,8 @@ need_python_packages() {
 
 # Adds what the tests and the linters need.
 need_development_packages() {
-  need_debian_packages clang-format-19 clang-tidy-19 git libgmock-dev libgtest-dev python3-dev
+  need_debian_packages clang-format-19 clang-tidy-19 fonts-dejavu-core git libgmock-dev libgtest-dev \
+    libpangocairo-1.0-0 python3-dev
   need_python_packages --requirement scripts/constraints.txt
 }
 
@@ -46,4 +47,5 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CXX=${CXX:-c++}
 
 need_debian_packages ca-certificates ccache cmake g++ make ninja-build pkg-config python3-venv \
-  libavcodec-dev libcli11-dev libfmt-dev libhwy-dev libprotozero-dev libpugixml-dev libswscale-dev nlohmann-json3-dev
+  libavcodec-dev libavformat-dev libcli11-dev libfmt-dev libhwy-dev libprotozero-dev libpugixml-dev \
+  libswresample-dev libswscale-dev nlohmann-json3-dev

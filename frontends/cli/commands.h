@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model_arguments.h"
-#include "recipe.h"
+#include "tercel/recipe.h"
+#include "write_options.h"
 
 /// The commands. Each throws on a failure that ends it, and otherwise returns its exit status.
 namespace tercel::cli {
@@ -21,18 +23,31 @@ struct BenchArguments {
   bool profile = false;
 };
 
-struct ClassifyArguments {
-  std::vector<std::string> pictures;
-  std::optional<std::string> labels;
-  int top = 5;
-  bool raw = false;
+/// Values by the name of their setting.
+using Settings = std::map<std::string, std::string>;
+
+struct InspectArguments {
+  std::optional<Task> task;
+  Settings settings;
+};
+
+/// For classify, detect and filter.
+struct MediaArguments {
+  std::vector<std::string> media;
+  std::optional<std::string> output;
+  std::optional<std::string> dump;  ///< Where to save the first tensor that the model sees.
+  std::vector<std::string> inputs;  ///< For the inputs other than the picture.
+  int every = 1;
   bool json = false;
-  SettingValues settings;
+  Settings settings;
+  WriteOptions writing;
 };
 
 int run(const ModelArguments& model_arguments, const RunArguments& arguments);
-int inspect(const ModelArguments& model_arguments);
+int inspect(const ModelArguments& model_arguments, const InspectArguments& arguments);
 int bench(const ModelArguments& model_arguments, const BenchArguments& arguments);
-int classify(const ModelArguments& model_arguments, const ClassifyArguments& arguments);
+
+/// The commands classify, detect and filter.
+int process_media(Task task, const ModelArguments& model_arguments, const MediaArguments& arguments);
 
 }  // namespace tercel::cli

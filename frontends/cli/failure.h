@@ -23,12 +23,12 @@ template <class Exception = std::runtime_error, class... Args>
 }
 
 /// Runs `body`, and puts `place` in front of any failure's message.
-template <class Body>
+template <class Exception = std::runtime_error, class Body>
 decltype(auto) with_context(std::string_view place, const Body& body) {
   try {
     return body();
   } catch (const std::runtime_error& error) {
-    fail("{}: {}", place, error.what());
+    fail<Exception>("{}: {}", place, error.what());
   }
 }
 

@@ -7,11 +7,10 @@
 #include <utility>
 
 #include "failure.h"
+#include "interruption.h"
 
 namespace tercel::cli {
 namespace {
-
-constexpr std::size_t kMebibyte = std::size_t{1} << 20;
 
 [[noreturn]] void fail_to(const char* action, int error = errno) {
   fail("cannot {}: {}", action, std::generic_category().message(error));
@@ -36,20 +35,11 @@ std::string InputFile::read(std::size_t count) {
   return bytes;
 }
 
-std::string read_file(const std::filesystem::path& path, std::size_t max_mebibytes) {
-  InputFile file(path);
-  std::string bytes;
-  for (std::string block; !(block = file.read(kMebibyte)).empty();) {
-    if (bytes.size() >= max_mebibytes * kMebibyte) fail("the file is larger than {} MiB", max_mebibytes);
-    bytes += block;
-  }
-  if (bytes.empty()) fail("the file is empty");
-  return bytes;
-}
-
 PendingFile::PendingFile(std::filesystem::path path)
     : path_(std::move(path)),
-      temporary_(path_.parent_path() / fmt::format(".{}.{}", path_.filename().string(), getpid())) {}
+      temporary_(path_.parent_path() / fmt::format(".{}.{}", path_.filename().string(), getpid())) {
+  remove_on_abrupt_end(temporary_);
+}
 
 PendingFile::~PendingFile() { std::remove(temporary_.c_str()); }
 

@@ -26,9 +26,6 @@ class InputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
-/// A whole file, which must not be empty or larger than `max_mebibytes`.
-std::string read_file(const std::filesystem::path& path, std::size_t max_mebibytes);
-
 /// A file that takes its name only on `commit`, so that a failure leaves nothing half-written.
 class PendingFile {
  public:
@@ -42,6 +39,9 @@ class PendingFile {
   void commit();
 
   const std::filesystem::path& path() const { return path_; }
+
+  /// Where the content waits, for callers that write it themselves.
+  const std::filesystem::path& temporary() const { return temporary_; }
 
  private:
   std::filesystem::path path_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "commands.h"
+#include "tercel/error.h"
 #include "text.h"
 
 namespace tercel::cli {
@@ -33,15 +34,50 @@ std::string abridge(std::string_view value) {
   return fmt::format("{}... ({} bytes)", printable(value.substr(0, shown)), value.size());
 }
 
+/// With the first few of the names.
+std::string describe_labels(const std::vector<std::string>& labels) {
+  constexpr std::size_t kShown = 3;
+  std::string text = fmt::format("{}:", labels.size());
+  for (const std::string& label : std::span(labels).first(std::min(labels.size(), kShown))) {
+    text += fmt::format(" '{}'", abridge(label));
+  }
+  return labels.size() > kShown ? text + " ..." : text;
+}
+
+Rows recipe_rows(const Recipe& recipe) {
+  Rows rows;
+  for (const auto& [name, value, source] : recipe.entries()) {
+    const std::string shown = name == "labels" ? describe_labels(recipe.labels()) : abridge(value);
+    rows.emplace_back(name, fmt::format("{:<17}  ({})", shown.empty() ? "?" : shown,
+                                        source == "caller" ? "flag" : printable(source)));
+  }
+  return rows;
+}
+
+bool may_take_pictures(const Network& network) {
+  return std::ranges::any_of(network.inputs(), [](const Port& port) { return port.shape && port.shape->rank() == 4; });
+}
+
 }  // namespace
 
-int inspect(const ModelArguments& model_arguments) {
-  const Model model(load_network(model_arguments), model_arguments.options);
+int inspect(const ModelArguments& model_arguments, const InspectArguments& arguments) {
+  const Network network = load_network(model_arguments);
+  const Model model(network, model_arguments.options);
   print_section("inputs", port_rows(model.inputs()));
   print_section("outputs", port_rows(model.outputs()));
   Rows metadata;
   for (const auto& [key, value] : model.metadata()) metadata.emplace_back(printable(key), abridge(value));
   print_section("metadata", metadata);
+
+  const bool asked = arguments.task || !arguments.settings.empty();
+  if (!asked && !may_take_pictures(network)) return 0;
+  try {
+    const Recipe recipe(network, model_arguments.path, arguments.task, {.settings = arguments.settings});
+    print_section(fmt::format("settings for {}", to_string(recipe.task())), recipe_rows(recipe));
+  } catch (const Error& error) {
+    if (asked) throw;
+    fmt::print("no settings for pictures\n  {}\n", error.what());
+  }
   return 0;
 }
 

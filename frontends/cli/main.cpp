@@ -36,9 +36,33 @@ CLI::App* add_run(CLI::App& app, ModelArguments& model, RunArguments& arguments)
   return command;
 }
 
-CLI::App* add_inspect(CLI::App& app, ModelArguments& model) {
-  CLI::App* command = add_command(app, "inspect", "Show a model's inputs, outputs and metadata", model);
+/// A flag for each of the task's settings that has none yet.
+void add_settings(CLI::App* command, Task task, Settings& values) {
+  for (const Setting& setting : settings_of(task)) {
+    const std::string name(setting.name);
+    if (command->get_option_no_throw("--" + name) != nullptr) continue;
+    const auto store = [&values, name](const std::string& text) {
+      with_context<UsageError>("--" + name, [&] { check_setting(name, text); });
+      values[name] = text;
+    };
+    command->add_option_function<std::string>("--" + name, store, std::string(setting.help))
+        ->type_name(std::string(setting.form))
+        ->group("Settings (each overrides what comes with the model)");
+  }
+}
+
+CLI::App* add_inspect(CLI::App& app, ModelArguments& model, InspectArguments& arguments) {
+  CLI::App* command = add_command(app, "inspect", "Show a model's ports, metadata, pre-processing and labels", model);
   add_shapes(command, model);
+  std::map<std::string, Task> tasks;
+  for (const Task task : {Task::classify, Task::detect, Task::filter}) {
+    tasks.emplace(to_string(task), task);
+    add_settings(command, task, arguments.settings);
+  }
+  const auto store = [&arguments, tasks](const std::string& name) { arguments.task = tasks.at(name); };
+  command->add_option_function<std::string>("--task", store, "Whose settings to show (default: the one that fits)")
+      ->type_name("COMMAND")
+      ->check(CLI::IsMember(tasks));
   return command;
 }
 
@@ -54,34 +78,71 @@ CLI::App* add_bench(CLI::App& app, ModelArguments& model, BenchArguments& argume
   return command;
 }
 
-void add_settings(CLI::App* command, SettingValues& values) {
-  for (const Setting& setting : recipe_settings()) {
-    const std::string flag = "--" + std::string(setting.name);
-    const auto store = [&values, &setting, flag](const std::string& text) {
-      try {
-        Recipe trial;
-        setting.apply(text, trial);
-      } catch (const std::runtime_error& error) {
-        throw CLI::ValidationError(flag, error.what());
-      }
-      values[std::string(setting.name)] = text;
-    };
-    command->add_option_function<std::string>(flag, store, std::string(setting.help))
-        ->type_name(std::string(setting.form))
-        ->group("Pre-processing (each overrides the model's metadata)");
-  }
+void add_writing(CLI::App* command, WriteOptions& options) {
+  const std::string group = "Written pictures and video";
+  const auto has_value = [](const std::string& text) {
+    return text.find('=') == text.npos ? "expected NAME=VALUE" : "";
+  };
+  command->add_option("--quality", options.quality, "From 1 to 100 (default 80)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100).description(""))
+      ->group(group);
+  command->add_option("--codec", options.codec, "FFmpeg's name for a video codec (default: h264, where it fits)")
+      ->type_name("NAME")
+      ->group(group);
+  command->add_option("--codec-option", options.codec_options, "For the video encoder, such as preset=slow")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->check(has_value)
+      ->group(group);
+  command->add_flag_callback("--no-audio", [&options] { options.audio = false; }, "Leave the audio out")->group(group);
 }
 
-CLI::App* add_classify(CLI::App& app, ModelArguments& model, ClassifyArguments& arguments) {
-  CLI::App* command = add_command(app, "classify", "Print the likeliest classes of pictures", model);
-  command->add_option("MEDIA", arguments.pictures, "JPEG or PNG files")->required()->type_name("");
-  command->add_option("--labels", arguments.labels, "The classes' names, one a line")->type_name("FILE");
-  command->add_option("--top", arguments.top, "How many classes to print (default 5)")
+/// What classify, detect and filter share.
+CLI::App* add_task(CLI::App& app, Task task, const std::string& help, ModelArguments& model,
+                   MediaArguments& arguments) {
+  CLI::App* command = add_command(app, std::string(to_string(task)), help, model);
+  command->add_option("--input", arguments.inputs, "The array for an input other than the picture")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+  command->add_option("--dump-input", arguments.dump, "Save the tensor that the model sees for the first frame")
+      ->type_name("FILE.npy");
+  add_settings(command, task, arguments.settings);
+  add_writing(command, arguments.writing);
+  return command;
+}
+
+/// What classify and detect share.
+CLI::App* add_answers(CLI::App* command, MediaArguments& arguments) {
+  command->add_option("MEDIA", arguments.media, "Pictures, videos and folders of them")->required()->type_name("");
+  command->add_flag("--json", arguments.json, "Print one JSON object a frame, each on a line");
+  command->add_option("--every", arguments.every, "Of a video, take only every Nth frame")
       ->type_name("N")
       ->check(at_least(1));
-  command->add_flag("--raw", arguments.raw, "Print the model's scores as they are, with no softmax");
-  command->add_flag("--json", arguments.json, "Print one JSON object a picture, each on a line");
-  add_settings(command, arguments.settings);
+  command->add_option("--draw", arguments.output, "Write an annotated picture or video, or a folder of them")
+      ->type_name("OUT");
+  return command;
+}
+
+CLI::App* add_classify(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
+  CLI::App* command =
+      add_task(app, Task::classify, "Print the likeliest classes of pictures and video", model, arguments);
+  const auto raw = [&arguments] { arguments.settings["activation"] = "none"; };
+  command->add_flag_callback("--raw", raw, "Print the model's scores as they are, with no softmax");
+  return add_answers(command, arguments);
+}
+
+CLI::App* add_detect(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
+  return add_answers(add_task(app, Task::detect, "Find objects in pictures and video", model, arguments), arguments);
+}
+
+CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
+  CLI::App* command = add_task(app, Task::filter, "Enlarge, denoise or restyle pictures and video", model, arguments);
+  const auto store = [&arguments](const std::string& name) { arguments.media = {name}; };
+  command->add_option_function<std::string>("IN", store, "A picture, a video or a folder of them")
+      ->required()
+      ->type_name("");
+  command->add_option("OUT", arguments.output, "The file or the folder to write")->required()->type_name("");
   return command;
 }
 
@@ -91,12 +152,15 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   ModelArguments model;
-  ClassifyArguments classify_arguments;
+  MediaArguments media_arguments;
+  InspectArguments inspect_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
-  const CLI::App* classify_command = add_classify(app, model, classify_arguments);
+  const CLI::App* classify_command = add_classify(app, model, media_arguments);
+  const CLI::App* detect_command = add_detect(app, model, media_arguments);
+  const CLI::App* filter_command = add_filter(app, model, media_arguments);
   const CLI::App* run_command = add_run(app, model, run_arguments);
-  const CLI::App* inspect_command = add_inspect(app, model);
+  const CLI::App* inspect_command = add_inspect(app, model, inspect_arguments);
   const CLI::App* bench_command = add_bench(app, model, bench_arguments);
 
   try {
@@ -106,11 +170,13 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (classify_command->parsed()) return classify(model, classify_arguments);
+  if (classify_command->parsed()) return process_media(Task::classify, model, media_arguments);
+  if (detect_command->parsed()) return process_media(Task::detect, model, media_arguments);
+  if (filter_command->parsed()) return process_media(Task::filter, model, media_arguments);
   if (run_command->parsed()) return run(model, run_arguments);
-  if (inspect_command->parsed()) return inspect(model);
+  if (inspect_command->parsed()) return inspect(model, inspect_arguments);
   if (bench_command->parsed()) return bench(model, bench_arguments);
-  throw UsageError("expected a command: classify, run, inspect or bench");
+  throw UsageError("expected a command: classify, detect, filter, run, inspect or bench");
 }
 
 }  // namespace

@@ -138,7 +138,7 @@ Tensor read_npy(const std::filesystem::path& path) {
   });
 }
 
-std::string npy_header(const Tensor& tensor) {
+void write_npy(const Tensor& tensor, PendingFile& file) {
   const auto* type = std::ranges::find(kTypeCodes, tensor.dtype(), [](const auto& entry) { return entry.second; });
   std::string sizes;
   for (const std::int64_t dim : tensor.shape()) sizes += fmt::format("{},", dim);
@@ -147,7 +147,9 @@ std::string npy_header(const Tensor& tensor) {
   std::string header = std::string(kMagic) + '\1' + '\0';
   const std::size_t unpadded = header.size() + 2 + text.size() + 1;
   text.append(-unpadded % kHeaderAlignment, ' ') += '\n';
-  return header + static_cast<char>(text.size() & 0xff) + static_cast<char>(text.size() >> 8) + text;
+  header += {static_cast<char>(text.size() & 0xff), static_cast<char>(text.size() >> 8)};
+  header += text;
+  file.write({std::as_bytes(std::span(header)), {tensor.data(), tensor.byte_size()}});
 }
 
 }  // namespace tercel::cli

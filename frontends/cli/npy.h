@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 
+#include "files.h"
 #include "tercel/tensor.h"
 
 /// NumPy's .npy format. It has no bf16, so two opaque bytes ("V2") stand for that, as in files saved with ml_dtypes.
@@ -11,7 +11,6 @@ namespace tercel::cli {
 /// Reads an array of either memory order and either byte order.
 Tensor read_npy(const std::filesystem::path& path);
 
-/// What precedes the tensor's bytes in a file.
-std::string npy_header(const Tensor& tensor);
+void write_npy(const Tensor& tensor, PendingFile& file);
 
 }  // namespace tercel::cli

@@ -78,12 +78,38 @@ PictureFile scan_png(std::string_view bytes) {
   fail("the PNG picture is cut off");
 }
 
+bool is_webp(std::string_view bytes) {
+  return bytes.size() >= kPictureSignatureBytes && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP";
+}
+
+PictureFile scan_webp(std::string_view bytes) {
+  constexpr std::size_t kChunkOverhead = 8;  // Type and length.
+  const auto length_at = [&](std::size_t chunk) { return number_at(bytes, chunk + 4, 4, false); };
+  if (kChunkOverhead + length_at(0) > bytes.size()) fail("the WebP picture is cut off");
+  bytes = bytes.substr(0, kChunkOverhead + length_at(0));
+
+  PictureFile file{PictureFile::Format::webp, bytes};
+  for (std::size_t at = kPictureSignatureBytes; at + kChunkOverhead <= bytes.size();) {
+    const std::size_t length = length_at(at);
+    const std::string_view type = bytes.substr(at, 4);
+    if (type == "ANIM") fail("animated WebP is not supported");
+    if (type == "EXIF") file.orientation = exif_orientation(bytes.substr(at + kChunkOverhead, length));
+    at += kChunkOverhead + length + length % 2;
+  }
+  return file;
+}
+
 }  // namespace
+
+bool starts_like_picture(std::string_view bytes) {
+  return bytes.starts_with(kJpegStart) || bytes.starts_with(kPngStart) || is_webp(bytes);
+}
 
 PictureFile scan_picture_file(std::string_view bytes) {
   if (bytes.starts_with(kJpegStart)) return scan_jpeg(bytes);
   if (bytes.starts_with(kPngStart)) return scan_png(bytes);
-  fail("not a JPEG or PNG picture");
+  if (is_webp(bytes)) return scan_webp(bytes);
+  fail("not a JPEG, PNG or WebP picture");
 }
 
 }  // namespace tercel::cli

@@ -7,14 +7,19 @@ namespace tercel::cli {
 /// What a picture file's structure tells, without decoding it. The decoders do not: they paint over a missing end, and
 /// report orientation for JPEG alone.
 struct PictureFile {
-  enum class Format { jpeg, png };
+  enum class Format { jpeg, png, webp };
 
   Format format = Format::jpeg;
   std::string_view bytes;  ///< The picture, without whatever a camera appended to it.
   int orientation = 1;     ///< As EXIF numbers it, from 1 to 8.
 };
 
-/// Throws unless `bytes` start with a JPEG or PNG picture that goes on to its end marker.
+inline constexpr int kPictureSignatureBytes = 12;
+
+/// Whether a file's first bytes are those of a JPEG, PNG or WebP picture.
+bool starts_like_picture(std::string_view bytes);
+
+/// Throws unless `bytes` start with such a picture that goes on to its end marker.
 PictureFile scan_picture_file(std::string_view bytes);
 
 }  // namespace tercel::cli

@@ -23,9 +23,7 @@ int run(const ModelArguments& model_arguments, const RunArguments& arguments) {
   std::deque<PendingFile> files;
   for (const Tensor& output : outputs) {
     PendingFile& file = files.emplace_back(folder / fmt::format("{}.npy", files.size()));
-    const std::string header = npy_header(output);
-    with_context(file.path().string(),
-                 [&] { file.write({std::as_bytes(std::span(header)), {output.data(), output.byte_size()}}); });
+    with_context(file.path().string(), [&] { write_npy(output, file); });
   }
   for (PendingFile& file : files) with_context(file.path().string(), [&] { file.commit(); });
 

@@ -159,6 +159,15 @@ def test_what_is_not_a_model(cli, folder, command, content, message):
         ("classify model.onnx cat.png --mean 1,2", "--mean"),
         ("classify model.onnx cat.png --mean nan", "--mean"),
         ("classify model.onnx cat.png --fit squeeze", "crop or stretch"),
+        ("detect model.onnx cat.png --every 0", "--every"),
+        ("detect model.onnx cat.png --score high", "--score"),
+        ("detect model.onnx cat.png --draw out.txt", "out.txt"),
+        ("detect model.onnx cat.png dog.png --draw out.png", "is a folder"),
+        ("filter model.onnx in.mp4", "OUT"),
+        ("filter model.onnx in.mp4 out.mp4 --quality 101", "--quality"),
+        ("filter model.onnx in.mp4 out.mp4 --codec aac", "no video encoder 'aac'"),
+        ("filter model.onnx in.mp4 out.mp4 --codec-option slow", "NAME=VALUE"),
+        ("inspect model.onnx --task dance", "--task"),
     ],
 )
 def test_a_wrong_call_exits_with_2(cli, call, message):

@@ -59,6 +59,37 @@ def test_png_is_exact(pixels_seen, mode):
     assert_array_equal(pixels_seen("p.png"), picture.convert("RGB"))
 
 
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("p.webp", "RGB", {"lossless": True}),
+        ("p.webp", "RGBA", {"lossless": True}),
+        ("p.bmp", "RGB", {}),
+        ("p.bmp", "P", {}),
+        ("p.tif", "RGB", {"compression": "tiff_lzw"}),
+        ("p.ppm", "RGB", {}),
+        ("p.gif", "P", {}),
+    ],
+    ids=str,
+)
+def test_other_lossless_formats_are_exact(pixels_seen, name, mode, options):
+    picture = noise().convert(mode)
+    if "A" in mode:
+        picture.putalpha(100)
+    picture.save(name, **options)
+    assert_array_equal(pixels_seen(name), picture.convert("RGB"))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("size", [(40, 24), (39, 23)], ids=str)
+def test_lossy_webp_is_close_to_libwebp(pixels_seen, size, mode):
+    picture = gradients().crop((0, 0, *size))
+    if mode == "RGBA":
+        picture.putalpha(100)
+    picture.save("p.webp")
+    assert_allclose(pixels_seen("p.webp", *size), Image.open("p.webp").convert("RGB"), atol=4)
+
+
 def test_png_of_16_bits(pixels_seen):
     grey = np.asarray(noise())[..., 0]
     Image.fromarray(grey.astype("u2") * 257).save("p.png")
@@ -86,12 +117,12 @@ def test_jpeg_is_close_to_libjpeg(pixels_seen, size, mode, options):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize(("name", "byte_order"), [("p.jpg", ">"), ("p.jpg", "<"), ("p.png", ">")])
+@pytest.mark.parametrize(("name", "byte_order"), [("p.jpg", ">"), ("p.jpg", "<"), ("p.png", ">"), ("p.webp", "<")])
 def test_exif_orientation(pixels_seen, name, byte_order, orientation):
     exif = Image.Exif()
     exif.endian = byte_order
     exif.update({0x10F: "A maker", 0x112: orientation})
-    noise().convert("L").save(name, exif=exif)
+    noise().convert("L").save(name, exif=exif, lossless=True)
     upright = ImageOps.exif_transpose(Image.open(name)).convert("RGB")
     assert_allclose(pixels_seen(name, *upright.size), upright, atol=1)
 
@@ -207,12 +238,14 @@ def test_a_path_is_only_a_path(cli, folder, name):
     assert json.loads(cli("classify", "colours.onnx", name, "--json").stdout)["source"] == name
 
 
-@pytest.mark.parametrize(("name", "options"), [("p.png", {}), ("p.jpg", {}), ("p.jpg", {"progressive": True})], ids=str)
+@pytest.mark.parametrize(
+    ("name", "options"), [("p.png", {}), ("p.jpg", {}), ("p.jpg", {"progressive": True}), ("p.webp", {})], ids=str
+)
 def test_a_picture_cut_anywhere_is_refused(cli, folder, name, options):
     # The end marker of an embedded thumbnail is not the picture's.
     noise().save(name, comment=b"\xff\xd8\xff\xd9", **options)
     whole = (folder / name).read_bytes()
-    cuts = [*range(8, len(whole), 13), len(whole) - 1]
+    cuts = [*range(12, len(whole), 13), len(whole) - 1]
     for cut in cuts:
         (folder / str(cut)).write_bytes(whole[:cut])
     (folder / name).write_bytes(whole + b"what a camera appends")
@@ -227,13 +260,14 @@ def test_each_bad_picture_is_reported_and_the_rest_go_on(cli, folder):
     (folder / "damaged.png").write_bytes(png[:500] + bytes(100) + png[600:])
     (folder / "hollow.jpg").write_bytes(b"\xff\xd8\xff\xd9")
     (folder / "empty.png").touch()
+    noise().save("moving.webp", save_all=True, append_images=[gradients()])
     causes = {
         "missing.png": "No such file",
         "empty.png": "empty",
-        ".": "directory",
-        "colours.onnx": "not a JPEG or PNG",
+        "colours.onnx": "not a picture or a video",
         "damaged.png": "damaged",
         "hollow.jpg": "damaged",
+        "moving.webp": "animated",
     }
     result = cli("classify", "colours.onnx", *causes, "orange.png", "--json", status=1)
     assert re.fullmatch("".join(f"tercel: {name}: .*{cause}.*\n" for name, cause in causes.items()), result.stderr)

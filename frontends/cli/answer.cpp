@@ -1,0 +1,92 @@
+#include "answer.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "text.h"
+
+namespace tercel::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// The double that is written with the digits that `value` has, and no more.
+double shortest(float value) { return parse_number<double>(fmt::format("{}", value)).value_or(value); }
+
+/// To a hundredth of a pixel.
+double coordinate(double value) { return std::round(value * 100) / 100; }
+
+/// The lengths of the runs of pixels that are off and on the object, in turn, starting with off.
+std::vector<std::size_t> runs(const Mask& mask) {
+  std::vector<std::size_t> lengths{0};
+  for (const std::uint8_t pixel : mask.pixels) {
+    if (pixel == lengths.size() % 2) lengths.push_back(0);
+    ++lengths.back();
+  }
+  return lengths;
+}
+
+template <class Found>
+Json class_json(const Found& found) {
+  return {{"class", found.class_id},
+          {"label", found.label.empty() ? Json() : Json(found.label)},
+          {"score", shortest(found.score)}};
+}
+
+Json detection_json(const Detection& found) {
+  Json object = class_json(found);
+  object["box"] = {coordinate(found.box.x0), coordinate(found.box.y0), coordinate(found.box.x1),
+                   coordinate(found.box.y1)};
+  if (const auto& box = found.oriented) {
+    object["oriented"] = {{"center", {coordinate(box->center.x), coordinate(box->center.y)}},
+                          {"size", {coordinate(box->width), coordinate(box->height)}},
+                          {"angle", shortest(box->angle)}};
+  }
+  for (const auto& [x, y, score] : found.keypoints) {
+    object["keypoints"].push_back({coordinate(x), coordinate(y), shortest(score)});
+  }
+  if (!found.mask.pixels.empty()) {
+    const auto& [x, y, width, height] = found.mask.region;
+    object["mask"] = {{"region", {x, y, width, height}}, {"runs", runs(found.mask)}};
+  }
+  return object;
+}
+
+template <class Found>
+std::string class_text(const Found& found) {
+  return fmt::format("  {:.3f}  {}", found.score,
+                     found.label.empty() ? fmt::format("class {}", found.class_id) : printable(found.label));
+}
+
+}  // namespace
+
+std::string as_json(const Moment& moment, const Answer& answer) {
+  Json line{{"source", moment.source}, {"index", moment.index}, {"timestamp", moment.timestamp}};
+  if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
+    Json& list = line["classes"] = Json::array();
+    for (const Prediction& prediction : *predictions) list.push_back(class_json(prediction));
+  } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {
+    Json& list = line["detections"] = Json::array();
+    for (const Detection& found : *detections) list.push_back(detection_json(found));
+  }
+  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string as_text(const Moment& moment, const Answer& answer) {
+  std::string text = printable(moment.source);
+  if (moment.in_video) text += fmt::format("  frame {}  {:.3f} s", moment.index, moment.timestamp);
+  text += '\n';
+  if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
+    for (const Prediction& prediction : *predictions) text += class_text(prediction) + '\n';
+  } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {
+    for (const Detection& found : *detections) {
+      const auto& [x0, y0, x1, y1] = found.box;
+      text += fmt::format("{}  ({:.0f},{:.0f})-({:.0f},{:.0f})\n", class_text(found), x0, y0, x1, y1);
+    }
+  }
+  return text;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "libav.h"
+
+/// What video and audio share of decoding and encoding.
+namespace tercel::cli {
+
+using PacketSink = std::function<void(AVPacket&)>;
+
+Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRational time_base, int threads);
+
+/// Encodes `frame`, or with null all that the encoder still holds, and passes on the packets that are ready.
+void encode_frame(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink);
+
+/// Whether the container is known to take the codec.
+bool holds(const AVOutputFormat& container, AVCodecID codec);
+
+}  // namespace tercel::cli

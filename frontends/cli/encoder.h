@@ -1,0 +1,33 @@
+#pragma once
+
+#include "codec.h"
+#include "image.h"
+#include "write_options.h"
+
+namespace tercel::cli {
+
+/// The encoder with this name, or the usual one for the codec with this name. Throws if there is none.
+const AVCodec& find_encoder(const std::string& name);
+
+/// Turns images of any type into packets.
+class Encoder {
+ public:
+  /// Chooses the size and the pixel format after `first`. Later images are converted to them.
+  Encoder(const AVCodec& codec, const AVFrame& first);
+
+  /// For the caller to set the time base and the like, before `open`.
+  AVCodecContext& context() { return *context_; }
+
+  void open(const WriteOptions& options);
+
+  /// Encodes `image`, to be shown at `pts`, and passes on the packets that are ready.
+  void encode(const AVFrame& image, std::int64_t pts, const PacketSink& sink);
+
+  void flush(const PacketSink& sink) { encode_frame(*context_, nullptr, sink); }
+
+ private:
+  Owned<AVCodecContext> context_;
+  ImageType type_;
+};
+
+}  // namespace tercel::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "reader.h"
+
+namespace tercel::cli {
+
+/// Decodes a JPEG, PNG or WebP file, turned the way that its EXIF orientation asks.
+std::unique_ptr<Reader> read_picture(AVIOContext& file);
+
+}  // namespace tercel::cli

@@ -1,0 +1,124 @@
+#include "sources.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "failure.h"
+#include "text.h"
+#include "writer.h"
+
+namespace tercel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// With some that libav may be unable to read: they are better reported than passed over.
+constexpr const char* kPictureExtensions = "avif,bmp,heic,heif,jfif,jpeg,jpg,jxl,pgm,png,ppm,tif,tiff,webp";
+
+using FileIdentity = std::pair<dev_t, ino_t>;
+
+std::optional<FileIdentity> identify(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileIdentity{status.st_dev, status.st_ino};
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code missing;
+  return fs::is_directory(path, missing);
+}
+
+/// In order of name, with frame9 before frame10. Links to folders are not followed, as they can form a loop.
+/// Each `output` is left relative to the output folder, whose own files are an earlier run's.
+void add_folder(const fs::path& folder, const fs::path& relative, std::optional<FileIdentity> output_folder,
+                std::vector<Source>& sources) {
+  std::vector<fs::directory_entry> entries;
+  try {
+    entries.assign(fs::directory_iterator(folder), {});
+  } catch (const fs::filesystem_error& error) {
+    sources.push_back({.name = folder, .fault = "cannot list the folder: " + error.code().message()});
+  }
+  std::ranges::sort(entries,
+                    [](const auto& a, const auto& b) { return strverscmp(a.path().c_str(), b.path().c_str()) < 0; });
+  for (const fs::directory_entry& entry : entries) {
+    const fs::path name = entry.path().filename();
+    if (name.native().starts_with('.')) continue;
+    if (is_folder(entry)) {
+      if (!entry.is_symlink() && identify(entry) != output_folder)
+        add_folder(entry, relative / name, output_folder, sources);
+    } else if (names_picture(name) || av_match_ext(name.c_str(), kVideoExtensions)) {
+      sources.push_back({entry.path(), relative / name});
+    }
+  }
+}
+
+void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
+  const std::string shown = printable(output.native());
+  if (is_folder(output) || output.native().ends_with('/') || (!single && !names_writable_format(output))) {
+    for (Source& source : sources) source.output = source.fault.empty() ? output / source.output : fs::path();
+    return;
+  }
+  if (!single) fail<UsageError>("{}: the output for a folder or for several files is a folder", shown);
+  if (!names_writable_format(output)) {
+    fail<UsageError>("{}: expected a name that ends in .png, .jpg, .mp4, .mkv or the like, or in / for a folder",
+                     shown);
+  }
+  sources.front().output = output;
+}
+
+}  // namespace
+
+bool names_picture(const std::string& name) { return av_match_ext(name.c_str(), kPictureExtensions); }
+
+std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output) {
+  if (output && output->empty()) fail<UsageError>("the output's name is empty");
+  std::vector<Source> sources;
+  for (const std::string& name : media) {
+    if (!is_folder(name)) {
+      sources.push_back({name, fs::path(name).filename()});
+      continue;
+    }
+    const std::size_t before = sources.size();
+    add_folder(name, {}, identify(output.value_or("")), sources);
+    if (sources.size() == before) sources.push_back({.name = name, .fault = "the folder holds no pictures or videos"});
+  }
+  if (output) {
+    place_outputs(sources, media.size() == 1 && !is_folder(media.front()), *output);
+  } else {
+    for (Source& source : sources) source.output.clear();
+  }
+  return sources;
+}
+
+void refuse_overwriting(const std::vector<Source>& sources, const std::vector<std::string>& other_inputs,
+                        const std::optional<std::string>& other_output) {
+  std::vector<fs::path> outputs;
+  if (other_output) outputs.emplace_back(*other_output);
+  for (const Source& source : sources) {
+    if (!source.output.empty()) outputs.push_back(source.output);
+  }
+  if (outputs.empty()) return;
+
+  std::set<std::optional<FileIdentity>> inputs;
+  for (const Source& source : sources) inputs.insert(identify(source.name));
+  for (const std::string& name : other_inputs) inputs.insert(identify(name));
+  inputs.erase(std::nullopt);
+
+  std::set<fs::path> taken;
+  for (const fs::path& output : outputs) {
+    const std::string shown = printable(output.native());
+    // Resolved by name first, since a folder on the way may not be there yet.
+    std::error_code unreachable;
+    const fs::path resolved = fs::weakly_canonical(fs::absolute(output), unreachable);
+    if (unreachable) continue;
+    if (inputs.contains(identify(resolved))) fail<UsageError>("{}: the output is also an input", shown);
+    if (fs::is_other(resolved, unreachable)) fail<UsageError>("{}: the output is not a regular file", shown);
+    if (!taken.insert(resolved).second) fail<UsageError>("{}: two outputs would have this name", shown);
+  }
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "reader.h"
+#include "write_options.h"
+
+namespace tercel::cli {
+
+/// Takes the images of one source. The file appears on `finish`; without that, nothing is left behind or replaced.
+/// Failures give the cause alone; callers add the file's name.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  virtual void write(const AVFrame& image) = 0;
+  virtual void write_audio(AVPacket& /*packet*/) {}
+  virtual void finish() = 0;
+};
+
+/// The name's extension chooses the format. `video` is the source's, and null for a picture.
+std::unique_ptr<Writer> open_writer(const std::filesystem::path& path, std::shared_ptr<const VideoInfo> video,
+                                    const WriteOptions& options, int threads);
+
+/// Whether the name's extension is that of a format that can be written.
+bool names_writable_format(const std::filesystem::path& path);
+
+}  // namespace tercel::cli
