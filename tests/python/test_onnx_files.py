@@ -235,10 +235,22 @@ def test_declared_outputs_are_only_hints(declared, found):
     assert model.run({"x": normal(2, 3)})["y"].shape == (3, 2)
 
 
+def gathering(size):
+    return parse("(int64[1] i) => (float[1] y) { y = Gather(w, i) }", w=np.ones(size // 4, "f4"))
+
+
+def multiplying(size):
+    """Its weights are packed, and the originals must go meanwhile."""
+    weights = {f"w{i}": np.full((512, 512), i, "f4") for i in range(size >> 20)}
+    steps = " ".join(f"x{i + 1} = MatMul(x{i}, w{i})" for i in range(len(weights)))
+    return parse(f"(float[1,512] x0) => (float[1,512] x{len(weights)}) {{ {steps} }}", **weights)
+
+
+@pytest.mark.parametrize("make", [gathering, multiplying])
 @pytest.mark.parametrize("external", [False, True])
-def test_loading_makes_one_copy_of_the_weights(path, external):
+def test_loading_makes_one_copy_of_the_weights(path, external, make):
     size = 64 << 20
-    model = parse("(int64[1] i) => (float[1] y) { y = Gather(w, i) }", w=np.ones(size // 4, "f4"))
+    model = make(size)
     onnx.save(model, path, save_as_external_data=external)
     script = """if True:
         import re, sys, tercel
