@@ -83,6 +83,14 @@ Value drop_broadcast(const Site& site) {
   return {};
 }
 
+Value select_on_comparison(const Site& site) {
+  const Value& y = site.value;
+  if (y.dtype() != DType::f32 || !(y.as<Select>() || y.as<Cast>())) return {};
+  const Value& condition = y.operand(0);
+  if (y.as<Cast>()) return condition.as<Compare>() ? select(condition, scalar_like(1, y), scalar_like(0, y)) : Value();
+  return is(condition, UnaryKind::invert) ? select(condition.operand(0), y.operand(2), y.operand(1)) : Value();
+}
+
 Value rejoin_slices(const Site& site) {
   const auto* op = site.value.as<Concat>();
   if (op == nullptr) return {};

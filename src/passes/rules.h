@@ -21,6 +21,8 @@ Value gather_as_slice(const Site& site);
 Value matmul_as_conv(const Site& site);
 /// a + broadcast(b) -> a + b, where the shape comes out the same.
 Value drop_broadcast(const Site& site);
+/// select(!c, a, b) -> select(c, b, a), and cast(x < y) -> select(x < y, 1, 0), which fuse with their comparisons.
+Value select_on_comparison(const Site& site);
 /// concat(x[:k], x[k:], y) -> concat(x, y), so that `x` is made in place.
 Value rejoin_slices(const Site& site);
 

@@ -173,6 +173,15 @@ TEST_P(Graphs, AResultMayOverwriteOnlyWhatItHasRead) {
   });
 }
 
+TEST_P(Graphs, GuardsAndMasksJoinTheStepBeforeThem) {
+  Trial trial(0);
+  const Value x = sqrt(trial.input({4, 20}));
+  const Value is_nan = unary(UnaryKind::invert, equal(x, x));
+  EXPECT_EQ(trial.check(kernels(), {select(is_nan, scalar_like(0, x), x)}), "sqrt, equal, Select\n");
+  const Value mask = cast(less(x, scalar_like(0.5, x)), DType::f32);
+  EXPECT_EQ(trial.check(kernels(), {x * mask}), "sqrt, less, Select, mul\n");
+}
+
 TEST_P(Graphs, GrowingConcatenationsShareOneBuffer) {
   Trial trial(0);
   std::vector<Value> parts{relu(trial.input({1, 5, 5, 8}))};
