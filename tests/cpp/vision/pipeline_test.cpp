@@ -95,6 +95,7 @@ TEST(ConcurrentPipeline, SixteenStreamsComeBackWholeAndInOrderInBoundedMemory) {
   Pipeline<int, Tag> pipeline(Meter{Meter::open(kDynamic)}, {.workers = 3, .queue_frames = kQueue});
 
   std::vector<std::jthread> cameras;
+  cameras.reserve(kStreams);
   for (int stream = 0; stream < kStreams; ++stream) {
     cameras.emplace_back([&, stream] {
       std::array<std::uint8_t, 64> recycled{};
