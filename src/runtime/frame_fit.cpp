@@ -32,7 +32,7 @@ Size with_short_side(Size own, int64_t shortest, int64_t longest) {
   const auto [least, most] = std::minmax(own.width, own.height);
   const double side = most * shortest > longest * least ? static_cast<double>(longest * least) / most : shortest;
   if (rounded(side) == least && most <= longest) return own;
-  const auto other = static_cast<int64_t>(side * most / least);
+  const auto other = std::max<int64_t>(static_cast<int64_t>(side * most / least), 1);
   return own.width < own.height ? Size{rounded(side), other} : Size{other, rounded(side)};
 }
 

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "base/brief_buffer.h"
-#include "base/elements.h"
+#include "base/dtype.h"
+#include "base/shape.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
 
@@ -72,16 +73,6 @@ cpu::Image image_at(float* data, const Shape& shape, Layout layout) {
                                 : cpu::Image{data, 0, shape[2], 1, shape[1] * shape[2]};
 }
 
-void narrow(const float* from, int64_t count, const Tensor& to, int64_t first) {
-  std::byte* place = to.data() + first * size_of(to.dtype());
-  if (to.dtype() == DType::u8) {
-    cpu::round_to_bytes(from, count, reinterpret_cast<std::uint8_t*>(place));
-  } else {
-    const Buffer part = Buffer::borrow(place, count * size_of(to.dtype()));
-    convert_elements(Tensor::borrow(from, {count}), Tensor(to.dtype(), {count}, part));
-  }
-}
-
 /// Types other than f32 go through a strip of floats that stays in the cache.
 void write_narrowed(const FrameJob& job, const Shape& shape, Layout layout, const Tensor& result, int64_t first) {
   constexpr int64_t kStripRows = 32;
@@ -94,7 +85,9 @@ void write_narrowed(const FrameJob& job, const Shape& shape, Layout layout, cons
     const cpu::Range rows = cpu::Range{0, shape[1]}.from(top, kStripRows);
     cpu::read_frame(job, rows, {0, shape[2]}, strip.from(-top, 0, 0));
     for (int64_t plane = 0; plane < planes; ++plane) {
-      narrow(strip.at(0, 0, plane), rows.size() * strip.row_stride, result, first + whole.offset(top, 0, plane));
+      const std::span<const float> part(strip.at(0, 0, plane), rows.size() * strip.row_stride);
+      cpu::narrow(part, result.dtype(),
+                  result.data() + (first + whole.offset(top, 0, plane)) * size_of(result.dtype()));
     }
   }
 }

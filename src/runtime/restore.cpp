@@ -87,7 +87,7 @@ class FrameWriter {
   void store(int component, int y, std::span<const float> levels) {
     const Component& part = format_.components[component];
     if (format_.sample == SampleType::u8) {
-      cpu::round_to_bytes(levels.data(), std::ssize(levels), bytes_.data());
+      cpu::narrow(levels, DType::u8, bytes_.data());
       spread<std::uint8_t>(part, y, levels.size(), [bytes = bytes_.data()](size_t x) { return bytes[x]; });
     } else if (format_.sample == SampleType::f32) {
       spread<float>(part, y, levels.size(), [=](size_t x) { return levels[x]; });

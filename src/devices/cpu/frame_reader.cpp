@@ -3,6 +3,7 @@
 
 #include "devices/cpu/frame_reader.h"
 
+#include "base/elements.h"
 #include "devices/cpu/row_reader.h"
 
 namespace tercel::cpu {
@@ -122,9 +123,14 @@ void read_frame(const FrameJob& job, Range rows, Range columns, const Image& ima
   FrameReader(job, image, pixel_kernels(kernels.target), workspace).read(rows, columns);
 }
 
-void round_to_bytes(const float* from, int64_t count, std::uint8_t* to) {
+void narrow(std::span<const float> from, DType dtype, void* to) {
   static const PixelKernels& kernels = pixel_kernels(supported_kernels().front().target);
-  kernels.to_bytes(from, count, to);
+  const int64_t count = std::ssize(from);
+  if (dtype == DType::u8) return kernels.to_bytes(from.data(), count, static_cast<std::uint8_t*>(to));
+  const int64_t done = dtype == DType::f16 ? kernels.to_halves(from.data(), count, static_cast<Float16*>(to)) : 0;
+  const Buffer rest =
+      Buffer::borrow(static_cast<std::byte*>(to) + done * size_of(dtype), (count - done) * size_of(dtype));
+  convert_elements(Tensor::borrow(from.data() + done, {count - done}), Tensor(dtype, {count - done}, rest));
 }
 
 }  // namespace tercel::cpu

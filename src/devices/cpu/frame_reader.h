@@ -10,7 +10,7 @@ namespace tercel::cpu {
 void read_frame(const FrameJob& job, Range rows, Range columns, const Image& image,
                 const Kernels& kernels = supported_kernels().front());
 
-/// Rounds to even and clamps. NaN becomes 0.
-void round_to_bytes(const float* from, int64_t count, std::uint8_t* to);
+/// Converts floats to any floating type, or to u8, which rounds to even, clamps, and takes NaN as 0.
+void narrow(std::span<const float> from, DType dtype, void* to);
 
 }  // namespace tercel::cpu

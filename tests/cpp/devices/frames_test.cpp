@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/dtype.h"
 #include "devices/cpu/frame_reader.h"
 #include "devices/cpu/kernels/pixels.h"
 #include "devices/trial.h"
@@ -182,6 +183,15 @@ TEST_P(FrameKernels, RoundToBytes) {
     cpu::pixel_kernels(kernels().target).to_bytes(from.data(), std::ssize(from), to);
     EXPECT_EQ(std::vector(to, to + from.size()), expected);
   }
+}
+
+TEST_P(FrameKernels, RoundToHalves) {
+  std::vector<float> from(67);
+  for (size_t i = 0; i < from.size(); ++i) from[i] = std::ldexp(static_cast<float>(4097 + i), static_cast<int>(i) - 45);
+  std::vector<Float16> to(from.size());
+  const int64_t done = cpu::pixel_kernels(kernels().target).to_halves(from.data(), std::ssize(from), to.data());
+  EXPECT_EQ(done, kernels().lanes == 1 || kernels().target == "EMU128" ? 0 : 64);
+  for (int64_t i = 0; i < done; ++i) EXPECT_EQ(to[i].bits, to_float16(from[i]).bits) << from[i];
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, FrameKernels, EveryTarget::all(), EveryTarget::name);

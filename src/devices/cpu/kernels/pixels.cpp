@@ -325,10 +325,21 @@ void to_bytes(const float* from, int64_t count, std::uint8_t* to) {
   std::copy_n(rest, count - x, to + x);
 }
 
+// Where Highway emulates this conversion, it truncates.
+int64_t to_halves(const float* from, int64_t count, Float16* to) {
+  if constexpr (HWY_TARGET > HWY_AVX2 && (HWY_TARGET != HWY_NEON || !HWY_ARCH_ARM_A64)) return 0;
+  const hn::Rebind<hwy::float16_t, Floats> halves;
+  int64_t x = 0;
+  for (; x + kLanes <= count; x += kLanes) {
+    hn::StoreU(hn::DemoteTo(halves, load(from + x)), halves, reinterpret_cast<hwy::float16_t*>(to + x));
+  }
+  return x;
+}
+
 }  // namespace
 
-constexpr PixelKernels kPixelKernels{pick,  convert, convert_as_opencv, weigh, convert_taps, weigh_floats,
-                                     blend, fill,    to_bytes};
+constexpr PixelKernels kPixelKernels{pick,  convert, convert_as_opencv, weigh,    convert_taps, weigh_floats,
+                                     blend, fill,    to_bytes,          to_halves};
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

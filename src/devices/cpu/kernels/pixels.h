@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/pixel_format.h"
+#include "tercel/dtype.h"
 
 namespace tercel::cpu {
 
@@ -91,6 +92,8 @@ struct PixelKernels {
 
   /// Rounds to even and clamps; NaN becomes 0. This takes any count.
   void (*to_bytes)(const float* from, int64_t count, std::uint8_t* to);
+  /// Converts as many as fill whole vectors, or none if the target has no instruction for it, and returns that number.
+  int64_t (*to_halves)(const float* from, int64_t count, Float16* to);
 };
 
 /// For the target of one of `supported_kernels()`.
