@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/dtype.h"
 #include "base/frame_job.h"
 #include "reference/kernels.h"
 
@@ -92,6 +93,11 @@ class FrameReader {
   ColorMap to_rgb_;
 };
 
+float rounded_to(DType dtype, float value) {
+  if (dtype == DType::f16) return to_float(to_float16(value));
+  return dtype == DType::bf16 ? to_float(to_bfloat16(value)) : value;
+}
+
 /// Padding has no weights.
 std::vector<Taps> taps_along(const AxisFit& axis, int64_t size) {
   std::vector<Taps> all(size);
@@ -115,7 +121,7 @@ void compute(const ReadFrames& op, Tensors in, const Tensor& out) {
         const bool is_padding = down.weights.empty() || across.weights.empty();
         const Sum levels = is_padding ? Sum() : reader.resized(across, down);
         for (int c = 0; c < op.channels; ++c) {
-          *next++ = job.normalized(is_padding ? job.fill[c] : static_cast<float>(levels[c]), c);
+          *next++ = rounded_to(job.dtype, job.normalized(is_padding ? job.fill[c] : static_cast<float>(levels[c]), c));
         }
       }
     }

@@ -127,7 +127,8 @@ FrameJob job_for(const Preprocess& settings, const FrameRegion& source) {
                .fill = settings.fill,
                .mean = settings.mean,
                .std = settings.std,
-               .divisor = settings.divisor};
+               .divisor = settings.divisor,
+               .dtype = settings.dtype};
   std::ranges::copy(source.frame.planes(), job.planes.begin());
   return job;
 }

@@ -271,7 +271,7 @@ def test_an_input_settles_size_layout_and_type(port, settled, device):
     assert repr(model.preprocess["x"]) == repr(expected)
     assert_array_equal(model.run({"x": rgb})["y"], expected(rgb), strict=True)
     widening = model_of(port, "y = Cast<to = 1>(x)", preprocess={"x": prepare}, device=device)
-    assert_allclose(widening.run({"x": rgb})["y"], expected(rgb), atol=1e-3)
+    assert_array_equal(widening.run({"x": rgb})["y"], expected(rgb))
 
 
 def test_frames_change_from_run_to_run():

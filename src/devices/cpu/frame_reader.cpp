@@ -99,11 +99,11 @@ class FrameReader {
   void write(int64_t y, Range columns, const auto& kernel) {
     const bool is_dense = image_.pixel_stride == (image_.channel_stride == 1 ? channels_ : 1);
     if (is_dense && columns.size() >= kPixelGrain) {
-      return kernel({image_.at(y, columns.begin, 0), columns.size(), channels_, image_.channel_stride});
+      return kernel({image_.at(y, columns.begin, 0), columns.size(), channels_, image_.channel_stride, job_.dtype});
     }
     const int64_t count = round_up(columns.size(), kPixelGrain);
     work_.detour.resize(channels_ * count);
-    kernel({work_.detour.data(), count, channels_, count});
+    kernel({work_.detour.data(), count, channels_, count, job_.dtype});
     for (int c = 0; c < channels_; ++c) {
       for (int64_t x = 0; x < columns.size(); ++x) *image_.at(y, columns.begin + x, c) = work_.detour[c * count + x];
     }

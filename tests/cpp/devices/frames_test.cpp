@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "base/dtype.h"
+#include "base/elements.h"
 #include "devices/cpu/frame_reader.h"
 #include "devices/cpu/kernels/pixels.h"
 #include "devices/trial.h"
@@ -182,6 +182,19 @@ TEST_P(FrameKernels, RoundToBytes) {
     auto* to = reinterpret_cast<std::uint8_t*>(memory.get());
     cpu::pixel_kernels(kernels().target).to_bytes(from.data(), std::ssize(from), to);
     EXPECT_EQ(std::vector(to, to + from.size()), expected);
+  }
+}
+
+TEST_P(FrameKernels, RoundToTheInputsPrecision) {
+  std::vector<float> values(3000);
+  for (int i = 0; i < std::ssize(values); ++i)
+    values[i] = std::ldexp(i % 2 == 0 ? 2048.0F + i : -2048.0F - i, i % 53 - 42);
+  const Frame frame(PixelFormat::grey_f32, 3000, 1, {{values.data(), 0}});
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    const FrameJob job = job_for({.divisor = 1, .channels = Channels::grey, .dtype = dtype}, frame);
+    const Tensor found(DType::f32, {3000});
+    cpu::read_frame(job, {0, 1}, {0, 3000}, cpu::Image::dense(found.values<float>().data(), 3000, 1), kernels());
+    EXPECT_TRUE(identical(found, converted(converted(to_tensor(values), dtype), DType::f32))) << to_string(dtype);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "devices/cpu/kernels/pixels.h"
 
+#include <limits>
+
 #include "base/taps.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -237,14 +239,29 @@ void weigh_floats(const float* taps, std::span<const float> weights, std::span<f
   }
 }
 
+/// Adding a power of two, as many bits above the number as the type lacks, pushes those bits out.
+HWY_INLINE Vector rounded_to(DType dtype, Vector x) {
+  const Vector infinity = splat(std::numeric_limits<float>::infinity());
+  const bool is_f16 = dtype == DType::f16;
+  const Vector power = hn::Clamp(x & infinity, splat(is_f16 ? 0x1p-14F : 0x1p-126F), splat(0x1p100F));
+  const Vector shifter = power * splat(is_f16 ? 0x1p13F : 0x1p16F);
+  const Vector size = hn::Abs(x) + shifter - shifter;
+  return hn::CopySign(is_f16 ? hn::IfThenElse(size > splat(65504), infinity, size) : size, x);
+}
+
 /// Stores `make(x, vectors)` all along a run. The last step goes back over what is written, to end with the run.
 template <int kChannels, class Make>
 HWY_INLINE void write_run(const PixelRun& run, const Make& make) {
-  const auto [data, count, channels, channel_stride] = run;
+  const auto [data, count, channels, channel_stride, precision] = run;
+  const bool is_half = precision == DType::f16 || precision == DType::bf16;
   for (int64_t next = 0; next < count; next += kLanes) {
     const int64_t x = std::min(next, count - kLanes);
     Vector vectors[kChannels];
     make(x, vectors);
+    if (HWY_UNLIKELY(is_half)) {
+      TERCEL_UNROLL
+      for (int c = 0; c < kChannels; ++c) vectors[c] = rounded_to(precision, vectors[c]);
+    }
     if constexpr (kChannels == 3) {
       if (channel_stride == 1) {
         hn::StoreInterleaved3(vectors[0], vectors[1], vectors[2], Floats(), data + 3 * x);

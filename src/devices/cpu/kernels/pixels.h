@@ -63,6 +63,7 @@ struct PixelRun {
   int64_t count;
   int channels;
   int64_t channel_stride;  ///< If this is 1 the pixels are packed, and otherwise each channel's are adjacent.
+  DType precision;         ///< Values are rounded to f16 or bf16 if it is one of those.
 };
 
 /// The weighted sum of some rows, normalised.
