@@ -25,6 +25,9 @@ class StageLowering final : ElementSource {
     const int count = static_cast<int>(graph_.nodes.size());
     const auto take = [&](const SourceNode& node) { return lower(node) || (outlines && outline(node)); };
     while (stage_.end < count && take(graph_.nodes[stage_.end])) ++stage_.end;
+    if (outlines) {
+      for (const EdgeId edge : graph_.outputs) admit(edge);  // An input may be one, with no node to read it.
+    }
 
     for (int index = first_; index < stage_.end; ++index) {
       for (const EdgeId edge : graph_.nodes[index].outputs) {
