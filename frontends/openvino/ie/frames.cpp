@@ -61,7 +61,7 @@ FrameRegion yuv_frame(const ie_blob& blob, colorformat_e color, int64_t image) {
     const Shape strides = plane.strides();
     planes.push_back({owner->emplace_back(plane.bytes()).data() + (blob.image + image) * strides[0], strides[2]});
   }
-  return {Frame(format_of(blob, color), side(blob.whole[3]), side(blob.whole[2]), planes, {}, owner),
+  return {Frame(format_of(blob, color), side(blob.whole[3]), side(blob.whole[2]), planes, {ColorMatrix::opencv}, owner),
           {static_cast<int>(blob.left), static_cast<int>(blob.top), side(blob.dims[3]), side(blob.dims[2])}};
 }
 

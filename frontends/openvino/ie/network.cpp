@@ -59,7 +59,7 @@ PortList list_ports(std::span<const Port> ports, std::span<const PortDetails> de
 
 void take_dims(std::span<const Port> ports, PortList& list) {
   for (PortInfo& info : list) {
-    Shape dims = ports[info.index].shape.value_or(Shape());
+    Shape dims = ports[info.index].shape.value_or(Shape{kDynamic});
     std::ranges::replace(dims, kDynamic, 0);
     if (dims.rank() != info.dims.rank()) info.layout = default_layout(dims.rank());
     info.dims = dims;

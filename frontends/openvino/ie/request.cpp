@@ -34,8 +34,8 @@ class Slot {
             find_precision(info.precision).name, find_precision(blob.precision).name);
     if (!blob.is_yuv()) blob.bytes();  // Refuses one that has been deallocated.
     if (info.takes_frames()) {
-      require(blob.dims.rank() == 4 && blob.layout != SCALAR, Status::parameter_mismatch,
-              "'{}' takes pictures, but the blob is {}", info.name, to_string(blob.dims));
+      require(blob.dims.rank() == 4 && blob.layout != SCALAR, "'{}' takes pictures, but the blob is {}", info.name,
+              to_string(blob.dims));
     } else {
       require_same_form(blob);
     }
