@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import PIL
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -125,7 +126,7 @@ def report(seconds: float) -> None:
             absent = ["-"] * (2 - len(peers))
             times, leads = [f"{peer * 1e3:.2f}" for peer in peers], [f"{peer / ours:.1f}x" for peer in peers]
             table.row(case.name, f"{ours * 1e3:.3f}", *times, *absent, *leads, *absent)
-        table.note(f"The peer is OpenCV {cv2.__version__} for letterboxes, and Pillow {Image.__version__} for crops.")
+        table.note(f"The peer is OpenCV {cv2.__version__} for letterboxes, and Pillow {PIL.__version__} for crops.")
         table.note("Tuned, it allocates nothing and writes its padding once. Tercel returns a new array each time.")
 
 

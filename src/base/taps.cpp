@@ -38,8 +38,8 @@ void TapFinder::find(std::int64_t place, Taps& taps) {
   const double position = (index + 0.5) * step_ - 0.5;
   taps.weights.clear();
   switch (axis_.filter) {
-    case Resampling::nearest: add(static_cast<std::int64_t>(index * step_), 1, taps); break;
-    case Resampling::pillow_nearest: add(static_cast<std::int64_t>(running_center(index)), 1, taps); break;
+    case Resampling::nearest: add(static_cast<std::int64_t>(index * step_), 1.0, taps); break;
+    case Resampling::pillow_nearest: add(static_cast<std::int64_t>(running_center(index)), 1.0, taps); break;
     case Resampling::linear: add_linear(position, taps); break;
     case Resampling::cubic: add_cubic(position, taps); break;
     case Resampling::area: add_area(index, taps); break;
@@ -85,8 +85,8 @@ void TapFinder::add_widened(std::int64_t index, Taps& taps) const {
                                                                  : 3;
   const double spread = std::max(step_, 1.0);
   const double center = (index + 0.5) * step_;
-  const auto end = std::min<std::int64_t>(static_cast<std::int64_t>(center + lobes * spread + 0.5), axis_.length);
-  for (auto pixel = static_cast<std::int64_t>(std::max(center - lobes * spread + 0.5, 0.0)); pixel < end; ++pixel) {
+  const auto end = std::min<std::int64_t>(std::llround(center + lobes * spread), axis_.length);
+  for (std::int64_t pixel = std::llround(std::max(center - lobes * spread, 0.0)); pixel < end; ++pixel) {
     const double x = (pixel + 0.5 - center) / spread;
     add(pixel, lobes == 1 ? triangle(x) : lobes == 2 ? cubic(x, -0.5) : lanczos(x), taps);
   }

@@ -24,8 +24,8 @@ Range picture_within(const AxisFit& axis, Range places) {
   return Range{axis.offset, axis.offset + axis.resized}.within(places);
 }
 
-/// Two rows of the image take about as long to make as a row of the frame takes to come from memory.
-constexpr int64_t kRowsAhead = 2;
+/// A frame's row is fetched this many of the image's rows early: a few microseconds, which hides main memory.
+constexpr int64_t kRowsAhead = 4;
 
 class FrameReader {
  public:
