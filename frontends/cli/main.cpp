@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "commands.h"
+#include "exec.h"
 #include "failure.h"
 #include "tercel/tercel.h"
 
@@ -146,7 +147,17 @@ CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& argum
   return command;
 }
 
+/// The arguments of another program must reach it untouched, so they are kept from the parser.
+void exec_if_asked(std::vector<std::string> words) {
+  if (words.empty() || words.front() != "exec") return;
+  const bool separated = words.size() > 1 && words[1] == "--";
+  if (!separated && words.size() > 1 && words[1].starts_with('-')) return;  // Such as --help.
+  words.erase(words.begin(), words.begin() + (separated ? 2 : 1));
+  exec(words);
+}
+
 int dispatch(int argc, char** argv) {
+  exec_if_asked({argv + 1, argv + argc});
   CLI::App app("Fast neural-network inference for pictures and video.", "tercel");
   app.set_version_flag("--version", "tercel " + std::string(version()));
   app.require_subcommand(0, 1);
@@ -162,6 +173,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* run_command = add_run(app, model, run_arguments);
   const CLI::App* inspect_command = add_inspect(app, model, inspect_arguments);
   const CLI::App* bench_command = add_bench(app, model, bench_arguments);
+  app.add_subcommand("exec", "Run a program with Tercel in place of OpenVINO's C libraries")
+      ->footer("tercel exec -- PROGRAM ARGUMENTS...");
 
   try {
     app.parse(argc, argv);
@@ -176,7 +189,7 @@ int dispatch(int argc, char** argv) {
   if (run_command->parsed()) return run(model, run_arguments);
   if (inspect_command->parsed()) return inspect(model, inspect_arguments);
   if (bench_command->parsed()) return bench(model, bench_arguments);
-  throw UsageError("expected a command: classify, detect, filter, run, inspect or bench");
+  throw UsageError("expected a command: classify, detect, filter, run, inspect, bench or exec");
 }
 
 }  // namespace
