@@ -26,6 +26,8 @@ struct alignas(64) Progress {
   int64_t next_task = -1;
   Ranges columns;
   Ranges rows;
+  /// The row at the start of each window. Kept rows move up only once the new ones would not fit below them.
+  std::array<int64_t, kMaxChainLength> top{};
 };
 
 class ChainStep final : public Step {
@@ -38,6 +40,7 @@ class ChainStep final : public Step {
     int64_t own_scratch = 0;
     floats_ = sizeof(Progress) / sizeof(float);
     for (int i = 0; i <= last_; ++i) {
+      heights_[i] = rows[i].size();
       own_scratch = std::max(own_scratch, layers_[i].layer->traits().scratch_floats);
       window_offsets_.push_back(floats_);
       floats_ += i < last_ ? round_up(rows[i].size() * columns[i].size() * layers_[i].result.extent.channels, 16)
@@ -169,7 +172,6 @@ class ChainStep final : public Step {
       progress.rows = {};
     }
     progress.next_task = task + 1;
-    const Ranges before = progress.rows;
     Ranges missing;
     trace(kRows, piece(kRows, strip, strips_), progress.rows, missing);
 
@@ -184,11 +186,14 @@ class ChainStep final : public Step {
       } else {
         const Image window = Image::dense(scratch + window_offsets_[i], columns.size(), placed.result.extent.channels);
         const int64_t kept = rows.size() - std::max<int64_t>(missing[i].size(), 0);
-        if (kept > 0 && rows.begin != before[i].begin) {
-          std::memmove(window.data, window.at(rows.begin - before[i].begin, 0, 0),
-                       kept * window.row_stride * sizeof(float));
+        int64_t& top = progress.top[i];
+        if (kept <= 0) {
+          top = rows.begin;
+        } else if (rows.end - top > heights_[i]) {
+          std::memmove(window.data, window.at(rows.begin - top, 0, 0), kept * window.row_stride * sizeof(float));
+          top = rows.begin;
         }
-        results[i] = window.from(-rows.begin, -columns.begin, 0);
+        results[i] = window.from(-top, -columns.begin, 0);
       }
       if (missing[i].empty() || columns.empty()) continue;
 
@@ -213,6 +218,7 @@ class ChainStep final : public Step {
   /// In a thread's scratch memory. The last layer has no window, and its entry is for what the layers use themselves.
   std::vector<int64_t> window_offsets_;
   int64_t floats_ = 0;
+  std::array<int64_t, kMaxChainLength> heights_{};  ///< How many rows each window has room for.
 };
 
 }  // namespace
