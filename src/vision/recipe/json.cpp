@@ -1,5 +1,7 @@
 #include "vision/recipe/json.h"
 
+#include <set>
+
 #include "base/error.h"
 #include "vision/recipe/labels.h"
 #include "vision/recipe/text.h"
@@ -13,12 +15,18 @@ bool is_file(const std::filesystem::path& path) {
 
 Json parse_json_object(std::string_view text) {
   // Copying a value recurses, so its depth needs a bound.
-  static constexpr int kMaxDepth = 64;
-  const auto check_depth = [](int depth, Json::parse_event_t, Json&) {
+  constexpr int kMaxDepth = 64;
+  std::vector<std::set<std::string>> keys;  // Of each object that is open.
+  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
     require_argument(depth <= kMaxDepth, "values are nested more than {} deep", kMaxDepth);
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(parsed.get<std::string>()).second) {
+      fail(ErrorCode::invalid_argument, "{} is given twice", excerpt(parsed.get<std::string>()));
+    }
     return true;
   };
-  Json value = Json::parse(as_utf8(text), check_depth, true, true);
+  Json value = Json::parse(as_utf8(text), check, true, true);
   require_argument(value.is_object(), "expected a JSON object, got {}", value.type_name());
   return value;
 }
