@@ -29,9 +29,14 @@ PicturePort PicturePort::settled(int64_t any_batch, int64_t any_width, int64_t a
 }
 
 std::vector<Port> outputs_given(Network network, const PicturePort& input) {
-  if (std::ranges::find(network.inputs(), input.name, &Port::name)->shape == input.shape()) return network.outputs();
+  std::map<std::string, Shape> changes;
+  for (const Port& port : network.inputs()) {
+    std::optional<Shape> shape = port.name == input.name ? input.shape() : port.shape;
+    if (shape && shape->rank() > 0 && (*shape)[0] == kDynamic) (*shape)[0] = input.batch;
+    if (shape != port.shape) changes[port.name] = *shape;
+  }
   try {
-    network.reshape({{input.name, input.shape()}});
+    network.reshape(changes);
     return network.outputs();
   } catch (const Error&) {
     return network.outputs();

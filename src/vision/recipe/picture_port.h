@@ -29,7 +29,7 @@ struct PicturePort {
   PicturePort settled(std::int64_t any_batch, std::int64_t any_width, std::int64_t any_height) const;
 };
 
-/// The network's outputs if that input has that shape, or as it has them now if it refuses the shape.
+/// The network's outputs if that input has that shape and the others its batch, or as they are if it refuses.
 std::vector<Port> outputs_given(Network network, const PicturePort& input);
 
 }  // namespace tercel
