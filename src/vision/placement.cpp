@@ -42,6 +42,7 @@ struct Tap {
   float between(float a, float b) const { return a + (b - a) * weight; }
 };
 
+/// As in Ultralytics, a pixel is in the box if its top left corner is.
 Mask mask_in_frame(const Heatmap& heatmap, const Box& box, const FrameMapping& mapping) {
   const Region region = box.region();
   const Region& cells = heatmap.cells;
@@ -49,14 +50,14 @@ Mask mask_in_frame(const Heatmap& heatmap, const Box& box, const FrameMapping& m
   columns.reserve(region.width);
   for (int x = region.x; x < region.x + region.width; ++x) {
     columns.emplace_back((x + 0.5 - mapping.offset_x) / mapping.scale_x / heatmap.cell_width - cells.x, cells.width);
-    columns.back().inside &= x + 0.5 >= box.x0 && x + 0.5 <= box.x1;
+    columns.back().inside &= x >= box.x0;
   }
 
   Mask mask{region, std::vector<std::uint8_t>(int64_t{region.width} * region.height)};
   std::vector<float> line(cells.width);
   for (int y = region.y; y < region.y + region.height; ++y) {
     const Tap row((y + 0.5 - mapping.offset_y) / mapping.scale_y / heatmap.cell_height - cells.y, cells.height);
-    if (!row.inside || y + 0.5 < box.y0 || y + 0.5 > box.y1) continue;
+    if (!row.inside || y < box.y0) continue;
     const float* above = &heatmap.values[int64_t{row.before} * cells.width];
     const float* below = &heatmap.values[int64_t{row.after} * cells.width];
     for (int i = 0; i < cells.width; ++i) line[i] = row.between(above[i], below[i]);
