@@ -51,10 +51,17 @@ int64_t check_layout(const Recipe::State& recipe, const Head& head) {
 /// The same at loading, as far as shapes are known then.
 int64_t check_trial_layout(const Recipe::State& recipe) {
   const Head head = recipe.trial_head();
+  const RecipeEntry& chosen = *std::ranges::find(recipe.entries, "decoder", &RecipeEntry::name);
+  require_argument(chosen.value != kCustomDecoder, "{}: the decoder is \"custom\", but none was given", recipe.model);
   if (recipe.settings.decoder == nullptr)
     fail(ErrorCode::invalid_argument, "{}: {}", recipe.model, why_no_decoder(head));
   const auto is_open = [](const HeadOutput& output) { return contains(output.shape, kDynamic); };
   return std::ranges::any_of(head.outputs, is_open) ? 0 : check_layout(recipe, head);
+}
+
+TaskOptions with_custom_decoder(TaskOptions options) {
+  options.settings["decoder"] = kCustomDecoder;
+  return options;
 }
 
 Heatmap heatmap_of(const Mask& mask) {
@@ -92,7 +99,7 @@ bool is_finite(const Candidate& candidate) {
 
 struct Detector::State {
   State(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
-      : task(std::move(network), path, Task::detect, options),
+      : task(std::move(network), path, Task::detect, decoder ? with_custom_decoder(options) : options),
         own_decoder(std::move(decoder)),
         classes(wanted_classes(task.details(), own_decoder ? 0 : check_trial_layout(task.details()))) {}
 

@@ -82,6 +82,18 @@ void retract(Statements& statements, std::initializer_list<std::string_view> nam
                 [&](const auto& entry) { return !entry.second.firm && std::ranges::count(names, entry.first) > 0; });
 }
 
+void guess_by_family(const State& recipe, const Statements& statements, Statements& guesses) {
+  const std::vector<const DecoderKind*> likely = likely_decoders(recipe.trial_head());
+  const DecoderKind* named = parsed(statements).decoder;
+  if (named == nullptr && likely.size() != 1) return;
+  const DecoderKind& family = named != nullptr ? *named : *likely.front();
+  guesses.suggest(family.usual_input, kGuess);
+  // The caller's own decoder may need suppression where the family's does not.
+  if (named == nullptr && statements.has("decoder")) return;
+  guesses.state("decoder", {std::string(family.name), kGuess});
+  guesses.suggest(family.usual_selection, kDefault);
+}
+
 /// What is customary for the task, or for the detector's family.
 void guess(const State& recipe, Statements& statements) {
   Statements guesses;
@@ -90,15 +102,7 @@ void guess(const State& recipe, Statements& statements) {
     if (recipe.input.channels == 3) guesses.suggest("mean=0.485,0.456,0.406 std=0.229,0.224,0.225", kGuess);
     guesses.suggest("top=5 activation=auto", kDefault);
   } else if (recipe.task == Task::detect) {
-    const DecoderKind* decoder = parsed(statements).decoder;
-    if (const auto likely = likely_decoders(recipe.trial_head()); decoder == nullptr && likely.size() == 1) {
-      decoder = likely.front();
-      guesses.state("decoder", {std::string(decoder->name), kGuess});
-    }
-    if (decoder != nullptr) {
-      guesses.suggest(decoder->usual_input, kGuess);
-      guesses.suggest(decoder->usual_selection, kDefault);
-    }
+    guess_by_family(recipe, statements, guesses);
     guesses.suggest("fit=stretch resample=linear", kGuess);
     guesses.suggest("score=0.5 nms=same-class iou=0.45 max-detections=300", kDefault);
   } else {

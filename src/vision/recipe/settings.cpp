@@ -149,7 +149,7 @@ constexpr std::array kRows{
 
     Row{kDetect,
         {"decoder", "NAME", "Layout of the outputs, such as yolov8, ssd or detr"},
-        [](Text text, Settings& to) { to.decoder = &decoder_named(text); }},
+        [](Text text, Settings& to) { to.decoder = text == kCustomDecoder ? nullptr : &decoder_named(text); }},
     Row{kDetect,
         {"score", "S", "Keep objects that score more than this"},
         [](Text text, Settings& to) { to.min_score = between(0.0F, 1.0F, text); }},

@@ -12,6 +12,9 @@ namespace tercel {
 
 enum class Activation { automatic, softmax, sigmoid, none };
 
+/// The setting "decoder" when the caller brings one.
+inline constexpr std::string_view kCustomDecoder = "custom";
+
 /// The settings, parsed.
 struct Settings {
   Preprocess preprocess;
@@ -19,7 +22,7 @@ struct Settings {
   int top = 0;
   Activation activation{};
 
-  const DecoderKind* decoder = nullptr;
+  const DecoderKind* decoder = nullptr;  ///< Null if there is none, or if it is the caller's.
   float min_score = 0;
   Suppression suppression;
   std::string classes;
