@@ -168,7 +168,7 @@ void settle_filter(const Network& network, const State& recipe, Statements& stat
     const int side = std::min(prepare.width, prepare.height);
     statements.suggest(fmt::format("overlap={}", std::min(kUsualOverlap, side / 4)), kDefault);
   }
-  if (!recipe.trial_outputs.empty() && recipe.trial_outputs.front().dtype == DType::u8) {
+  if (!recipe.trial_outputs.empty() && recipe.trial_outputs.front().dtype == DType::u8 && prepare.divisor != 1) {
     statements.suggest("output-divisor=1", kDefault);
   } else if (prepare.mean == Preprocess().mean && prepare.std == Preprocess().std) {
     statements.suggest(fmt::format("output-divisor={}", prepare.divisor), kGuess);
