@@ -22,9 +22,6 @@ struct Labels {
 /// One label a line. A blank line is a class with no name, unless only blank lines follow it.
 std::vector<std::string> parse_label_lines(std::string_view text);
 
-/// A Python list of strings, or a dict of them by number, as `str` writes it.
-std::vector<std::string> parse_python_labels(std::string_view text);
-
 /// Names the class whose number `key` spells.
 void set_label(std::vector<std::string>& names, std::string_view key, std::string name);
 

@@ -22,4 +22,10 @@ void Statements::suggest(std::string_view list, const std::string& source) {
   }
 }
 
+Settings Statements::parsed() const {
+  Settings result;
+  for (const auto& [name, statement] : settings) apply_setting(name, statement.value, result);
+  return result;
+}
+
 }  // namespace tercel

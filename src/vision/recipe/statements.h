@@ -11,8 +11,15 @@
 
 #include "tercel/recipe.h"
 #include "vision/recipe/labels.h"
+#include "vision/recipe/settings.h"
 
 namespace tercel {
+
+// The sources that are neither a file nor metadata.
+inline constexpr const char* kCaller = "caller";
+inline constexpr const char* kGuess = "guess";
+inline constexpr const char* kShape = "input's shape";
+inline constexpr const char* kDefault = "default";
 
 struct Statement {
   std::string value;
@@ -34,6 +41,8 @@ struct Statements {
 
   /// States each of the settings in a list such as "fit=crop divisor=1", none firmly.
   void suggest(std::string_view list, const std::string& source);
+
+  Settings parsed() const;
 };
 
 /// NAME.tercel.json beside the model, if there is one.
