@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <deque>
 #include <list>
 #include <map>
 #include <thread>
@@ -13,11 +12,13 @@
 #include "base/processor.h"
 #include "base/waiting.h"
 #include "device/run_control.h"
+#include "vision/pipeline_queues.h"
 
 namespace tercel {
 namespace {
 
-using Item = std::shared_ptr<PipelineItem>;
+using namespace pipeline_queues;
+
 using Lock = std::unique_lock<std::mutex>;
 
 constexpr int kMostWorkersByDefault = 16;  // Each has its own working memory for every model.
@@ -30,73 +31,6 @@ size_t byte_size(const Frame& frame) {
   for (size_t plane = 0; plane < frame.planes().size(); ++plane) bytes += frame.rows(plane) * frame.row_bytes(plane);
   return bytes;
 }
-
-struct Entry {
-  Item item;  ///< Null while a worker has it.
-  size_t bytes = 0;
-};
-
-/// Frames in their stream's order.
-struct Queue {
-  using Place = std::list<Entry>::iterator;
-
-  void move_to(std::list<Entry>& other, Place place) {
-    bytes -= place->bytes;
-    other.splice(other.end(), entries, place);
-  }
-
-  std::list<Entry> entries;
-  size_t bytes = 0;
-};
-
-/// One stream of frames.
-struct Feed {
-  /// Numbers a frame, and notices if it begins a generation.
-  void stamp(PipelineItem& item) {
-    if (!item.frame.empty()) {
-      const std::pair next_size(item.frame.width(), item.frame.height());
-      if (size != std::pair(0, 0) && (restarted || next_size != size)) ++generation;
-      size = next_size;
-      restarted = false;
-    }
-    item.index = counts.submitted++;
-    item.generation = generation;
-  }
-
-  Queue waiting;
-  Queue begun;  ///< With a worker, or finished.
-  std::condition_variable room;
-  StreamCounts counts;
-
-  std::pair<int, int> size;
-  bool restarted = false;
-  int64_t generation = 0;
-
-  bool state_in_use = false;  ///< By a worker, which then owns the two below.
-  std::any state;
-  int64_t state_generation = 0;
-};
-
-/// The streams that have something to give, in the order of their turns.
-class Rota {
- public:
-  bool empty() const { return order_.empty(); }
-
-  void set(Feed& stream, bool listed) {
-    const auto place = std::ranges::find(order_, &stream);
-    if (listed && place == order_.end()) order_.push_back(&stream);
-    if (!listed && place != order_.end()) order_.erase(place);
-  }
-
-  Feed& take() {
-    Feed& first = *order_.front();
-    order_.pop_front();
-    return first;
-  }
-
- private:
-  std::deque<Feed*> order_;
-};
 
 /// Checks the options and replaces their zeros. `batch` is the stage's.
 PipelineOptions settled(PipelineOptions options, int batch) {
