@@ -29,6 +29,11 @@ void guess_by_family(const State& recipe, const Statements& statements, Statemen
   guesses.suggest(family.usual_selection, kDefault);
 }
 
+/// A mean such as 127.5 makes no sense for pixels that run to 1.
+bool has_mean_in_levels(const Statements& statements) {
+  return std::ranges::max(statements.parsed().preprocess.mean) > 1;
+}
+
 /// What is customary for the task, or for the detector's family.
 void guess_by_task(const State& recipe, Statements& statements) {
   Statements guesses;
@@ -53,6 +58,7 @@ void guess_by_task(const State& recipe, Statements& statements) {
   // One who gives a part of the scaling has given all of it: the rest stays neutral.
   if (statements.has("divisor") || statements.has("mean") || statements.has("std")) {
     retract(guesses, {"divisor", "mean", "std"});
+    if (has_mean_in_levels(statements)) statements.suggest("divisor=1", kGuess);
     statements.suggest("divisor=255", kDefault);
   }
   statements.settings.merge(guesses.settings);
