@@ -44,7 +44,7 @@ def _as_text(name: str, value: object) -> str:
         return os.fsdecode(value)
     if isinstance(value, str) or not isinstance(value, Iterable):
         return str(value)
-    return ("x" if name == "size" else ",").join(map(str, value))
+    return ("x" if name in ("size", "keypoints") else ",").join(map(str, value))
 
 
 def _loading(source: Source, options: dict[str, Any]) -> _Loading:
