@@ -1,0 +1,177 @@
+"""From a frame to its objects. tests/cpp/vision has each decoder's arithmetic, and tests/pipelines more peers."""
+
+import numpy as np
+import pytest
+import tercel
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from text_models import model, tensor_type
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
+
+WIDE = np.zeros((64, 128, 3), "u1")
+ULTRALYTICS = {"names": "{0: 'cat', 1: 'dog'}", "stride": "32", "task": "detect", "imgsz": "[64, 64]"}
+
+
+def giving(outputs, metadata=None, inputs="", body=""):
+    """A model of 64x64 pictures whose outputs are constants, unless `body` makes them."""
+    ports = ", ".join(f"{tensor_type('f4', np.shape(values))} {name}" for name, values in outputs.items())
+    for name, values in outputs.items():
+        if f"{name} =" not in body:
+            elements = ",".join(f"{value:f}" for value in np.ravel(values))
+            body += f" {name} = Constant<value={tensor_type('f4', np.shape(values))} {{{elements}}}>()"
+    return model(f"(float[1,3,64,64] images{inputs}) => ({ports}) {{ {body} }}", metadata)
+
+
+def cells(*columns):
+    """YOLOv8's output for 64x64."""
+    output = np.zeros((1, len(columns[0]), 84))
+    output[0, :, : len(columns)] = np.transpose(columns)
+    return {"output0": output}
+
+
+PETS = cells(
+    [20, 30, 20, 10, 0.9, 0],
+    [21, 30, 20, 10, 0.8, 0],  # Much the same cat.
+    [21, 30, 20, 10, 0.1, 0.7],
+    [60, 46, 20, 10, 0, 0.6],  # It reaches past two edges.
+    [30, 5, 20, 10, 0.5, 0],  # In the padding.
+    [40, 20, 4, 4, 0.25, 0],
+)
+
+
+def summary(detections):
+    return [(each.label or each.class_id, *np.round(each.box).tolist()) for each in detections]
+
+
+def test_boxes_are_suppressed_mapped_and_cut():
+    detect = tercel.Detector(giving(PETS, ULTRALYTICS))
+    assert detect.recipe.guesses == ""
+    assert summary(detect(WIDE)) == [("cat", 20, 18, 60, 38), ("dog", 22, 18, 62, 38), ("dog", 100, 50, 128, 64)]
+    part = tercel.Frame(np.zeros((200, 200, 3), "u1")).region(7, 9, 128, 64)
+    assert summary(detect(part))[2] == ("dog", 107, 59, 135, 73)
+
+
+@pytest.mark.parametrize(
+    ("settings", "scores"),
+    [
+        ({"score": 0.65}, [9, 7]),
+        ({"score": 0.2}, [9, 7, 6, 2.5]),
+        ({"iou": 0.95}, [9, 8, 7, 6]),
+        ({"nms": "any-class"}, [9, 6]),
+        ({"nms": "any-class", "classes": "dog"}, [7, 6]),
+        ({"classes": [0]}, [9]),
+        ({"max_detections": 2}, [9, 7]),
+    ],
+    ids=str,
+)
+def test_settings_select(settings, scores):
+    assert_allclose(
+        [10 * each.score for each in tercel.Detector(giving(PETS, ULTRALYTICS), **settings)(WIDE)], scores, 1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("outputs", "settings", "message"),
+    [
+        (
+            {"y": np.zeros((1, 300, 6))},
+            {},
+            r"'y' \[1,300,6\] .* set the decoder to end-to-end, rt-detr or rt-detr-scores$",
+        ),
+        (cells([0] * 56), {}, "yolov8 or yolov8-pose$"),
+        (cells([0] * 20), {}, "yolov8 or yolov8-obb$"),
+        ({"a": np.zeros((1, 9, 3)), "b": np.zeros((1, 9, 4))}, {}, "detr, detr-sigmoid or scores-with-boxes$"),
+        ({"y": np.zeros((2, 5))}, {}, "no decoder reads .* ssd, yolov5, "),
+        (PETS, {"decoder": "ssd"}, r"ssd expects \[1,1,N,7\], but the outputs are 'output0' \[1,6,84\]"),
+        (PETS, {"decoder": "custom"}, "none was given"),
+        (PETS, {"labels": ["background", "cat", "dog"]}, "3 labels, but the model has 2 classes"),
+        (PETS, {"classes": "cat"}, "no class 'cat'; without labels"),
+        (PETS, {"classes": 2}, "no class '2'"),
+    ],
+)
+def test_refusals_come_at_loading(outputs, settings, message):
+    with pytest.raises(tercel.Error, match=message):
+        tercel.Detector(giving(outputs), **settings)
+
+
+@pytest.mark.parametrize(
+    ("shape", "metadata", "decoder", "fit"),
+    [
+        ((1, 300, 6), {"end2end": "True"}, "end-to-end", "letterbox"),
+        ((1, 300, 6), {"end2end": "False", "args": "{'batch': 1, 'nms': True}"}, "end-to-end", "letterbox"),
+        ((1, 300, 6), {"head": "RTDETRDecoder", "names": "['a']"}, "rt-detr", "stretch"),
+        ((1, 300, 5), {"description": "Ultralytics rt-detr-l model", "names": "['a']"}, "rt-detr-scores", "stretch"),
+        ((1, 300, 7), {"end2end": "True", "task": "obb"}, "end-to-end-obb", "letterbox"),
+        ((1, 14, 84), {"task": "pose", "kpt_shape": "[4, 2]"}, "yolov8-pose", "letterbox"),
+        ((1, 252, 7), {"task": ""}, "yolov5", "letterbox"),
+    ],
+)
+def test_ultralytics_metadata_settles_the_layout(shape, metadata, decoder, fit):
+    settings = tercel.Detector(giving({"output0": np.zeros(shape)}, ULTRALYTICS | metadata)).recipe.settings
+    assert (settings["decoder"][0], settings["fit"][0]) == (decoder, fit)
+
+
+def test_keypoints_may_be_a_pair():
+    detect = tercel.Detector(giving(cells([32, 32, 8, 8, 0.9, 1, 2, 3, 4])), decoder="yolov8-pose", keypoints=(2, 2))
+    assert_array_equal(detect(WIDE[:, :64])[0].keypoints, [(1, 2, 1), (3, 4, 1)])
+
+
+@pytest.mark.parametrize("metadata", [{"end2end": "True"}, {"tercel.decoder": "end-to-end"}], ids=str)
+def test_a_custom_decoder_gets_suppression_mapping_and_names(metadata):
+    def decode(seen):
+        half = tercel.Mask((8, 24, 8, 4), np.arange(32).reshape(4, 8) % 8 < 4)
+        return [
+            tercel.Detection((8, 24, 16, 28), 0.9, 1, keypoints=[(10, 20, 0.5)], mask=half),
+            tercel.Detection((8, 24, 16, 28), 0.8, 1),
+            tercel.Detection((0, 20, np.nan, 30), 0.7),
+            tercel.Detection((0, 0, 0, 0), 0.6, 0, "own", tercel.OrientedBox(32, 32, seen.width / 4, 2, np.pi / 2)),
+        ]
+
+    # The built-in decoder for these outputs would use no suppression.
+    end_to_end = giving({"y": np.zeros((1, 300, 6))}, ULTRALYTICS | metadata)
+    first, second = tercel.Detector(end_to_end, decoder=decode)(WIDE)
+    assert summary([first, second]) == [("dog", 16, 16, 32, 24), ("own", 62, 16, 66, 48)]
+    assert_array_equal(first.keypoints, [(20, 8, 0.5)])
+    assert_array_equal(first.mask.pixels, np.tile(np.arange(16) < 8, (8, 1)))
+
+
+def test_a_target_size_is_supplied():
+    body = (
+        "size = Cast<to=1>(orig_target_sizes) zero = Sub(size, size) row = Concat<axis=1>(zero, size) "
+        "axis = Constant<value_ints=[0]>() boxes = Unsqueeze(row, axis)"
+    )
+    outputs = {"labels": [[3]], "boxes": np.zeros((1, 1, 4)), "scores": [[0.9]]}
+    detect = tercel.Detector(giving(outputs, inputs=", int64[N,2] orig_target_sizes", body=body))
+    assert summary(detect(WIDE)) == [(3, 0, 0, 128, 64)]
+    with pytest.raises(tercel.Error, match=r"input 'limit' is f32\[1\], not a picture, and was given no value"):
+        tercel.Detector(giving(PETS, inputs=", float[1] limit"))
+
+
+# What each model's own pipeline finds, with ONNX Runtime or OpenVINO: class, score and corners.
+REAL = {
+    ("fastestdet.onnx", "highway.jpg"): [(2, 0.863, 1035, 404, 1278, 511), (2, 0.818, 828, 416, 938, 494)],
+    ("fastestdet.onnx", "street_480x270.png"): [(0, 0.924, 44, 32, 215, 270)],
+    ("ultraface_rfb_320.onnx", "astronaut.png"): [(1, 1, 179, 63, 269, 173)],
+    ("ultraface_rfb_320.onnx", "street_480x270.png"): [(1, 0.997, 104, 55, 146, 112)],
+    ("yunet_n_dynamic.onnx", "astronaut.png"): [(0, 0.936, 178, 65, 269, 176)],
+    ("yunet_n_dynamic.onnx", "street_480x270.png"): [(0, 0.940, 105, 56, 146, 114)],
+    ("yunet_n_qdq_int8.onnx", "astronaut.png"): [(0, 0.938, 180, 67, 270, 177)],
+    ("face-detection-retail-0004.xml", "astronaut.png"): [(1, 1, 181, 56, 271, 178)],
+    ("face-detection-retail-0004.xml", "street_480x270.png"): [(1, 1, 105, 57, 146, 112)],
+    ("face-detection-adas-0001.xml", "astronaut.png"): [(1, 1, 181, 57, 269, 179)],
+    ("face-detection-adas-0001.xml", "street_480x270.png"): [(1, 1, 105, 60, 146, 114)],
+}
+
+
+@pytest.mark.parametrize(("name", "picture"), REAL)
+def test_real_detectors_need_no_settings(shared, name, picture):
+    found = tercel.Detector(shared / "models" / name)(Image.open(shared / "media" / picture))
+    expected = np.array(REAL[name, picture])
+    assert_allclose([(each.class_id, each.score) for each in found], expected[:, :2], atol=0.02)
+    assert_allclose([each.box for each in found], expected[:, 2:], atol=3)
+
+
+def test_yunet_finds_the_eyes(shared):
+    (face,) = tercel.Detector(shared / "models/yunet_n_dynamic.onnx")(Image.open(shared / "media/astronaut.png"))
+    assert_allclose(face.keypoints[:2], [(203, 104, 1), (248, 104, 1)], atol=1)
