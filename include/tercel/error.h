@@ -1,7 +1,9 @@
 #pragma once
 
+#include <exception>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "tercel/export.h"
 
@@ -20,12 +22,17 @@ enum class ErrorCode {
 /// The one exception that Tercel throws. Its message names the file, the node, what was expected and what came.
 class TERCEL_API Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(ErrorCode code, const std::string& message, std::exception_ptr cause = nullptr)
+      : std::runtime_error(message), code_(code), cause_(std::move(cause)) {}
 
   ErrorCode code() const noexcept { return code_; }
 
+  /// What a custom operator threw, unless that was an `Error` itself. Otherwise null.
+  const std::exception_ptr& cause() const noexcept { return cause_; }
+
  private:
   ErrorCode code_;
+  std::exception_ptr cause_;
 };
 
 }  // namespace tercel

@@ -8,6 +8,7 @@
 
 #include "tercel/export.h"
 #include "tercel/network.h"
+#include "tercel/operators.h"
 #include "tercel/preprocess.h"
 #include "tercel/tensor.h"
 
@@ -24,6 +25,9 @@ struct ModelOptions {
   /// By name, the inputs that take frames and not tensors. Each is completed as by `Preprocess::for_input`. A new frame
   /// size, format or region needs no new plan, unless it changes the tensor's size.
   std::map<std::string, Preprocess> preprocess;
+
+  /// Custom operators, for a model or a task that is given a path. A `Network` has been read with its own.
+  Operators operators;
 };
 
 /// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.

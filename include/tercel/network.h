@@ -16,6 +16,8 @@
 
 namespace tercel {
 
+class Operators;
+
 /// In a port's shape, an axis whose size is only known when the model runs.
 inline constexpr std::int64_t kDynamic = -1;
 
@@ -63,6 +65,14 @@ class TERCEL_API Network {
   /// Reads ONNX bytes, or what `save` wrote. Weights stored outside them are looked for in `data_folder`, and refused
   /// if it is empty.
   static Network from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder = {});
+
+  /// The same, for a model that has custom operators. Their kernels are made now, and all copies and models share them.
+  static Network from_file(const std::filesystem::path& path, const std::filesystem::path& weights,
+                           const Operators& operators);
+  static Network from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights,
+                         const Operators& operators);
+  static Network from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder,
+                             const Operators& operators);
 
   /// What the file calls its graph; often empty.
   const std::string& name() const;

@@ -10,6 +10,7 @@
 #include "tercel/frame.h"
 #include "tercel/model.h"
 #include "tercel/network.h"
+#include "tercel/operators.h"
 #include "tercel/pipeline.h"
 #include "tercel/preprocess.h"
 #include "tercel/recipe.h"

@@ -42,13 +42,16 @@ void require_argument(bool holds, fmt::format_string<const Args&...> format, con
   }
 }
 
+/// Throws `error` again, with the formatted place in front of its message.
+[[noreturn]] void throw_in_context(const Error& error, fmt::string_view place, fmt::format_args args);
+
 /// Runs `body`, and puts the formatted place in front of any error that it throws.
 template <class Body, class... Args>
 decltype(auto) with_context(const Body& body, fmt::format_string<const Args&...> place, const Args&... args) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.code(), "{}: {}", fmt::vformat(place, fmt::make_format_args(args...)), error.what());
+    throw_in_context(error, place, fmt::make_format_args(args...));
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "{}: out of memory", fmt::vformat(place, fmt::make_format_args(args...)));
   }

@@ -66,23 +66,23 @@ Reading named(std::string name, FunctionRef<void(Reading&)> read) {
 }
 
 /// `weights` is a path, or the weights themselves.
-void read_ir(Reading& reading, const auto& weights) {
+void read_ir(Reading& reading, const auto& weights, const Operators& custom) {
   ir::Weights file(weights, reading.original.pieces);
-  reading.source = ir::import_model(as_text(reading.original.model), file);
+  reading.source = ir::import_model(as_text(reading.original.model), file, custom);
 }
 
-void read_onnx(Reading& reading, onnx::ExternalData external) {
+void read_onnx(Reading& reading, onnx::ExternalData external, const Operators& custom) {
   onnx::TensorReader tensors(reading.original, std::move(external));
-  reading.source = onnx::import_model(as_text(reading.original.model), tensors);
+  reading.source = onnx::import_model(as_text(reading.original.model), tensors, custom);
 }
 
-void read_saved(Reading& reading) {
+void read_saved(Reading& reading, const Operators& custom) {
   Saved saved = parse_saved(reading.original.model);
   reading.original = std::move(saved.original);
   if (is_xml(as_text(reading.original.model))) {
-    read_ir(reading, std::span<const std::byte>());
+    read_ir(reading, std::span<const std::byte>(), custom);
   } else {
-    read_onnx(reading, onnx::ExternalData({}));
+    read_onnx(reading, onnx::ExternalData({}), custom);
   }
   reading.source.metadata = std::move(saved.metadata);
   reading.edits = std::move(saved.edits);
@@ -97,7 +97,7 @@ std::string_view take(Buffer model, Reading& reading) {
 
 }  // namespace
 
-Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights) {
+Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom) {
   return named(path.string(), [&](Reading& reading) {
     Buffer file = File(path).read_all();
     const auto sibling = [&](const char* extension) {
@@ -105,30 +105,32 @@ Reading read_model(const std::filesystem::path& path, const std::filesystem::pat
     };
     if (is_saved(as_text(file))) {  // Under any name: OpenVINO's clients like .bin for an export.
       take(std::move(file), reading);
-      return read_saved(reading);
+      return read_saved(reading, custom);
     }
     std::error_code unreadable;
     require(path.extension() != ".bin" || !exists(sibling(".xml"), unreadable),
             "these are only the weights: the model is {}", sibling(".xml").native());
-    if (is_xml(take(std::move(file), reading))) return read_ir(reading, weights.empty() ? sibling(".bin") : weights);
+    if (is_xml(take(std::move(file), reading)))
+      return read_ir(reading, weights.empty() ? sibling(".bin") : weights, custom);
     require(path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
-    read_onnx(reading, onnx::ExternalData::beside(path));
+    read_onnx(reading, onnx::ExternalData::beside(path), custom);
   });
 }
 
-Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder) {
+Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
+                   const Operators& custom) {
   return named(kInMemory, [&](Reading& reading) {
     const std::string_view content = take(copy_of(bytes), reading);
-    if (is_saved(content)) return read_saved(reading);
+    if (is_saved(content)) return read_saved(reading, custom);
     require(!is_xml(content), "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
-    read_onnx(reading, onnx::ExternalData(data_folder));
+    read_onnx(reading, onnx::ExternalData(data_folder), custom);
   });
 }
 
-Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights) {
+Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights, const Operators& custom) {
   return named(kInMemory, [&](Reading& reading) {
     require(is_xml(take(copy_of(xml), reading)), "this is not XML, so it is not OpenVINO IR");
-    read_ir(reading, weights);
+    read_ir(reading, weights, custom);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "formats/edits.h"
 #include "formats/original.h"
 #include "formats/source.h"
+#include "tercel/operators.h"
 
 namespace tercel {
 
@@ -17,11 +18,11 @@ struct Reading {
 };
 
 /// Reads a model file, of whichever format; errors name it. If `weights` is empty, an IR model's are beside it.
-Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights);
+Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom);
 
 /// Reads ONNX or a saved network. External weights are refused if `data_folder` is empty.
-Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder);
+Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder, const Operators& custom);
 
-Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights);
+Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights, const Operators& custom);
 
 }  // namespace tercel

@@ -59,6 +59,7 @@ struct HostCall {
   std::span<const Datum> inputs;  ///< On the host, in the model's own types; not to be written to.
   /// Runs one of the node's subgraphs, with plans that are cached like the model's own.
   std::function<std::vector<Datum>(const SourceGraph&, std::vector<Datum>)> run;
+  int threads = 1;  ///< The most that the node may use.
 
   /// Throws if that input is absent or a sequence.
   const Tensor& tensor(size_t index) const;
@@ -74,7 +75,7 @@ struct SourceOperator {
   /// elements of something that is not a constant.
   std::function<std::vector<Datum>(const HostCall&)> execute;
 
-  /// For an operator with `execute` alone: its results' types, where those follow from its inputs' types.
+  /// For a node that has to `execute`: its results' types, where those follow from its inputs' types.
   std::function<std::vector<TensorType>(NodeLowering&)> outline;
 };
 
@@ -86,6 +87,7 @@ struct SourceNode {
   std::vector<EdgeId> inputs;
   std::vector<EdgeId> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
+  std::shared_ptr<const SourceOperator> own_meaning;  ///< Keeps a custom operator's `meaning`, and its kernel, alive.
 
   bool has(std::string_view attribute) const { return attributes.contains(attribute); }
 

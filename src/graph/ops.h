@@ -5,6 +5,7 @@
 //
 // Every operator has one result. Axes are never negative. `fields` names the attributes, for dumps and fingerprints.
 
+#include <functional>
 #include <limits>
 #include <span>
 #include <string_view>
@@ -15,6 +16,7 @@
 
 namespace tercel {
 
+class Team;
 class Value;
 using Operands = std::span<const Value>;
 
@@ -420,9 +422,28 @@ struct ReadFrames {
   TensorType infer(Operands in) const;
 };
 
+// Users' own
+
+/// A function of dense tensors that no rewrite can see into. It is never a constant, whatever its operands are.
+struct Custom {
+  /// What the device lends it.
+  struct Site {
+    Team* team = nullptr;  ///< The run's. Without one, the function may form its own, of up to `threads`.
+    int threads = 1;
+    void* stream = nullptr;
+  };
+
+  static constexpr std::string_view name = "Custom";
+  std::function<void(std::span<const Tensor> operands, const Tensor& result, const Site&)> function;
+  Fingerprint identity;
+  TensorType type;
+  void fields(auto& field) const { field("identity", identity); }
+  TensorType infer(Operands /*in*/) const { return type; }
+};
+
 using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Reshape, Transpose, Slice,
                         Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate, TopK,
-                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames>;
+                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames, Custom>;
 
 /// "Conv", or for the element-wise families the member's name, such as "add".
 std::string_view name_of(const Op& op);

@@ -11,7 +11,7 @@ Value::Node::Node(Op&& made_by, Operands made_from) : op(std::move(made_by)) {
   if (made_from.size() > few.size()) many.resize(made_from.size());
   operands = many.empty() ? std::span<Value>(few).first(made_from.size()) : many;
   std::ranges::copy(made_from, operands.begin());
-  constant = !std::holds_alternative<Input>(op);
+  constant = !std::holds_alternative<Input>(op) && !std::holds_alternative<Custom>(op);
   fingerprint.add(op.index());
   for (const Value& operand : operands) {
     if (!operand) fail(ErrorCode::invalid_model, "{} lacks an operand", name_of(op));

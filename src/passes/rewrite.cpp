@@ -23,8 +23,8 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
     if (operands.empty()) continue;
     Value& replacement = replacements[id];
     if (std::ranges::any_of(operands, changed)) replacement = Value(graph[id].op(), latest(operands));
-    const Graph::Id first =
-        *std::ranges::find_if(operands, [&](Graph::Id operand) { return !graph[operand].is_constant(); });
+    const auto varying = std::ranges::find_if(operands, [&](Graph::Id one) { return !graph[one].is_constant(); });
+    const Graph::Id first = varying != operands.end() ? *varying : operands[0];  // A `Custom` may have none.
     const bool shared =
         graph.uses(first) > 1 || (graph[first].as<Transpose>() && graph.uses(graph.operands(first)[0]) > 1);
     for (const AnyRule& rule : rules) {

@@ -47,4 +47,6 @@ void compute(const Pool& op, Tensors in, const Tensor& out);
 
 void compute(const ReadFrames& op, Tensors in, const Tensor& out);
 
+inline void compute(const Custom& op, Tensors in, const Tensor& out) { op.function(in, out, {}); }
+
 }  // namespace tercel::reference

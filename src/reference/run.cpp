@@ -12,7 +12,7 @@ bool is_one_of(const Op& op) {
 
 bool takes_halves(const Op& op) {
   return is_one_of<Literal, Select, Cast, Bitcast, Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather,
-                   GatherElements>(op);
+                   GatherElements, Custom>(op);
 }
 
 bool has_halves(const Tensor& tensor) { return is_half(tensor.dtype()); }

@@ -64,12 +64,13 @@ void Executor::execute(const SourceGraph& graph, const SourceNode& node, std::sp
 
   const Stopwatch stopwatch;
   double seconds_in_subgraphs = 0;
-  const HostCall call{node, inputs, [&](const SourceGraph& subgraph, std::vector<Datum> arguments) {
-                        const Stopwatch inner;
-                        std::vector<Datum> results = run_subgraph(subgraph, std::move(arguments), profile);
-                        seconds_in_subgraphs += inner.seconds();
-                        return results;
-                      }};
+  const auto run_timed = [&](const SourceGraph& subgraph, std::vector<Datum> arguments) {
+    const Stopwatch inner;
+    std::vector<Datum> results = run_subgraph(subgraph, std::move(arguments), profile);
+    seconds_in_subgraphs += inner.seconds();
+    return results;
+  };
+  const HostCall call{node, inputs, run_timed, stream_->control().allowed_threads(plans_.device().threads())};
   const auto body = [&] {
     std::vector<Datum> outputs = node.meaning->execute(call);
     for (size_t index = 0; index < node.outputs.size(); ++index) {
@@ -83,7 +84,7 @@ void Executor::execute(const SourceGraph& graph, const SourceNode& node, std::sp
     profile->push_back({.node = node.name,
                         .kernel = node.op,
                         .seconds = stopwatch.seconds() - seconds_in_subgraphs,
-                        .reference = true});
+                        .reference = node.own_meaning == nullptr});
   }
 }
 

@@ -51,7 +51,7 @@ Model::Model(Network network, const ModelOptions& options)
 }
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : Model(Network::from_file(path), options) {}
+    : Model(Network::from_file(path, {}, options.operators), options) {}
 
 const std::vector<Port>& Model::inputs() const { return state_->network->inputs; }
 

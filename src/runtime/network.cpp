@@ -101,15 +101,30 @@ std::string describe(const Port& port) {
 Network Network::from_file(const std::filesystem::path& path) { return from_file(path, {}); }
 
 Network Network::from_file(const std::filesystem::path& path, const std::filesystem::path& weights) {
-  return History::begin(read_model(path, weights));
+  return from_file(path, weights, {});
+}
+
+Network Network::from_file(const std::filesystem::path& path, const std::filesystem::path& weights,
+                           const Operators& operators) {
+  return History::begin(read_model(path, weights, operators));
 }
 
 Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights) {
-  return History::begin(read_ir_model(xml, weights));
+  return from_ir(xml, weights, {});
+}
+
+Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights,
+                         const Operators& operators) {
+  return History::begin(read_ir_model(xml, weights, operators));
 }
 
 Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
-  return History::begin(read_model(onnx, data_folder));
+  return from_memory(onnx, data_folder, {});
+}
+
+Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder,
+                             const Operators& operators) {
+  return History::begin(read_model(onnx, data_folder, operators));
 }
 
 const std::string& Network::name() const { return state_->source->graph_name; }

@@ -40,6 +40,8 @@ class PlanCache {
 
   explicit PlanCache(const Device& device) : device_(device) {}
 
+  const Device& device() const { return device_; }
+
   /// The stage that starts at node `first` and suits the data on the graph's edges. Allocates only if it is new.
   std::shared_ptr<const CompiledStage> stage_for(const SourceGraph& graph, int first, std::span<const Datum> edges);
 

@@ -63,7 +63,7 @@ std::vector<Prediction> best_classes(std::vector<float> scores, const Recipe::St
 }  // namespace
 
 Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& options)
-    : Classifier(Network::from_file(path), path, options) {}
+    : Classifier(Network::from_file(path, {}, options.model.operators), path, options) {}
 
 Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {}

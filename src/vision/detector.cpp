@@ -121,7 +121,7 @@ struct Detector::State {
 };
 
 Detector::Detector(const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
-    : Detector(Network::from_file(path), path, options, std::move(decoder)) {}
+    : Detector(Network::from_file(path, {}, options.model.operators), path, options, std::move(decoder)) {}
 
 Detector::Detector(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
     : state_(std::make_shared<State>(std::move(network), path, options, std::move(decoder))) {}

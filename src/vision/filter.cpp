@@ -164,7 +164,7 @@ struct Filter::State {
 };
 
 Filter::Filter(const std::filesystem::path& path, const TaskOptions& options)
-    : Filter(Network::from_file(path), path, options) {}
+    : Filter(Network::from_file(path, {}, options.model.operators), path, options) {}
 
 Filter::Filter(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : state_(std::make_shared<State>(std::move(network), path, options)) {}

@@ -1,5 +1,7 @@
 #include "devices/cpu/cpu_device.h"
 
+#include <algorithm>
+#include <limits>
 #include <optional>
 
 #include "base/processor.h"
@@ -105,9 +107,11 @@ class CpuDevice final : public Device {
   int threads() const override { return threads_; }
 
   std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const override {
+    // A user's kernel may take any time, so it is offered every thread.
+    const bool is_opaque = std::ranges::any_of(graph.values(), [](const Value& value) { return value.as<Custom>(); });
     Schedule work = schedule(legalize(std::move(graph)), kernels_, weights, threads_);
     auto plan = std::make_unique<CpuPlan>();
-    const double cost = cost_of(work);
+    const double cost = is_opaque ? std::numeric_limits<double>::infinity() : cost_of(work);
     plan->threads = cost >= kWorthWaking ? threads_ : 1;
     plan->seconds = cost * kernels_.lanes / kProductsInASecond;
     plan->steps = form_steps(std::move(work.items), work.buffers,

@@ -20,7 +20,10 @@ class ReferenceStep final : public Step {
       run.tensors.emplace_back(place.type.dtype, place.type.shape, Buffer::borrow(data, place.type.byte_size()));
     }
     const auto compute = [&] {
-      reference::run(op_, std::span(run.tensors).first(places_.size() - 1), run.tensors.back());
+      const std::span operands = std::span(run.tensors).first(places_.size() - 1);
+      if (const auto* custom = std::get_if<Custom>(&op_))
+        return custom->function(operands, run.tensors.back(), {&run.team});
+      reference::run(op_, operands, run.tensors.back());
     };
     with_context(compute, "node '{}'", origin_);
   }
@@ -29,7 +32,7 @@ class ReferenceStep final : public Step {
     return {.node = std::string(origin_),
             .kernel = std::string(name_of(op_)),
             .output = to_string(places_.back().type),
-            .reference = true};
+            .reference = !std::holds_alternative<Custom>(op_)};
   }
 
   std::vector<BufferId> buffers() const override {

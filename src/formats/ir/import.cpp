@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/elements.h"
+#include "formats/custom/custom.h"
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators.h"
 #include "formats/ir/ports.h"
@@ -26,7 +27,27 @@ std::optional<int> opset_of(Element layer) {
 
 bool is_structural(std::string_view type) { return type == "parameter" || type == "const" || type == "result"; }
 
-void require_all_known(Element net) {
+bool is_built_in(Element layer) { return opset_of(layer) && operators().find(lowercase(text_of(layer, "type"))); }
+
+/// To replace one of Tercel's operators, a user's has to have the layer's opset as its domain.
+const Operators::Entry* find_custom(const Operators& added, Element layer) {
+  if (added.entries().empty()) return nullptr;
+  return custom::find_layer(added, text_of(layer, "version"), text_of(layer, "type"), is_built_in(layer));
+}
+
+SourceNode custom_node(const Operators::Entry& entry, const Layer& layer, const Topology& topology) {
+  NodeInfo info{.name = layer.name, .version = entry.id.version};
+  for (const EdgeId edge : layer.inputs) info.inputs.push_back(tensor_name(topology, edge));
+  for (const EdgeId edge : layer.outputs) info.outputs.push_back(tensor_name(topology, edge));
+  for (const pugi::xml_attribute attribute : layer.element.child("data").attributes()) {
+    info.attributes.emplace(attribute.name(), NodeInfo::Untyped{attribute.value()});
+  }
+  SourceNode node{layer.name, entry.id.name, entry.id.version, nullptr, layer.inputs, layer.outputs};
+  custom::attach_kernel(entry, std::move(info), node);
+  return node;
+}
+
+void require_all_known(Element net, const Operators& added) {
   std::vector<Element> graphs{net};
   std::set<std::string> missing;
   std::string list;
@@ -36,12 +57,14 @@ void require_all_known(Element net) {
         if (const Element body = body_element(layer, prefix)) graphs.push_back(body);
       }
       const std::string type = lowercase(text_of(layer, "type"));
-      if (is_structural(type) || (opset_of(layer) && operators().find(type)) || !missing.insert(type).second) continue;
+      if (is_structural(type) || is_built_in(layer) || find_custom(added, layer) || !missing.insert(type).second)
+        continue;
       list += fmt::format("{}{} ({}, node '{}')", list.empty() ? "" : ", ", text_of(layer, "type"),
                           layer.attribute("version").as_string("no version"), text_of(layer, "name"));
     }
   }
-  if (!missing.empty()) fail(ErrorCode::unsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
+  if (missing.empty()) return;
+  fail(ErrorCode::unsupported, "unsupported operator{}: {}{}", missing.size() > 1 ? "s" : "", list, custom::kAdvice);
 }
 
 /// Nested elements become keys such as "model_info/labels".
@@ -56,7 +79,8 @@ void read_metadata(Element parent, const std::string& prefix, std::map<std::stri
 
 class Importer {
  public:
-  Importer(Element net, Weights& weights) : net_(net), version_(integer_of(net, "version")), weights_(weights) {}
+  Importer(Element net, Weights& weights, const Operators& added)
+      : net_(net), version_(integer_of(net, "version")), weights_(weights), added_(added) {}
 
   SourceModel import() {
     if (version_ != 10 && version_ != 11) {
@@ -65,7 +89,7 @@ class Importer {
     }
     const Topology topology(net_);
     require(!topology.results.empty(), "the network has no Result layer");
-    require_all_known(net_);
+    require_all_known(net_, added_);
 
     SourceModel model{{}, read_graph(topology, 0), declared_inputs(topology), declared_outputs(topology)};
     for (Port& port : model.inputs) port.dtype = meant(port.dtype);
@@ -94,7 +118,9 @@ class Importer {
       const Layer& layer = topology.layers[index];
       const auto read = [&] {
         if (layer.type == "const") graph.constants[layer.outputs[0]] = read_constant(layer.element.child("data"));
-        if (!is_structural(layer.type)) graph.nodes.push_back(read_node(layer, depth));
+        if (is_structural(layer.type)) return;
+        const Operators::Entry* entry = find_custom(added_, layer.element);
+        graph.nodes.push_back(entry ? custom_node(*entry, layer, topology) : read_node(layer, depth));
       };
       with_context(read, "node '{}' ({})", layer.name, text_of(layer.element, "type"));
     }
@@ -177,11 +203,12 @@ class Importer {
   Element net_;
   int64_t version_;
   Weights& weights_;
+  const Operators& added_;
 };
 
 }  // namespace
 
-SourceModel import_model(std::string_view xml, Weights& weights) {
+SourceModel import_model(std::string_view xml, Weights& weights, const Operators& added) {
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
   if (!parsed) {
@@ -191,7 +218,7 @@ SourceModel import_model(std::string_view xml, Weights& weights) {
   }
   const Element net = document.document_element();
   require(lowercase(net.name()) == "net", "this is not OpenVINO IR: its root is <{}>, not <net>", net.name());
-  return Importer(net, weights).import();
+  return Importer(net, weights, added).import();
 }
 
 }  // namespace tercel::ir

@@ -4,10 +4,11 @@
 
 #include "formats/ir/weights.h"
 #include "formats/source.h"
+#include "tercel/operators.h"
 
 namespace tercel::ir {
 
 /// Reads OpenVINO IR, version 10 or 11, from the content of its .xml file.
-SourceModel import_model(std::string_view xml, Weights& weights);
+SourceModel import_model(std::string_view xml, Weights& weights, const Operators& added);
 
 }  // namespace tercel::ir

@@ -82,6 +82,10 @@ std::vector<Port> declared_outputs(const Topology& topology) {
   return ports;
 }
 
+std::string tensor_name(const Topology& topology, EdgeId edge) {
+  return name_of(topology, edge, topology.layers[topology.writers[edge].layer]);
+}
+
 std::vector<std::pair<std::string, EdgeId>> tensor_names(const Topology& topology) {
   std::vector<std::pair<std::string, EdgeId>> names;
   for (EdgeId edge = 0; edge < std::ssize(topology.writers); ++edge) {

@@ -14,6 +14,9 @@ DType declared_dtype(Element port);
 std::vector<Port> declared_inputs(const Topology& topology);
 std::vector<Port> declared_outputs(const Topology& topology);
 
+/// The name that an edge would have as a port.
+std::string tensor_name(const Topology& topology, EdgeId edge);
+
 /// Each edge's own names, and then the names that edges have from their layers.
 std::vector<std::pair<std::string, EdgeId>> tensor_names(const Topology& topology);
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_set>
 
+#include "formats/custom/custom.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/subgraph.h"
@@ -134,9 +135,25 @@ Port to_port(const ValueInfoProto& info, std::string_view role) {
   return with_context(convert, "{} '{}'", role, info.name);
 }
 
+void attach_custom(const Operators::Entry& entry, const NodeProto& proto, SourceNode& node) {
+  const auto make = [&] {
+    NodeInfo info{.name = node.name,
+                  .version = node.version,
+                  .inputs = {proto.inputs.begin(), proto.inputs.end()},
+                  .outputs = {proto.outputs.begin(), proto.outputs.end()},
+                  .attributes = custom::public_attributes(node)};
+    for (size_t index = 0; index < info.inputs.size(); ++index) {
+      if (node.inputs[index] == kNoEdge) info.inputs[index].clear();  // A function's caller may have left it out.
+    }
+    custom::attach_kernel(entry, std::move(info), node);
+  };
+  with_context(make, "node '{}' ({})", node.name, node.op);
+}
+
 class Importer {
  public:
-  Importer(const ModelProto& model, TensorReader& tensors) : model_(model), library_(model), tensors_(tensors) {}
+  Importer(const ModelProto& model, TensorReader& tensors, const Operators& added)
+      : model_(model), library_(model, added), tensors_(tensors) {}
 
   SourceModel import() {
     const GraphProto& graph = model_.graph;
@@ -202,9 +219,12 @@ class Importer {
       if (++nodes_ > kMaxNodes) fail(ErrorCode::unsupported, "the model has more than {} nodes", kMaxNodes);
       std::string name = scope.call ? fmt::format("{}/{}", scope.call->name, node.name) : std::string(node.name);
       spend(name.size() + sizeof(Place) * (node.inputs.size() + node.outputs.size() + node.attributes.size()));
-      if (const SourceOperator* meaning = Library::find_operator(node)) {
-        const int version = library_.version(node, scope.call ? scope.call->function : nullptr);
+      const FunctionProto* function = scope.call ? scope.call->function : nullptr;
+      const Operators::Entry* added = library_.find_custom(node, function);
+      if (const SourceOperator* meaning = added ? nullptr : Library::find_operator(node); meaning || added) {
+        const int version = library_.version(node, function);
         add_operator(node, {std::move(name), std::string(node.op), version, meaning}, draft, scope, depth);
+        if (added) attach_custom(*added, node, draft.graph.nodes.back());
       } else {
         add_call(node, {library_.find_function(node), std::move(name), arguments_of(node, scope)}, draft, scope, depth);
       }
@@ -232,7 +252,7 @@ class Importer {
     }
     // `finish` would fold a Constant too, but by then subgraphs would have captured it as an input.
     const auto tensor = node.attributes.find("value");
-    if (proto.op == "Constant" && proto.domain.empty() && tensor != node.attributes.end() &&
+    if (node.meaning && proto.op == "Constant" && proto.domain.empty() && tensor != node.attributes.end() &&
         std::holds_alternative<Value>(tensor->second) && node.outputs.size() == 1 && node.outputs[0] != kNoEdge) {
       draft.graph.constants[node.outputs[0]] = std::get<Value>(tensor->second);
     } else {
@@ -307,9 +327,9 @@ class Importer {
 
 }  // namespace
 
-SourceModel import_model(std::string_view bytes, TensorReader& tensors) {
+SourceModel import_model(std::string_view bytes, TensorReader& tensors, const Operators& added) {
   const ModelProto model = parse_model(bytes);
-  return Importer(model, tensors).import();
+  return Importer(model, tensors, added).import();
 }
 
 }  // namespace tercel::onnx

@@ -4,11 +4,12 @@
 #include <limits>
 #include <set>
 
+#include "formats/custom/custom.h"
 #include "formats/onnx/operators.h"
 
 namespace tercel::onnx {
 
-Library::Library(const ModelProto& model) : model_(model) {
+Library::Library(const ModelProto& model, const Operators& added) : model_(model), added_(added) {
   const auto add_versions = [&](const FunctionProto* function, const std::vector<OperatorSet>& sets) {
     for (const auto& [domain, version] : sets) {
       versions_[{function, domain}] =
@@ -21,6 +22,10 @@ Library::Library(const ModelProto& model) : model_(model) {
     add_versions(&function, function.operator_sets);
   }
   require_all_known();
+}
+
+const Operators::Entry* Library::find_custom(const NodeProto& node, const FunctionProto* function) const {
+  return added_.entries().empty() ? nullptr : custom::find(added_, node.domain, node.op, version(node, function));
 }
 
 const SourceOperator* Library::find_operator(const NodeProto& node) {
@@ -61,7 +66,7 @@ void Library::require_all_known() const {
     const auto [graph, function] = bodies[index];
     for (const NodeProto& node : graph->nodes) {
       add_subgraphs(node.attributes, function);
-      if (find_operator(node)) continue;
+      if (find_operator(node) || find_custom(node, function)) continue;
       if (const FunctionProto* callee = find_function(node)) {
         if (!called.insert(callee).second) continue;
         bodies.push_back({&callee->body, callee});
@@ -78,6 +83,13 @@ void Library::require_all_known() const {
     list +=
         "; ONNX Runtime laid this model out for one processor: use the original, or optimise it with "
         "ORT_ENABLE_EXTENDED";
+  } else {
+    list += custom::kAdvice;
+  }
+  for (const Operators::Entry& entry : added_.entries()) {
+    if (std::ranges::none_of(missing, [&](const auto& name) { return name.second == entry.id.name; })) continue;
+    list += fmt::format("; the {} that was given serves domain '{}' from version {}", entry.id.name, entry.id.domain,
+                        entry.id.version);
   }
   fail(ErrorCode::unsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
 }

@@ -5,14 +5,18 @@
 
 #include "formats/onnx/proto.h"
 #include "formats/source.h"
+#include "tercel/operators.h"
 
 namespace tercel::onnx {
 
-/// What the nodes of one model can call: Tercel's operators, and failing those, the model's own functions.
+/// What the nodes of one model can call: the user's operators, Tercel's, and last the model's own functions.
 class Library {
  public:
   /// Throws, listing them all, if the model calls anything else.
-  explicit Library(const ModelProto& model);
+  Library(const ModelProto& model, const Operators& added);
+
+  /// Null unless the node calls one of the user's operators. `function` is as for `version`.
+  const Operators::Entry* find_custom(const NodeProto& node, const FunctionProto* function) const;
 
   /// Null unless the node calls one of Tercel's operators.
   static const SourceOperator* find_operator(const NodeProto& node);
@@ -29,6 +33,7 @@ class Library {
   using FunctionName = std::tuple<std::string_view, std::string_view, std::string_view>;
 
   const ModelProto& model_;
+  const Operators& added_;
   std::map<FunctionName, const FunctionProto*> functions_;
   std::map<std::pair<const FunctionProto*, std::string_view>, int> versions_;
 };
