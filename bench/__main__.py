@@ -6,18 +6,21 @@ import itertools
 import os
 import platform
 import re
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import module, paced, peak, speed, startup, store, widths
+from bench import ffmpeg, module, paced, peak, speed, startup, store, widths
 from bench.agreement import DisagreementError
 from bench.catalog import MODELS, SETS
 from bench.contest import Contest
 from bench.engines import ENGINES
 from bench.worker import WorkerError
 
-_MODES = ["speed", "startup", "paced", "widths"]
+_ENGINE_MODES = ["speed", "startup", "paced", "widths"]
+#: These have peers of their own.
+_MEDIA_MODES = ["frames", "video", "ffmpeg"]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
 
 
@@ -30,7 +33,13 @@ def _positive(text: str) -> int:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
-    add("mode", nargs="?", choices=_MODES, default="speed", help="what to measure (default: speed)")
+    add(
+        "mode",
+        nargs="?",
+        choices=_ENGINE_MODES + _MEDIA_MODES,
+        default="speed",
+        help="what to measure (default: speed)",
+    )
     add(
         "-m",
         "--models",
@@ -42,13 +51,17 @@ def _parse_arguments() -> argparse.Namespace:
     )
     add("-e", "--engines", nargs="+", choices=ENGINES, help="what to compare (default: all)")
     add("-t", "--threads", nargs="+", type=_positive, default=[1, 2], help="a table for each number (default: 1 2)")
-    add("-s", "--seconds", type=float, default=4, help="for each row of speed, or figure of paced (default: 4)")
+    add("-s", "--seconds", type=float, default=4, help="a row of speed or frames, a figure of paced (default: 4)")
     add("--chart", type=Path, metavar="FILE", help="speed: also draw the results, as .svg or .png")
-    add("--repeats", type=_positive, default=3, help="startup: processes for each figure (default: 3)")
+    add("--repeats", type=_positive, default=3, help="startup, video: processes for each figure (default: 3)")
     add("--step", type=_positive, default=1, help="widths: from one to the next (default: 1)")
     module.add_option(parser)
     arguments = parser.parse_args()
 
+    if arguments.mode in _MEDIA_MODES and arguments.engines:
+        parser.error(f"{arguments.mode}: the peers cannot be chosen")
+    if arguments.mode in ("video", "ffmpeg") and arguments.module and arguments.module != ffmpeg.BUILD / "python":
+        parser.error(f"{arguments.mode}: the command comes from {ffmpeg.BUILD}; TERCEL_BUILD names another build")
     able = _ONNX_READERS if arguments.mode == "widths" else list(ENGINES)
     if unable := sorted(set(arguments.engines or []) - set(able)):
         parser.error(f"widths: models for {' and '.join(unable)} are converted for one shape only")
@@ -93,8 +106,35 @@ def _measure_speed(contests: Sequence[Contest], arguments: argparse.Namespace) -
         chart.draw(latencies, _describe_setting(arguments.engines), arguments.chart)
 
 
+def _build_command() -> None:
+    cores = str(len(os.sched_getaffinity(0)))
+    for step in ["-S", str(store.ROOT), "-B", str(ffmpeg.BUILD)], ["--build", str(ffmpeg.BUILD), "--parallel", cores]:
+        if subprocess.call(["cmake", *step], stdout=sys.stderr):
+            raise store.UnavailableError("Tercel does not build")
+
+
+def _measure_media(arguments: argparse.Namespace) -> None:
+    from bench import frames, video  # OpenCV and PyAV are kept out of the other modes' processes.
+
+    if arguments.mode == "frames":
+        module.use(arguments.module)
+    elif not arguments.module:
+        _build_command()
+    print(_describe_setting([]), end=".\n\n")
+    match arguments.mode:
+        case "frames":
+            frames.report(arguments.seconds)
+        case "video":
+            video.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models, arguments.repeats)
+        case "ffmpeg":
+            ffmpeg.report()
+
+
 def _main(arguments: argparse.Namespace) -> bool:
     """Returns whether Tercel gave the right answers."""
+    if arguments.mode in _MEDIA_MODES:
+        _measure_media(arguments)
+        return True
     if "tercel" in arguments.engines:
         module.use(arguments.module)
     print(_describe_setting(arguments.engines), end=".\n\n")
