@@ -66,7 +66,11 @@ class Detector(threading.local):
         corners = np.stack([boxes[kept, :2], boxes[kept, :2] + boxes[kept, 2:]], 1)
         corners = ((corners - (left, top)) / scale).clip(0, size).reshape(-1, 4)
         found = zip(classes[kept].tolist(), scores[kept].tolist(), corners.tolist(), strict=True)
-        return [{"class": number, "score": score, "box": box} for number, score, box in found]
+        return [
+            {"class": number, "score": score, "box": [x0, y0, x1, y1]}
+            for number, score, (x0, y0, x1, y1) in found
+            if x0 < x1 and y0 < y1  # Not wholly in the padding.
+        ]
 
 
 def main() -> None:
