@@ -33,6 +33,18 @@ need_development_packages() {
   need_python_packages --requirement scripts/constraints.txt
 }
 
+# from_conda NAME PACKAGE...: installs conda-forge's packages into .cache/conda/NAME, and prints that prefix.
+from_conda() {
+  local prefix=$PWD/.cache/conda/$1
+  # An interrupted installation, or one of other packages, is made again.
+  if [[ ! -f $prefix/packages || $(<"$prefix/packages") != "${*:2}" ]]; then
+    rm -rf "$prefix"
+    micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" >&2 || return
+    echo "${*:2}" >"$prefix/packages"
+  fi
+  echo "$prefix"
+}
+
 # Adds a cross-compiler, an emulator, and the engine's libraries for 64-bit Arm beside the machine's own.
 need_aarch64_packages() {
   [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
