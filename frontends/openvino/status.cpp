@@ -8,9 +8,13 @@
 namespace tercel::openvino {
 namespace {
 
-/// Holding the exception keeps its text alive, with nothing to allocate when memory has run out.
-thread_local std::exception_ptr last_failure;
-thread_local const char* last_message = "";
+/// Not a string: this takes no allocation when memory has run out, and can be used while a thread is exiting.
+thread_local char last_message[2048];
+
+void remember(const char* function, const char* message) {
+  std::snprintf(last_message, sizeof last_message, "%s", message);
+  log(function, message);
+}
 
 }  // namespace
 
@@ -27,18 +31,16 @@ void log(std::string_view place, std::string_view message) noexcept {
 
 Status record(const char* function, const std::exception_ptr& failure) noexcept {
   Status status = Status::general_error;
-  last_failure = failure;
   try {
     std::rethrow_exception(failure);
   } catch (const Failure& error) {
     status = error.status();
-    last_message = error.what();
+    remember(function, error.what());
   } catch (const std::exception& error) {
-    last_message = error.what();
+    remember(function, error.what());
   } catch (...) {
-    last_message = "an unknown exception";
+    remember(function, "an unknown exception");
   }
-  log(function, last_message);
   return status;
 }
 

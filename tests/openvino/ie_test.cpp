@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <semaphore>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -155,6 +156,11 @@ TEST_F(IeThreads, TheRequestIsIdleWhileItsCallbackRuns) {
   *values(request, "data") = 1;
   EXPECT_EQ(ie_infer_request_infer(request), OK);
   EXPECT_EQ(*values(request, "out"), -1);
+  const tensor_desc_t description{NCHW, {4, {1, 3, 2, 2}}, FP32};
+  ie_blob_t* input = nullptr;
+  EXPECT_EQ(ie_blob_make_memory(&description, &input), OK);
+  EXPECT_EQ(ie_infer_request_set_blob(request, "data", input), OK);
+  ie_blob_free(&input);
   *values(request, "data") = 2;
   start(callback);
   may_return.release(2);
@@ -183,6 +189,16 @@ TEST_F(IeThreads, FreeingWaitsForTheRunAndItsCallback) {
   start(callback);
   unload();
   EXPECT_EQ(result, -3);
+}
+
+TEST_F(IeThreads, EachThreadHasItsOwnLastError) {
+  EXPECT_EQ(wait(-2), PARAMETER_MISMATCH);
+  std::jthread([&] {
+    EXPECT_STREQ(tercel_last_error(), "");
+    EXPECT_EQ(values(request, std::string(5000, 'x').c_str()), nullptr);
+    EXPECT_THAT(tercel_last_error(), testing::StartsWith("there is no input or output 'xxx"));
+  }).join();
+  EXPECT_STREQ(tercel_last_error(), "cannot wait for -2 ms");
 }
 
 TEST_F(IeThreads, ACallbackFreesItsOwnRequest) {

@@ -177,7 +177,8 @@ typedef struct desc {
   char msg[256];
 } desc_t;
 
-/* Tercel's one addition: why the last call on this thread to fail did so, or "". Valid until the next one fails. */
+/* Tercel's one addition: why the last call on this thread to fail did so, or "". Valid until the next one fails.
+ * It is cut after 2047 bytes; with TERCEL_LOG=1 in the environment, all of it goes to standard error. */
 const char* tercel_last_error(void);
 
 ie_version_t ie_c_api_version(void);
