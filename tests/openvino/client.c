@@ -12,6 +12,9 @@ _Static_assert(sizeof(ie_core_version_t) == 40 && sizeof(ie_config_t) == 24 && s
 _Static_assert(sizeof(dimensions_t) == 72 && sizeof(tensor_desc_t) == 88 && offsetof(tensor_desc_t, precision) == 80,
                "");
 _Static_assert(sizeof(roi_t) == 40 && sizeof(input_shape_t) == 80 && sizeof(IEStatusCode) == 4, "");
+_Static_assert(sizeof(ie_version_t) == 8 && sizeof(ie_blob_buffer_t) == 8 && sizeof(ie_core_versions_t) == 16, "");
+_Static_assert(sizeof(input_shapes_t) == 16 && sizeof(ie_available_devices_t) == 16, "");
+_Static_assert(sizeof(ie_complete_call_back_t) == 16 && sizeof(layout_e) == 4 && sizeof(precision_e) == 4, "");
 
 static ie_config_t dynamic_batch = {"DYN_BATCH_ENABLED", "YES", NULL};
 static ie_config_t in_f32 = {"ENFORCE_BF16", "NO", NULL};

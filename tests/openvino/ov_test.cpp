@@ -7,6 +7,7 @@
 #include <numeric>
 #include <semaphore>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "ov/ov_c_api.h"
@@ -192,6 +193,21 @@ TEST_F(Ov, Names) {
   EXPECT_TRUE(output("out"));
 }
 
+TEST_F(Ov, PortsAreInTheFilesOrder) {
+  read_changed("</layers>\n  <edges>", R"(
+    <layer id="3" name="more" type="Parameter" version="opset1">
+      <data shape="5" element_type="f32"/><output><port id="0" names="a"/></output>
+    </layer>
+    <layer id="4" name="last" type="Result" version="opset1"><input><port id="0"/></input></layer>
+    </layers><edges><edge from-layer="3" from-port="0" to-layer="4" to-port="0"/>)");
+  EXPECT_EQ(name_of(output()), "y");
+  EXPECT_EQ(name_of(make(ov_output_const_port_free, ov_model_const_output_by_index, model.get(), 1)), "a");
+  EXPECT_THAT(dims_of(input("a")), ElementsAre(5));
+  // These three are for a model with one input.
+  EXPECT_FALSE(input() || input_info());
+  EXPECT_EQ(ov_infer_request_set_input_tensor(compile().get(), tensor(kF32, {1, 3, 2, 2}).get()), -1);
+}
+
 TEST_F(Ov, TypesAreTheModelsOwn) {
   read_changed("f32", "f16");
   EXPECT_EQ(type_of(input()), kF16);
@@ -283,8 +299,23 @@ TEST_F(Ov, AnOutputCastTruncatesAndWraps) {
   EXPECT_EQ(y[8], 44);
 }
 
+using OvThreads = Ov;
+
+TEST_F(OvThreads, TheCallbackIsReadWhenARunEnds) {
+  std::thread::id caller;
+  ov_callback_t callback{};
+  auto request = compile();
+  ASSERT_EQ(ov_infer_request_set_callback(request.get(), &callback), 0);
+  callback = {[](void* id) { *static_cast<std::thread::id*>(id) = std::this_thread::get_id(); }, &caller};
+  ASSERT_EQ(ov_infer_request_infer(request.get()), 0);
+  EXPECT_EQ(caller, std::thread::id());
+  ASSERT_EQ(ov_infer_request_start_async(request.get()), 0);
+  request.reset();
+  EXPECT_THAT(caller, testing::Not(testing::AnyOf(std::thread::id(), std::this_thread::get_id())));
+}
+
 /// As FFmpeg does it: a new tensor for each frame, no wait, and a request is refilled before its callback returns.
-TEST_F(Ov, ThreadsHandRequestsBack) {
+TEST_F(OvThreads, RequestsAreHandedBackBeforeTheirCallbacksReturn) {
   constexpr int kRounds = 100;
   struct Client {
     Owned<ov_output_const_port_t> port;

@@ -47,6 +47,11 @@ def test_each_name_has_every_function(name):
     assert [function for _, function, _ in DECLARED if not hasattr(library, f"ie_{function}")] == []
 
 
+def test_the_headers_numbers_are_those_that_these_tests_use():
+    numbers = {name.removeprefix("RESIZE_"): int(n) for name, n in re.findall(r"(\w+) = (\d+)", HEADER.read_text())}
+    assert numbers == {"OK": 0} | {name: n for name, n in vars(ie).items() if name.isupper() and isinstance(n, int)}
+
+
 def test_null_is_refused_in_every_place():
     """What is not NULL here is never looked at."""
     optional = {"core_read_network": ["weights"], "core_set_config": ["device"]}
@@ -142,7 +147,9 @@ def test_core_metrics():
     assert set(metric("SUPPORTED_CONFIG_KEYS").split(", ")) == set(DEFAULTS)
     assert numbers("RANGE_FOR_ASYNC_INFER_REQUESTS") == [1, 1, 1]
     assert numbers("RANGE_FOR_STREAMS")[:2] in ([1, os.cpu_count()], [1, len(os.sched_getaffinity(0))])
-    assert numbers("IMPORT_EXPORT_SUPPORT") == [0, 0, 0]
+    boolean = ie.Param(numbers=(7, 8, 9))
+    assert status("core_get_metric", core, "CPU", "IMPORT_EXPORT_SUPPORT", c.byref(boolean)) == 0
+    assert list(boolean.numbers) == [7, 8, 9]
     listed = metric("SUPPORTED_METRICS").split(", ")
     assert "FULL_DEVICE_NAME" in listed
     assert {code_of(numbers, key) for key in listed} == {0}
