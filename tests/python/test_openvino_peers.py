@@ -11,6 +11,7 @@ import ie_api
 import numpy as np
 import onnx.parser
 import pytest
+import random_nets
 from ir_text import Ir
 from PIL import Image
 
@@ -25,6 +26,10 @@ def named_by(variable, what):
     if not os.environ.get(variable):
         pytest.skip(f"needs {what} in {variable}; see scripts/compare-openvino")
     return Path(os.environ[variable])
+
+
+def prebuilt():
+    return named_by("TERCEL_FFMPEG", "conda-forge's FFmpeg 9.0")
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +74,20 @@ class Release:
         self.program, self.openvino, self.is_legacy, self.is_async = program, openvino, is_legacy, is_async
 
     def filter(self, name, model, input_name, output_name, more="", **backend):
-        is_async = self.is_async or name == "classify"  # FFmpeg itself refuses to classify synchronously.
+        is_async = self.is_async or name == "classify"  # See test_ffmpeg_refuses_to_classify_synchronously.
         options = [f"{key}={value}" for key, value in {"async": int(is_async), **backend}.items()]
         rest = f"backend_configs='{'&'.join(options)}'" if self.is_legacy else ":".join([*options, "layout=nchw"])
         return f"dnn_{name}=dnn_backend=openvino:model={model}:input={input_name}:output={output_name}:{rest}{more}"
 
-    def answers(self, folder, frames, filters, pixel_format="rgb24"):
-        """Tercel's, once they have proved to be OpenVINO's too."""
+    @staticmethod
+    def job(folder, frames, filters, pixel_format="rgb24"):
         (folder / "video").write_bytes(frames.tobytes())
         height = frames.shape[1] * 2 // 3 if pixel_format == "yuv420p" else frames.shape[1]
-        job = ffmpeg.Job(folder / "video", frames.shape[2], height, pixel_format, ",".join(filters))
+        return ffmpeg.Job(folder / "video", frames.shape[2], height, pixel_format, ",".join(filters))
+
+    def answers(self, *job_arguments):
+        """Tercel's, once they have proved to be OpenVINO's too."""
+        job = self.job(*job_arguments)
         answers = job.answers(self.program, ffmpeg.TERCEL)
         answers.check(job.answers(self.program, self.openvino))
         return answers
@@ -88,22 +97,43 @@ class Release:
 def release(request, openvino):
     is_async = request.param.endswith("async")
     if request.param.startswith("prebuilt"):
-        return Release(named_by("TERCEL_FFMPEG", "conda-forge's FFmpeg 9.0"), openvino, False, is_async)
+        return Release(prebuilt(), openvino, False, is_async)
     program = named_by("TERCEL_FFMPEG_5", "an FFmpeg 5.1 that was built against Tercel's header")
     return Release(program, request.getfixturevalue("legacy_openvino"), True, is_async)
 
 
 def test_the_proof_fails_for_the_other_engine(openvino):
-    program = named_by("TERCEL_FFMPEG", "conda-forge's FFmpeg 9.0")
+    program = prebuilt()
     for engine, other in (ffmpeg.TERCEL, openvino), (openvino, ffmpeg.TERCEL):
         with pytest.raises(DisagreementError):
             replace(engine, library=other.library).run_with_proof([program, "-version"])
 
 
-def test_processing_inverts_frames(release, tmp_path):
+def inverter(shape, folder):
     ir = Ir()
-    data = ir.parameter("data", (1, 3, 48, 64), names="data")
-    model = ir.results(ir.layer("Subtract", "out", ir.constant(1), data, names="out")).write(tmp_path / "invert.xml")
+    data = ir.parameter("data", shape, names="data")
+    return ir.results(ir.layer("Subtract", "out", ir.constant(1), data, names="out")).write(folder / "invert.xml")
+
+
+def test_ffmpeg_names_the_engine_when_a_model_is_missing():
+    filters = "dnn_processing=dnn_backend=openvino:model=absent.xml"
+    command = [prebuilt(), "-f", "lavfi", "-i", "testsrc2", "-vf", filters, "-f", "null", "-"]
+    with pytest.raises(RuntimeError, match=r"BuildNumber: 2026\.4\.0-Tercel-"):
+        ffmpeg.TERCEL.run(command)
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "pixel_format"), [((1, 48, 64, 3), "nhwc", "rgb24"), ((1, 1, 48, 64), "nchw", "gray")]
+)
+def test_processing_without_names(openvino, tmp_path, shape, layout, pixel_format):
+    release = Release(prebuilt(), openvino, False, True)
+    frames = np.random.default_rng(0).integers(0, 256, (3, 48, 64, np.prod(shape) // (48 * 64)), np.uint8)
+    filters = [f"dnn_processing=dnn_backend=openvino:model={inverter(shape, tmp_path)}:layout={layout}"]
+    assert np.array_equal(release.answers(tmp_path, frames, filters, pixel_format).pixels, 255 - frames.ravel())
+
+
+def test_processing_inverts_frames(release, tmp_path):
+    model = inverter((1, 3, 48, 64), tmp_path)
     frames = np.random.default_rng(0).integers(0, 256, (7, 60, 80, 3), np.uint8)
     spread = {"nireq": 3, "batch_size": 2 if release.is_legacy and release.is_async else 1}
     filters = [release.filter("processing", model, "data", "out", input_resizable=1, **spread)]
@@ -130,6 +160,42 @@ def test_detecting_and_classifying_a_flat_color(release, tmp_path):
     answers = release.answers(tmp_path, frames, filters)
     assert answers.boxes.tolist() == [[18, 12, 54, 36]] * 4
     assert answers.labels == ["1", "0", "1", "2"] * 2
+
+
+def blocks(count, height, width):
+    """RGB frames of squares in random colors."""
+    colors = np.random.default_rng(0).integers(0, 256, (count, height // 8, width // 8, 3), np.uint8)
+    return colors.repeat(8, 1).repeat(8, 2)
+
+
+def test_enlarging_with_random_weights(release, tmp_path):
+    model = random_nets.enlarger(48, 64).write(tmp_path / "enlarger.xml")
+    filters = [release.filter("processing", model, "data", "out")]
+    answers = release.answers(tmp_path, blocks(5, 72, 64)[..., 0], filters, "yuv420p")
+    assert answers.pixels.reshape(5, 144, 128)[:, :96].std() > 20
+
+
+def detect_and_classify(release, folder, **classifying):
+    detector = random_nets.detector(most=4).write(folder / "detector.xml")
+    classifier = random_nets.classifier().write(folder / "classifier.xml")
+    return [
+        release.filter("detect", detector, "data", "out", ":confidence=0.2"),
+        release.filter("classify", classifier, "data", "out", ":confidence=0.001", **classifying),
+    ]
+
+
+def test_detecting_and_classifying_with_random_weights(release, tmp_path):
+    answers = release.answers(tmp_path, blocks(5, 96, 128), detect_and_classify(release, tmp_path))
+    assert len(np.unique(answers.boxes, axis=0)) == 5 * 4
+    assert len(answers.labels) > 5 * 4 + 5  # FFmpeg does not classify a box that reaches the frame's far edges.
+
+
+@pytest.mark.parametrize("release", ["prebuilt sync", "5.1 sync"], indirect=True)
+def test_ffmpeg_refuses_to_classify_synchronously(release, tmp_path):
+    job = release.job(tmp_path, blocks(1, 96, 128), detect_and_classify(release, tmp_path, **{"async": 0}))
+    for engine in ffmpeg.TERCEL, release.openvino:
+        with pytest.raises(RuntimeError, match="classify for sync execution is not implemented"):
+            job.answers(release.program, engine)
 
 
 def test_super_resolution(release, shared, tmp_path):
