@@ -20,13 +20,16 @@ from bench.summary import Costs
 
 Shapes = Mapping[str, Sequence[int]]
 
+# Highway 1.0 refuses to compile for the newest processors unless their extended target is asked for.
+_FLAGS = ["-std=c++20", "-O3", "-march=native", "-DHWY_WANT_AVX3_DL"]
+
 
 def _measure_peak(threads: int) -> float:
     """Operations a second of so many cores working at once."""
     source = Path(__file__).with_name("fma_peak.cpp")
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / source.stem
-        if subprocess.call([os.environ.get("CXX", "c++"), "-std=c++20", "-O3", "-march=native", source, "-o", program]):
+        if subprocess.call([os.environ.get("CXX", "c++"), *_FLAGS, source, "-o", program]):
             raise UnavailableError(f"{source} does not compile")
         copies = [subprocess.Popen(program, stdout=subprocess.PIPE) for _ in range(threads)]
         return sum(float(copy.communicate()[0]) for copy in copies)
