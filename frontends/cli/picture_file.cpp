@@ -1,5 +1,7 @@
 #include "picture_file.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "failure.h"
@@ -99,17 +101,27 @@ PictureFile scan_webp(std::string_view bytes) {
   return file;
 }
 
+bool is_tiff(std::string_view bytes) { return bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv); }
+
+/// libav would take one for a video: depending on its release, lying on its side, or only one of its tiles.
+bool is_heif(std::string_view bytes) {
+  constexpr std::array kBrands{"ftypavif"sv, "ftypheic"sv, "ftypheix"sv, "ftypmif1"sv};
+  return bytes.size() >= kPictureSignatureBytes && std::ranges::count(kBrands, bytes.substr(4, 8)) != 0;
+}
+
 }  // namespace
 
 bool starts_like_picture(std::string_view bytes) {
-  return bytes.starts_with(kJpegStart) || bytes.starts_with(kPngStart) || is_webp(bytes);
+  return bytes.starts_with(kJpegStart) || bytes.starts_with(kPngStart) || is_webp(bytes) || is_tiff(bytes) ||
+         is_heif(bytes);
 }
 
 PictureFile scan_picture_file(std::string_view bytes) {
   if (bytes.starts_with(kJpegStart)) return scan_jpeg(bytes);
   if (bytes.starts_with(kPngStart)) return scan_png(bytes);
   if (is_webp(bytes)) return scan_webp(bytes);
-  fail("not a JPEG, PNG or WebP picture");
+  if (is_tiff(bytes)) return {PictureFile::Format::tiff, bytes, exif_orientation(bytes)};
+  fail("HEIC and AVIF pictures are not supported; convert it to JPEG or PNG");
 }
 
 }  // namespace tercel::cli

@@ -7,7 +7,7 @@ namespace tercel::cli {
 /// What a picture file's structure tells, without decoding it. The decoders do not: they paint over a missing end, and
 /// report orientation for JPEG alone.
 struct PictureFile {
-  enum class Format { jpeg, png, webp };
+  enum class Format { jpeg, png, webp, tiff };
 
   Format format = Format::jpeg;
   std::string_view bytes;  ///< The picture, without whatever a camera appended to it.
@@ -16,10 +16,10 @@ struct PictureFile {
 
 inline constexpr int kPictureSignatureBytes = 12;
 
-/// Whether a file's first bytes are those of a JPEG, PNG or WebP picture.
+/// Whether a file's first bytes are those of a JPEG, PNG, WebP, TIFF or HEIF picture.
 bool starts_like_picture(std::string_view bytes);
 
-/// Throws unless `bytes` start with such a picture that goes on to its end marker.
+/// `bytes` start like a picture. Throws if it is of a kind that cannot be read, or stops short of its end marker.
 PictureFile scan_picture_file(std::string_view bytes);
 
 }  // namespace tercel::cli

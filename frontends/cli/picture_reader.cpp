@@ -28,12 +28,13 @@ std::string read_to_end(AVIOContext& file) {
 
 AVCodecID codec_for(PictureFile::Format format) {
   if (format == PictureFile::Format::jpeg) return AV_CODEC_ID_MJPEG;
+  if (format == PictureFile::Format::tiff) return AV_CODEC_ID_TIFF;
   return format == PictureFile::Format::png ? AV_CODEC_ID_PNG : AV_CODEC_ID_WEBP;
 }
 
 void check_decoding(int status) {
   if (status == AVERROR_INVALIDDATA || status == AVERROR(EINVAL) || status == AVERROR(EAGAIN)) {
-    fail("cannot decode the picture: it is damaged, or has over {} megapixels", kMaxPixels / 1'000'000);
+    fail("cannot decode the picture: it is damaged or cut off, or has over {} megapixels", kMaxPixels / 1'000'000);
   }
   check(status, "decode the picture");
 }
@@ -42,7 +43,8 @@ Owned<AVFrame> decode(const PictureFile& file) {
   const AVCodec* codec = avcodec_find_decoder(codec_for(file.format));
   const auto decoder = own(avcodec_alloc_context3(codec));
   decoder->max_pixels = kMaxPixels;
-  decoder->err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
+  // A strict TIFF decoder refuses every tag that it does not know.
+  if (file.format != PictureFile::Format::tiff) decoder->err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
   check_decoding(avcodec_open2(decoder.get(), codec, nullptr));
 
   const auto packet = own(av_packet_alloc());

@@ -4,7 +4,7 @@
 
 namespace tercel::cli {
 
-/// Decodes a JPEG, PNG or WebP file, turned the way that its EXIF orientation asks.
+/// Decodes a JPEG, PNG, WebP or TIFF file, turned the way that its EXIF orientation asks.
 std::unique_ptr<Reader> read_picture(AVIOContext& file);
 
 }  // namespace tercel::cli

@@ -1,7 +1,9 @@
 """The command classify. A model that flattens its input shows what it was given; Pillow says what that should be."""
 
+import io
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,13 +119,15 @@ def test_jpeg_is_close_to_libjpeg(pixels_seen, size, mode, options):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize(("name", "byte_order"), [("p.jpg", ">"), ("p.jpg", "<"), ("p.png", ">"), ("p.webp", "<")])
+@pytest.mark.parametrize(
+    ("name", "byte_order"), [("p.jpg", ">"), ("p.jpg", "<"), ("p.png", ">"), ("p.webp", "<"), ("p.tif", "<")]
+)
 def test_exif_orientation(pixels_seen, name, byte_order, orientation):
     exif = Image.Exif()
     exif.endian = byte_order
     exif.update({0x10F: "A maker", 0x112: orientation})
     noise().convert("L").save(name, exif=exif, lossless=True)
-    upright = ImageOps.exif_transpose(Image.open(name)).convert("RGB")
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(Path(name).read_bytes()))).convert("RGB")
     assert_allclose(pixels_seen(name, *upright.size), upright, atol=1)
 
 
@@ -261,6 +265,9 @@ def test_each_bad_picture_is_reported_and_the_rest_go_on(cli, folder):
     (folder / "hollow.jpg").write_bytes(b"\xff\xd8\xff\xd9")
     (folder / "empty.png").touch()
     noise().save("moving.webp", save_all=True, append_images=[gradients()])
+    noise().save("half.tif")
+    (folder / "half.tif").write_bytes((folder / "half.tif").read_bytes()[:500])
+    noise().save("still.avif")
     causes = {
         "missing.png": "No such file",
         "empty.png": "empty",
@@ -268,6 +275,8 @@ def test_each_bad_picture_is_reported_and_the_rest_go_on(cli, folder):
         "damaged.png": "damaged",
         "hollow.jpg": "damaged",
         "moving.webp": "animated",
+        "half.tif": "cut off",
+        "still.avif": "AVIF pictures are not supported",
     }
     result = cli("classify", "colours.onnx", *causes, "orange.png", "--json", status=1)
     assert re.fullmatch("".join(f"tercel: {name}: .*{cause}.*\n" for name, cause in causes.items()), result.stderr)
