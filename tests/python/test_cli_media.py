@@ -21,6 +21,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from text_models import model
+from toy_tasks import fixed_rows
 
 RECIPE = {"tercel.channel-order": "rgb", "tercel.divisor": "255", "tercel.output-divisor": "255"}
 FITTED = RECIPE | {"tercel.fit": "stretch", "tercel.resample": "linear"}
@@ -239,6 +240,58 @@ def test_detections_as_json_and_as_text(cli):
 def test_choosing_detections(cli, flag, kept):
     (line,) = lines(cli("detect", "halves.onnx", flag, "white.png", "--json"))
     assert [found["label"] for found in line["detections"]] == [kept]
+
+
+def detect_rows(cli, rows, *flags, status=0):
+    """Runs a model of 32x32 that always gives these rows on a picture twice as large."""
+    Path("rows.onnx").write_bytes(fixed_rows((1, *np.shape(rows)), rows, 32, metadata=FITTED))
+    Image.new("RGB", (64, 64)).save("black.png")
+    return cli("detect", "rows.onnx", "black.png", "--json", *flags, status=status)
+
+
+def test_an_ambiguous_layout_is_refused_with_the_choices(cli):
+    result = detect_rows(cli, [[0, 0, 1, 1, 0.9, 0]] * 300, status=1)
+    assert re.fullmatch("tercel: rows.onnx: .* set the decoder to .*end-to-end.* rt-detr.*\n", result.stderr)
+    assert not result.stdout
+
+
+@pytest.mark.parametrize(("iou", "count"), [(0.4, 1), (0.6, 2)])
+def test_overlap(cli, iou, count):
+    rows = [[0, 0, 16, 16, 0.9, 0], [0, 0, 16, 8, 0.8, 0]]
+    (line,) = lines(detect_rows(cli, rows, "--decoder=end-to-end", "--nms=same-class", f"--iou={iou}"))
+    assert len(line["detections"]) == count
+
+
+def test_keypoints_as_json(cli):
+    row = [0, 0, 16, 16, 0.9, 0, 1, 2, 0.75, 3, 4, 0.25]
+    (line,) = lines(detect_rows(cli, [row], "--decoder=end-to-end-pose", "--keypoints=2x3"))
+    assert line["detections"][0]["keypoints"] == [[2, 4, 0.75], [6, 8, 0.25]]
+
+
+def test_an_oriented_box_as_json(cli):
+    (line,) = lines(detect_rows(cli, [[16, 12, 8, 4, 0.9, 0, 0.5]], "--decoder=end-to-end-obb"))
+    assert line["detections"][0]["oriented"] == {"center": [32, 24], "size": [16, 8], "angle": 0.5}
+
+
+def test_a_mask_as_json(cli):
+    # Its one object covers the picture, and its mask is where the picture is bright.
+    bright = """(float[1,3,8,8] x) => (float[1,1,7] y, float[1,1,8,8] prototypes)
+        <float[1,1,7] row = {0, 0, 8, 8, 0.9, 0, 1}, float half = {0.5}>
+        { y = Identity(row) grey = ReduceMean<axes=[1]>(x) prototypes = Sub(grey, half) }"""
+    Path("bright.onnx").write_bytes(model(bright, FITTED | {"tercel.decoder": "end-to-end"}))
+    lit = noise(1, 8, 8)[0][..., 0] > 127
+    lit[0, 0] = True
+    Image.fromarray(lit).save("in.png")
+    mask = lines(cli("detect", "bright.onnx", "in.png", "--json"))[0]["detections"][0]["mask"]
+    assert mask["region"] == [0, 0, 8, 8]
+    assert_array_equal(np.repeat(np.arange(len(mask["runs"])) % 2, mask["runs"]), lit.ravel())
+
+
+def test_drawing_classes(cli):
+    cli("classify", "means.onnx", "white.png", "--top=1", "--draw=out.png")
+    drawn = np.asarray(Image.open("out.png"))
+    assert (drawn[:30] != 255).any()
+    assert (drawn[60:] == 255).all()
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
@@ -476,6 +529,13 @@ def test_dumping_the_input(cli):
     Image.fromarray(noise(1, 8, 8)[0]).save("in.png")
     cli("detect", "halves.onnx", "in.png", "white.png", "--dump-input=seen.npy", "--divisor=1", "--channel-order=bgr")
     assert_array_equal(np.load("seen.npy"), np.float32(noise(1, 8, 8))[..., ::-1].transpose(0, 3, 1, 2), strict=True)
+
+
+def test_flags_override_a_file_beside_the_model_which_overrides_metadata(cli):
+    Path("halves.tercel.json").write_text('{"divisor": 1, "mean": 55, "std": 2, "labels": ["a", "b"]}')
+    (line,) = lines(cli("detect", "halves.onnx", "white.png", "--std=200", "--dump-input=seen.npy", "--json"))
+    assert_allclose(np.load("seen.npy"), 1)
+    assert [found["label"] for found in line["detections"]] == ["a", "b"]
 
 
 def test_inspect_shows_the_settings_and_their_sources(cli):
