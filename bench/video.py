@@ -46,7 +46,7 @@ class Case:
 _CASES = {
     "fastestdet": Case("fastestdet", 12, 0.65, 0.45, ["--fit=stretch", "--channel-order=bgr"]),
     # This threshold leaves some tens of candidates a frame, as with a trained model.
-    "yolo_nano": Case("yolov8", 2, 0.9975, 0.7, ["--fit=letterbox", "--channel-order=rgb"], trained=False),
+    "yolo_nano": Case("yolov8", 4, 0.9975, 0.7, ["--fit=letterbox", "--channel-order=rgb"], trained=False),
 }
 
 
