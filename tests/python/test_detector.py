@@ -1,5 +1,6 @@
 """From a frame to its objects. tests/cpp/vision has each decoder's arithmetic, and tests/pipelines more peers."""
 
+import av
 import numpy as np
 import pytest
 import tercel
@@ -170,6 +171,13 @@ def test_real_detectors_need_no_settings(shared, name, picture):
     expected = np.array(REAL[name, picture])
     assert_allclose([(each.class_id, each.score) for each in found], expected[:, :2], atol=0.02)
     assert_allclose([each.box for each in found], expected[:, 2:], atol=3)
+
+
+def test_a_decoded_video_frame_needs_no_conversion(shared):
+    with av.open(shared / "media/highway.mp4") as video:
+        found = tercel.Detector(shared / "models/fastestdet.onnx")(next(video.decode(video=0)))
+    assert_allclose([(each.class_id, each.score) for each in found], [(2, 0.861), (2, 0.855)], atol=0.02)
+    assert_allclose([each.box for each in found], [(826, 408, 933, 499), (1008, 401, 1191, 498)], atol=3)
 
 
 def test_yunet_finds_the_eyes(shared):
