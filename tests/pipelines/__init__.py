@@ -1,0 +1,1 @@
+"""Compares the tasks with the pipelines that models come with."""
