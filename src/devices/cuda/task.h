@@ -1,0 +1,72 @@
+#pragma once
+
+// How the planner and the kernels meet: the planner owns memory and order, and the kernels say what computes a value.
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "devices/cuda/driver.h"
+#include "passes/fusion.h"
+
+namespace tercel::cuda {
+
+/// Where a task's tensors are on the GPU in one run. Each is dense and aligned to 256 bytes.
+struct Addresses {
+  std::span<std::byte* const> operands;  ///< As `TaskSite::read` numbered them. Null for one without elements.
+  std::byte* result = nullptr;           ///< It overlaps no operand.
+  std::byte* scratch = nullptr;
+  std::int32_t* fault = nullptr;  ///< Zero at first. A kernel that meets bad data sets it, which fails the run.
+};
+
+/// Computes the result of one fused group, which has elements. It is immutable, and requests share it.
+class Task {
+ public:
+  struct Traits {
+    std::string kernel;  ///< For the profile, such as "cuDNN Conv + add + max".
+    double flops = 0;
+    std::size_t scratch_bytes = 0;
+    std::string_view fault;  ///< What a set `Addresses::fault` means. Empty if the task never sets it, and gets none.
+  };
+
+  virtual ~Task() = default;
+  virtual Traits traits() const = 0;
+
+  /// May be recorded, so it only queues work: it neither waits, nor allocates on the GPU, nor copies from the host.
+  virtual void enqueue(Queue& queue, const Addresses& addresses) const = 0;
+};
+
+/// What a task is made from.
+class TaskSite {
+ public:
+  virtual const Graph& graph() const = 0;
+  virtual const Fusion::Group& group() const = 0;
+  virtual Driver& driver() const = 0;
+
+  /// Whether products of f32 may round their factors to TF32.
+  virtual bool allows_tf32() const = 0;
+
+  /// Makes a value from outside the group an operand, and returns its number. Only what is read gets computed, so a
+  /// task may read the operand of a Transpose, Slice or Broadcast with strides, and spare the copy.
+  virtual int read(Graph::Id id) = 0;
+
+  /// The same for a constant that need not be in the graph, such as transposed weights. It is uploaded once.
+  virtual int read(const Value& constant) = 0;
+
+ protected:
+  ~TaskSite() = default;
+};
+
+/// Says operators that have no kernel in ones that have.
+Graph legalize(Graph graph);
+
+/// The part that a computed value can play in a task, or `none` if the CPU has to compute it. The planner itself sees
+/// to Input, Reshape, Bitcast, Custom, constants and values without elements, and does not ask about them.
+Fusion::Role role_of(const Value& value);
+
+/// Serves any group that those roles allow.
+std::unique_ptr<const Task> make_task(TaskSite& site);
+
+}  // namespace tercel::cuda
