@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tercel/network.h"
+#include "tercel/operators.h"
 
 namespace tercel::toy {
 
@@ -60,13 +61,13 @@ inline std::string graph(const std::vector<Port>& inputs, const std::vector<Node
   return bytes;
 }
 
-inline Network network(const std::string& graph) {
+inline Network network(const std::string& graph, const Operators& operators = {}) {
   std::string bytes;
   protozero::pbf_writer model(bytes);
   model.add_int64(1, 8);
   protozero::pbf_writer(model, 8).add_int64(2, 13);
   model.add_message(7, graph);
-  return Network::from_memory(std::as_bytes(std::span(bytes)));
+  return Network::from_memory(std::as_bytes(std::span(bytes)), {}, operators);
 }
 
 }  // namespace tercel::toy
