@@ -77,15 +77,35 @@ class Guest {
   PyThreadState* thread_;
 };
 
+/// Null unless the error began as a Python exception.
+Shared python_cause(const Error& error) {
+  try {
+    if (error.cause()) std::rethrow_exception(error.cause());
+    return nullptr;
+  } catch (const Raised& raised) {
+    return raised.value;
+  } catch (...) {
+    return nullptr;
+  }
+}
+
+void raise_as_it_is(const Shared& exception) {
+  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(exception.get())), exception.get());
+}
+
 void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Raised& raised) {
-    PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(raised.value.get())), raised.value.get());
+    raise_as_it_is(raised.value);
   } catch (const Error& error) {
+    const Shared cause = python_cause(error);
+    // Ctrl-C and `sys.exit` inside a custom operator are not its failures.
+    if (cause && PyErr_GivenExceptionMatches(cause.get(), PyExc_Exception) == 0) return raise_as_it_is(cause);
     const nb::handle type(static_cast<PyObject*>(error_type));
     const nb::object value = type(to_python(error.what()));
     value.attr("code") = to_python(kCodes[error.code()]);
+    if (cause) value.attr("__cause__") = nb::handle(cause.get());
     PyErr_SetObject(type.ptr(), value.ptr());
   }
 }

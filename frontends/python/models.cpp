@@ -35,8 +35,9 @@ std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network&
   return named;
 }
 
-Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess) {
-  Network network = read_network(source);
+Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess,
+           nb::handle operators) {
+  Network network = read_network(source, operators);
   options.preprocess = by_input(preprocess, network);
   const Unlocked unlocked;
   if (shapes) {
@@ -85,18 +86,21 @@ void bind_port(nb::module_& module) {
 
 }  // namespace
 
-Network read_network(nb::handle source) {
+Network read_network(nb::handle source, nb::handle operators) {
+  Operators added;  // A copy, since other threads may add to the original meanwhile.
+  if (!operators.is_none() && !nb::try_cast(operators, added)) throw nb::type_error("operators is a tercel.Operators");
   if (PyObject_CheckBuffer(source.ptr()) && !nb::isinstance<nb::str>(source)) {
     Py_buffer view;
     if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) nb::raise_python_error();
     const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&view, PyBuffer_Release);
     const Unlocked unlocked;
-    return Network::from_memory({static_cast<const std::byte*>(view.buf), static_cast<std::size_t>(view.len)});
+    return Network::from_memory({static_cast<const std::byte*>(view.buf), static_cast<std::size_t>(view.len)}, {},
+                                added);
   }
   std::filesystem::path path;
   if (!nb::try_cast(source, path)) throw nb::type_error("a model is a path or ONNX bytes");
   const Unlocked unlocked;
-  return Network::from_file(path);
+  return Network::from_file(path, {}, added);
 }
 
 std::string to_bytes(nb::handle text, const char* what) {
@@ -141,12 +145,13 @@ void bind_model(nb::module_& module) {
       .def(
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
-             const std::optional<Shapes>& shapes,
-             nb::handle preprocess) { new (self) Model(load(source, {threads, device}, shapes, preprocess)); },
+             const std::optional<Shapes>& shapes, nb::handle preprocess, nb::handle operators) {
+            new (self) Model(load(source, {threads, device}, shapes, preprocess, operators));
+          },
           "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
-          "preprocess"_a = nb::none(),
+          "preprocess"_a = nb::none(), "operators"_a = nb::none(),
           "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names. "
-          "An input that is given a `preprocess` takes frames and regions.")
+          "An input that is given a `preprocess` takes frames and regions. `operators` are custom ones.")
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)

@@ -2,6 +2,7 @@
 #include "frames.h"
 #include "interpreter.h"
 #include "models.h"
+#include "operators.h"
 #include "tasks.h"
 #include "tercel/tercel.h"
 
@@ -15,6 +16,7 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_frame(module);
   bind_preprocess(module);
+  bind_operators(module);
   bind_model(module);
   bind_request(module);
   bind_tasks(module);

@@ -26,7 +26,7 @@ void construct(Kind* self, nb::handle request, Extra... extra) {
   options.model.threads = nb::cast<int>(request.attr("threads"));
   options.model.device = to_bytes(request.attr("device"), "devices");
   const auto path = nb::cast<std::filesystem::path>(request.attr("path"));
-  Network network = read_network(request.attr("source"));
+  Network network = read_network(request.attr("source"), request.attr("operators"));
 
   const Unlocked unlocked;
   new (self) Kind(std::move(network), path, options, std::move(extra)...);

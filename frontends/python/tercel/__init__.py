@@ -1,6 +1,7 @@
 """Fast neural-network inference for pictures and video."""
 
 from tercel._core import Error, Frame, FrameMapping, FrameRegion, Model, Port, Preprocess, Request, __version__
+from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
 from tercel._results import DecoderInput, Detection, Mask, OrientedBox, Prediction
 from tercel._tasks import Classifier, Detector, Filter, Recipe, draw
@@ -18,6 +19,7 @@ __all__ = [
     "FrameRegion",
     "Mask",
     "Model",
+    "Operators",
     "OrientedBox",
     "Output",
     "Pipeline",
@@ -27,6 +29,7 @@ __all__ = [
     "Recipe",
     "Request",
     "StreamCounts",
+    "TensorSpec",
     "__version__",
     "draw",
 ]
