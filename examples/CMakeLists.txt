@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(tercel REQUIRED)
 endif()
 
-foreach(example run_model detect_then_classify own_decoder)
+foreach(example run_model detect_then_classify own_decoder custom_operator)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE tercel::tercel)
   set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)

@@ -21,6 +21,9 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
       ->check(at_least(0));
   command->add_option("--device", model.options.device, "cpu (default), or reference for plain, slow kernels")
       ->type_name("NAME");
+  command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
+      ->type_name("LIB")
+      ->allow_extra_args(false);
   return command;
 }
 

@@ -42,7 +42,9 @@ std::size_t name_length(const std::string& argument, const std::vector<Port>& po
 
 Network load_network(const ModelArguments& arguments) {
   const std::map<std::string, Shape> shapes = parse_shapes(arguments.shapes);
-  Network network = Network::from_file(arguments.path);
+  Operators operators;
+  for (const std::string& library : arguments.operator_libraries) operators.load(library);
+  Network network = Network::from_file(arguments.path, {}, operators);
   if (!shapes.empty()) network.reshape(shapes);
   return network;
 }

@@ -13,6 +13,7 @@ struct ModelArguments {
   std::string path;
   ModelOptions options;
   std::vector<std::string> shapes;  ///< Each NAME=1x3x224x224.
+  std::vector<std::string> operator_libraries;
 };
 
 /// Reads the model's file, and gives its inputs the shapes that were asked for.
