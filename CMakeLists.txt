@@ -47,6 +47,7 @@ endif()
 
 if(TERCEL_BUILD_COMPAT)
   add_subdirectory(frontends/loader)
+  add_subdirectory(frontends/onnxruntime)
   add_subdirectory(frontends/openvino)
 endif()
 

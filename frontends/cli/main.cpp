@@ -176,7 +176,7 @@ int dispatch(int argc, char** argv) {
   const CLI::App* run_command = add_run(app, model, run_arguments);
   const CLI::App* inspect_command = add_inspect(app, model, inspect_arguments);
   const CLI::App* bench_command = add_bench(app, model, bench_arguments);
-  app.add_subcommand("exec", "Run a program with Tercel in place of OpenVINO's C libraries")
+  app.add_subcommand("exec", "Run a program with Tercel in place of the C library of OpenVINO or ONNX Runtime")
       ->footer("tercel exec -- PROGRAM ARGUMENTS...");
 
   try {

@@ -16,6 +16,9 @@ namespace {
 /// Libraries that Tercel stands in for, whatever version follows the name.
 constexpr const char* kServed[] = {"libinference_engine_c_api.so", "libopenvino_c.so"};
 
+/// Whichever release of this one is asked for, the same file serves.
+constexpr const char* kOnnxRuntime[] = {"libonnxruntime.so"};
+
 /// The engines behind them, which a program may also call through their C++ APIs.
 constexpr const char* kEngines[] = {"libinference_engine.so", "libopenvino.so"};
 
@@ -54,8 +57,9 @@ char* stand_in_for(const char* library) {
 [[gnu::visibility("default")]] unsigned la_version(unsigned /*version*/) { return 1; }
 
 [[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned flag) {
-  if (flag != LA_SER_ORIG || !is_among(name, kServed)) return const_cast<char*>(name);
-  char* path = stand_in_for(name);
+  const bool is_onnx_runtime = is_among(name, kOnnxRuntime);
+  if (flag != LA_SER_ORIG || !(is_onnx_runtime || is_among(name, kServed))) return const_cast<char*>(name);
+  char* path = stand_in_for(is_onnx_runtime ? "libonnxruntime.so.1" : name);
   if (access(path, R_OK) == 0) return path;
   dprintf(STDERR_FILENO, "tercel: the program needs %s, and there is no stand-in for that release at %s\n", name, path);
   _exit(kExitNotLoaded);

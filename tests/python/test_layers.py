@@ -24,6 +24,7 @@ BUILDS_ON = {
     "frontends/cli": [PUBLIC],
     "frontends/python": [PUBLIC],
     "frontends/openvino": [PUBLIC],
+    "frontends/onnxruntime": [PUBLIC],
     "frontends/loader": [PUBLIC],
     "examples": [PUBLIC],
 }

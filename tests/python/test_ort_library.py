@@ -1,0 +1,166 @@
+"""The stand-in for ONNX Runtime as a file and a table. test_onnxruntime_peers.py compares it with the real one."""
+
+import ctypes as c
+import queue
+import re
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import ort_models
+import pytest
+from ie_api import COMPAT
+from ir_text import negate
+from test_exec import compile_c, output_of
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = COMPAT / "libonnxruntime.so"
+#: The name of each function in order, and whether it returns a status.
+SLOTS = {
+    name: kind == "STATUS"
+    for kind, name in re.findall(r"^(\w+)\((\w+)\)$", (ROOT / "frontends/onnxruntime/slots.inc").read_text(), re.M)
+}
+NOT_IMPLEMENTED = 9
+
+ENGINE = """
+static const char* version(void) { return "real"; }
+const void* OrtGetApiBase(void) { static const char* (*base[])(void) = {0, version}; return base; }"""
+CLIENT = """
+#include <dlfcn.h>
+#include <stdio.h>
+typedef const char* (**Base)(void);
+Base OrtGetApiBase(void);
+int main(int count, char** arguments) {
+#ifdef LINKED
+  puts(OrtGetApiBase()[1]());
+#endif
+  while (*++arguments) puts(((Base (*)(void))dlsym(dlopen(*arguments, RTLD_NOW), "OrtGetApiBase"))()[1]());
+}"""
+
+
+def table_and_release(path):
+    get_base = c.CDLL(str(path)).OrtGetApiBase
+    get_base.restype = c.POINTER(c.c_void_p)
+    release = c.CFUNCTYPE(c.c_char_p)(get_base()[1])().decode()
+    return c.CFUNCTYPE(c.POINTER(c.c_size_t), c.c_uint32)(get_base()[0])(int(release.split(".")[1])), release
+
+
+def count_functions(path):
+    """A table is followed by something that is not an address in its library's code."""
+    table, _ = table_and_release(path)
+    mappings = re.findall(r"(\w+)-(\w+) r-xp .* (/.*)", Path("/proc/self/maps").read_text())
+    code = [range(int(start, 16), int(end, 16)) for start, end, file in mappings if file == str(path.resolve())]
+    return next(index for index in range(9999) if not any(table[index] in part for part in code))
+
+
+def test_the_table_is_as_long_as_that_of_the_release_that_it_claims():
+    (real,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
+    assert table_and_release(STAND_IN)[1] == table_and_release(real)[1]
+    assert count_functions(real) == len(SLOTS) <= count_functions(STAND_IN)
+
+
+def call(name, *arguments, result=c.c_void_p):
+    """Any further arguments are NULL."""
+    function = table_and_release(STAND_IN)[0][list(SLOTS).index(name)]
+    return c.CFUNCTYPE(result, *[c.c_void_p] * 12)(function)(*arguments, *[None] * (12 - len(arguments)))
+
+
+def code_of(status):
+    code = call("GetErrorCode", status, result=c.c_int)
+    call("ReleaseStatus", status)
+    return code
+
+
+def make(name, *arguments):
+    made = c.c_void_p()
+    assert code_of(call(name, *arguments, c.byref(made))) == 0
+    return made
+
+
+def test_every_function_survives_nulls_and_those_in_the_docs_are_served():
+    served = set()
+    for name, returns_status in SLOTS.items():
+        status = call(name)
+        if not returns_status:
+            continue
+        message = call("GetErrorMessage", status, result=c.c_char_p).decode()
+        if code_of(status) == NOT_IMPLEMENTED:
+            assert message == f"{name} is not implemented in Tercel"
+        else:
+            served.add(name)
+
+    section = (ROOT / "docs/onnxruntime.md").read_text().partition("## What is served")[2].partition("\n## ")[0]
+    rows = "".join(line for line in section.splitlines() if line.startswith("|"))
+    listed = set()
+    for start, choices, end in re.findall(r"`(\w*)(?:\{([\w,]+)\})?(\w*)`", rows):
+        listed |= {start + choice + end for choice in choices.split(",")}
+    assert listed <= SLOTS.keys()
+    assert {name for name in listed if SLOTS[name]} == served
+
+
+class Started:
+    """An asynchronous run on one thread, of a session whose environment is gone. `then` is part of its callback."""
+
+    def __init__(self, model, input_name, output_name, then=lambda session: None):
+        env, options = make("CreateEnv", 2, b"test"), make("CreateSessionOptions")
+        call("SetIntraOpNumThreads", options, 1)
+        self.session = make("CreateSession", env, bytes(model), options)
+        call("ReleaseEnv", env)
+        self.x, self.output, self.codes = np.float32([[1, 2, 3]]), c.c_void_p(), queue.Queue()
+        memory = make("CreateCpuMemoryInfo", 0, 0)
+        value = make("CreateTensorWithDataAsOrtValue", memory, self.x.ctypes.data, 12, self.x.ctypes.shape, 2, 1)
+
+        @c.CFUNCTYPE(None, *[c.c_void_p] * 4)
+        def callback(_data, _outputs, _count, status):
+            then(self.session)
+            self.codes.put(code_of(status))
+
+        self.callback = callback
+        names = [c.byref(c.c_char_p(name)) for name in (input_name, output_name)]
+        ports = names[0], c.byref(value), 1, names[1], 1, c.byref(self.output)
+        assert code_of(call("RunAsync", self.session, None, *ports, callback)) == 0
+
+
+def test_a_callback_releases_its_own_session_of_an_ir_model(tmp_path):
+    model = negate((1, 3), "f32").write(tmp_path / "model.xml")
+    run = Started(model, b"data", b"out", then=lambda session: call("ReleaseSession", session))
+    assert run.codes.get(timeout=60) == 0
+    assert c.cast(make("GetTensorData", run.output), c.POINTER(c.c_float))[:3] == [-1, -2, -3]
+
+
+def test_releasing_a_session_ends_its_runs_and_waits_for_their_callbacks(tmp_path):
+    ort_models.write(tmp_path)
+    run = Started(tmp_path / "endless.onnx", b"x", b"sum")
+    call("ReleaseSession", run.session)
+    assert (run.codes.get_nowait(), run.output.value) == (1, None)
+
+
+def engine(folder, soname, node):
+    (folder / "map").write_text(f"{node} {{ global: OrtGetApiBase; local: *; }};")
+    return compile_c(ENGINE, folder / soname, "-shared", "-fPIC", f"-Wl,-soname,{soname},--version-script={folder}/map")
+
+
+@pytest.mark.parametrize(
+    ("soname", "node"),
+    [("1.15.1", "1.15.1"), ("1.16.3", "1.16.3"), ("1", "1.20.1"), ("1", "1.32.0"), ("1.21", "1.21"), ("1.23", "1.23")],
+)
+def test_a_program_linked_to_a_release_starts_in_silence(cli, tmp_path, soname, node):
+    real = engine(tmp_path, f"libonnxruntime.so.{soname}", f"VERS_{node}")
+    client = compile_c(CLIENT, tmp_path / "client", "-DLINKED", real, f"-Wl,--disable-new-dtags,-rpath,{tmp_path}")
+    ours = table_and_release(STAND_IN)[1] + "\n"
+    assert output_of(client) == "real\n"
+    result = cli("exec", "--", client)
+    assert (result.stdout, result.stderr) == (ours, "")
+    real.unlink()
+    assert output_of(client, LD_LIBRARY_PATH=str(COMPAT)) == ours
+
+
+def test_a_library_opened_by_its_full_name(cli, tmp_path):
+    real, client = engine(tmp_path, "libonnxruntime.so.1.24.2", "VERS_1.24.2"), compile_c(CLIENT, tmp_path / "client")
+    assert output_of(client, real) == "real\n"
+    assert cli("exec", "--", client, real, "libonnxruntime.so").stdout.split() == [table_and_release(STAND_IN)[1]] * 2
+
+
+def test_it_exports_only_its_entry_points():
+    symbols = re.findall(r" [TDBWV] (\w+)", output_of("nm", "--dynamic", "--defined-only", STAND_IN))
+    assert symbols == ["OrtGetApiBase", "OrtSessionOptionsAppendExecutionProvider_CPU", "tercel_adopt_operators"]
