@@ -141,7 +141,10 @@ def _seconds(job: Job, engine: Engine, loops: int) -> float:
 
 
 def _row(job: Job, in_f32: Engine, seconds: float) -> list[str]:
-    job.answers(PREBUILT, TERCEL).check(job.answers(PREBUILT, in_f32))
+    expected = job.answers(PREBUILT, in_f32)
+    if job.filters.startswith("dnn_detect") and not expected.labels:
+        raise DisagreementError("OpenVINO detected nothing, which leaves nothing to compare")
+    job.answers(PREBUILT, TERCEL).check(expected)
     loops = max(10, round(10 * seconds / max(_seconds(job, in_f32, 10) - _seconds(job, in_f32, 0), 0.02)))
     engines = TERCEL, in_f32, OPENVINO_AS_IT_COMES
     times = [[(_seconds(job, each, 0), _seconds(job, each, loops)) for each in engines] for _ in range(_ROUNDS)]
