@@ -18,6 +18,9 @@ struct Location {
   friend bool operator==(const Location&, const Location&) = default;
 };
 
+/// Waits for all work on a GPU, on whichever stream. Throws `ErrorCode::device` if that GPU cannot be used.
+TERCEL_API void synchronize(Location location);
+
 /// A handle to bytes. Copies share them, and the last copy releases the owner, exactly once.
 class TERCEL_API Buffer {
  public:

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tercel/buffer.h"
 #include "tercel/export.h"
 
 namespace tercel {
@@ -67,14 +68,15 @@ class TERCEL_API Frame {
   /// No picture.
   Frame() = default;
 
-  /// Borrows host memory. `owner` is kept alive as long as the frame; without one, the caller sees to it. Throws if a
+  /// Borrows memory. `owner` is kept alive as long as the frame; without one, the caller sees to it. Throws if a
   /// side is not from 1 to `kMaxSide`, if the planes are not the format's, or if a row is longer than its pitch or not
-  /// aligned to its samples. `color` counts only for YUV formats.
+  /// aligned to its samples. `color` counts only for YUV formats. Only a model on the same GPU takes a frame that lies
+  /// on one.
   Frame(PixelFormat format, int width, int height, std::span<const Plane> planes, ColorSpace color = {},
-        std::shared_ptr<void> owner = {});
+        std::shared_ptr<void> owner = {}, Location location = {});
   Frame(PixelFormat format, int width, int height, std::initializer_list<Plane> planes, ColorSpace color = {},
-        std::shared_ptr<void> owner = {})
-      : Frame(format, width, height, std::span(planes.begin(), planes.size()), color, std::move(owner)) {}
+        std::shared_ptr<void> owner = {}, Location location = {})
+      : Frame(format, width, height, std::span(planes.begin(), planes.size()), color, std::move(owner), location) {}
 
   /// A frame that owns uninitialised planes. They follow one another, and their rows have no padding.
   static Frame allocate(PixelFormat format, int width, int height, ColorSpace color = {});
@@ -83,6 +85,7 @@ class TERCEL_API Frame {
   int width() const { return width_; }
   int height() const { return height_; }
   ColorSpace color() const { return color_; }
+  Location location() const { return location_; }
   bool empty() const { return width_ == 0; }
   std::span<const Plane> planes() const { return {planes_.data(), plane_count_}; }
 
@@ -98,7 +101,7 @@ class TERCEL_API Frame {
   /// What keeps the planes alive; null if they are borrowed without an owner.
   const std::shared_ptr<void>& owner() const { return owner_; }
 
-  /// A copy that shares nothing with this frame, laid out as by `allocate`.
+  /// A copy of a host frame that shares nothing with it, laid out as by `allocate`.
   Frame clone() const;
 
  private:
@@ -108,6 +111,7 @@ class TERCEL_API Frame {
   int height_ = 0;
   PixelFormat format_ = PixelFormat::rgb;
   ColorSpace color_;
+  Location location_;
   std::shared_ptr<void> owner_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -14,12 +15,28 @@
 
 namespace tercel {
 
+/// The least precision that a GPU may compute floats in. The CPU always uses f32.
+enum class Precision {
+  f32,
+  tf32,  ///< Convolutions and matrix products may round their factors to 10 bits.
+  f16,   ///< They and the tensors between them are f16. Sums stay f32, and so do the model's inputs and outputs.
+};
+
+/// What a model has allocated for a GPU, in bytes.
+struct GpuMemory {
+  std::size_t held = 0;    ///< On the GPU: weights, working memory and results.
+  std::size_t cached = 0;  ///< The part of that which only waits to be used again.
+  std::size_t peak = 0;    ///< The most that was ever held.
+  std::size_t pinned = 0;  ///< On the host, for copies.
+};
+
 struct ModelOptions {
   /// The most threads that one run uses, the caller's included. 0 means every core that the process may use, or
   /// fewer for a small model whose runs have pauses between them.
   int threads = 0;
 
-  /// "cpu", or "reference", which runs the graph as written on plain kernels, slowly, to check results against.
+  /// "cpu"; "cuda" or "cuda:N" for a GPU; or "reference", which runs the graph as written on plain kernels, slowly, to
+  /// check results against.
   std::string device = "cpu";
 
   /// By name, the inputs that take frames and not tensors. Each is completed as by `Preprocess::for_input`. A new frame
@@ -28,6 +45,15 @@ struct ModelOptions {
 
   /// Custom operators, for a model or a task that is given a path. A `Network` has been read with its own.
   Operators operators;
+
+  /// The rest counts only on a GPU.
+  Precision precision = Precision::f32;
+
+  /// Whether results stay on the GPU, unless a request supplies memory for them. Tasks ignore this.
+  bool keep_on_device = false;
+
+  /// Loading or running fails with `ErrorCode::out_of_memory` if `GpuMemory::held` would pass this. 0 means no limit.
+  std::size_t gpu_memory_limit = 0;
 };
 
 /// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.
@@ -46,6 +72,15 @@ class TERCEL_API Model {
 
   /// The most threads that one run uses.
   int threads() const;
+
+  /// Where the model computes. Tensors and frames may lie there or on the host.
+  Location location() const;
+
+  /// All zero for a model on the CPU.
+  GpuMemory gpu_memory() const;
+
+  /// Frees the working memory that `run` keeps between calls, and what is cached on the GPU. Requests keep theirs.
+  void trim() const;
 
   /// Runs the model and returns its outputs in the order of `outputs()`. To supply their memory, use a `Request`.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;

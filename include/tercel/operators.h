@@ -107,6 +107,10 @@ class TERCEL_API Kernel {
 
   /// The shape rule, with which the node is planned together with its neighbours. It may be tried on made-up sizes.
   virtual OutputSpecs infer(InputSpecs /*inputs*/) const { return {}; }
+
+  /// Whether `run` can take tensors that lie on a GPU, as it then does in a model on one. Otherwise it gets host
+  /// copies.
+  virtual bool runs_on_gpu() const { return false; }
 };
 
 /// Serves an ONNX node of this domain and name, from this version of the domain until a later one that is registered.

@@ -86,6 +86,8 @@ typedef struct {
   const char* (*infer)(void* kernel, tercel_call* call);
   /* May be called on several threads at once. */
   const char* (*run)(void* kernel, tercel_call* call);
+  /* Not 0 if `run` can take tensors that lie on a GPU, as it then does in a model on one. */
+  int32_t runs_on_gpu;
 } tercel_operator;
 
 typedef struct {

@@ -24,6 +24,7 @@ struct StepProfile {
   double seconds = 0;
   double flops = 0;        ///< Arithmetic as the plain algorithm counts it; 0 for moving data.
   bool reference = false;  ///< Whether the step fell to an untuned reference kernel.
+  bool on_host = false;    ///< Whether a model on a GPU left the step to the CPU.
 };
 
 /// The inputs, outputs and working memory for running a model again and again. Requests of one model run side by
@@ -59,6 +60,10 @@ class TERCEL_API Request {
 
   /// Has later runs use at most this many of the model's threads. 0 lifts the limit.
   void limit_threads(int threads);
+
+  /// On a GPU, the `cudaStream_t` of this request's runs; otherwise null. A run follows the work that is on it and on
+  /// the legacy default stream, and has ended on the GPU too when it returns.
+  void* stream() const;
 
   /// Runs the model. Repeated with the same shapes, it allocates nothing, unless a shape or a branch depends on data
   /// or a step needs a reference kernel.

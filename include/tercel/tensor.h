@@ -49,6 +49,9 @@ class TERCEL_API Tensor {
   /// A copy of a host tensor that shares nothing with it.
   Tensor clone() const;
 
+  /// This tensor if it lies there already, and otherwise a finished copy that does.
+  Tensor to(Location target) const;
+
  private:
   void* host_data(DType expected) const;
 

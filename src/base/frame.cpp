@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/brief_buffer.h"
+#include "base/location.h"
 #include "base/pixel_format.h"
 
 namespace tercel {
@@ -34,12 +35,13 @@ void require_size(int width, int height) {
 }  // namespace
 
 Frame::Frame(PixelFormat format, int width, int height, std::span<const Plane> planes, ColorSpace color,
-             std::shared_ptr<void> owner)
+             std::shared_ptr<void> owner, Location location)
     : plane_count_(planes.size()),
       width_(width),
       height_(height),
       format_(format),
       color_(color),
+      location_(location),
       owner_(std::move(owner)) {
   const FormatTraits& traits = traits_of(format);
   require_size(width, height);
@@ -84,6 +86,7 @@ size_t Frame::row_bytes(size_t plane) const { return row_bytes_of(traits_of(form
 
 Frame Frame::clone() const {
   if (empty()) return {};
+  require_on_host(location_, "a frame to be copied");
   Frame copy = allocate(format_, width_, height_, color_);
   for (size_t plane = 0; plane < plane_count_; ++plane) {
     const size_t length = row_bytes(plane);

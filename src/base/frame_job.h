@@ -27,6 +27,7 @@ struct FrameJob {
   Color std{};
   float divisor = 1;
   DType dtype = DType::f32;  ///< If it has half precision, the results are rounded to that, though they stay f32.
+  Location location;         ///< Of the planes.
 
   /// The row of a component's plane that serves the frame's row `y`.
   const std::uint8_t* row(int component, int y) const {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/gpu_access.h"
 #include "device/run_control.h"
 #include "device/weight_store.h"
 #include "graph/graph.h"
@@ -25,10 +26,16 @@ class Stream {
  public:
   virtual ~Stream() = default;
 
-  /// Runs a plan of this stream's device. The tensors are dense and have the graph's types. If `profile` is given, the
-  /// plan's steps are timed and added to it.
+  /// Runs a plan of this stream's device. The tensors are dense and have the graph's types, and each lies on the host
+  /// or on the device. If `profile` is given, the plan's steps are timed and added to it.
   virtual void run(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                    std::vector<StepProfile>* profile) = 0;
+
+  /// Lets `body` queue work on the GPU, and waits for that work.
+  virtual void lend(FunctionRef<void(GpuAccess&)> /*body*/) { fail(ErrorCode::device, "the device is not a GPU"); }
+
+  /// The `cudaStream_t`, if there is one.
+  virtual void* handle() const { return nullptr; }
 
   RunControl& control() { return control_; }
 
@@ -51,6 +58,17 @@ class Device {
   virtual std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const = 0;
 
   virtual std::unique_ptr<Stream> open_stream() const = 0;
+
+  /// Where the device's own memory is.
+  virtual Location location() const { return {}; }
+
+  /// Memory there, for a result.
+  virtual Buffer allocate(size_t bytes) const { return Buffer::allocate(bytes); }
+
+  virtual GpuMemory gpu_memory() const { return {}; }
+
+  /// Frees memory that is only kept for reuse.
+  virtual void trim() const {}
 };
 
 }  // namespace tercel

@@ -59,7 +59,8 @@ struct HostCall {
   std::span<const Datum> inputs;  ///< On the host, in the model's own types; not to be written to.
   /// Runs one of the node's subgraphs, with plans that are cached like the model's own.
   std::function<std::vector<Datum>(const SourceGraph&, std::vector<Datum>)> run;
-  int threads = 1;  ///< The most that the node may use.
+  int threads = 1;           ///< The most that the node may use.
+  GpuAccess* gpu = nullptr;  ///< For a node that `runs_on_gpu`, in a model on one. The inputs are then there instead.
 
   /// Throws if that input is absent or a sequence.
   const Tensor& tensor(size_t index) const;
@@ -77,6 +78,9 @@ struct SourceOperator {
 
   /// For a node that has to `execute`: its results' types, where those follow from its inputs' types.
   std::function<std::vector<TensorType>(NodeLowering&)> outline;
+
+  /// Whether `execute` can take tensors that lie on a GPU.
+  bool runs_on_gpu = false;
 };
 
 struct SourceNode {

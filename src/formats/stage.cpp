@@ -101,7 +101,7 @@ class StageLowering final : ElementSource {
       if (leaf == nullptr) continue;
       Premise& premise = stage_.premises[premise_of_input_[leaf->index]];
       if (!premise.elements.empty()) continue;
-      for (const Tensor& tensor : items(arrived_[premise.edge])) premise.elements.push_back(tensor.clone());
+      for (const Tensor& tensor : items(arrived_[premise.edge])) premise.elements.push_back(tensor.to({}).clone());
     }
     std::vector<Tensor> inputs;
     for (const Premise& premise : stage_.premises) {
@@ -126,8 +126,9 @@ bool Premise::holds_for(const Datum& datum) const {
   const auto has_type = [](const Tensor& tensor, const TensorType& type) {
     return tensor.dtype() == type.dtype && tensor.shape() == type.shape;
   };
+  const auto has_elements = [](const Tensor& tensor, const Tensor& known) { return identical(tensor.to({}), known); };
   return datum.index() == types.index() && std::ranges::equal(items(datum), items(types), has_type) &&
-         (elements.empty() || std::ranges::equal(items(datum), elements, identical));
+         (elements.empty() || std::ranges::equal(items(datum), elements, has_elements));
 }
 
 Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived) {

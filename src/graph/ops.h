@@ -16,6 +16,7 @@
 
 namespace tercel {
 
+class GpuAccess;
 class Team;
 class Value;
 using Operands = std::span<const Value>;
@@ -430,13 +431,14 @@ struct Custom {
   struct Site {
     Team* team = nullptr;  ///< The run's. Without one, the function may form its own, of up to `threads`.
     int threads = 1;
-    void* stream = nullptr;
+    GpuAccess* gpu = nullptr;  ///< Null if the tensors are on the host.
   };
 
   static constexpr std::string_view name = "Custom";
   std::function<void(std::span<const Tensor> operands, const Tensor& result, const Site&)> function;
   Fingerprint identity;
   TensorType type;
+  bool runs_on_gpu = false;
   void fields(auto& field) const { field("identity", identity); }
   TensorType infer(Operands /*in*/) const { return type; }
 };

@@ -3,34 +3,23 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/elements.h"
+#include "base/location.h"
 
 namespace tercel {
 namespace {
+
+/// What one stage hands to the next stays on the device, unless it is so small that it may be a shape or a condition.
+constexpr size_t kLargestForHost = 256;
 
 bool fits(const Tensor& tensor, const Port& port) {
   const auto allowed = [](int64_t size, int64_t declared) { return declared == kDynamic || size == declared; };
   return tensor.dtype() == port.dtype && (!port.shape || std::ranges::equal(tensor.shape(), *port.shape, allowed));
 }
 
-void require_host(const Tensor& tensor, std::string_view name) {
-  require_argument(tensor.buffer().location().kind == Location::Kind::host,
-                   "'{}' is on a device, but this model runs on the host", name);
-}
-
 bool overlap(const Tensor& a, const Tensor& b) {
   const std::less before;
   return !a.empty() && !b.empty() && before(a.data(), b.data() + b.byte_size()) &&
          before(b.data(), a.data() + a.byte_size());
-}
-
-/// Makes `tensor` one of this type, in its own memory if that is large enough and nobody else holds it.
-const Tensor& recycle(Tensor& tensor, const TensorType& type) {
-  // Counting through a copy orders this thread after whichever released the buffer last.
-  const bool unshared = std::shared_ptr(tensor.buffer().owner()).use_count() == 2;
-  const size_t size = type.byte_size();
-  const bool suits = size <= tensor.buffer().size() && size >= tensor.buffer().size() / 2;
-  return tensor = unshared && suits ? Tensor(type.dtype, type.shape, tensor.buffer()) : Tensor(type.dtype, type.shape);
 }
 
 Tensor checked(const Tensor& supplied, const TensorType& type, std::string_view name) {
@@ -41,10 +30,12 @@ Tensor checked(const Tensor& supplied, const TensorType& type, std::string_view 
 
 }  // namespace
 
-Binding::Binding(const Network::State& network, const FrameInputs& frame_inputs, Executor executor)
+Binding::Binding(const Network::State& network, const FrameInputs& frame_inputs, Executor executor,
+                 bool keeps_on_device)
     : network_(network),
       graph_(network.source->graph),
       executor_(std::move(executor)),
+      keeps_on_device_(keeps_on_device),
       inputs_(graph_.inputs.size()),
       batches_(graph_.inputs.size()),
       outputs_(graph_.outputs.size()),
@@ -65,7 +56,7 @@ void Binding::set_input(std::string_view name, Tensor tensor) {
     if (!fits(tensor, port)) {
       fail(ErrorCode::invalid_argument, "input '{}' should be {}, got {}", name, describe(port), type_of(tensor));
     }
-    require_host(tensor, name);
+    require_reachable(tensor.buffer().location(), name);
     inputs_[index] = std::move(tensor);
   };
   with_context(check, "{}", network_.source->name);
@@ -75,6 +66,7 @@ void Binding::set_frames(std::string_view name, std::span<const FrameRegion> fra
   const auto check = [&] {
     std::optional<FrameBatch>& batch = batches_[find_port(network_.inputs, name, "input")];
     if (!batch) fail(ErrorCode::invalid_argument, "input '{}' takes no frames, since it has no pre-processing", name);
+    for (const FrameRegion& source : frames) require_reachable(source.frame.location(), name);
     with_context([&] { batch->assign(frames); }, "input '{}'", name);
   };
   with_context(check, "{}", network_.source->name);
@@ -82,7 +74,7 @@ void Binding::set_frames(std::string_view name, std::span<const FrameRegion> fra
 
 void Binding::set_output(std::string_view name, Tensor tensor) {
   const auto check = [&] {
-    require_host(tensor, name);
+    require_reachable(tensor.buffer().location(), name);
     outputs_[find_port(network_.outputs, name, "output")].supplied = std::move(tensor);
   };
   with_context(check, "{}", network_.source->name);
@@ -135,7 +127,8 @@ Tensor Binding::place(EdgeId edge, const TensorType& type) {
   if (index < outputs_.size() && outputs_[index].supplied) {
     return checked(*outputs_[index].supplied, type, network_.outputs[index].name);
   }
-  return recycle(allocated_[edge], type);
+  return recycle(allocated_[edge], type,
+                 index < outputs_.size() ? keeps_on_device_ : type.byte_size() > kLargestForHost);
 }
 
 // A result that no plan wrote for this output may be a weight or the caller's input, so the caller gets a copy.
@@ -152,9 +145,27 @@ void Binding::deliver(size_t index) {
   } else if (written != allocated_.end() && written->second.data() == tensor->data()) {
     output.result = *tensor;
   } else {
-    output.result = recycle(output.spare, type_of(*tensor));
+    output.result = recycle(output.spare, type_of(*tensor), keeps_on_device_);
   }
-  if (output.result->data() != tensor->data()) convert_elements(*tensor, *output.result);
+  if (output.result->data() != tensor->data()) executor_.copy(*tensor, *output.result);
+}
+
+const Tensor& Binding::recycle(Tensor& tensor, const TensorType& type, bool on_device) const {
+  const Device& device = executor_.device();
+  const Buffer& old = tensor.buffer();
+  // Counting through a copy orders this thread after whichever released the buffer last.
+  const bool unshared = std::shared_ptr(old.owner()).use_count() == 2;
+  const size_t size = type.byte_size();
+  const bool suits =
+      size <= old.size() && size >= old.size() / 2 && old.location() == (on_device ? device.location() : Location());
+  if (unshared && suits) return tensor = Tensor(type.dtype, type.shape, old);
+  return tensor = Tensor(type.dtype, type.shape, on_device ? device.allocate(size) : Buffer::allocate(size));
+}
+
+void Binding::require_reachable(Location location, std::string_view name) const {
+  const Location own = executor_.device().location();
+  require_argument(is_host(location) || location == own, "'{}' is on {}, but this model runs on {}", name, location,
+                   own);
 }
 
 void Binding::require_no_overlap() const {

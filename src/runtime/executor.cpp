@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include "base/elements.h"
+#include "base/location.h"
 #include "base/stopwatch.h"
 
 namespace tercel {
@@ -72,7 +74,7 @@ void Executor::execute(const SourceGraph& graph, const SourceNode& node, std::sp
   };
   const HostCall call{node, inputs, run_timed, stream_->control().allowed_threads(plans_.device().threads())};
   const auto body = [&] {
-    std::vector<Datum> outputs = node.meaning->execute(call);
+    std::vector<Datum> outputs = call_in_place(call, inputs);
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (node.outputs[index] == kNoEdge) continue;
       require(index < outputs.size(), "the operator has no output {}", index);
@@ -84,8 +86,37 @@ void Executor::execute(const SourceGraph& graph, const SourceNode& node, std::sp
     profile->push_back({.node = node.name,
                         .kernel = node.op,
                         .seconds = stopwatch.seconds() - seconds_in_subgraphs,
-                        .reference = node.own_meaning == nullptr});
+                        .reference = node.own_meaning == nullptr,
+                        .on_host = !is_host(device().location()) && !node.meaning->runs_on_gpu});
   }
+}
+
+std::vector<Datum> Executor::call_in_place(HostCall call, std::span<Datum> inputs) {
+  const SourceOperator& meaning = *call.node.meaning;
+  if (is_host(device().location())) return meaning.execute(call);
+  if (!meaning.runs_on_gpu) {
+    for (Datum& input : inputs) input = map_items(input, [](const Tensor& tensor) { return tensor.to({}); });
+    return meaning.execute(call);
+  }
+  const std::vector<Datum> originals(inputs.begin(), inputs.end());  // Their uploads read them later.
+  std::vector<Datum> outputs;
+  stream_->lend([&](GpuAccess& gpu) {
+    const auto upload = [&](const Tensor& tensor) {
+      if (!is_host(tensor.buffer().location())) return tensor;
+      Tensor copy(tensor.dtype(), tensor.shape(), gpu.allocate(tensor.byte_size()));
+      gpu.copy(copy.data(), tensor.data(), tensor.byte_size());
+      return copy;
+    };
+    for (Datum& input : inputs) input = map_items(input, upload);
+    call.gpu = &gpu;
+    outputs = meaning.execute(call);
+  });
+  return outputs;
+}
+
+void Executor::copy(const Tensor& from, const Tensor& to) {
+  if (is_host(from.buffer().location()) && is_host(to.buffer().location())) return convert_elements(from, to);
+  stream_->lend([&](GpuAccess& gpu) { gpu.copy(to.data(), from.data(), from.byte_size()); });
 }
 
 std::vector<Datum> Executor::run_subgraph(const SourceGraph& graph, std::vector<Datum> arguments,

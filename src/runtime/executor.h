@@ -18,11 +18,19 @@ class Executor {
   /// `edges` comes with the graph's inputs and leaves with its outputs. Steps are added to `profile` if it is given.
   void run(const SourceGraph& graph, std::span<Datum> edges, Placement place, std::vector<StepProfile>* profile);
 
+  const Device& device() const { return plans_.device(); }
+  void* stream() const { return stream_->handle(); }
+
+  /// Between tensors of one type, each on the host or on the device.
+  void copy(const Tensor& from, const Tensor& to);
+
  private:
   void run_stage(const CompiledStage& stage, std::span<Datum> edges, Placement place,
                  std::vector<StepProfile>* profile);
   void execute(const SourceGraph& graph, const SourceNode& node, std::span<Datum> edges,
                std::vector<StepProfile>* profile);
+  /// Gives the node its inputs where it can read them.
+  std::vector<Datum> call_in_place(HostCall call, std::span<Datum> inputs);
   std::vector<Datum> run_subgraph(const SourceGraph& graph, std::vector<Datum> arguments,
                                   std::vector<StepProfile>* profile);
 

@@ -128,7 +128,8 @@ FrameJob job_for(const Preprocess& settings, const FrameRegion& source) {
                .mean = settings.mean,
                .std = settings.std,
                .divisor = settings.divisor,
-               .dtype = settings.dtype};
+               .dtype = settings.dtype,
+               .location = source.frame.location()};
   std::ranges::copy(source.frame.planes(), job.planes.begin());
   return job;
 }

@@ -6,7 +6,7 @@ namespace {
 
 std::unique_ptr<Binding> take_binding(Model::State& model) {
   const std::scoped_lock lock(model.idle_mutex);
-  if (model.idle.empty()) return std::make_unique<Binding>(model.new_binding());
+  if (model.idle.empty()) return std::make_unique<Binding>(model.new_binding(model.device->open_stream()));
   std::unique_ptr<Binding> binding = std::move(model.idle.back());
   model.idle.pop_back();
   return binding;
@@ -40,7 +40,7 @@ void attach_preprocessing(Model::State& model, const std::map<std::string, Prepr
 }  // namespace
 
 Model::Model(Network network, const ModelOptions& options)
-    : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options))) {
+    : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options), options.keep_on_device)) {
   if (!options.preprocess.empty()) attach_preprocessing(*state_, options.preprocess);
   const SourceModel& source = *state_->network->source;
   if (auto types = state_->network->static_input_types()) {
@@ -62,6 +62,18 @@ const std::map<std::string, std::string>& Model::metadata() const { return state
 const std::map<std::string, Preprocess>& Model::preprocess() const { return state_->preprocess; }
 
 int Model::threads() const { return state_->device->threads(); }
+
+Location Model::location() const { return state_->device->location(); }
+
+GpuMemory Model::gpu_memory() const { return state_->device->gpu_memory(); }
+
+void Model::trim() const {
+  {
+    const std::scoped_lock lock(state_->idle_mutex);
+    state_->idle.clear();
+  }
+  state_->device->trim();
+}
 
 std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const { return run(inputs, {}); }
 

@@ -11,16 +11,19 @@
 namespace tercel {
 
 struct Model::State {
-  State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened)
-      : network(std::move(snapshot)), device(std::move(opened)), plans(*device) {}
+  State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened, bool keeps)
+      : network(std::move(snapshot)), device(std::move(opened)), plans(*device), keeps_on_device(keeps) {}
 
-  Binding new_binding() { return {*network, frame_inputs, Executor(plans, device->open_stream())}; }
+  Binding new_binding(std::unique_ptr<Stream> stream) {
+    return {*network, frame_inputs, Executor(plans, std::move(stream)), keeps_on_device};
+  }
 
   std::shared_ptr<const Network::State> network;
   std::map<std::string, Preprocess> preprocess;
   FrameInputs frame_inputs;
   std::unique_ptr<Device> device;
   PlanCache plans;
+  bool keeps_on_device;
 
   /// `Model::run` reuses these, since fresh working memory costs a page fault for every 4 KB.
   std::mutex idle_mutex;

@@ -185,6 +185,8 @@ class LibraryKernel final : public Kernel {
     return specs;
   }
 
+  bool runs_on_gpu() const override { return op_.runs_on_gpu != 0; }
+
  private:
   const tercel_operator& op_;
   std::vector<std::string> outputs_;

@@ -5,6 +5,7 @@
 
 #include "base/brief_buffer.h"
 #include "base/dtype.h"
+#include "base/location.h"
 #include "base/shape.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
@@ -159,7 +160,8 @@ void Preprocess::operator()(std::span<const FrameRegion> sources, const Tensor& 
   require_argument(type_of(result) == result_type(*this, shape),
                    "the result is {}, but the tensor supplied for it is {}", result_type(*this, shape),
                    type_of(result));
-  require_argument(result.buffer().location().kind == Location::Kind::host, "the result must be on the host");
+  require_on_host(result.buffer().location(), "the result");
+  for (const FrameRegion& source : sources) require_on_host(source.frame.location(), "the frame");
   const int64_t elements = shape.elements() / shape[0];
   for (int64_t index = 0; index < shape[0]; ++index) {
     const FrameJob job = job_for(*this, sources[index]);

@@ -11,7 +11,7 @@ struct Request::State {
   State(std::shared_ptr<Model::State> owner, std::unique_ptr<Stream> stream)
       : model(std::move(owner)),
         control(stream->control()),
-        binding(*model->network, model->frame_inputs, Executor(model->plans, std::move(stream))),
+        binding(model->new_binding(std::move(stream))),
         lane(std::make_shared<Lane>([this] { binding.run(nullptr); }, control)) {}
 
   /// The binding, for anything but a run.
@@ -57,6 +57,8 @@ void Request::limit_threads(int threads) {
   state_->lane->require_idle();
   state_->control.thread_limit = threads == 0 ? RunControl::kUnlimited : threads;
 }
+
+void* Request::stream() const { return state_->binding.stream(); }
 
 void Request::run() {
   state_->lane->run([&] { state_->binding.run(nullptr); });

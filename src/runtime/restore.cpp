@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "base/location.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
 
@@ -21,7 +22,8 @@ class Levels {
     require_argument(!target.empty(), "the target frame is empty");
     require_argument(is_float(image.dtype()) || image.dtype() == DType::u8,
                      "a picture has a floating type or u8, got {}", type_of(image));
-    require_argument(image.buffer().location().kind == Location::Kind::host, "the image must be on the host");
+    require_on_host(image.buffer().location(), "the image");
+    require_on_host(target.location(), "the target frame");
     const Shape shape = image.shape().rank() == 3 ? with_rank(image.shape(), 4) : image.shape();
     const auto expected = [&](int64_t channels) {
       return is_planar() ? Shape{1, channels, target.height(), target.width()}
@@ -274,6 +276,7 @@ void Preprocess::restore(const Tensor& image, const Frame& target) const { resto
 
 void Preprocess::restore(const Tensor& image, const Frame& target, const Frame& source) const {
   check();
+  require_on_host(source.location(), "the source frame");
   const Levels levels(*this, image, target);
   FrameWriter writer(target);
   const ColorModel from = source.empty() ? ColorModel::grey : traits_of(source.format()).model;

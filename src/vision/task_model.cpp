@@ -44,6 +44,7 @@ int64_t largest_batch(const Network& network, const Recipe::State& recipe) {
 
 ModelOptions taking_frames(ModelOptions options, const Recipe& recipe) {
   if (recipe.task() != Task::filter) options.preprocess[recipe.input()] = recipe.preprocess();
+  options.keep_on_device = false;  // Results are decoded on the host.
   return options;
 }
 

@@ -34,7 +34,7 @@ Buffer ie_blob::bytes() const {
 namespace {
 
 std::unique_ptr<ie_blob> described(const tensor_desc_t& description) {
-  const Precision& precision = find_precision(description.precision);
+  const ie::Precision& precision = find_precision(description.precision);
   require(precision.bits > 0, "a blob cannot have the precision {}", precision.name);
   const Shape dims = to_shape(description.dims);
   require_layout(description.layout, dims.rank());

@@ -17,7 +17,7 @@ std::map<std::string, Conversion> conversions_for(const PortList& chosen, const 
     const Port& port = ports[info.index];
     require(is_static(port), "'{}' is {}, and this API needs fixed sizes: reshape the network first", info.name,
             describe(port));
-    const Precision& precision = find_precision(info.precision);
+    const ie::Precision& precision = find_precision(info.precision);
     require(precision.dtype || info.precision == precision_of(port.dtype), Status::not_implemented,
             "'{}' cannot have the precision {}", info.name, precision.name);
     require(!info.takes_frames() || info.dims.rank() == 4, "'{}' is {}, so it cannot take pictures", info.name,

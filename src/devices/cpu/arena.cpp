@@ -1,12 +1,11 @@
 #include "devices/cpu/arena.h"
 
 #include <algorithm>
-#include <map>
+
+#include "device/arena_layout.h"
 
 namespace tercel::cpu {
 
-// Each buffer takes the lowest gap that it fits, so a network keeps returning to the same memory, which is in the
-// cache.
 size_t lay_out_arena(std::span<const std::unique_ptr<Step>> steps, std::span<BufferSlot> buffers) {
   constexpr int64_t kCacheLine = 64;
   std::vector<std::vector<BufferId>> used(steps.size());
@@ -18,9 +17,8 @@ size_t lay_out_arena(std::span<const std::unique_ptr<Step>> steps, std::span<Buf
     for (const BufferId id : used[step]) last_step[id] = step;
   }
 
-  std::map<size_t, size_t> taken;  // From each start to its end.
+  ArenaLayout layout(kCacheLine);
   std::vector<bool> placed(buffers.size());
-  size_t size = 0;
   for (size_t step = 0; step < steps.size(); ++step) {
     // Writing over an operand spares the cache from fetching the result's old bytes.
     for (const BufferId spent : steps[step]->spent_buffers()) {
@@ -34,18 +32,13 @@ size_t lay_out_arena(std::span<const std::unique_ptr<Step>> steps, std::span<Buf
     for (const BufferId id : used[step]) {
       if (placed[id]) continue;
       placed[id] = true;
-      const size_t bytes = round_up(buffers[id].bytes, kCacheLine);
-      size_t start = 0;
-      for (auto next = taken.begin(); next != taken.end() && next->first < start + bytes; ++next) start = next->second;
-      if (start + bytes > size_t{1} << 60) fail(ErrorCode::out_of_memory, "the model's tensors are too large");
-      buffers[id].place = start;
-      size = std::max(size, taken[start] = start + bytes);
+      buffers[id].place = layout.take(buffers[id].bytes);
     }
     for (const BufferId id : used[step]) {
-      if (last_step[id] == step) taken.erase(buffers[id].place);
+      if (last_step[id] == step) layout.give_back(buffers[id].place);
     }
   }
-  return size;
+  return layout.size();
 }
 
 }  // namespace tercel::cpu

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
 
 #include "base/function_ref.h"
 
@@ -81,6 +80,15 @@ class Driver {
 
   /// Waits for the work on every stream, ours or not.
   virtual void finish() = 0;
+};
+
+/// What a plugin exports, as `tercel_cuda_plugin`.
+struct Plugin {
+  /// Always first. The rest, and all of the above, may differ from one release to the next.
+  const char* release;
+
+  /// Throws if there is no driver, or no such GPU.
+  std::unique_ptr<Driver> (*open)(int index);
 };
 
 }  // namespace tercel::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/gpu_access.h"
 #include "base/team.h"
 
 namespace tercel {
@@ -20,17 +21,20 @@ const Tensor& KernelContext::input(size_t index) const {
 
 Tensor KernelContext::output(size_t index, DType dtype, const Shape& shape) {
   require_argument(dtype <= DType::f64, "the type for output {} is not one of DType's", index);
-  if (index >= state_.outputs.size()) return {dtype, shape};
-  auto& [tensor, asked_for] = state_.outputs[index];
-  if (!tensor) tensor.emplace(dtype, shape);
   const TensorType wanted{dtype, shape};
+  const auto allocate = [&, gpu = state_.site.gpu] {
+    return gpu != nullptr ? Tensor(dtype, shape, gpu->allocate(wanted.byte_size())) : Tensor(dtype, shape);
+  };
+  if (index >= state_.outputs.size()) return allocate();
+  auto& [tensor, asked_for] = state_.outputs[index];
+  if (!tensor) tensor = allocate();
   require_argument(type_of(*tensor) == wanted, "the kernel asks for output {} as {}, but {} {}", index, wanted,
                    asked_for ? "has already made it" : "its shape rule said", type_of(*tensor));
   asked_for = true;
   return *tensor;
 }
 
-void* KernelContext::stream() const { return state_.site.stream; }
+void* KernelContext::stream() const { return state_.site.gpu != nullptr ? state_.site.gpu->stream() : nullptr; }
 
 int KernelContext::threads() const { return state_.site.team ? state_.site.team->size() : state_.site.threads; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/gpu_access.h"
 #include "formats/custom/context.h"
 #include "formats/lowering.h"
 #include "reference/reference.h"
@@ -63,6 +64,8 @@ class BoundKernel : public std::enable_shared_from_this<BoundKernel> {
     require_argument(kernel_ != nullptr, "the operator made no kernel");
   }
 
+  bool runs_on_gpu() const { return kernel_->runs_on_gpu(); }
+
   std::vector<TensorType> outline(const NodeLowering& node) const {
     std::vector<std::optional<TensorSpec>> inputs(node.input_count());
     for (size_t index = 0; index < inputs.size(); ++index) {
@@ -98,15 +101,17 @@ class BoundKernel : public std::enable_shared_from_this<BoundKernel> {
                                                          const Custom::Site& site) {
       self->run_planned(in, *block, out, site);
     };
-    const Value whole(Custom{call, identity(-1), block->type()}, operands);
+    const Value whole(Custom{call, identity(-1), block->type(), runs_on_gpu()}, operands);
     if (node.output_count() == 1) return Lowered::exactly({whole});
 
     std::vector<Traced> outputs;
     for (int index = 0; index < std::ssize(block->parts()); ++index) {
-      const auto extract = [block, index](std::span<const Tensor> in, const Tensor& out, const Custom::Site&) {
-        std::copy_n(block->part(in[0], index).data(), out.byte_size(), out.data());
+      const auto extract = [block, index](std::span<const Tensor> in, const Tensor& out, const Custom::Site& site) {
+        const std::byte* part = block->part(in[0], index).data();
+        if (site.gpu != nullptr) return site.gpu->copy(out.data(), part, out.byte_size());
+        std::copy_n(part, out.byte_size(), out.data());
       };
-      outputs.emplace_back(Value(Custom{extract, identity(index), block->parts()[index]}, {whole}));
+      outputs.emplace_back(Value(Custom{extract, identity(index), block->parts()[index], true}, {whole}));
     }
     return Lowered::exactly(std::move(outputs));
   }
@@ -117,7 +122,8 @@ class BoundKernel : public std::enable_shared_from_this<BoundKernel> {
       if (call.has_input(index)) inputs[index] = &call.tensor(index);
     }
     std::vector<Datum> results;
-    for (const auto& output : run(std::move(inputs), Outputs(info_.outputs.size()), {.threads = call.threads})) {
+    const Custom::Site site{.threads = call.threads, .gpu = call.gpu};
+    for (const auto& output : run(std::move(inputs), Outputs(info_.outputs.size()), site)) {
       results.push_back(output.tensor ? Datum(*output.tensor) : Datum());
     }
     return results;
@@ -187,7 +193,8 @@ void attach_kernel(const Operators::Entry& entry, NodeInfo info, SourceNode& nod
   node.own_meaning = std::make_shared<const SourceOperator>(
       SourceOperator{.lower = [kernel](NodeLowering& lowering) { return kernel->lower(lowering); },
                      .execute = [kernel](const HostCall& call) { return kernel->execute(call); },
-                     .outline = [kernel](NodeLowering& lowering) { return kernel->outline(lowering); }});
+                     .outline = [kernel](NodeLowering& lowering) { return kernel->outline(lowering); },
+                     .runs_on_gpu = kernel->runs_on_gpu()});
   node.meaning = node.own_meaning.get();
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include "base/location.h"
+
 namespace tercel {
 namespace {
 
@@ -46,6 +48,7 @@ void blend(SampleType type, std::byte* row, int64_t first, int step, std::span<c
 Canvas::Canvas(const Frame& frame)
     : frame_(frame), format_(traits_of(frame.format())), from_rgb_(from_rgb(frame, format_)) {
   require_argument(!frame.empty(), "the frame is empty");
+  require_on_host(frame.location(), "a frame to draw on");
 }
 
 void Canvas::paint(const Region& region, std::span<const std::uint8_t> values, float opacity,
