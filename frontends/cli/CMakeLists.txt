@@ -4,8 +4,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libav REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample libswscale)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp media/*.cpp)
 add_executable(tercel_cli ${sources})
+target_include_directories(tercel_cli PRIVATE .)
 target_link_libraries(tercel_cli PRIVATE tercel::tercel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav)
 # Parsing the command line needs no speed, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "media/write_options.h"
 #include "model_arguments.h"
 #include "tercel/recipe.h"
-#include "write_options.h"
 
 /// The commands. Each throws on a failure that ends it, and otherwise returns its exit status.
 namespace tercel::cli {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "failure.h"
-#include "frames.h"
-#include "image.h"
 #include "interruption.h"
+#include "media/frames.h"
+#include "media/image.h"
 #include "tercel/draw.h"
 #include "text.h"
 

@@ -9,8 +9,8 @@
 
 #include "commands.h"
 #include "feed.h"
+#include "media/writer.h"
 #include "progress.h"
-#include "writer.h"
 
 namespace tercel::cli {
 

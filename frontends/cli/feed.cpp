@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "failure.h"
-#include "frames.h"
+#include "media/frames.h"
 
 namespace tercel::cli {
 

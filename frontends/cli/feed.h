@@ -7,7 +7,7 @@
 #include <string>
 
 #include "answer.h"
-#include "reader.h"
+#include "media/reader.h"
 #include "sources.h"
 
 namespace tercel::cli {

@@ -8,16 +8,14 @@
 #include <utility>
 
 #include "failure.h"
+#include "media/extensions.h"
+#include "media/writer.h"
 #include "text.h"
-#include "writer.h"
 
 namespace tercel::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// With some that libav may be unable to read: they are better reported than passed over.
-constexpr const char* kPictureExtensions = "avif,bmp,heic,heif,jfif,jpeg,jpg,jxl,pgm,png,ppm,tif,tiff,webp";
 
 using FileIdentity = std::pair<dev_t, ino_t>;
 
@@ -50,7 +48,7 @@ void add_folder(const fs::path& folder, const fs::path& relative, std::optional<
     if (is_folder(entry)) {
       if (!entry.is_symlink() && identify(entry) != output_folder)
         add_folder(entry, relative / name, output_folder, sources);
-    } else if (names_picture(name) || av_match_ext(name.c_str(), kVideoExtensions)) {
+    } else if (names_picture(name) || names_video(name)) {
       sources.push_back({entry.path(), relative / name});
     }
   }
@@ -71,8 +69,6 @@ void place_outputs(std::vector<Source>& sources, bool single, const fs::path& ou
 }
 
 }  // namespace
-
-bool names_picture(const std::string& name) { return av_match_ext(name.c_str(), kPictureExtensions); }
 
 std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output) {
   if (output && output->empty()) fail<UsageError>("the output's name is empty");

@@ -7,12 +7,6 @@
 
 namespace tercel::cli {
 
-inline constexpr const char* kVideoExtensions =
-    "3gp,avi,flv,gif,h264,h265,hevc,m2ts,m4v,mjpeg,mjpg,mkv,mov,mp4,mpeg,mpg,mts,mxf,nut,ogv,ts,webm,wmv,y4m";
-
-/// Whether the name's extension is a picture's.
-bool names_picture(const std::string& name);
-
 /// A picture or a video to process.
 struct Source {
   std::string name;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "libav.h"
+#include "media/libav.h"
 
 /// libav's pictures in memory. They are called images here, and the library's own are frames.
 namespace tercel::cli {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "libav.h"
+#include "media/libav.h"
 
 /// What video and audio share of decoding and encoding.
 namespace tercel::cli {

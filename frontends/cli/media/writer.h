@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "reader.h"
-#include "write_options.h"
+#include "media/reader.h"
+#include "media/write_options.h"
 
 namespace tercel::cli {
 

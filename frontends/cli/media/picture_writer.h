@@ -1,6 +1,6 @@
 #pragma once
 
-#include "writer.h"
+#include "media/writer.h"
 
 namespace tercel::cli {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "libav.h"
+#include "media/libav.h"
 
 namespace tercel::cli {
 

@@ -1,4 +1,4 @@
-#include "picture_file.h"
+#include "media/picture_file.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reader.h"
+#include "media/reader.h"
 
 namespace tercel::cli {
 

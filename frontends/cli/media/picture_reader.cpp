@@ -1,13 +1,13 @@
-#include "picture_reader.h"
+#include "media/picture_reader.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "failure.h"
-#include "frames.h"
-#include "image.h"
-#include "orientation.h"
-#include "picture_file.h"
+#include "media/frames.h"
+#include "media/image.h"
+#include "media/orientation.h"
+#include "media/picture_file.h"
 
 namespace tercel::cli {
 namespace {

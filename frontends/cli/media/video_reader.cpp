@@ -1,13 +1,13 @@
-#include "video_reader.h"
+#include "media/video_reader.h"
 
 #include <map>
 #include <span>
 #include <utility>
 
-#include "codec.h"
 #include "failure.h"
-#include "frames.h"
-#include "orientation.h"
+#include "media/codec.h"
+#include "media/frames.h"
+#include "media/orientation.h"
 
 namespace tercel::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "libav.h"
+#include "media/libav.h"
 
 namespace tercel::cli {
 

@@ -1,11 +1,11 @@
-#include "frames.h"
+#include "media/frames.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "failure.h"
-#include "image.h"
+#include "media/image.h"
 
 namespace tercel::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "writer.h"
+#include "media/writer.h"
 
 #include <utility>
 
 #include "failure.h"
-#include "picture_writer.h"
-#include "video_writer.h"
+#include "media/picture_writer.h"
+#include "media/video_writer.h"
 
 namespace tercel::cli {
 

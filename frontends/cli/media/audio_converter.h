@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "codec.h"
-#include "reader.h"
+#include "media/codec.h"
+#include "media/reader.h"
 
 namespace tercel::cli {
 

@@ -1,4 +1,4 @@
-#include "orientation.h"
+#include "media/orientation.h"
 
 extern "C" {
 #include <libavutil/imgutils.h>
@@ -10,7 +10,7 @@ extern "C" {
 #include <cstring>
 #include <utility>
 
-#include "image.h"
+#include "media/image.h"
 
 namespace tercel::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "picture_writer.h"
+#include "media/picture_writer.h"
 
 #include <array>
 #include <utility>
 
-#include "encoder.h"
 #include "failure.h"
 #include "files.h"
+#include "media/encoder.h"
 
 namespace tercel::cli {
 namespace {

@@ -1,14 +1,14 @@
-#include "video_writer.h"
+#include "media/video_writer.h"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "audio_converter.h"
-#include "encoder.h"
 #include "failure.h"
 #include "files.h"
-#include "sources.h"
+#include "media/audio_converter.h"
+#include "media/encoder.h"
+#include "media/extensions.h"
 
 namespace tercel::cli {
 namespace {
@@ -151,7 +151,7 @@ class VideoWriter final : public Writer {
 
 const AVOutputFormat* video_container_for(const std::filesystem::path& path) {
   // libav's own guess also yields playlists, numbered pictures, and sound with a cover.
-  if (!av_match_ext(path.c_str(), kVideoExtensions)) return nullptr;
+  if (!names_video(path)) return nullptr;
   return av_guess_format(nullptr, ("video" + path.extension().string()).c_str(), nullptr);
 }
 

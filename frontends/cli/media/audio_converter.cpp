@@ -1,4 +1,4 @@
-#include "audio_converter.h"
+#include "media/audio_converter.h"
 
 #include <algorithm>
 #include <array>

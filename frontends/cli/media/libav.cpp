@@ -1,4 +1,4 @@
-#include "libav.h"
+#include "media/libav.h"
 
 #include <array>
 #include <cstdarg>

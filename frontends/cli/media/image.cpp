@@ -1,4 +1,4 @@
-#include "image.h"
+#include "media/image.h"
 
 #include <string_view>
 

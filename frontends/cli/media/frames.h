@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "libav.h"
+#include "media/libav.h"
 #include "tercel/frame.h"
 
 /// Between libav's images and the library's frames. Neither way copies a pixel.

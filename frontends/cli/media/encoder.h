@@ -1,8 +1,8 @@
 #pragma once
 
-#include "codec.h"
-#include "image.h"
-#include "write_options.h"
+#include "media/codec.h"
+#include "media/image.h"
+#include "media/write_options.h"
 
 namespace tercel::cli {
 

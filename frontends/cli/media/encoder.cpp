@@ -1,4 +1,4 @@
-#include "encoder.h"
+#include "media/encoder.h"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
-#include "reader.h"
+#include "media/reader.h"
 
 #include <utility>
 
 #include "failure.h"
-#include "picture_file.h"
-#include "picture_reader.h"
-#include "video_reader.h"
+#include "media/picture_file.h"
+#include "media/picture_reader.h"
+#include "media/video_reader.h"
 
 namespace tercel::cli {
 

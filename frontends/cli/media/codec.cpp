@@ -1,7 +1,7 @@
-#include "codec.h"
+#include "media/codec.h"
 
 #include "failure.h"
-#include "image.h"
+#include "media/image.h"
 
 namespace tercel::cli {
 
