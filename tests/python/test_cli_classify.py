@@ -82,6 +82,31 @@ def test_other_lossless_formats_are_exact(pixels_seen, name, mode, options):
     assert_array_equal(pixels_seen(name), picture.convert("RGB"))
 
 
+@pytest.mark.parametrize("black", [None, 0, 16])
+def test_ycbcr_tiff_has_the_range_that_it_states(pixels_seen, black):
+    tags = {} if black is None else {0x214: [black, 235 if black else 255, 128, 240, 128, 240]}
+    Image.new("YCbCr", (40, 24), (38, 128, 128)).save("p.tif", tiffinfo=tags, compression="tiff_lzw")
+    assert_allclose(pixels_seen("p.tif"), 26 if black else 38, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("mode", "options", "kind"),
+    [
+        ("RGB", {"compression": "jpeg"}, "compressed as JPEG"),
+        ("L", {"compression": "jpeg"}, "compressed as JPEG"),
+        ("RGB", {"compression": "zstd"}, "Zstandard"),
+        ("RGB", {"big_tiff": True}, "BigTIFF"),
+        ("F", {}, "floating"),
+        ("I", {}, "32-bit"),
+    ],
+    ids=str,
+)
+def test_a_tiff_that_would_be_misread_is_refused(cli, mode, options, kind):
+    noise().convert(mode).save("p.tif", **options)
+    result = cli("classify", "colours.onnx", "p.tif", status=1)
+    assert re.fullmatch(f"tercel: p.tif: .*{kind}.* are not supported.*\n", result.stderr)
+
+
 @pytest.mark.parametrize("mode", ["RGB", "RGBA"])
 @pytest.mark.parametrize("size", [(40, 24), (39, 23)], ids=str)
 def test_lossy_webp_is_close_to_libwebp(pixels_seen, size, mode):

@@ -326,6 +326,13 @@ def test_picture_formats(cli, name, error):
     assert np.abs(255 - np.int32(Image.open(name).convert("RGB")) - picture).mean() <= error
 
 
+@pytest.mark.parametrize("name", ["o.png", "o.bmp", "o.tif", "o.ppm", "o.webp"])
+def test_a_jpeg_keeps_its_colours_in_any_format(cli, name):
+    Image.new("RGB", (32, 32), (230, 40, 20)).save("in.jpg", quality=100)
+    cli("filter", "negative.onnx", "in.jpg", name)
+    assert_allclose(np.asarray(Image.open(name).convert("RGB"))[16, 16], [25, 215, 235], atol=4)
+
+
 @pytest.mark.parametrize("name", ["o.mp4", "o.mov", "o.mkv", "12:30 %d.mp4"])
 def test_video_keeps_audio_and_timestamps(cli, name):
     times = [0, 40, 50, 300, 333, 900]

@@ -45,6 +45,7 @@ ImageType choose_type(const AVCodec& codec, const ImageType& source) {
   if (codec.id == AV_CODEC_ID_WEBP) return source.as(AV_PIX_FMT_RGB32);
   if (codec.id == AV_CODEC_ID_MJPEG) return {AV_PIX_FMT_YUVJ444P, source.width, source.height, AVCOL_SPC_BT470BG, true};
   if (codec.id == AV_CODEC_ID_GIF) return source.as(AV_PIX_FMT_RGB8);
+  if (codec.id == AV_CODEC_ID_TIFF && is_yuv(source.format)) return source.as(AV_PIX_FMT_RGB24);
 
   std::vector<AVPixelFormat> formats = formats_of(codec);
   const auto takes = [&](AVPixelFormat format) { return formats.empty() || std::ranges::count(formats, format) != 0; };

@@ -25,21 +25,39 @@ std::size_t number_at(std::string_view bytes, std::size_t offset, int size, bool
   return number;
 }
 
-/// Looks through the first directory of EXIF's TIFF structure. Like a viewer, it takes damage there as "upright".
-int exif_orientation(std::string_view tiff) {
-  constexpr std::size_t kOrientationTag = 0x112;
+enum class TiffTag : std::uint16_t {
+  bits_per_sample = 0x102,
+  compression = 0x103,
+  orientation = 0x112,
+  sample_format = 0x153,
+  reference_black_white = 0x214,
+};
+
+/// A tag's first number, or its numerator, in the first directory of a TIFF file or of EXIF data; 0 if there is none.
+std::size_t first_number(std::string_view tiff, TiffTag tag) {
   constexpr std::size_t kEntryBytes = 12;
-  if (tiff.starts_with(kExifStart)) tiff.remove_prefix(kExifStart.size());
+  constexpr std::size_t kShort = 3;
+  constexpr std::size_t kRational = 5;
   const auto read = [&](std::size_t offset, int size) { return number_at(tiff, offset, size, tiff.starts_with("MM")); };
 
   const std::size_t directory = read(4, 4);
   for (std::size_t i = 0; i < read(directory, 2); ++i) {
     const std::size_t entry = directory + 2 + i * kEntryBytes;
     if (entry >= tiff.size()) break;
-    const std::size_t value = read(entry + 8, 2);
-    if (read(entry, 2) == kOrientationTag && value >= 1 && value <= 8) return static_cast<int>(value);
+    if (read(entry, 2) != static_cast<std::size_t>(tag)) continue;
+    const std::size_t type = read(entry + 2, 2);
+    const int size = type == kShort ? 2 : 4;
+    const bool lies_in_entry = type != kRational && size * read(entry + 4, 4) <= 4;
+    return read(lies_in_entry ? entry + 8 : read(entry + 8, 4), size);
   }
-  return 1;
+  return 0;
+}
+
+/// Like a viewer, it takes damage as "upright".
+int exif_orientation(std::string_view exif) {
+  if (exif.starts_with(kExifStart)) exif.remove_prefix(kExifStart.size());
+  const std::size_t number = first_number(exif, TiffTag::orientation);
+  return number >= 1 && number <= 8 ? static_cast<int>(number) : 1;
 }
 
 PictureFile scan_jpeg(std::string_view bytes) {
@@ -101,7 +119,26 @@ PictureFile scan_webp(std::string_view bytes) {
   return file;
 }
 
-bool is_tiff(std::string_view bytes) { return bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv); }
+bool is_big_tiff(std::string_view bytes) { return bytes.starts_with("II+\0"sv) || bytes.starts_with("MM\0+"sv); }
+
+bool is_tiff(std::string_view bytes) {
+  return bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv) || is_big_tiff(bytes);
+}
+
+[[noreturn]] void refuse(std::string_view kind) { fail("{} are not supported; convert it to JPEG or PNG", kind); }
+
+/// libav calls some of the kinds that it cannot read damaged, and makes a blank picture of others.
+PictureFile scan_tiff(std::string_view bytes) {
+  constexpr std::array<std::size_t, 4> kJpegZstdAndWebp{6, 7, 50000, 50001};
+  constexpr std::size_t kUnsigned = 1;
+  if (is_big_tiff(bytes)) refuse("BigTIFF pictures");
+  if (std::ranges::count(kJpegZstdAndWebp, first_number(bytes, TiffTag::compression)) != 0)
+    refuse("TIFF pictures that are compressed as JPEG, Zstandard or WebP");
+  if (first_number(bytes, TiffTag::bits_per_sample) > 16 || first_number(bytes, TiffTag::sample_format) > kUnsigned)
+    refuse("TIFF pictures of signed, floating or 32-bit samples");
+  return {PictureFile::Format::tiff, bytes, exif_orientation(bytes),
+          first_number(bytes, TiffTag::reference_black_white) == 0};
+}
 
 /// libav would take one for a video: depending on its release, lying on its side, or only one of its tiles.
 bool is_heif(std::string_view bytes) {
@@ -120,8 +157,8 @@ PictureFile scan_picture_file(std::string_view bytes) {
   if (bytes.starts_with(kJpegStart)) return scan_jpeg(bytes);
   if (bytes.starts_with(kPngStart)) return scan_png(bytes);
   if (is_webp(bytes)) return scan_webp(bytes);
-  if (is_tiff(bytes)) return {PictureFile::Format::tiff, bytes, exif_orientation(bytes)};
-  fail("HEIC and AVIF pictures are not supported; convert it to JPEG or PNG");
+  if (is_tiff(bytes)) return scan_tiff(bytes);
+  refuse("HEIC and AVIF pictures");
 }
 
 }  // namespace tercel::cli

@@ -10,8 +10,9 @@ struct PictureFile {
   enum class Format { jpeg, png, webp, tiff };
 
   Format format = Format::jpeg;
-  std::string_view bytes;  ///< The picture, without whatever a camera appended to it.
-  int orientation = 1;     ///< As EXIF numbers it, from 1 to 8.
+  std::string_view bytes;   ///< The picture, without whatever a camera appended to it.
+  int orientation = 1;      ///< As EXIF numbers it, from 1 to 8.
+  bool full_range = false;  ///< Whether YUV starts at 0, though the decoder does not say so.
 };
 
 inline constexpr int kPictureSignatureBytes = 12;

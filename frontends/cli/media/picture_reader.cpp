@@ -55,6 +55,7 @@ Owned<AVFrame> decode(const PictureFile& file) {
   auto image = own(av_frame_alloc());
   check_decoding(avcodec_receive_frame(decoder.get(), image.get()));
   image->pts = 0;
+  if (file.full_range) image->color_range = AVCOL_RANGE_JPEG;
   return image;
 }
 
