@@ -213,6 +213,20 @@ def test_a_folder_goes_on_past_a_bad_file(cli):
         assert {name for name in files() if name.startswith("in/out")} == {f"in/out/{name}" for name in names}
 
 
+def test_a_folder_knows_the_rarer_extensions(cli):
+    def count_frames(stream):
+        stream.codec_context.time_base = Fraction(1, 25)
+
+    Path("in").mkdir()
+    for name, mode in {"a.jpe": "RGB", "b.pbm": "1", "c.pnm": "RGB"}.items():
+        Image.new(mode, (64, 48), "white").save(f"in/{name}")
+    clips.write("in/d.asf", clips.greys(1), codec="wmv2")
+    clips.write("in/e.vob", clips.greys(3), codec="mpeg2video", prepare=count_frames)
+    cli("filter", "negative.onnx", "in", "out")
+    assert sorted(os.listdir("out")) == sorted(os.listdir("in"))
+    assert_allclose(colours_seen(cli, "out", "--every=9"), [[0] * 3] * 3 + [[255] * 3] * 2, atol=4)
+
+
 def test_an_empty_folder(cli):
     Path("in").mkdir()
     result = cli("classify", "means.onnx", "in", "white.png", "--json", status=1)

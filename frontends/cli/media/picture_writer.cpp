@@ -10,14 +10,15 @@
 namespace tercel::cli {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, 7> kEncoderByExtensions{{
+constexpr std::array<std::pair<const char*, const char*>, 8> kEncoderByExtensions{{
     {"png", "png"},
-    {"jpg,jpeg,jfif", "mjpeg"},
+    {"jpg,jpeg,jpe,jfif", "mjpeg"},
     {"webp", "libwebp"},
     {"bmp", "bmp"},
     {"tif,tiff", "tiff"},
-    {"ppm", "ppm"},
+    {"ppm,pnm", "ppm"},
     {"pgm", "pgm"},
+    {"pbm", "pbm"},
 }};
 
 class PictureWriter final : public Writer {
