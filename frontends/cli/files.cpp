@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -14,6 +15,12 @@ namespace {
 
 [[noreturn]] void fail_to(const char* action, int error = errno) {
   fail("cannot {}: {}", action, std::generic_category().message(error));
+}
+
+/// Not made from the file's own name, which may be as long as a name can be.
+std::string temporary_name() {
+  static std::atomic<std::size_t> count = 0;
+  return fmt::format(".tercel-{}-{}", getpid(), count++);
 }
 
 }  // namespace
@@ -36,8 +43,7 @@ std::string InputFile::read(std::size_t count) {
 }
 
 PendingFile::PendingFile(std::filesystem::path path)
-    : path_(std::move(path)),
-      temporary_(path_.parent_path() / fmt::format(".{}.{}", path_.filename().string(), getpid())) {
+    : path_(std::move(path)), temporary_(path_.parent_path() / temporary_name()) {
   remove_on_abrupt_end(temporary_);
 }
 

@@ -340,6 +340,12 @@ def test_picture_formats(cli, name, error):
     assert np.abs(255 - np.int32(Image.open(name).convert("RGB")) - picture).mean() <= error
 
 
+def test_an_output_may_have_the_longest_name(cli):
+    name = ".png".rjust(os.pathconf(".", "PC_NAME_MAX"), "n")
+    cli("filter", "negative.onnx", "white.png", name)
+    assert Image.open(name).size == (160, 120)
+
+
 @pytest.mark.parametrize("name", ["o.png", "o.bmp", "o.tif", "o.ppm", "o.webp"])
 def test_a_jpeg_keeps_its_colours_in_any_format(cli, name):
     Image.new("RGB", (32, 32), (230, 40, 20)).save("in.jpg", quality=100)
