@@ -11,18 +11,38 @@
 namespace tercel {
 namespace {
 
-/// The first floating output, which must have one axis of classes.
-std::vector<float> class_scores(const TaskModel& task, std::span<const Tensor> outputs) {
-  const auto output = std::ranges::find_if(outputs, is_float, &Tensor::dtype);
-  require_argument(output != outputs.end(), "expected a score for each class, but no output has a floating type");
-  const int64_t classes = output->elements();
-  if (classes == 0 || (classes > 1 && std::ranges::count(output->shape(), classes) == 0)) {
-    fail(ErrorCode::invalid_argument, "expected a score for each class, but output {} is {}{}",
-         excerpt(task.model().outputs()[output - outputs.begin()].name), output->dtype(), output->shape());
+/// Which output has the scores: the first floating one.
+size_t scores_index(const Recipe::State& recipe) {
+  const std::vector<Port>& outputs = recipe.trial_outputs;
+  const auto found = std::ranges::find_if(outputs, is_float, &Port::dtype);
+  require_argument(found != outputs.end(), "{}: expected a score for each class, but no output has a floating type",
+                   recipe.model);
+  return found - outputs.begin();
+}
+
+/// Throws unless one picture's scores have one axis of classes, and the labels suit it.
+void check_layout(const Recipe::State& recipe, const Shape& shape) {
+  const int64_t classes = shape.elements();
+  if (classes == 0 || (classes > 1 && !contains(shape, classes))) {
+    const Port& output = recipe.trial_outputs[scores_index(recipe)];
+    fail(ErrorCode::invalid_argument, "{}: expected a score for each class, but output {} is {}{}", recipe.model,
+         excerpt(output.name), output.dtype, shape);
   }
-  std::vector<float> scores = to_vector<float>(*output);
+  recipe.labels.check_count(classes);
+}
+
+/// The same at loading, if the shape is known then.
+void check_trial_layout(const Recipe::State& recipe) {
+  const Shape shape = recipe.trial_head().outputs[scores_index(recipe)].shape;
+  if (shape.rank() > 0 && !contains(shape, kDynamic)) check_layout(recipe, shape);
+}
+
+std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Tensor> outputs) {
+  const Tensor& output = outputs[scores_index(recipe)];
+  check_layout(recipe, output.shape());
+  std::vector<float> scores = to_vector<float>(output);
   require_argument(std::ranges::all_of(scores, [](float score) { return score < INFINITY; }),
-                   "the scores are not all numbers; is the scaling of the pixels right?");
+                   "{}: the scores are not all numbers; is the scaling of the pixels right?", recipe.model);
   return scores;
 }
 
@@ -46,7 +66,6 @@ void activate(std::vector<float>& scores, Activation activation) {
 }
 
 std::vector<Prediction> best_classes(std::vector<float> scores, const Recipe::State& recipe) {
-  recipe.labels.check_count(std::ssize(scores));
   // Ranked before the softmax, which can round unlike scores to the same 0.
   std::vector<int> ids(scores.size());
   std::iota(ids.begin(), ids.end(), 0);
@@ -66,7 +85,9 @@ Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& opt
     : Classifier(Network::from_file(path, {}, options.model.operators), path, options) {}
 
 Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
-    : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {}
+    : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {
+  check_trial_layout(task_->details());
+}
 
 std::vector<Prediction> Classifier::operator()(const FrameRegion& source) const {
   return std::move((*this)(std::span(&source, 1)).front());
@@ -76,8 +97,7 @@ std::vector<std::vector<Prediction>> Classifier::operator()(std::span<const Fram
   const Recipe::State& recipe = task_->details();
   std::vector<std::vector<Prediction>> results;
   task_->run(sources, [&](const TaskModel::Result& result) {
-    const auto read = [&] { return class_scores(*task_, result.outputs); };
-    results.push_back(best_classes(with_context(read, "{}", recipe.model), recipe));
+    results.push_back(best_classes(class_scores(recipe, result.outputs), recipe));
   });
   return results;
 }

@@ -257,7 +257,7 @@ def test_labels_come_from_metadata_unless_a_file_is_given(cli, folder):
 )
 def test_bad_labels(cli, folder, content, message):
     (folder / "labels.txt").write_bytes(content)
-    result = cli("classify", "colours.onnx", "orange.png", "--labels=labels.txt", status=1)
+    result = cli("classify", "colours.onnx", "orange.png", "orange.png", "--labels=labels.txt", status=1)
     assert re.fullmatch(f"tercel: labels.txt: .*{message}.*\n", result.stderr)
 
 
@@ -325,6 +325,12 @@ def test_models_that_do_not_fit(cli, folder, content, flags, message):
     assert re.fullmatch(
         f"tercel: m.onnx: .*{message}.*\n", cli("classify", "m.onnx", "orange.png", *flags, status=1).stderr
     )
+
+
+def test_a_model_with_no_scores_is_refused_once(cli, folder):
+    (folder / "m.onnx").write_bytes(UNFIT_MODELS["no scores"][0])
+    result = cli("classify", "m.onnx", "orange.png", "orange.png", status=1)
+    assert result.stderr == "tercel: m.onnx: expected a score for each class, but output 'y' is f32[1,3,2,2]\n"
 
 
 def test_real_models(cli, shared):
