@@ -84,6 +84,8 @@ def test_settings_select(settings, scores):
         (cells([0] * 20), {}, "yolov8 or yolov8-obb$"),
         ({"a": np.zeros((1, 9, 3)), "b": np.zeros((1, 9, 4))}, {}, "detr, detr-sigmoid or scores-with-boxes$"),
         ({"y": np.zeros((2, 5))}, {}, "no decoder reads .* ssd, yolov5, "),
+        ({"y": np.zeros((1, 10))}, {}, "use this model to classify$"),
+        ({"y": np.zeros((1, 10, 1, 1))}, {}, "use this model to classify$"),
         (PETS, {"decoder": "ssd"}, r"ssd expects \[1,1,N,7\], but the outputs are 'output0' \[1,6,84\]"),
         (PETS, {"decoder": "custom"}, "none was given"),
         (PETS, {"labels": ["background", "cat", "dog"]}, "3 labels, but the model has 2 classes"),

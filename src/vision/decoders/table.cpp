@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -69,6 +70,13 @@ std::string names_of(const std::vector<const DecoderKind*>& decoders) {
 
 std::string all_names() { return names_of(decoders_matching({}, Match::impossible)); }
 
+/// As [1,1000] and [1,1000,1,1] do, though the second could also be a grid of one cell.
+bool looks_like_classes(const Head& head) {
+  if (head.outputs.size() != 1) return false;
+  const Shape& shape = head.outputs.front().shape;
+  return shape.rank() > 1 && shape[1] > 1 && std::ranges::count(shape, 1) == shape.rank() - 1;
+}
+
 }  // namespace
 
 const DecoderKind& decoder_named(std::string_view name) {
@@ -82,6 +90,8 @@ std::vector<const DecoderKind*> likely_decoders(const Head& head) { return decod
 
 std::string why_no_decoder(const Head& head) {
   std::vector<const DecoderKind*> choices = likely_decoders(head);
+  if (choices.empty() && looks_like_classes(head))
+    return fmt::format("the output {} looks like a score for each class; use this model to classify", describe(head));
   if (choices.empty()) choices = decoders_matching(head, Match::possible);
   if (choices.empty())
     return fmt::format("no decoder reads the outputs {}; the choices are {}", describe(head), all_names());
