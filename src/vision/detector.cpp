@@ -14,26 +14,43 @@
 namespace tercel {
 namespace {
 
-/// The classes that the setting "classes" names or numbers; none stands for all.
+/// The text up to the first comma, or up to a later one if that makes it a name, such as "tabby, tabby cat".
+std::string_view first_item(std::string_view list, const std::vector<std::string>& names) {
+  std::string_view item = list.substr(0, list.find(','));
+  for (const std::string& name : names) {
+    if (name.size() <= item.size() || !list.starts_with(name)) continue;
+    const std::string_view piece = list.substr(0, list.find(',', name.size()));
+    if (trimmed(piece) == name) item = piece;
+  }
+  return item;
+}
+
+/// The classes that have this name, or else the one that has this number.
+std::vector<int> classes_called(std::string_view item, const Recipe::State& recipe, int64_t classes) {
+  const std::vector<std::string>& names = recipe.labels.names;
+  std::vector<int> named;
+  for (int id = 0; id < std::ssize(names) && !item.empty(); ++id) {
+    if (names[id] == item) named.push_back(id);
+  }
+  if (!named.empty()) return named;
+  int id = -1;
+  const bool whole = std::from_chars(item.data(), item.data() + item.size(), id).ptr == item.data() + item.size();
+  require_argument(whole && id >= 0 && (classes == 0 || id < classes), "{}: there is no class {}{}", recipe.model,
+                   excerpt(item), names.empty() && !whole ? "; without labels, classes go by number" : "");
+  return {id};
+}
+
+/// The classes that the setting "classes" lists; none stands for all.
 std::set<int> wanted_classes(const Recipe::State& recipe, int64_t classes) {
   std::set<int> wanted;
   if (recipe.settings.classes.empty()) return wanted;
-  const std::vector<std::string>& names = recipe.labels.names;
-  for (const std::string_view item : pieces_of(recipe.settings.classes, ',')) {
-    bool named = false;
-    for (int id = 0; id < std::ssize(names); ++id) {
-      if (item.empty() || names[id] != item) continue;
-      wanted.insert(id);
-      named = true;
-    }
-    if (named) continue;
-    int id = -1;
-    const bool whole = std::from_chars(item.data(), item.data() + item.size(), id).ptr == item.data() + item.size();
-    require_argument(whole && id >= 0 && (classes == 0 || id < classes), "{}: there is no class {}{}", recipe.model,
-                     excerpt(item), names.empty() && !whole ? "; without labels, classes go by number" : "");
-    wanted.insert(id);
+  for (std::string_view list = recipe.settings.classes;;) {
+    list = trimmed(list);
+    const std::string_view item = first_item(list, recipe.labels.names);
+    for (const int id : classes_called(trimmed(item), recipe, classes)) wanted.insert(id);
+    if (item.size() == list.size()) return wanted;
+    list.remove_prefix(item.size() + 1);
   }
-  return wanted;
 }
 
 /// Throws unless the recipe's decoder reads these outputs and the labels suit them. Returns the number of classes, or
