@@ -52,7 +52,7 @@ def test_a_detector_takes_its_settings_as_keywords(tmp_path):
 
 
 def test_a_guess_is_said_at_the_callers_line():
-    with pytest.warns(UserWarning, match="--divisor 255") as caught:
+    with pytest.warns(UserWarning, match="divisor=255") as caught:
         tercel.Classifier(flatten((1, 3, 4, 4)))
     assert caught[0].filename == __file__
 

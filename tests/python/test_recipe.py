@@ -60,8 +60,15 @@ def test_guesses_given_back_are_no_guesses():
     assert (told.recipe.guesses, told(ORANGE)) == ("", guessed(ORANGE))
 
 
+def test_the_warning_can_be_pasted_into_the_call():
+    with pytest.warns(UserWarning, match=r'size=\(224, 224\), fit="crop", .*channel_order="rgb"') as caught:
+        guessed = tercel.Classifier("m.onnx")
+    told = eval(f"tercel.Classifier('m.onnx', {str(caught[0].message).split('guesses: ')[1]})")
+    assert (told.recipe.guesses, told(ORANGE)) == ("", guessed(ORANGE))
+
+
 def test_a_mean_in_levels_is_not_taken_from_fractions():
-    with pytest.warns(UserWarning, match="guesses: .*--divisor 1$"):
+    with pytest.warns(UserWarning, match="guesses: .*divisor=1$"):
         classify = tercel.Classifier("m.onnx", mean=(123, 117, 104), activation="none")
     assert_allclose([each.score for each in classify(ORANGE)], [77, -17, -104], 1e-4)
     assert tercel.Classifier("m.onnx", mean=1).recipe.settings["divisor"] == ("255", "default")

@@ -60,6 +60,13 @@ def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     return _Loading(source, path, threads, device, operators, list(labels), inputs, settings)
 
 
+def _as_keyword(name: str, text: str) -> str:
+    """A setting as the caller would write it: `mean=(0.5, 0.5, 0.5)` or `channel_order="bgr"`."""
+    parts = text.split("x" if name == "size" else ",")
+    value = f'"{text}"' if text[:1].isalpha() else text if len(parts) == 1 else f"({', '.join(parts)})"
+    return f"{name.replace('-', '_')}={value}"
+
+
 def _is_batch(sources: object) -> bool:
     return isinstance(sources, list | tuple) or getattr(sources, "ndim", None) == 4
 
@@ -76,9 +83,12 @@ class Task:
         self._task = core
         self.model: Model = core.model()
         self.recipe = Recipe(*core.recipe())
-        if self.recipe.guesses:
-            guesses = f"the model does not say how it is used, so Tercel guesses: {self.recipe.guesses}"
-            warnings.warn(guesses, stacklevel=3)
+        guessed = [
+            _as_keyword(name, text) for name, (text, source) in self.recipe.settings.items() if source == "guess"
+        ]
+        if guessed:
+            message = f"the model does not say how it is used, so Tercel guesses: {', '.join(guessed)}"
+            warnings.warn(message, stacklevel=3)
 
 
 class Classifier(Task):
