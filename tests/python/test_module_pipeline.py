@@ -210,6 +210,22 @@ def test_a_frame_fans_out_into_regions():
     assert [classes and classes[0].class_id for _, classes in some] == [None, 2]
 
 
+@pytest.mark.parametrize("kind", [tuple, np.array])
+def test_a_fan_out_passes_over_an_empty_region(kind):
+    def region_of(found):
+        return kind(found.region if found.class_id else (5, 5, 0, 0))
+
+    pairs = tercel.FanOut(tercel.Detector(QUARTERS), tercel.Classifier(COLORS), region_of)(quartered())
+    assert [classes and classes[0].class_id for _, classes in pairs] == [None, 2]
+
+
+def test_a_fan_out_takes_what_its_first_stage_takes():
+    both = tercel.FanOut(tercel.Detector(QUARTERS), tercel.Classifier(COLORS))
+    assert both(quartered()[None]) == [both(quartered())]
+    inset = tercel.Frame(np.pad(quartered(), [(70, 0), (130, 0), (0, 0)])).region(130, 70, 128, 64)
+    assert [classes for _, classes in both(inset)] == [classes for _, classes in both(quartered())]
+
+
 def test_tasks_give_in_a_pipeline_what_they_give_alone():
     own = tercel.Detector(QUARTERS, decoder=lambda seen: [tercel.Detection(seen.outputs[0][0, 1, :4], 1)])
     picture = Image.fromarray(quartered())

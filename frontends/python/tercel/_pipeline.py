@@ -11,7 +11,7 @@ from tercel import _core
 from tercel._core import Error, Frame, FrameRegion, Model
 from tercel._pictures import AnyPicture, is_video_frame, same_kind
 from tercel._results import Region
-from tercel._tasks import Classifier, Detector, Filter
+from tercel._tasks import Classifier, Detector, Filter, _is_batch
 
 
 @dataclass(slots=True)
@@ -51,7 +51,8 @@ class FanOut:
     """Two stages as one, each a function of a list, as `Detector` and `Classifier` are.
 
     `first` finds things in each frame, and `second` gets the regions of them all as one batch. A frame's result pairs
-    each thing with what `second` made of it, or with None if `region_of` passed it over by returning None.
+    each thing with what `second` made of it, or with None if `region_of` passed it over by returning None or an
+    empty region.
     """
 
     def __init__(
@@ -64,16 +65,24 @@ class FanOut:
         self.model: Model | None = getattr(first, "model", None)
 
     def __call__(self, source: AnyPicture) -> list[Any]:
-        """The pairs for a picture, or a list of pairs for each of a list."""
-        if not isinstance(source, list | tuple):
+        """The pairs for a picture or a region, or a list of pairs for each of a list."""
+        if not _is_batch(source):
             return list(self([source])[0])
-        frames = [_as_frame(picture) for picture in source]
-        found = [[(thing, self._region_of(thing)) for thing in things] for things in self._first(frames)]
+        sources = [each if isinstance(each, FrameRegion) else _as_frame(each) for each in source]
+        frames = [each.frame if isinstance(each, FrameRegion) else each for each in sources]
+        found = [[(thing, self._region(thing)) for thing in things] for things in self._first(sources)]
         regions = [
             frame.region(*region) for frame, each in zip(frames, found, strict=True) for _, region in each if region
         ]
         answers = iter(self._second(regions) if regions else ())
         return [[(thing, next(answers) if region else None) for thing, region in each] for each in found]
+
+    def _region(self, thing: object) -> Region | None:
+        region = self._region_of(thing)
+        if region is None:
+            return None
+        x, y, width, height = region
+        return (x, y, width, height) if width > 0 and height > 0 else None
 
 
 class Pipeline:
