@@ -17,6 +17,8 @@ namespace {
 constexpr std::chrono::seconds kIdleThreadLife{10};
 /// A callback may be stuck on something that the exiting thread holds.
 constexpr std::chrono::seconds kPatienceAtExit{1};
+/// A client that keeps its requests busy needs the core that one has left, to prepare that request's next input.
+constexpr std::chrono::milliseconds kTimeToRefill{2};
 
 thread_local const Lane* lane_calling_back = nullptr;
 
@@ -96,7 +98,7 @@ class Lane::Scheduler {
       share_cores();
       lane->compute(lane->work_, lock);
       std::erase(computing_, lane.get());
-      share_cores();
+      rouse();
       lane->call_back(lock);
 
       // The last owner frees what a callback threw, which may run the user's code.
@@ -105,6 +107,7 @@ class Lane::Scheduler {
       lock.lock();
       ++idle_;
       thread_returned_.notify_all();
+      if (!work_arrived_.wait_for(lock, kTimeToRefill, [&] { return has_work(); })) share_cores();
     }
     --idle_;
     --threads_;
