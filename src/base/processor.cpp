@@ -80,10 +80,10 @@ std::int64_t level2_cache_bytes() {
   return bytes;
 }
 
-bool has_separate_adders() {
+bool has_spare_adders() {
 #if defined(__x86_64__)
-  // VPCLMULQDQ came with Zen 3.
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");
+  // Zen 4 spends two cycles on each AVX-512 instruction. Zen 5, which brought VP2INTERSECT, spends one.
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f") && !__builtin_cpu_supports("avx512vp2intersect");
 #else
   return false;
 #endif

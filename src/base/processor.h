@@ -15,8 +15,8 @@ std::optional<double> cgroup_quota(const std::filesystem::path& membership, cons
 /// The size of one core's second-level cache.
 std::int64_t level2_cache_bytes();
 
-/// Whether a core can start two vector additions beside two multiplications, as AMD's do from Zen 3 on.
-bool has_separate_adders();
+/// Whether a core has vector adders beside its multipliers, and can issue instructions quickly enough to fill them all.
+bool has_spare_adders();
 
 /// While one exists, this thread's arithmetic treats denormals as zero. They cost up to a hundred cycles each.
 class FlushDenormals {

@@ -323,7 +323,7 @@ constexpr ProductKernel kKernelOf{multiply<Method>, Method::kBestVectors, Method
 void add_multiply(Kernels& kernels) {
   kernels.plain = kKernelOf<Plain>;
   // Two thirds at best. With 16 registers the tile is so small that its loads crowd out the arithmetic.
-  kernels.paired = {kKernelOf<Paired>, has_separate_adders() && kRegisters == 32 ? 0.72 : 4.0 / 3};
+  kernels.paired = {kKernelOf<Paired>, has_spare_adders() && kRegisters == 32 ? 0.72 : 4.0 / 3};
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
