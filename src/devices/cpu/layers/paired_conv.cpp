@@ -122,8 +122,9 @@ std::unique_ptr<Layer> make_paired_conv(LayerSite& site) {
 
   const int64_t depth = conv.operand(1).elements() / result.channels;
   const int64_t run = adjacent_columns(conv);
-  const double chunks = static_cast<double>(depth / run) * ceil_div(run, 3 * kernels.lanes);
-  const double terms = static_cast<double>(depth / run) * 3 * steps_for(run);
+  const int64_t runs = depth / run;
+  const double chunks = static_cast<double>(runs) * ceil_div(run, 3 * kernels.lanes);
+  const double terms = static_cast<double>(runs) * 3 * steps_for(run);
   const double vectors = static_cast<double>(kernels.padded(result.channels)) / kernels.lanes;
   // For a pixel, in vector multiplications: balancing a chunk, finding the row's size, and scaling a result.
   constexpr double kChunk = 30;
