@@ -50,6 +50,25 @@ char* stand_in_for(const char* library) {
   return path;
 }
 
+char* existing_stand_in_for(const char* library) {
+  char* path = stand_in_for(library);
+  if (access(path, R_OK) == 0) return path;
+  dprintf(STDERR_FILENO, "tercel: the program needs %s, and there is no stand-in for that release at %s\n", library,
+          path);
+  _exit(kExitNotLoaded);
+}
+
+bool has_onnx_runtime = false;
+
+/// The loader aborts unless it knows a library by each name that it is needed under, and an answer from here teaches it
+/// only the first. So for a later name it has to find the link itself, on LD_LIBRARY_PATH, and is kept from all others.
+char* find_onnx_runtime(char* name, unsigned flag) {
+  const char* link = stand_in_for(name);
+  if (flag != LA_SER_ORIG) return std::strcmp(name, link) == 0 ? name : nullptr;
+  if (has_onnx_runtime && name == file_name(name) && access(link, R_OK) == 0) return name;
+  return existing_stand_in_for("libonnxruntime.so.1");
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones.
@@ -57,15 +76,12 @@ char* stand_in_for(const char* library) {
 [[gnu::visibility("default")]] unsigned la_version(unsigned /*version*/) { return 1; }
 
 [[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned flag) {
-  const bool is_onnx_runtime = is_among(name, kOnnxRuntime);
-  if (flag != LA_SER_ORIG || !(is_onnx_runtime || is_among(name, kServed))) return const_cast<char*>(name);
-  char* path = stand_in_for(is_onnx_runtime ? "libonnxruntime.so.1" : name);
-  if (access(path, R_OK) == 0) return path;
-  dprintf(STDERR_FILENO, "tercel: the program needs %s, and there is no stand-in for that release at %s\n", name, path);
-  _exit(kExitNotLoaded);
+  if (is_among(name, kOnnxRuntime)) return find_onnx_runtime(const_cast<char*>(name), flag);
+  return flag == LA_SER_ORIG && is_among(name, kServed) ? existing_stand_in_for(name) : const_cast<char*>(name);
 }
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* map, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
+  if (is_among(map->l_name, kOnnxRuntime)) has_onnx_runtime = true;
   if (is_among(map->l_name, kEngines) && std::strcmp(map->l_name, stand_in_for(map->l_name)) != 0) {
     dprintf(STDERR_FILENO, "tercel: the program loads %s itself, and what it asks of that does not run on Tercel\n",
             map->l_name);
