@@ -33,6 +33,10 @@ set_target_properties(tercel_onnxruntime PROPERTIES
   INSTALL_RPATH $ORIGIN/../..
   BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS tercel_onnxruntime LIBRARY DESTINATION ${installed})
+if(SKBUILD)
+  # The Python package needs it for libraries of operators, in the same place below its own libtercel.
+  install(PROGRAMS $<TARGET_FILE:tercel_onnxruntime> DESTINATION tercel/tercel/compat COMPONENT python)
+endif()
 
 # Until 1.18 the soname had the whole release in it. Debian's has the first two numbers.
 set(releases 12.0 12.1 13.1 14.0 14.1 15.0 15.1 16.0 16.1 16.2 16.3 17.0 17.1 17.3 18.0 18.1)

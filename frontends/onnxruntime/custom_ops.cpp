@@ -168,6 +168,15 @@ void* register_library(const char* path, SessionOptions& options) {
   return library;
 }
 
+/// A library that links to the real ONNX Runtime would hand that our objects.
+void refuse_another_engine(void* registration) {
+  Dl_info library{};
+  dladdr(registration, &library);
+  void* entry = dlsym(dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD), "OrtGetApiBase");
+  require_argument(entry == nullptr || reinterpret_cast<const ApiBase* (*)()>(entry)() == &kApiBase,
+                   "it links to ONNX Runtime itself: start the program with `tercel exec`");
+}
+
 }  // namespace
 
 void add_custom_ops(const SessionOptions& options, const std::shared_ptr<Surroundings>& surroundings,
@@ -222,6 +231,7 @@ void serve_custom_ops(Api& api) {
 /// For `Operators::load`, which passes a library's `RegisterCustomOps`.
 extern "C" [[gnu::visibility("default")]] void tercel_adopt_operators(void* registration, Operators& operators) {
   try {
+    refuse_another_engine(registration);
     SessionOptions options;
     call_registration(registration, options);
     add_custom_ops(options, std::make_shared<Surroundings>(), operators);

@@ -161,6 +161,30 @@ def test_a_library_opened_by_its_full_name(cli, tmp_path):
     assert cli("exec", "--", client, real, "libonnxruntime.so").stdout.split() == [table_and_release(STAND_IN)[1]] * 2
 
 
+def test_operators_that_link_to_the_real_library_need_exec(cli, cli_path, tmp_path):
+    real = engine(tmp_path, "libonnxruntime.so.1.23", "VERS_1.23")
+    source = "void* OrtGetApiBase(void); void* RegisterCustomOps(void) { OrtGetApiBase(); return 0; }"
+    library = compile_c(source, tmp_path / "ops.so", "-shared", "-fPIC", real, f"-Wl,-rpath,{tmp_path}")
+    command = "inspect", negate((2,)).write(tmp_path / "model.xml"), "--ops", library
+    assert f"{library}: it links to ONNX Runtime itself" in cli(*command, status=1).stderr
+    cli("exec", "--", cli_path, *command)
+
+
+def test_a_program_and_its_plugin_are_linked_to_different_releases(cli, tmp_path):
+    first, second = (engine(tmp_path, f"libonnxruntime.so.1.{minor}", f"VERS_1.{minor}") for minor in (21, 23))
+    plugin = compile_c(
+        CLIENT,
+        tmp_path / "plugin.so",
+        "-DLINKED",
+        "-shared",
+        "-fPIC",
+        second,
+        f"-Wl,--disable-new-dtags,-rpath,{tmp_path}",
+    )
+    result = cli("exec", "--", compile_c(CLIENT, tmp_path / "client", "-DLINKED", first), plugin)
+    assert (result.stdout.split(), result.stderr) == ([table_and_release(STAND_IN)[1]] * 2, "")
+
+
 def test_it_exports_only_its_entry_points():
     symbols = re.findall(r" [TDBWV] (\w+)", output_of("nm", "--dynamic", "--defined-only", STAND_IN))
     assert symbols == ["OrtGetApiBase", "OrtSessionOptionsAppendExecutionProvider_CPU", "tercel_adopt_operators"]
