@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import ffmpeg, module, paced, peak, speed, startup, store, widths
+from bench import ffmpeg, ffmpeg_onnx, module, paced, peak, speed, startup, store, widths
 from bench.agreement import DisagreementError
 from bench.catalog import MODELS, SETS
 from bench.contest import Contest
@@ -19,8 +19,9 @@ from bench.engines import ENGINES
 from bench.worker import WorkerError
 
 _ENGINE_MODES = ["speed", "startup", "paced", "widths"]
+_COMMAND_MODES = ["video", "ffmpeg", "ffmpeg-onnx"]
 #: These have peers of their own.
-_MEDIA_MODES = ["frames", "video", "ffmpeg"]
+_MEDIA_MODES = ["frames", *_COMMAND_MODES]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
 
 
@@ -60,7 +61,7 @@ def _parse_arguments() -> argparse.Namespace:
 
     if arguments.mode in _MEDIA_MODES and arguments.engines:
         parser.error(f"{arguments.mode}: the peers cannot be chosen")
-    if arguments.mode in ("video", "ffmpeg") and arguments.module and arguments.module != ffmpeg.BUILD / "python":
+    if arguments.mode in _COMMAND_MODES and arguments.module and arguments.module != ffmpeg.BUILD / "python":
         parser.error(f"{arguments.mode}: the command comes from {ffmpeg.BUILD}; TERCEL_BUILD names another build")
     able = _ONNX_READERS if arguments.mode == "widths" else list(ENGINES)
     if unable := sorted(set(arguments.engines or []) - set(able)):
@@ -128,6 +129,8 @@ def _measure_media(arguments: argparse.Namespace) -> None:
             video.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models, arguments.repeats)
         case "ffmpeg":
             ffmpeg.report()
+        case "ffmpeg-onnx":
+            ffmpeg_onnx.report(arguments.threads)
 
 
 def _main(arguments: argparse.Namespace) -> bool:

@@ -21,7 +21,7 @@ PREBUILT = Path(os.environ.get("TERCEL_FFMPEG", store.ROOT / ".cache/conda/ffmpe
 BUILD = Path(os.environ.get("TERCEL_BUILD", store.ROOT / "build")).resolve()
 
 _ROUNDS = 5
-_FEW_FRAMES = 4
+FEW_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Engine:
             log = "".join(path.read_text() for path in Path(folder).iterdir())
         if self.launcher:  # It has libtercel itself.
             log = log.rpartition(f"transferring control: {self.launcher[0]}")[2]
-        started = re.findall(r"calling init: .*/(libtercel|libopenvino)\.so", log)
+        started = re.findall(r"calling init: .*(?<!tercel/compat)/(libtercel|libopenvino|libonnxruntime)\.so", log)
         if set(started) != {self.library}:
             raise DisagreementError(f"{self.title} should have answered, but the program loaded {started}")
         return result
@@ -120,7 +120,7 @@ def _jobs(folder: Path) -> dict[str, Job]:
     def job(media: str, width: int, height: int, filters: str) -> Job:
         video = folder / f"{width}x{height}.yuv"
         source = store.shared_file(f"media/{media}")
-        options = f"-y -v error -frames:v {_FEW_FRAMES} -s {width}x{height} -pix_fmt yuv420p -f rawvideo".split()
+        options = f"-y -v error -frames:v {FEW_FRAMES} -s {width}x{height} -pix_fmt yuv420p -f rawvideo".split()
         OPENVINO_AS_IT_COMES.run([PREBUILT, "-stream_loop", "-1", "-i", source, *options, video])
         return Job(video, width, height, "yuv420p", filters + ":dnn_backend=openvino:layout=nchw")
 
@@ -134,22 +134,27 @@ def _jobs(folder: Path) -> dict[str, Job]:
     return jobs
 
 
-def _seconds(job: Job, engine: Engine, loops: int) -> float:
-    start = time.perf_counter()
-    engine.run(job.command(PREBUILT, "-f", "null", "-", loops=loops))
-    return time.perf_counter() - start
+def race(job: Job, program: Path, engines: Sequence[Engine], seconds: float, trial_loops: int = 10) -> list[str]:
+    """Each engine's frames a second, the first one's ratios to the others, and the first two's short runs.
 
+    The second engine gives the right answers, and each timed run lasts about `seconds` on it, or `trial_loops`.
+    """
 
-def _row(job: Job, in_f32: Engine, seconds: float) -> list[str]:
-    expected = job.answers(PREBUILT, in_f32)
+    def timed(engine: Engine, loops: int) -> float:
+        start = time.perf_counter()
+        engine.run(job.command(program, "-f", "null", "-", loops=loops))
+        return time.perf_counter() - start
+
+    ours, peer = engines[:2]
+    expected = job.answers(program, peer)
     if job.filters.startswith("dnn_detect") and not expected.labels:
-        raise DisagreementError("OpenVINO detected nothing, which leaves nothing to compare")
-    job.answers(PREBUILT, TERCEL).check(expected)
-    loops = max(10, round(10 * seconds / max(_seconds(job, in_f32, 10) - _seconds(job, in_f32, 0), 0.02)))
-    engines = TERCEL, in_f32, OPENVINO_AS_IT_COMES
-    times = [[(_seconds(job, each, 0), _seconds(job, each, loops)) for each in engines] for _ in range(_ROUNDS)]
+        raise DisagreementError(f"{peer.title} detected nothing, which leaves nothing to compare")
+    job.answers(program, ours).check(expected)
+    trial = max(timed(peer, trial_loops) - timed(peer, 0), 0.02)
+    loops = max(trial_loops, round(trial_loops * seconds / trial))
+    times = [[(timed(each, 0), timed(each, loops)) for each in engines] for _ in range(_ROUNDS)]
     short, long = np.median(times, axis=0).T
-    rates = loops * _FEW_FRAMES / (long - short)
+    rates = loops * FEW_FRAMES / (long - short)
     ratios = (f"{rates[0] / rate:.2f}x" for rate in rates[1:])
     return [*(f"{rate:.0f}" for rate in rates), *ratios, f"{short[0] * 1e3:.0f} / {short[1] * 1e3:.0f}"]
 
@@ -160,10 +165,10 @@ def report(seconds: float = 1, models: Sequence[str] = ()) -> None:
         raise store.UnavailableError(f"{PREBUILT} is missing; scripts/compare-openvino installs it")
     columns = ["Model", "Tercel", "OpenVINO, f32", "OpenVINO, default", "To f32", "To default", "Short run, ms"]
     with tempfile.TemporaryDirectory() as folder, Table("FFmpeg's filters, frames a second", columns) as table:
-        in_f32 = openvino_in_f32(Path(folder))
+        engines = TERCEL, openvino_in_f32(Path(folder)), OPENVINO_AS_IT_COMES
         for name, job in _jobs(Path(folder)).items():
             if not models or name in models:
-                table.row(name, *_row(job, in_f32, seconds))
+                table.row(name, *race(job, PREBUILT, engines, seconds))
 
 
 if __name__ == "__main__":
