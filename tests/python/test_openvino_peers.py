@@ -13,19 +13,8 @@ import onnx.parser
 import pytest
 import random_nets
 from ir_text import Ir
+from peers import ROOT, DisagreementError, ffmpeg, named_by
 from PIL import Image
-
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT))
-
-from bench import ffmpeg  # noqa: E402
-from bench.agreement import DisagreementError  # noqa: E402
-
-
-def named_by(variable, what):
-    if not os.environ.get(variable):
-        pytest.skip(f"needs {what} in {variable}; see scripts/compare-openvino")
-    return Path(os.environ[variable])
 
 
 def prebuilt():
