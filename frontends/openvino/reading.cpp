@@ -142,21 +142,22 @@ Reading read_with(const pugi::xml_document& document, bool binary, const Read& r
 
 }  // namespace
 
-Reading read_network(const std::filesystem::path& path, const char* weights_path) {
+Reading read_network(const std::filesystem::path& path, const char* weights_path, const Operators& operators) {
   std::error_code unreadable;
   const bool is_file = is_regular_file(path, unreadable);
   const bool binary = is_file && is_binary(std::ifstream(path).get());
   pugi::xml_document document;
   if (is_file && !binary) document.load_file(path.c_str());
-  return read_with(document, binary, [&](bool) { return Network::from_file(path, weights_path ? weights_path : ""); });
+  return read_with(document, binary,
+                   [&](bool) { return Network::from_file(path, weights_path ? weights_path : "", operators); });
 }
 
-Reading read_network(std::span<const std::byte> model, std::span<const std::byte> weights) {
+Reading read_network(std::span<const std::byte> model, std::span<const std::byte> weights, const Operators& operators) {
   const bool binary = !model.empty() && is_binary(static_cast<int>(model[0]));
   pugi::xml_document document;
   if (!binary) document.load_buffer(model.data(), model.size());
   return read_with(document, binary, [&](bool is_xml) {
-    return is_xml ? Network::from_ir(model, weights) : Network::from_memory(model);
+    return is_xml ? Network::from_ir(model, weights, operators) : Network::from_memory(model, {}, operators);
   });
 }
 

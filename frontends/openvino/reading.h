@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tercel/network.h"
+#include "tercel/operators.h"
 
 namespace tercel::openvino {
 
@@ -31,7 +32,7 @@ struct Reading {
 inline bool is_static(const Port& port) { return port.shape && std::ranges::count(*port.shape, kDynamic) == 0; }
 
 /// What is no model at all, or is IR of another version, gives `Status::network_not_read`.
-Reading read_network(const std::filesystem::path& path, const char* weights_path);
-Reading read_network(std::span<const std::byte> model, std::span<const std::byte> weights);
+Reading read_network(const std::filesystem::path& path, const char* weights_path, const Operators& operators = {});
+Reading read_network(std::span<const std::byte> model, std::span<const std::byte> weights, const Operators& operators);
 
 }  // namespace tercel::openvino

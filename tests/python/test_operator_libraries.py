@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ie_api as ie
 import numpy as np
 import pytest
 import tercel
@@ -58,6 +59,35 @@ def test_the_examples(poster, posterize, cli, cli_path, monkeypatch):
     np.save("x.npy", X)
     cli("run", "--ops", posterize, poster, "--input", "x=x.npy", "--output-dir", "out")
     assert_array_equal(np.load("out/0.npy"), POSTERIZED)
+
+
+@ie.tercel_only
+def test_an_extension_serves_all_that_its_core_reads(poster, posterize, folder):
+    core = ie.Core.create()
+    assert ie.code_of(core.read, poster) == -1
+    assert ie.status("core_add_extension", core, posterize, "CPU") == 0
+    assert ie.code_of(ie.read, poster) == -1
+
+    executable = core.read(poster).load()
+    ie.call("core_export_network", executable, folder / "export.bin")
+    export = (folder / "export.bin").read_bytes()
+    port = "mine" if poster.suffix == ".xml" else "y"
+    for loaded in (
+        executable,
+        core.read(poster.read_bytes()).load(),
+        ie.get(ie.Executable, "core_load_network_from_file", core, poster, "CPU", None),
+        ie.get(ie.Executable, "core_import_network", core, folder / "export.bin", "CPU", None),
+        ie.get(ie.Executable, "core_import_network_from_memory", core, export, len(export), "CPU", None),
+    ):
+        request = loaded.request()
+        request["x"].view()[...] = X
+        assert_array_equal(request.run(output=port), POSTERIZED)
+
+
+@ie.tercel_only
+def test_an_extension_of_another_kind_is_not_implemented(folder):
+    library = build_library(PROBE, folder / "other.so", "-Dtercel_operators=create_extensions")
+    assert ie.status("core_add_extension", ie.Core.create(), library, "CPU") == -2
 
 
 def test_inspect_and_bench(poster, posterize, probe, cli):

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 
 #include "devices.h"
 #include "ie/blob.h"
 #include "ie/executable.h"
 #include "release.h"
+#include "tercel/error.h"
 
 using namespace tercel;
 using namespace tercel::openvino;
@@ -13,6 +15,20 @@ using namespace tercel::openvino::ie;
 
 struct ie_core {
   mutable Devices devices;  ///< Even a question marks a device as used.
+
+  void add_extension(const char* library) {
+    const std::scoped_lock lock(mutex_);
+    operators_.load(library);
+  }
+
+  Operators operators() const {
+    const std::scoped_lock lock(mutex_);
+    return operators_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Operators operators_;
 };
 
 namespace {
@@ -154,20 +170,26 @@ IEStatusCode ie_core_unregister_plugin(ie_core_t* core, const char* device) {
 IEStatusCode ie_core_add_extension(ie_core_t* core, const char* library, const char* device) {
   return call({core, library, device}, [&] {
     core->devices.resolve(device);
-    require(std::filesystem::exists(library), "{}: there is no such file", library);
-    fail(Status::not_implemented, "{}: Tercel does not load OpenVINO's extensions", library);
+    try {
+      core->add_extension(library);
+    } catch (const Error& error) {  // OpenVINO's own extensions are among the unsupported.
+      fail(error.code() == ErrorCode::unsupported ? Status::not_implemented : Status::general_error, "{}",
+           error.what());
+    }
   });
 }
 
 IEStatusCode ie_core_read_network(ie_core_t* core, const char* model, const char* weights, ie_network_t** network) {
-  return call({core, model, network}, [&] { *network = new ie_network(read_network(model, weights)); });
+  return call({core, model, network},
+              [&] { *network = new ie_network(read_network(model, weights, core->operators())); });
 }
 
 IEStatusCode ie_core_read_network_from_memory(ie_core_t* core, const uint8_t* model, size_t size,
                                               const ie_blob_t* weights, ie_network_t** network) {
   return call({core, model, weights, network}, [&] {
     const Buffer held = weights->memory->get();
-    *network = new ie_network(read_network(std::as_bytes(std::span(model, size)), {held.data(), held.size()}));
+    *network = new ie_network(
+        read_network(std::as_bytes(std::span(model, size)), {held.data(), held.size()}, core->operators()));
   });
 }
 
@@ -181,7 +203,7 @@ IEStatusCode ie_core_load_network_from_file(ie_core_t* core, const char* model, 
                                             const ie_config_t* config, ie_executable_network_t** executable) {
   return call({core, model, device, executable}, [&] {
     const Settings settings = settings_for(*core, device, config);
-    *executable = new ie_executable(ie_network(read_network(model, nullptr)), settings);
+    *executable = new ie_executable(ie_network(read_network(model, nullptr, core->operators())), settings);
   });
 }
 
@@ -190,7 +212,7 @@ IEStatusCode ie_core_import_network(ie_core_t* core, const char* file, const cha
   return call({core, file, device, executable}, [&] {
     const Settings settings = settings_for(*core, device, config);
     require(std::filesystem::exists(file), Status::network_not_read, "{}: there is no such file", file);
-    *executable = load_export(settings, [&] { return read_network(file, nullptr); });
+    *executable = load_export(settings, [&] { return read_network(file, nullptr, core->operators()); });
   });
 }
 
@@ -198,7 +220,8 @@ IEStatusCode ie_core_import_network_from_memory(ie_core_t* core, const uint8_t* 
                                                 const char* device, const ie_config_t* config,
                                                 ie_executable_network_t** executable) {
   return call({core, content, device, executable}, [&] {
-    *executable = load_export(settings_for(*core, device, config),
-                              [&] { return read_network(std::as_bytes(std::span(content, size)), {}); });
+    *executable = load_export(settings_for(*core, device, config), [&] {
+      return read_network(std::as_bytes(std::span(content, size)), {}, core->operators());
+    });
   });
 }
