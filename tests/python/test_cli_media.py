@@ -434,6 +434,32 @@ def test_codec_options_override_the_defaults(cli):
 
 
 @pytest.mark.parametrize(
+    ("option", "pixels", "width"),
+    [
+        ("pixel_format=yuv420p", "yuv420p", 64),
+        ("pixel_format=yuv444p10le", "yuv444p10le", 64),
+        ("video_size=32x24", "yuv422p", 32),
+        ("video_size=128x96", "yuv422p", 128),
+    ],
+)
+def test_frames_are_converted_to_what_codec_options_ask(cli, option, pixels, width):
+    picture = np.full((48, 64, 3), (200, 50, 20), "u1")
+    picture[:, 32:] = (20, 50, 200)
+    clips.write("v.mkv", [picture] * 2, codec="ffv1", pixels="yuv422p")
+    cli("filter", "negative.onnx", "v.mkv", "o.mp4", "--codec-option", option)
+    with av.open("o.mp4") as file:
+        frame = next(file.decode(video=0))
+    assert (frame.format.name, frame.width) == (pixels, width)
+    assert_allclose(frame.to_ndarray(format="rgb24")[-4, [4, -4]], 255 - picture[0, [0, -1]], atol=8)
+
+
+def test_a_bit_rate_takes_the_place_of_the_quality(cli):
+    clips.write("v.mkv", noise(2), codec="ffv1")
+    cli("filter", "negative.onnx", "v.mkv", "o.mp4", "--codec-option=b=100k")
+    assert re.search(b"rc=abr .* bitrate=100 ", Path("o.mp4").read_bytes())
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["v.mp4", "old.webm", "--codec=h264"], "Only VP8"),

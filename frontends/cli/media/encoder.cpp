@@ -60,6 +60,11 @@ ImageType choose_type(const AVCodec& codec, const ImageType& source) {
   return source.as(avcodec_find_best_pix_fmt_of_list(formats.data(), source.format, alpha, nullptr));
 }
 
+void tag_colors(AVCodecContext& context, const ImageType& type) {
+  context.colorspace = type.matrix;
+  context.color_range = type.full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
+}
+
 void set_option(AVCodecContext& context, const std::string& name, const std::string& value) {
   const int status = av_opt_set(&context, name.c_str(), value.c_str(), AV_OPT_SEARCH_CHILDREN);
   if (status == AVERROR_OPTION_NOT_FOUND) fail("{} has no option '{}'", context.codec->name, printable(name));
@@ -94,8 +99,7 @@ Encoder::Encoder(const AVCodec& codec, const AVFrame& first)
   context_->pix_fmt = type_.format;
   context_->width = type_.width;
   context_->height = type_.height;
-  context_->colorspace = type_.matrix;
-  context_->color_range = type_.full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
+  tag_colors(*context_, type_);
   context_->color_primaries = first.color_primaries;
   context_->color_trc = first.color_trc;
   context_->time_base = {1, 1};
@@ -110,9 +114,23 @@ void Encoder::open(const WriteOptions& options) {
     set_option(*context_, std::string(option.substr(0, equals)), std::string(option.substr(equals + 1)));
   };
   if (tuning != kTunings.end()) std::ranges::for_each(split(tuning->speed, ','), apply);
-  set_quality(*context_, options.quality, tuning != kTunings.end() ? tuning->worst_rate_factor : 0);
+  // Encoders that are given both heed the quality, not the bit rate.
+  const auto is_bit_rate = [](std::string_view option) { return option.starts_with("b="); };
+  if (std::ranges::none_of(options.codec_options, is_bit_rate))
+    set_quality(*context_, options.quality, tuning != kTunings.end() ? tuning->worst_rate_factor : 0);
   std::ranges::for_each(options.codec_options, apply);
+  follow_options();
   check(avcodec_open2(context_.get(), nullptr, nullptr), fmt::format("encode with {}", name));
+}
+
+void Encoder::follow_options() {
+  if (context_->pix_fmt == AV_PIX_FMT_NONE) fail("cannot encode without a pixel format");
+  if (context_->pix_fmt != type_.format) {
+    type_ = type_.as(context_->pix_fmt);
+    tag_colors(*context_, type_);
+  }
+  type_.width = context_->width;
+  type_.height = context_->height;
 }
 
 void Encoder::encode(const AVFrame& image, std::int64_t pts, const PacketSink& sink) {

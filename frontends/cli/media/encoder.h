@@ -26,6 +26,9 @@ class Encoder {
   void flush(const PacketSink& sink) { encode_frame(*context_, nullptr, sink); }
 
  private:
+  /// The caller's options may have changed the pixel format and the size that the encoder expects.
+  void follow_options();
+
   Owned<AVCodecContext> context_;
   ImageType type_;
 };
