@@ -21,8 +21,11 @@ void write_with_answer(Writer& writer, const std::shared_ptr<AVFrame>& image, co
 
 template <class Found>
 void write_with_answer(Writer& writer, std::shared_ptr<AVFrame> image, const std::vector<Found>& found) {
+  // A box would have no colour on grey pixels, and would not show at all on transparent ones.
+  const bool has_alpha = (layout_of(*image).flags & AV_PIX_FMT_FLAG_ALPHA) != 0;
+  if (has_alpha || (image->format == AV_PIX_FMT_GRAY8 && !found.empty()))
+    image = convert(*image, ImageType::of(*image).as(AV_PIX_FMT_RGB24));
   if (!found.empty()) {
-    if (image->format == AV_PIX_FMT_GRAY8) image = convert(*image, ImageType::of(*image).as(AV_PIX_FMT_RGB24));
     // The decoder may still predict later frames from these pixels.
     check(av_frame_make_writable(image.get()), "copy a frame");
     draw(as_frame(image), found);

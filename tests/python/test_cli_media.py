@@ -318,6 +318,13 @@ def test_drawing_on_a_picture(cli, mode):
     assert (drawn[100:] == 255).all()
 
 
+def test_a_box_shows_on_a_transparent_background(cli):
+    Image.new("RGBA", (160, 120), (255, 255, 255, 0)).save("in.png")
+    for name in ["in.png", "white.png"]:
+        cli("detect", "halves.onnx", name, "--draw=out/")
+    assert_array_equal(Image.open("out/in.png").convert("RGBA"), Image.open("out/white.png").convert("RGBA"))
+
+
 def test_drawing_on_a_video_keeps_every_frame_and_spoils_none(cli):
     clips.write("v.mp4", [np.full((120, 160, 3), 200, "u1")] * 30)
     plain = cli("detect", "halves.onnx", "v.mp4", "--every=4", "--json")
