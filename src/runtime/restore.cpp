@@ -1,19 +1,16 @@
 // The way back, from a tensor to a frame's planes. The loops here are plain enough for the compiler to vectorise.
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "base/elements.h"
 #include "base/location.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
+#include "runtime/frame_writer.h"
 
 namespace tercel {
 namespace {
-
-using Row = std::vector<float>;
-using RgbRow = std::array<Row, 3>;
 
 /// A tensor's one image, as levels.
 class Levels {
@@ -39,7 +36,7 @@ class Levels {
   int channels() const { return channels_; }
 
   /// `color` counts in the order R, G, B.
-  void load(int y, int color, Row& row) const {
+  void load(int y, int color, LevelRow& row) const {
     const int channel = channels_ == 3 && settings_.channels == Channels::bgr ? 2 - color : color;
     const int setting = std::min(channel, count_of(settings_.channels) - 1);
     const float scale = settings_.std[setting] * settings_.divisor;
@@ -61,120 +58,6 @@ class Levels {
   Tensor floats_;
   std::span<const float> values_;
   int channels_ = 0;
-};
-
-/// NaN becomes 0.
-float between_0_and(float top, float level) { return std::min(level > 0 ? level : 0, top); }
-
-void mix(const Color& weights, float offset, const RgbRow& from, std::span<float> to) {
-  const auto [a, b, c] = weights;
-  for (size_t x = 0; x < to.size(); ++x) to[x] = offset + a * from[0][x] + b * from[1][x] + c * from[2][x];
-}
-
-/// Writes levels into a frame, a row of one component at a time.
-class FrameWriter {
- public:
-  explicit FrameWriter(const Frame& frame)
-      : frame_(frame),
-        format_(traits_of(frame.format())),
-        to_yuv_(rgb_to_yuv(frame.color(), format_.sample)),
-        mixed_(frame.width()),
-        bytes_(frame.width()) {}
-
-  const FormatTraits& format() const { return format_; }
-  const ColorMap& to_yuv() const { return to_yuv_; }
-  int width(int component) const { return halved(frame_.width(), format_.components[component].halved_across); }
-  int height(int component) const { return halved(frame_.height(), format_.components[component].halved_down); }
-
-  void store(int component, int y, std::span<const float> levels) {
-    const Component& part = format_.components[component];
-    if (format_.sample == SampleType::u8) {
-      cpu::narrow(levels, DType::u8, bytes_.data());
-      spread<std::uint8_t>(part, y, levels.size(), [bytes = bytes_.data()](size_t x) { return bytes[x]; });
-    } else if (format_.sample == SampleType::f32) {
-      spread<float>(part, y, levels.size(), [=](size_t x) { return levels[x]; });
-    } else {
-      const int shift = format_.sample == SampleType::high10 ? 6 : 0;
-      spread<std::uint16_t>(part, y, levels.size(), [=](size_t x) {
-        return static_cast<int>(between_0_and(1023, 4 * levels[x] + 0.5F)) << shift;
-      });
-    }
-  }
-
-  /// From a frame with the same format and size, which may be this one.
-  void copy(int component, const Frame& source) const {
-    const Component& part = format_.components[component];
-    const auto copy_as = [&]<class T>(T /*sample*/) {
-      for (int y = 0; y < height(component); ++y) {
-        const T* from = reinterpret_cast<const T*>(source.row(part.plane, y)) + part.offset;
-        spread<T>(part, y, width(component), [from, step = part.step](size_t x) { return from[x * step]; });
-      }
-    };
-    format_.sample == SampleType::u8 ? copy_as(std::uint8_t()) : copy_as(std::uint16_t());
-  }
-
-  bool is_like(const Frame& other) const {
-    return other.format() == frame_.format() && other.width() == frame_.width() && other.height() == frame_.height();
-  }
-
-  /// Rows come in order. `rgb` is used up.
-  void store_rgb(int y, RgbRow& rgb) {
-    if (format_.model == ColorModel::rgb) {
-      for (int c = 0; c < 3; ++c) store(c, y, rgb[c]);
-      if (format_.has_alpha()) spread<std::uint8_t>({0, 3, 4}, y, frame_.width(), [](size_t) { return 255; });
-      return;
-    }
-    if (format_.sample != SampleType::f32) {
-      for (Row& row : rgb) std::ranges::transform(row, row.begin(), [](float x) { return between_0_and(255, x); });
-    }
-    const bool is_grey = format_.model == ColorModel::grey;
-    mix(is_grey ? kGrey : to_yuv_.weights[0], is_grey ? 0 : to_yuv_.offset[0], rgb, mixed_);
-    store(0, y, mixed_);
-    if (!is_grey) store_chroma(y, rgb);
-  }
-
- private:
-  static int halved(int size, int times) { return (size + times) >> times; }
-
-  template <class T>
-  void spread(const Component& part, int y, size_t count, const auto& sample) const {
-    T* to = reinterpret_cast<T*>(frame_.row(part.plane, y)) + part.offset;
-    if (const size_t step = part.step; step > 1) {
-      for (size_t x = 0; x < count; ++x) to[x * step] = sample(x);
-    } else {
-      for (size_t x = 0; x < count; ++x) to[x] = sample(x);
-    }
-  }
-
-  void store_chroma(int y, RgbRow& rgb) {
-    const Component& part = format_.components[1];
-    if (part.halved_down != 0 && y % 2 == 0 && y + 1 < frame_.height()) {
-      for (Row& row : above_) row.resize(frame_.width());
-      return above_.swap(rgb);
-    }
-    const bool has_above = part.halved_down != 0 && y % 2 == 1;
-    const size_t count = frame_.width();
-    for (int c = 0; c < 3 && part.halved_across != 0; ++c) {
-      const Row& upper = has_above ? above_[c] : rgb[c];
-      Row& row = rgb[c];
-      for (size_t x = 0; x < count / 2; ++x)
-        mixed_[x] = (upper[2 * x] + upper[2 * x + 1] + row[2 * x] + row[2 * x + 1]) / 4;
-      if (count % 2 == 1) mixed_[count / 2] = (upper.back() + row.back()) / 2;
-      row.swap(mixed_);
-    }
-    const std::span chroma = std::span(mixed_).first(width(1));
-    for (int c = 1; c < 3; ++c) {
-      mix(to_yuv_.weights[c], to_yuv_.offset[c], rgb, chroma);
-      store(c, y >> part.halved_down, chroma);
-    }
-  }
-
-  const Frame& frame_;
-  const FormatTraits& format_;
-  ColorMap to_yuv_;
-  Row mixed_;
-  RgbRow above_;
-  std::vector<std::uint8_t> bytes_;
 };
 
 /// A frame, or one of its components, scaled bicubically. Its rows are made a strip at a time.
@@ -213,7 +96,7 @@ class Scaled {
   int64_t width_;
   int64_t height_;
   cpu::Range rows_;
-  Row strip_;
+  LevelRow strip_;
 };
 
 /// One channel goes straight to the first component, and any chroma from plane to plane.
@@ -221,7 +104,7 @@ void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, Fr
   const bool is_yuv = writer.format().model == ColorModel::yuv;
   const float black = writer.to_yuv()({0, 0, 0})[0];
   const float gain = writer.to_yuv()({1, 1, 1})[0] - black;
-  Row row(writer.width(0));
+  LevelRow row(writer.width(0));
   for (int y = 0; y < writer.height(0); ++y) {
     levels.load(y, 0, row);
     if (is_yuv && !is_as_stored) {
@@ -231,7 +114,7 @@ void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, Fr
   }
   for (int c = 1; c < 3 && is_yuv; ++c) {
     if (source.empty()) {
-      const Row neutral(writer.width(c), 128);
+      const LevelRow neutral(writer.width(c), 128);
       for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, neutral);
     } else if (writer.is_like(source)) {
       writer.copy(c, source);
@@ -247,14 +130,14 @@ void write_relit(const Levels& levels, const ColorMap& luma, const Frame& source
   const Color& weights = luma.weights[0];
   const float per_level = 1 / (weights[0] + weights[1] + weights[2]);
   Scaled colors(source, writer.width(0), writer.height(0));
-  Row wanted(writer.width(0));
-  Row present = wanted;
+  LevelRow wanted(writer.width(0));
+  LevelRow present = wanted;
   RgbRow rgb{wanted, wanted, wanted};
   for (int y = 0; y < writer.height(0); ++y) {
     for (int c = 0; c < 3; ++c) std::ranges::copy(colors.row(y, c), rgb[c].begin());
     levels.load(y, 0, wanted);
     mix(weights, luma.offset[0], rgb, present);
-    for (Row& row : rgb) {
+    for (LevelRow& row : rgb) {
       for (size_t x = 0; x < row.size(); ++x) row[x] += (wanted[x] - present[x]) * per_level;
     }
     writer.store_rgb(y, rgb);
@@ -263,7 +146,7 @@ void write_relit(const Levels& levels, const ColorMap& luma, const Frame& source
 
 void write_colors(const Levels& levels, FrameWriter& writer) {
   RgbRow rgb;
-  rgb.fill(Row(writer.width(0)));
+  rgb.fill(LevelRow(writer.width(0)));
   for (int y = 0; y < writer.height(0); ++y) {
     for (int c = 0; c < 3; ++c) levels.load(y, std::min(c, levels.channels() - 1), rgb[c]);
     writer.store_rgb(y, rgb);
