@@ -102,9 +102,6 @@ class TERCEL_API Detector {
   /// The same for each region, of one frame or of many, in batches if the model allows.
   std::vector<std::vector<Detection>> operator()(std::span<const FrameRegion> sources) const;
 
-  /// The objects in outputs that the caller got from `model()`, in a run on one picture with this mapping.
-  std::vector<Detection> decode(std::span<const Tensor> outputs, const FrameMapping& mapping) const;
-
   const Recipe& recipe() const;
   const Model& model() const;
 

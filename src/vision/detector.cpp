@@ -153,15 +153,6 @@ std::vector<std::vector<Detection>> Detector::operator()(std::span<const FrameRe
   return results;
 }
 
-std::vector<Detection> Detector::decode(std::span<const Tensor> outputs, const FrameMapping& mapping) const {
-  require_argument(outputs.size() == model().outputs().size(), "expected the model's {} outputs, got {}",
-                   model().outputs().size(), outputs.size());
-  require_argument(mapping.width > 0 && mapping.height > 0 && mapping.scale_x > 0 && mapping.scale_y > 0 &&
-                       mapping.region.width > 0 && mapping.region.height > 0,
-                   "the mapping is empty");
-  return state_->detect({outputs, mapping});
-}
-
 const Recipe& Detector::recipe() const { return state_->task.recipe(); }
 
 const Model& Detector::model() const { return state_->task.model(); }
