@@ -1,69 +1,16 @@
 // The tuned reading of frames against the reference kernel.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstring>
 
 #include "base/elements.h"
 #include "devices/cpu/frame_reader.h"
 #include "devices/cpu/kernels/pixels.h"
-#include "devices/trial.h"
+#include "devices/samples.h"
 #include "reference/reference.h"
 #include "runtime/frame_fit.h"
 
 namespace tercel {
 namespace {
-
-/// Memory between two pages that fault, and flush against one of them.
-std::shared_ptr<std::byte> fenced(size_t bytes, bool at_end) {
-  const auto page = static_cast<size_t>(getpagesize());
-  const size_t inner = round_up(bytes, page);
-  auto* start = static_cast<std::byte*>(mmap(nullptr, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  EXPECT_EQ(mprotect(start + page, inner, PROT_READ | PROT_WRITE), 0);
-  return {start + page + (at_end ? inner - bytes : 0), [=](std::byte*) { munmap(start, inner + 2 * page); }};
-}
-
-template <class Enum>
-Enum up_to(Enum last, Trial& trial) {
-  return static_cast<Enum>(trial.between(0, static_cast<int>(last)));
-}
-
-/// Noise in fenced planes, with pitches of any sign.
-Frame random_frame(Trial& trial, PixelFormat format, int width, int height) {
-  const Frame model = Frame::allocate(format, width, height);
-  const FormatTraits& traits = traits_of(format);
-  auto memory = std::make_shared<std::vector<std::shared_ptr<std::byte>>>();
-  std::vector<Plane> planes;
-  for (size_t plane = 0; plane < traits.planes(); ++plane) {
-    const int64_t pitch = model.row_bytes(plane) + trial.one_of({0, 0, 1, 13}) * traits.sample_bytes();
-    const int64_t last_row = (model.rows(plane) - 1) * pitch;
-    const size_t bytes = last_row + model.row_bytes(plane);
-    std::byte* data = memory->emplace_back(fenced(bytes, trial.one_in(2))).get();
-    if (traits.sample == SampleType::f32) {
-      std::generate_n(reinterpret_cast<float*>(data), bytes / 4, [&] { return trial.between(-999, 2999) / 9.0F; });
-    } else {
-      std::generate_n(data, bytes, [&] { return static_cast<std::byte>(trial.between(0, 255)); });
-    }
-    planes.push_back(trial.one_in(3) ? Plane{data + last_row, -pitch} : Plane{data, pitch});
-  }
-  ColorSpace color{up_to(ColorMatrix::bt2020, trial), up_to(ColorRange::full, trial)};
-  if (traits.sample == SampleType::u8 && trial.one_in(5)) color = {ColorMatrix::opencv};
-  return {format, width, height, planes, color, memory};
-}
-
-Region random_region(Trial& trial, const Frame& frame) {
-  if (trial.one_in(2)) return {0, 0, frame.width(), frame.height()};
-  const auto x = static_cast<int>(trial.between(0, frame.width() - 1));
-  const auto y = static_cast<int>(trial.between(0, frame.height() - 1));
-  return {x, y, static_cast<int>(trial.between(1, frame.width() - x)),
-          static_cast<int>(trial.between(1, frame.height() - y))};
-}
-
-Tensor block_of(const std::vector<FrameJob>& jobs) {
-  return Tensor::borrow(reinterpret_cast<const std::uint32_t*>(jobs.data()), {std::ssize(jobs), FrameJob::words()})
-      .clone();
-}
 
 struct Errors {
   double largest = 0;

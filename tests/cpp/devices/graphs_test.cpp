@@ -1,7 +1,7 @@
 // Whole graphs: the optimised plan against the graph as written, on reference kernels.
 
 #include "base/elements.h"
-#include "devices/trial.h"
+#include "devices/samples.h"
 
 namespace tercel {
 namespace {
@@ -11,83 +11,8 @@ using testing::HasSubstr;
 class Graphs : public EveryTarget {};
 INSTANTIATE_TEST_SUITE_P(Cpu, Graphs, EveryTarget::all(), EveryTarget::name);
 
-/// Another shape with the same elements: an axis split, two merged, or one added.
-Shape regrouped(Trial& trial, const Shape& shape) {
-  const int axis = static_cast<int>(trial.between(0, shape.rank() - 1));
-  const Shape head = subrange(shape, 0, axis);
-  if (axis + 1 < shape.rank() && (shape.rank() > 4 || trial.one_in(2))) {
-    return joined(joined(head, {shape[axis] * shape[axis + 1]}), subrange(shape, axis + 2, shape.rank()));
-  }
-  const int64_t factor = shape[axis] % 2 == 0 ? 2 : shape[axis] % 3 == 0 ? 3 : 1;
-  const Shape halves = trial.one_in(2) ? Shape{factor, shape[axis] / factor} : Shape{shape[axis] / factor, factor};
-  return shape.rank() < 6 ? joined(joined(head, halves), subrange(shape, axis + 1, shape.rank())) : shape;
-}
-
-Value any_layer(Trial& trial, const Value& x) {
-  const Value image = to_channels_last(x);
-  const Window window{trial.one_of({1, 3}), trial.one_of({1, 1, 2}), 1, 1, 1};
-  switch (trial.between(0, 3)) {
-    case 0: return to_channels_first({Pool{ReduceKind::sum, window, window}, {image}}) * 0.25;
-    case 1: return to_channels_first(trial.conv(image, x.dim(1), window, window, x.dim(1)));
-    case 2: return to_channels_first(trial.conv(image, trial.between(1, 20), {}, {}));
-    default: return to_channels_first(trial.conv(image, trial.between(1, 20), window, window));
-  }
-}
-
-/// One more operation on `x` and perhaps an earlier value. All are continuous, so rounding cannot change a result much.
-Value any_operation(Trial& trial, const Value& x, std::span<const Value> earlier) {
-  const int axis = static_cast<int>(trial.between(0, x.rank() - 1));
-  const int64_t length = x.dim(axis);
-  Value partner = x;
-  for (const Value& other : earlier) partner = other.shape() == x.shape() && trial.one_in(2) ? other : partner;
-  const Dims none = filled(x.rank(), 0);
-  switch (trial.between(0, 21)) {
-    case 0:
-    case 1: return transpose(x, trial.permutation(x.rank()));
-    case 2:
-    case 3:
-    case 4: return reshape(x, regrouped(trial, x.shape()));
-    case 5: return slice(x, axis, length / 3, length - length / 3);
-    case 6: return trial.one_in(2) ? slice(x, axis, length - 1, length, -1) : slice(x, axis, 0, ceil_div(length, 2), 2);
-    case 7:
-      return concat({x, trial.one_in(4) ? trial.weights(with_dim(x.shape(), axis, trial.between(0, 2))) : partner},
-                    axis);
-    case 8:
-      return pad(x, with_dim(none, axis, trial.between(0, 2)), with_dim(none, -1, 1),
-                 scalar_like(trial.between(0, 1), x));
-    case 9: return gather(x, integers(std::vector{trial.between(-length, length - 1), length - 1, int64_t{0}}), axis);
-    case 10: return binary(trial.one_of({BinaryKind::add, BinaryKind::sub, BinaryKind::max}), partner, x);
-    case 11:
-      return x * trial.weights(with_dim(filled(x.rank(), 1), axis, length)) +
-             trial.weights({trial.one_in(2) ? 1 : x.dim(-1)});
-    case 12: return trial.one_in(2) ? relu(x) : x * sigmoid(x);
-    case 13: return x * clamp(x + 3, 0, 6) / 6;
-    case 14: return x * broadcast(tanh(reduce(ReduceKind::mean, partner, {axis})), x.shape());
-    case 15:
-      return reduce(trial.one_of({ReduceKind::mean, ReduceKind::max}), x, {axis, trial.between(0, x.rank() - 1)});
-    case 16: return trial.one_in(2) ? softmax(x, axis) : normalize(x, {axis}, 0.5);
-    case 17:
-      return x.rank() < 2 ? x
-                          : tanh(matmul(x, trial.one_in(2) || x.dim(-2) > 30
-                                               ? trial.weights({x.dim(-1), trial.between(1, 20)}, 0.3F)
-                                               : swap_axes(partner, -1, -2) * 0.1));
-    case 18: return cast(unary(UnaryKind::sin, cast(x, DType::f64)), DType::f32);
-    default: return x.rank() == 4 ? any_layer(trial, x) : reshape(x, {1, x.dim(0), x.elements() / x.dim(0), 1});
-  }
-}
-
 TEST_P(Graphs, RandomOnesMatchTheReference) {
-  for_each_seed(1000, [](Trial& trial, const cpu::Kernels& kernels) {
-    std::vector<Value> values{
-        trial.input({trial.between(1, 2), trial.between(1, 18), trial.between(1, 10), trial.between(1, 10)})};
-    for (int64_t count = trial.between(1, 16); count > 0; --count) {
-      const Value x = trial.one_in(5) ? values[trial.between(0, std::ssize(values) - 1)] : values.back();
-      if (Value y = any_operation(trial, x, values); y.elements() < 20'000) values.push_back(std::move(y));
-    }
-    std::vector<Value> outputs{values.back()};
-    while (trial.one_in(3)) outputs.push_back(values[trial.between(0, std::ssize(values) - 1)]);
-    trial.check(kernels, outputs, 5e-5);
-  });
+  for_each_seed(1000, [](Trial& trial, const cpu::Kernels& kernels) { trial.check(kernels, any_graph(trial), 5e-5); });
 }
 
 TEST_P(Graphs, ChainsMatchTheReference) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/elements.h"
-#include "devices/trial.h"
+#include "devices/samples.h"
 #include "reference/reference.h"
 
 namespace tercel {
@@ -20,33 +20,6 @@ class Kernel : public EveryTarget {
   }
 };
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernel, EveryTarget::all(), EveryTarget::name);
-
-Window any_window(Trial& trial, int64_t largest) {
-  return {trial.between(1, largest), trial.one_of({1, 1, 2, 2, 3}), trial.one_of({1, 1, 1, 1, 2, 9}),
-          trial.between(0, 3), trial.between(0, 3)};
-}
-
-/// An image that the windows fit on, in any layout that a kernel may meet.
-Value any_image(Trial& trial, const Window& rows, const Window& columns, int64_t channels, int64_t spare = 12) {
-  const auto length = [&](const Window& window) {
-    return std::max<int64_t>(window.extent() - window.before - window.after, 1) + trial.between(0, spare);
-  };
-  const Shape shape{trial.one_of({1, 1, 1, 2, 3}), length(rows), length(columns), channels};
-  switch (trial.between(0, 3)) {
-    case 0: return to_channels_last(trial.input(permuted(shape, {0, 3, 1, 2})));
-    case 1:
-      return slice(trial.input({shape[0], shape[1], shape[2] + 1, channels + 3}), {0, 0, 1, 2}, filled(4, 1), shape);
-    default: return trial.input(shape);
-  }
-}
-
-/// Steps that run in registers, after them, or both; and a result that is dense or a part of a larger one.
-Value with_any_ending(Trial& trial, Value y) {
-  if (trial.one_in(3)) y = y + trial.input(y.shape());
-  if (trial.one_in(2)) y = trial.one_in(2) ? relu(y) : clamp(y, -0.5, 1);
-  if (trial.one_in(3)) y = unary(UnaryKind::silu, y) * trial.input({y.dim(-1)});
-  return trial.one_in(4) ? concat({trial.input(with_dim(y.shape(), -1, 3)), y}, -1) : y;
-}
 
 TEST_P(Kernel, PointwiseConv) {
   for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
@@ -277,14 +250,6 @@ TEST_P(Kernel, Copies) {
     if (trial.one_in(5)) x = broadcast(reshape(x, joined(x.shape(), {1})), joined(x.shape(), {trial.between(2, 20)}));
     check_tuned(trial, kernels, transpose(x, trial.permutation(x.rank())), 0);
   });
-}
-
-/// Every size of number, and the special ones.
-Tensor awkward_numbers() {
-  std::vector<float> numbers{0, INFINITY, NAN, 0.5, 1.5, 2.5, 88.7F, 88.8F, 87.2F, 3e38F};
-  for (int i = -300; i < 300; ++i) numbers.push_back(std::exp2(static_cast<float>(i) / (std::abs(i) < 200 ? 28 : 7)));
-  for (size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(-numbers[i]);
-  return to_tensor(numbers);
 }
 
 TEST_P(Kernel, UnaryFunctionsAreAccurateEverywhere) {

@@ -30,6 +30,8 @@ struct Guarded {
   Tensor tensor;
 };
 
+}  // namespace
+
 testing::AssertionResult is_close(const Tensor& got, const Tensor& wanted, double tolerance) {
   const std::vector<double> a = to_vector<double>(got);
   const std::vector<double> b = to_vector<double>(wanted);
@@ -42,8 +44,6 @@ testing::AssertionResult is_close(const Tensor& got, const Tensor& wanted, doubl
   }
   return testing::AssertionSuccess();
 }
-
-}  // namespace
 
 Dims Trial::permutation(int rank) {
   Dims order = all_axes(rank);

@@ -11,6 +11,9 @@
 
 namespace tercel {
 
+/// Whether each element is within `tolerance` of the largest magnitude that is wanted, or of 1.
+testing::AssertionResult is_close(const Tensor& got, const Tensor& wanted, double tolerance);
+
 /// Makes seeded random graphs, and checks the CPU device on them against the reference kernels.
 class Trial {
  public:
@@ -37,6 +40,8 @@ class Trial {
   /// Optimises and runs the graph on one thread and on two, and expects each element within `tolerance` of its output's
   /// largest magnitude, or of 1. Returns the steps' kernels, one on each line, with a star before reference kernels.
   std::string check(const cpu::Kernels& kernels, const std::vector<Value>& outputs, double tolerance = 2e-5);
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
 
   /// The outputs of the last check.
   const std::vector<Tensor>& results() const { return results_; }
