@@ -5,8 +5,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tercel_tests PRIVATE tercel_objects GTest::gmock GTest::gtest_main)
-set_source_files_properties(formats/operator_table_test.cpp runtime/request_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS TERCEL_ROOT="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(cuda/coverage_test.cpp formats/operator_table_test.cpp runtime/request_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS TERCEL_ROOT="${PROJECT_SOURCE_DIR}")
 # Test bodies only call the engine, and optimising them would double the time to build.
 target_compile_options(tercel_tests PRIVATE -O0)
 set_target_properties(tercel_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

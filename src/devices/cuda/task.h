@@ -66,7 +66,7 @@ Graph legalize(Graph graph);
 /// to Input, Reshape, Bitcast, Custom, constants and values without elements, and does not ask about them.
 Fusion::Role role_of(const Value& value);
 
-/// Serves any group that those roles allow.
+/// Serves any group that those roles allow. Null if a library turns its head down.
 std::unique_ptr<const Task> make_task(TaskSite& site);
 
 }  // namespace tercel::cuda

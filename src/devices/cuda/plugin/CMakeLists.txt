@@ -29,9 +29,11 @@ set(nvcc_options --expt-relaxed-constexpr $<$<BOOL:${TERCEL_WERROR}>:--Werror=al
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../*.cu)
 add_library(tercel_cuda MODULE ${sources})
 target_compile_options(tercel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
-target_include_directories(tercel_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+set_source_files_properties(driver.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
+# It uses the engine's headers, and none of its code.
+target_include_directories(tercel_cuda PRIVATE $<TARGET_PROPERTY:tercel_objects,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(tercel_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-target_link_libraries(tercel_cuda PRIVATE CUDA::cudart_static CUDA::cublasLt ${CUDNN_LIBRARY})
+target_link_libraries(tercel_cuda PRIVATE CUDA::cudart_static CUDA::cublasLt ${CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(tercel_cuda PRIVATE
   LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tercel_cuda PROPERTIES
@@ -39,3 +41,7 @@ set_target_properties(tercel_cuda PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tercel)
 install(TARGETS tercel_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR}/tercel)
+if(SKBUILD)
+  add_dependencies(tercel tercel_cuda)
+  install(TARGETS tercel_cuda DESTINATION tercel/tercel COMPONENT python)
+endif()

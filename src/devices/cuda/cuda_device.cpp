@@ -1,0 +1,41 @@
+#include "devices/cuda/cuda_device.h"
+
+#include "devices/cuda/plan.h"
+#include "devices/cuda/stream.h"
+
+namespace tercel::cuda {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int index, const ModelOptions& options, std::unique_ptr<Device> host)
+      : heap_(std::make_shared<Heap>(Gpu::open(index), options.gpu_memory_limit)),
+        host_(std::move(host)),
+        precision_(options.precision) {}
+
+ private:
+  int threads() const override { return host_->threads(); }
+
+  std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const override {
+    return make_plan(std::move(graph), {*heap_, *host_, precision_}, weights);
+  }
+
+  std::unique_ptr<Stream> open_stream() const override { return cuda::open_stream(heap_, host_->open_stream()); }
+
+  Location location() const override { return heap_->gpu().location(); }
+  Buffer allocate(size_t bytes) const override { return heap_->allocate_briefly(bytes); }
+  GpuMemory gpu_memory() const override { return heap_->usage(); }
+  void trim() const override { heap_->trim(); }
+
+  std::shared_ptr<Heap> heap_;
+  std::unique_ptr<Device> host_;
+  Precision precision_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(int index, const ModelOptions& options, std::unique_ptr<Device> host) {
+  return std::make_unique<CudaDevice>(index, options, std::move(host));
+}
+
+}  // namespace tercel::cuda

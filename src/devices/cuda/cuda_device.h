@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "device/device.h"
+
+namespace tercel::cuda {
+
+/// Throws if GPU number `index` cannot be used. `host` computes what it has no kernel for.
+std::unique_ptr<Device> open_device(int index, const ModelOptions& options, std::unique_ptr<Device> host);
+
+}  // namespace tercel::cuda

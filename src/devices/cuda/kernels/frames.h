@@ -1,0 +1,169 @@
+#pragma once
+
+#include "base/frame_job.h"
+#include "devices/cuda/kernels/chain.h"
+#include "devices/cuda/kernels/footprint.h"
+
+namespace tercel::cuda {
+
+/// Converts, crops, resizes, pads and normalises frames in one pass, a thread for each pixel of the result. All that
+/// changes from frame to frame is read from the `FrameJob`s, so a recorded launch serves every size and region.
+struct FrameKernel {
+  static constexpr int kTileWidth = 32;
+  static constexpr int kTileHeight = kBlockThreads / kTileWidth;
+  static constexpr int kLines = kTileWidth + kTileHeight;
+
+  /// Weights past these are worked out again by each thread that needs them. Odd, to spread the lines over the banks.
+  static constexpr int kListedTaps = 65;
+
+  /// For the tile's columns, and then its rows.
+  struct Shared {
+    Footprint footprints[kLines];
+    float weights[kLines][kListedTaps];
+
+    TERCEL_KERNEL_CODE float weight(int line, int tap) const {
+      return tap < kListedTaps ? weights[line][tap] : footprints[line].weight(tap);
+    }
+  };
+
+  template <class Block>
+  TERCEL_KERNEL_CODE void operator()(const Block& block, Shared& shared) const {
+    int image = block.index;
+    const int left = tiles_across.take(image) * kTileWidth;
+    const int top = tiles_down.take(image) * kTileHeight;
+    const FrameJob& job = reinterpret_cast<const FrameJob*>(jobs.as<std::uint32_t>())[image];
+    block.each([&](int line) {
+      if (line >= kLines) return;
+      const bool is_column = line < kTileWidth;
+      shared.footprints[line].find(is_column ? job.across : job.down,
+                                   is_column ? left + line : top + line - kTileWidth);
+    });
+    block.each([&](int thread) {
+      constexpr int kHelpers = kBlockThreads / kLines;
+      if (thread >= kHelpers * kLines) return;
+      const int line = thread % kLines;
+      const int listed = lesser(shared.footprints[line].count(), int{kListedTaps});
+      for (int tap = thread / kLines; tap < listed; tap += kHelpers)
+        shared.weights[line][tap] = shared.footprints[line].weight(tap);
+    });
+    block.each([&](int thread) {
+      const int column = thread % kTileWidth;
+      const int row = thread / kTileWidth;
+      if (left + column >= width || top + row >= height) return;
+      const bool is_padding =
+          shared.footprints[column].count() == 0 || shared.footprints[kTileWidth + row].count() == 0;
+      const bool is_exact = job.across.filter >= Resampling::pillow_nearest && job.format.sample != SampleType::f32;
+      const Color levels = is_padding ? job.fill
+                           : is_exact ? resized<int>(job, shared, column, kTileWidth + row)
+                                      : resized<float>(job, shared, column, kTileWidth + row);
+      const auto channel = [&](int c) {
+        return rounded(job.dtype, (levels[c] / job.divisor - job.mean[c]) / job.std[c]);
+      };
+      const int pixel = (image * height + top + row) * width + left + column;
+      chain.finish(pixel * channels, channels, {{channel(0), channel(1), channel(2), 0}});
+    });
+  }
+
+  /// Sums in `int` are Pillow's: exact, and rounded to whole levels after each axis.
+  template <class Sum>
+  TERCEL_KERNEL_CODE Color resized(const FrameJob& job, const Shared& shared, int column, int row) const {
+    constexpr bool kIsExact = std::is_integral_v<Sum>;
+    constexpr int kOne = kIsExact ? kWeightScale : 1;
+    const auto whole = [&](Sum sum) -> Sum {
+      if constexpr (kIsExact) {
+        return clamped((sum + kOne / 2) / kOne, 0, 255);
+      } else {
+        return job.format.sample == SampleType::f32 ? sum : clamped(floorf(sum + 0.5F), 0.0F, 255.0F);
+      }
+    };
+    const Footprint& across = shared.footprints[column];
+    const Footprint& down = shared.footprints[row];
+    Sum totals[3]{};
+    for (int i = 0; i < down.count(); ++i) {
+      const auto row_weight = static_cast<Sum>(shared.weight(row, i) * kOne);
+      if (row_weight == 0) continue;
+      Sum sums[3]{};
+      for (int j = 0; j < across.count(); ++j) {
+        const auto weight = static_cast<Sum>(shared.weight(column, j) * kOne);
+        if (weight == 0) continue;
+        const Color levels = levels_at(job, across.pixel(job.across, j), down.pixel(job.down, i));
+        TERCEL_UNROLL
+        for (int c = 0; c < 3; ++c) sums[c] += weight * static_cast<Sum>(levels[c]);
+      }
+      TERCEL_UNROLL
+      for (int c = 0; c < 3; ++c) totals[c] += row_weight * (kIsExact ? whole(sums[c]) : sums[c]);
+    }
+    return {static_cast<float>(whole(totals[0])), static_cast<float>(whole(totals[1])),
+            static_cast<float>(whole(totals[2]))};
+  }
+
+  TERCEL_KERNEL_CODE Color levels_at(const FrameJob& job, int x, int y) const {
+    const FormatTraits& format = job.format;
+    const auto level = [&](float value) {
+      return format.sample == SampleType::f32 ? value : clamped(rintf(value), 0.0F, 255.0F);
+    };
+    Color color{sample(job, 0, x, y)};
+    const bool is_yuv = format.model == ColorModel::yuv;
+    if (is_yuv ? job.channels == Channels::luma : format.model == ColorModel::grey) {
+      return {level(color[0]), level(color[0]), level(color[0])};
+    }
+    color = {color[0], sample(job, 1, x, y), sample(job, 2, x, y)};
+    if (is_yuv) color = to_rgb(job, color);
+    color = {level(color[0]), level(color[1]), level(color[2])};
+    if (channels == 1) return {level(grey[0] * color[0] + grey[1] * color[1] + grey[2] * color[2])};
+    return job.channels == Channels::bgr ? Color{color[2], color[1], color[0]} : color;
+  }
+
+  TERCEL_KERNEL_CODE Color to_rgb(const FrameJob& job, const Color& yuv) const {
+    const ColorMap& map = color_maps[map_for(job.color, job.format.sample)];
+    const auto channel = [&](int c) {
+      if (job.color.matrix != ColorMatrix::opencv) {
+        return map.offset[c] + (map.weights[c][0] * yuv[0] + map.weights[c][1] * yuv[1] + map.weights[c][2] * yuv[2]);
+      }
+      const int sum = opencv[c][0] * greater(static_cast<int>(yuv[0]) - 16, 0) +
+                      opencv[c][1] * (static_cast<int>(yuv[1]) - 128) + opencv[c][2] * (static_cast<int>(yuv[2]) - 128);
+      return static_cast<float>((sum + (1 << (kOpenCvFractionBits - 1))) >> kOpenCvFractionBits);
+    };
+    return {channel(0), channel(1), channel(2)};
+  }
+
+  TERCEL_KERNEL_CODE static float sample(const FrameJob& job, int component, int x, int y) {
+    const Component& part = job.format.components[component];
+    const Plane& plane = job.planes[part.plane];
+    const void* row = static_cast<const std::byte*>(plane.data) + (y >> part.halved_down) * plane.pitch;
+    const int index = part.offset + (x >> part.halved_across) * part.step;
+    if (job.format.sample == SampleType::u8) return static_cast<const std::uint8_t*>(row)[index];
+    if (job.format.sample == SampleType::f32) return static_cast<const float*>(row)[index];
+    const int word = static_cast<const std::uint16_t*>(row)[index];
+    return static_cast<float>(job.format.sample == SampleType::low10 ? word & 1023 : word >> 6) / 4;
+  }
+
+  TERCEL_KERNEL_CODE static float rounded(DType dtype, float x) {
+    if (dtype != DType::bf16) return Chain::cast_to(dtype == DType::f16 ? dtype : DType::f32, x);
+    int exponent = 0;
+    const float fraction = frexpf(x, &exponent);
+    return ldexpf(rintf(fraction * 256), exponent - 8);
+  }
+
+  /// The place in `color_maps`.
+  static constexpr int map_for(ColorSpace color, SampleType sample) {
+    return static_cast<int>(color.matrix) * 4 + static_cast<int>(color.range) * 2 + (sample == SampleType::u8 ? 0 : 1);
+  }
+
+  void addresses(const auto& visit) { visit(jobs), chain.addresses(visit); }
+
+  int blocks = 0;
+  Address jobs;
+  int height = 1;
+  int width = 1;
+  int channels = 3;
+  Divisor tiles_across;
+  Divisor tiles_down;
+  // The host's constants are not in the GPU's memory.
+  Color grey = kGrey;
+  std::array<std::array<int, 3>, 3> opencv = kOpenCvWeights;
+  ColorMap color_maps[16];
+  Chain chain;
+};
+
+}  // namespace tercel::cuda

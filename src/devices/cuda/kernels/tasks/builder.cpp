@@ -1,0 +1,130 @@
+#include "devices/cuda/kernels/tasks/builder.h"
+
+#include <algorithm>
+
+#include "devices/cuda/kernels/tasks/maps.h"
+#include "graph/build.h"
+
+namespace tercel::cuda {
+namespace {
+
+class ListedTask final : public Task {
+ public:
+  ListedTask(Traits traits, std::vector<Slot> slots, std::vector<std::variant<Launch, Call>> work)
+      : traits_(std::move(traits)), slots_(std::move(slots)), work_(std::move(work)) {}
+
+  Traits traits() const override { return traits_; }
+
+  void enqueue(Queue& queue, const Addresses& addresses) const override {
+    const auto bind = [&](Address& address) {
+      if (address.buffer >= 0) address.base = base_of(slots_[address.buffer], addresses);
+    };
+    for (std::variant<Launch, Call> item : work_) {
+      if (auto* launch = std::get_if<Launch>(&item)) {
+        std::visit([&](auto& kernel) { kernel.addresses(bind); }, launch->kernel);
+        queue.launch(*launch);
+      } else {
+        Call& call = std::get<Call>(item);
+        call.addresses(bind);
+        const auto at = [](const Address& address) { return address.base + address.offset * size_of(address.dtype); };
+        queue.call(*call.routine, {at(call.x), at(call.weights), at(call.bias), at(call.residual), at(call.result),
+                                   at(call.workspace)});
+      }
+    }
+  }
+
+ private:
+  static std::byte* base_of(const Slot& slot, const Addresses& addresses) {
+    switch (slot.kind) {
+      case Slot::Kind::operand: return addresses.operands[slot.place];
+      case Slot::Kind::result: return addresses.result;
+      case Slot::Kind::scratch: return addresses.scratch + slot.place;
+      case Slot::Kind::fault: break;
+    }
+    return reinterpret_cast<std::byte*>(addresses.fault);
+  }
+
+  Traits traits_;
+  std::vector<Slot> slots_;
+  std::vector<std::variant<Launch, Call>> work_;
+};
+
+}  // namespace
+
+Builder::Builder(TaskSite& site) : site_(site), slots_{{Slot::Kind::result, graph()[group().result()].dtype()}} {}
+
+View Builder::add_slot(const Slot& slot, const Shape& shape) {
+  slots_.push_back(slot);
+  return View::dense(static_cast<int>(slots_.size()) - 1, shape);
+}
+
+// What a task reads has to be computed, so the planner hears of a value only when its address is taken.
+View Builder::stored(Graph::Id id) {
+  const Value& value = graph()[id];
+  const auto known = std::ranges::find(slots_, id, &Slot::value);
+  if (known != slots_.end()) return View::dense(static_cast<int>(known - slots_.begin()), value.shape());
+  return add_slot({Slot::Kind::operand, value.dtype(), Slot::kUnread, id}, value.shape());
+}
+
+View Builder::view(Graph::Id id) {
+  const Value& value = graph()[id];
+  if (value.is_constant()) return stored(id);
+  const auto source = [&] { return view(graph().operands(id)[0]); };
+  if (value.as<Reshape>()) return source().reshaped(value.shape()).value_or(stored(id));
+  const bool is_movement = value.as<Transpose>() || value.as<Slice>() || value.as<Broadcast>();
+  if (!is_movement || role_of(value) == Fusion::Role::none) return stored(id);
+  if (const auto* op = value.as<Transpose>()) return source().transposed(op->order);
+  return value.as<Slice>() ? source().sliced(*value.as<Slice>()) : source().broadcast(value.shape());
+}
+
+View Builder::coalesced(Graph::Id id) {
+  const View strided = view(id);
+  return needs_tiles(strided, View::dense(0, strided.shape)) ? stored(id) : strided;
+}
+
+View Builder::dense(Graph::Id id) {
+  const View strided = view(id);
+  return strided.is_dense() ? View{strided.buffer, strided.offset, strided.shape, dense_strides(strided.shape)}
+                            : stored(id);
+}
+
+View Builder::transposed(Graph::Id id, const Dims& order) {
+  const Value wanted = transpose(graph()[id], order);
+  if (wanted.is_constant()) {
+    return add_slot({Slot::Kind::operand, wanted.dtype(), static_cast<size_t>(site_.read(wanted))}, wanted.shape());
+  }
+  const View target = scratch(wanted.type());
+  copy(*this, view(id).transposed(order), target);
+  return target;
+}
+
+View Builder::scratch(const TensorType& type) {
+  const size_t place = traits_.scratch_bytes;
+  traits_.scratch_bytes += round_up(type.byte_size(), 256);
+  return add_slot({Slot::Kind::scratch, type.dtype, place}, type.shape);
+}
+
+View Builder::staging() { return head().dtype() == dtype(result()) ? result() : scratch(head().type()); }
+
+Address Builder::address(const View& view) {
+  Slot& slot = slots_[view.buffer];
+  if (slot.place == Slot::kUnread) slot.place = site_.read(slot.value);
+  return {.buffer = view.buffer, .offset = static_cast<int>(view.offset), .dtype = slot.dtype};
+}
+
+Address Builder::fault(std::string_view message) {
+  traits_.fault = message;
+  return address(add_slot({Slot::Kind::fault, DType::i32}, {}));
+}
+
+std::unique_ptr<const Task> Builder::finish(std::string name, double flops) {
+  for (std::string_view separator = name.empty() ? "" : " + "; const Graph::Id step : group().steps) {
+    name.append(separator).append(name_of(graph()[step].op()));
+    separator = ", ";
+  }
+  traits_.kernel = std::move(name);
+  traits_.flops = flops;
+  return std::make_unique<ListedTask>(std::move(traits_), std::move(slots_), std::move(work_));
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "devices/cpu/view.h"
+#include "devices/cuda/kernels/launch.h"
+#include "devices/cuda/task.h"
+
+namespace tercel::cuda {
+
+using cpu::View;
+
+/// Threads that keep a large GPU busy. With fewer, a kernel does better to give each thread less.
+inline constexpr int64_t kPlentyOfThreads = 1 << 17;
+
+/// Where one of a task's tensors is in a run.
+struct Slot {
+  enum class Kind { operand, result, scratch, fault };
+  static constexpr size_t kUnread = -1;
+
+  Kind kind{};
+  DType dtype{};
+  size_t place = 0;      ///< An operand's number, or the offset in the scratch memory.
+  Graph::Id value = -1;  ///< For an operand that the planner has not been asked for yet.
+};
+
+/// A call of cuDNN or cuBLASLt.
+struct Call {
+  void addresses(const auto& visit) {
+    for (Address* address : {&x, &weights, &bias, &residual, &result, &workspace}) visit(*address);
+  }
+
+  std::shared_ptr<const Routine> routine;
+  Address x;
+  Address weights;
+  Address bias;
+  Address residual;
+  Address result;
+  Address workspace;
+};
+
+/// Gathers the launches and library calls of one task. A view's buffer is one of its slots.
+class Builder {
+ public:
+  explicit Builder(TaskSite& site);
+
+  TaskSite& site() const { return site_; }
+  const Graph& graph() const { return site_.graph(); }
+  const Fusion::Group& group() const { return site_.group(); }
+  const Value& head() const { return graph()[group().head]; }
+  Graph::Id operand(int index) const { return graph().operands(group().head)[index]; }
+
+  /// A value with whatever strides spare the copies that lead to it.
+  View view(Graph::Id id);
+  /// The same, unless reading it in row-major order would waste most of each access of memory.
+  View coalesced(Graph::Id id);
+  View dense(Graph::Id id);
+  /// A dense transpose. That of a constant is made once.
+  View transposed(Graph::Id id, const Dims& order);
+
+  View result() const { return View::dense(0, graph()[group().result()].shape()); }
+  View scratch(const TensorType& type);
+  /// Where a head whose kernel ends in no chain leaves its value.
+  View staging();
+
+  DType dtype(const View& view) const { return slots_[view.buffer].dtype; }
+  Address address(const View& view);
+  /// The word that fails the run with this message.
+  Address fault(std::string_view message);
+
+  void add(const Launch& launch) { work_.emplace_back(launch); }
+  void add(Call call) { work_.emplace_back(std::move(call)); }
+
+  /// `name` is the head's. The steps' names follow it.
+  std::unique_ptr<const Task> finish(std::string name, double flops = 0);
+
+ private:
+  View stored(Graph::Id id);
+  View add_slot(const Slot& slot, const Shape& shape);
+
+  TaskSite& site_;
+  std::vector<Slot> slots_;
+  std::vector<std::variant<Launch, Call>> work_;
+  Task::Traits traits_;
+};
+
+}  // namespace tercel::cuda

@@ -1,0 +1,122 @@
+// Tasks in which a pixel is made from a few others.
+
+#include <algorithm>
+
+#include "devices/cuda/kernels/tasks/heads.h"
+
+namespace tercel::cuda {
+namespace {
+
+WindowKernel::Slide slide_along(const View& x, int axis, const Window& window) {
+  return {static_cast<int>(window.size),   static_cast<int>(window.stride), static_cast<int>(window.dilation),
+          static_cast<int>(window.before), static_cast<int>(x.shape[axis]), static_cast<int>(x.strides[axis])};
+}
+
+bool has_whole_quads(const View& view) {
+  bool whole = view.strides[-1] == 1 && view.shape[-1] % kQuad == 0 && view.offset % kQuad == 0;
+  for (int axis = 0; axis + 1 < view.shape.rank(); ++axis)
+    whole &= view.shape[axis] == 1 || view.strides[axis] % kQuad == 0;
+  return whole;
+}
+
+}  // namespace
+
+bool is_depthwise(const Value& conv) {
+  const auto* op = conv.as<Conv>();
+  return op != nullptr && op->groups == conv.dim(3) && op->groups == conv.operand(0).dim(3);
+}
+
+MadeTask make_window(Builder& builder) {
+  using Kind = WindowKernel::Kind;
+  const Value& y = builder.head();
+  const auto* conv = y.as<Conv>();
+  const Pool op = conv != nullptr ? Pool{ReduceKind::sum, conv->rows, conv->columns} : *y.as<Pool>();
+  const View x = builder.coalesced(builder.operand(0));
+  const Row channels(y.dim(3));
+  const int64_t pixels =
+      std::clamp<int64_t>(channels.threads(y.elements()) / kPlentyOfThreads, 1, WindowKernel::kMaxPixels);
+  const int64_t runs = ceil_div(y.dim(2), pixels);
+  WindowKernel kernel{.threads = channels.threads(y.elements() / y.dim(2) * runs),
+                      .kind = op.kind == ReduceKind::max ? Kind::max : Kind::sum,
+                      .has_whole_quads = has_whole_quads(x),
+                      .x = builder.address(x),
+                      .down = slide_along(x, 1, op.rows),
+                      .across = slide_along(x, 2, op.columns),
+                      .image_pitch = static_cast<int>(x.strides[0]),
+                      .channel_pitch = static_cast<int>(x.strides[3]),
+                      .channels = channels,
+                      .width = static_cast<int>(y.dim(2)),
+                      .pixels = static_cast<int>(pixels),
+                      .runs = Divisor(runs),
+                      .height = Divisor(y.dim(1)),
+                      .chain = ending(builder)};
+  if (conv != nullptr) {
+    const View bias = builder.dense(builder.operand(2));
+    kernel.kind = Kind::convolve;
+    kernel.has_whole_quads &= has_whole_quads(bias);
+    kernel.weights = builder.address(builder.transposed(builder.operand(1), {1, 2, 3, 0}));
+    kernel.bias = builder.address(bias);
+  }
+  builder.add(Launch{kernel});
+  const std::string_view kind = conv != nullptr ? "depthwise" : op.kind == ReduceKind::max ? "max pool" : "sum pool";
+  return builder.finish(fmt::format("{} {}x{}", kind, op.rows.size, op.columns.size),
+                        conv != nullptr ? 2.0 * y.elements() * op.rows.size * op.columns.size : 0);
+}
+
+MadeTask make_resample(Builder& builder) {
+  const Value& y = builder.head();
+  const Dims& axes = y.as<Resample>()->axes;
+  ResampleKernel kernel{.x = builder.address(builder.dense(builder.operand(0))), .chain = ending(builder)};
+  for (int i = 0; i < axes.rank(); ++i) {
+    const View indices = builder.dense(builder.operand(1 + 2 * i));
+    (i == 0 ? kernel.down : kernel.across) = {
+        builder.address(indices), builder.address(builder.dense(builder.operand(2 + 2 * i))),
+        static_cast<int>(indices.shape[1]), static_cast<int>(y.operand(0).dim(axes[i])), Divisor(indices.shape[0])};
+  }
+  const int64_t inner = subrange(y.shape(), axes.rank() == 0 ? 0 : static_cast<int>(axes[-1]) + 1, y.rank()).elements();
+  kernel.inner = Row(inner, kernel.chain.width_for(inner));
+  kernel.threads = kernel.inner.threads(y.elements());
+  builder.add(Launch{kernel});
+  return builder.finish("resample");
+}
+
+MadeTask make_blend(Builder& builder) {
+  const Value& y = builder.head();
+  const Row row(y.dim(1));
+  builder.add(
+      Launch{BlendKernel{.threads = row.threads(y.elements()),
+                         .taps = static_cast<int>(y.operand(1).dim(0)),
+                         .points = static_cast<int>(y.dim(0)),
+                         .row = row,
+                         .rows = {static_cast<int>(y.operand(0).dim(0)), builder.fault("an index is out of range")},
+                         .x = builder.address(builder.dense(builder.operand(0))),
+                         .indices = builder.address(builder.dense(builder.operand(1))),
+                         .weights = builder.address(builder.dense(builder.operand(2))),
+                         .chain = ending(builder)}});
+  return builder.finish("blend");
+}
+
+MadeTask make_frames(Builder& builder) {
+  const Value& y = builder.head();
+  const int64_t across = ceil_div(y.dim(2), FrameKernel::kTileWidth);
+  const int64_t down = ceil_div(y.dim(1), FrameKernel::kTileHeight);
+  FrameKernel kernel{.blocks = static_cast<int>(y.dim(0) * down * across),
+                     .jobs = builder.address(builder.dense(builder.operand(0))),
+                     .height = static_cast<int>(y.dim(1)),
+                     .width = static_cast<int>(y.dim(2)),
+                     .channels = static_cast<int>(y.dim(3)),
+                     .tiles_across = Divisor(across),
+                     .tiles_down = Divisor(down),
+                     .chain = ending(builder)};
+  for (const ColorMatrix matrix : {ColorMatrix::bt601, ColorMatrix::bt709, ColorMatrix::bt2020, ColorMatrix::opencv}) {
+    for (const ColorRange range : {ColorRange::limited, ColorRange::full}) {
+      for (const SampleType sample : {SampleType::u8, SampleType::low10}) {
+        kernel.color_maps[FrameKernel::map_for({matrix, range}, sample)] = yuv_to_rgb({matrix, range}, sample);
+      }
+    }
+  }
+  builder.add(Launch{kernel});
+  return builder.finish("read frames");
+}
+
+}  // namespace tercel::cuda

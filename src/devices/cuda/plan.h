@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "device/device.h"
+#include "devices/cuda/heap.h"
+#include "devices/cuda/task.h"
+
+namespace tercel::cuda {
+
+/// Tasks count on this for every tensor.
+inline constexpr int64_t kAlignment = 256;
+
+/// Memory on the GPU that a plan refers to.
+struct PlanSlot {
+  enum class Kind { input, output, constant, arena };
+
+  Kind kind;
+  size_t place = 0;  ///< The number of the input, output or constant, or the offset in the arena.
+  size_t bytes = 0;
+  bool holds_frame_jobs = false;
+};
+using SlotId = int;
+inline constexpr SlotId kNoSlot = -1;
+
+struct PlanStep {
+  struct OnGpu {
+    std::unique_ptr<const Task> task;
+    SlotId scratch = kNoSlot;
+    int fault = -1;  ///< Its number among the plan's.
+  };
+  /// The CPU device's plan for one value.
+  struct OnHost {
+    std::unique_ptr<const Plan> plan;
+  };
+  struct Copy {};
+  struct Place {
+    SlotId slot;
+    TensorType type;
+  };
+
+  std::variant<Copy, OnGpu, OnHost, Custom> work;
+  std::vector<Place> operands;
+  Place result;
+  StepProfile description;
+};
+
+struct GpuPlan final : Plan {
+  /// Steps `first` up to `last`. They can be recorded if they are kernels whose addresses are the same in every run,
+  /// which leaves out those that touch an input or an output. So the caller's tensors may move, and need no copy.
+  struct Segment {
+    size_t first;
+    size_t last;
+    bool is_recordable;
+  };
+
+  std::vector<PlanSlot> slots;
+  std::vector<Tensor> constants;
+  std::vector<PlanStep> steps;
+  std::vector<Segment> segments;
+  size_t arena_bytes = 0;
+
+  /// The message for each of the fault words, with which the arena starts.
+  std::vector<std::string> faults;
+
+  /// Streams keep their recordings under this, and see by it that the plan is gone.
+  std::shared_ptr<const void> identity = std::make_shared<char>();
+};
+
+/// What a plan is made for.
+struct Target {
+  Heap& heap;
+  const Device& host;  ///< Computes what the GPU cannot.
+  Precision precision;
+};
+
+std::unique_ptr<const GpuPlan> make_plan(Graph graph, const Target& target, WeightStore& weights);
+
+}  // namespace tercel::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "device/device.h"
+#include "devices/cuda/heap.h"
+
+namespace tercel::cuda {
+
+/// Runs `GpuPlan`s on a CUDA stream of its own. `host` runs the steps that they leave to the CPU.
+std::unique_ptr<Stream> open_stream(std::shared_ptr<Heap> heap, std::unique_ptr<Stream> host);
+
+}  // namespace tercel::cuda
