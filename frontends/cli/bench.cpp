@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <random>
 
 #include "commands.h"
 #include "failure.h"
-#include "floats.h"
 #include "tercel/request.h"
 #include "text.h"
 
@@ -29,25 +27,6 @@ double quantile(std::vector<double> samples, double share) {
   const auto chosen = samples.begin() + std::lround(share * static_cast<double>(samples.size() - 1));
   std::ranges::nth_element(samples, chosen);
   return *chosen;
-}
-
-/// Noise for what may be pixels, and zeros for other integers, which may be indices.
-Tensor make_input(const Port& port) {
-  Shape shape = port.shape.value_or(Shape());
-  if (shape.rank() > 1 && shape[0] == kDynamic) shape[0] = 1;
-  if (!port.shape || std::ranges::count(shape, kDynamic) != 0) {
-    fail("input '{0}' is {1}: give its sizes with --shape {0}=AxBx...", printable(port.name), describe(port));
-  }
-  if (!is_floating(port.dtype) && port.dtype != DType::u8) {
-    Tensor zeros(port.dtype, shape);
-    std::fill_n(zeros.data(), zeros.byte_size(), std::byte{0});
-    return zeros;
-  }
-  std::minstd_rand random;
-  std::uniform_real_distribution<float> noise(0, port.dtype == DType::u8 ? 255 : 1);
-  std::vector<float> values(shape.elements());
-  for (float& value : values) value = noise(random);
-  return from_floats(values, port.dtype, shape);
 }
 
 /// Calls `body` as often as was asked for, or else for a couple of seconds.
@@ -86,7 +65,7 @@ std::vector<StepProfile> measure_steps(Request& request, std::optional<int> runs
   return steps;
 }
 
-void print_profile(const std::vector<StepProfile>& steps) {
+void print_profile(const std::vector<StepProfile>& steps, bool is_on_gpu) {
   StepProfile total;
   std::size_t kernel_width = 6;
   std::size_t output_width = 6;
@@ -102,19 +81,20 @@ void print_profile(const std::vector<StepProfile>& steps) {
                total.seconds > 0 ? 100 * step.seconds / total.seconds : 0.0,
                computes ? fmt::format("{:.1f}", step.flops / step.seconds / 1e9) : "-");
   };
-  const auto print_names = [&](bool marked, std::string_view kernel, std::string_view output, std::string_view node) {
-    fmt::print(" {} {:<{}}  {:<{}}  {}\n", marked ? '*' : ' ', kernel, kernel_width, output, output_width, node);
+  const auto print_names = [&](char mark, std::string_view kernel, std::string_view output, std::string_view node) {
+    fmt::print(" {} {:<{}}  {:<{}}  {}\n", mark, kernel, kernel_width, output, output_width, node);
   };
 
   fmt::print("\n{:>9} {:>6} {:>8}", "ms", "share", "GFLOP/s");
-  print_names(false, "kernel", "output", "node");
+  print_names(' ', "kernel", "output", "node");
   for (const StepProfile& step : steps) {
     print_figures(step);
-    print_names(step.reference, step.kernel, step.output, printable(step.node));
+    print_names(step.on_host ? '!' : step.reference ? '*' : ' ', step.kernel, step.output, printable(step.node));
   }
   print_figures(total);
-  fmt::print("   {} steps, {} on reference kernels (*)\n", steps.size(),
-             std::ranges::count_if(steps, &StepProfile::reference));
+  fmt::print("   {} steps, {} on {}\n", steps.size(),
+             std::ranges::count_if(steps, is_on_gpu ? &StepProfile::on_host : &StepProfile::reference),
+             is_on_gpu ? "the CPU (!)" : "reference kernels (*)");
 }
 
 }  // namespace
@@ -125,10 +105,7 @@ int bench(const ModelArguments& model_arguments, const BenchArguments& arguments
   const double load_seconds = loading.seconds();
 
   std::map<std::string, Tensor> inputs = read_inputs(arguments.inputs, model.inputs());
-  for (const Port& port : model.inputs()) {
-    if (inputs.contains(port.name)) continue;
-    inputs[port.name] = with_context(model_arguments.path, [&] { return make_input(port); });
-  }
+  with_context(model_arguments.path, [&] { make_up_inputs(model.inputs(), inputs); });
   Request request(model);
   for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
 
@@ -143,7 +120,9 @@ int bench(const ModelArguments& model_arguments, const BenchArguments& arguments
   fmt::print("load       {:.3f} ms\n", 1e3 * load_seconds);
   fmt::print("first run  {:.3f} ms\n", 1e3 * first_seconds);
   print_latency(request, arguments.runs);
-  if (arguments.profile) print_profile(measure_steps(request, arguments.runs));
+  const bool is_on_gpu = model.location() != Location();
+  if (is_on_gpu) fmt::print("GPU memory {:.1f} MB\n", static_cast<double>(model.gpu_memory().peak) / 1e6);
+  if (arguments.profile) print_profile(measure_steps(request, arguments.runs), is_on_gpu);
   return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "tercel/error.h"
+#include "tercel/request.h"
 #include "text.h"
 
 namespace tercel::cli {
@@ -54,6 +55,31 @@ Rows recipe_rows(const Recipe& recipe) {
   return rows;
 }
 
+/// Only a run tells, since shapes and branches decide what the steps are.
+Rows steps_on_cpu(const Model& model) {
+  std::map<std::string, Tensor> inputs;
+  make_up_inputs(model.inputs(), inputs);
+  Request request(model);
+  for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
+  Rows rows;
+  for (const StepProfile& step : request.profile()) {
+    Rows::value_type row(printable(step.node), printable(step.kernel));
+    if (step.on_host && std::ranges::count(rows, row) == 0) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void print_steps_on_cpu(const Model& model) {
+  try {
+    const Rows rows = steps_on_cpu(model);
+    rows.empty() ? fmt::print("every step runs on the GPU\n") : print_section("steps on the CPU", rows);
+  } catch (const std::runtime_error& failure) {
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    if (error != nullptr && (error->code() == ErrorCode::device || error->code() == ErrorCode::out_of_memory)) throw;
+    fmt::print("cannot tell which steps run on the CPU\n  {}\n", failure.what());
+  }
+}
+
 bool may_take_pictures(const Network& network) {
   return std::ranges::any_of(network.inputs(), [](const Port& port) { return port.shape && port.shape->rank() == 4; });
 }
@@ -68,6 +94,7 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
   Rows metadata;
   for (const auto& [key, value] : model.metadata()) metadata.emplace_back(printable(key), abridge(value));
   print_section("metadata", metadata);
+  if (model.location() != Location()) print_steps_on_cpu(model);
 
   const bool asked = arguments.task || !arguments.settings.empty();
   if (!asked && !may_take_pictures(network)) return 0;

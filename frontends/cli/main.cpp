@@ -19,8 +19,17 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   command->add_option("--threads", model.options.threads, "Most threads to use (default 0: every available core)")
       ->type_name("N")
       ->check(at_least(0));
-  command->add_option("--device", model.options.device, "cpu (default), or reference for plain, slow kernels")
+  command
+      ->add_option("--device", model.options.device,
+                   "cpu (default), cuda, cuda:N, or reference for plain, slow kernels")
       ->type_name("NAME");
+  static const std::map<std::string, Precision> precisions{
+      {"f32", Precision::f32}, {"tf32", Precision::tf32}, {"f16", Precision::f16}};
+  const auto set_precision = [&model](const std::string& name) { model.options.precision = precisions.at(name); };
+  command
+      ->add_option_function<std::string>("--precision", set_precision, "The least that a GPU computes in (default f32)")
+      ->type_name("")
+      ->check(CLI::IsMember(precisions));
   command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
       ->type_name("LIB")
       ->allow_extra_args(false);

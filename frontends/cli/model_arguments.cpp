@@ -1,6 +1,10 @@
 #include "model_arguments.h"
 
+#include <algorithm>
+#include <random>
+
 #include "failure.h"
+#include "floats.h"
 #include "npy.h"
 #include "text.h"
 
@@ -38,6 +42,25 @@ std::size_t name_length(const std::string& argument, const std::vector<Port>& po
   return length;
 }
 
+/// Noise for what may be pixels, and zeros for other integers, which may be indices.
+Tensor make_input(const Port& port) {
+  Shape shape = port.shape.value_or(Shape());
+  if (shape.rank() > 1 && shape[0] == kDynamic) shape[0] = 1;
+  if (!port.shape || std::ranges::count(shape, kDynamic) != 0) {
+    fail("input '{0}' is {1}: give its sizes with --shape {0}=AxBx...", printable(port.name), describe(port));
+  }
+  if (!is_floating(port.dtype) && port.dtype != DType::u8) {
+    Tensor zeros(port.dtype, shape);
+    std::fill_n(zeros.data(), zeros.byte_size(), std::byte{0});
+    return zeros;
+  }
+  std::minstd_rand random;
+  std::uniform_real_distribution<float> noise(0, port.dtype == DType::u8 ? 255 : 1);
+  std::vector<float> values(shape.elements());
+  for (float& value : values) value = noise(random);
+  return from_floats(values, port.dtype, shape);
+}
+
 }  // namespace
 
 Network load_network(const ModelArguments& arguments) {
@@ -57,6 +80,12 @@ std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& argume
     inputs[name] = read_npy(argument.substr(name.size() + 1));
   }
   return inputs;
+}
+
+void make_up_inputs(const std::vector<Port>& ports, std::map<std::string, Tensor>& inputs) {
+  for (const Port& port : ports) {
+    if (!inputs.contains(port.name)) inputs[port.name] = make_input(port);
+  }
 }
 
 }  // namespace tercel::cli
