@@ -10,13 +10,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/tercel)
-foreach(file __init__.py _core.pyi _operators.py _pictures.py _pipeline.py _results.py _tasks.py py.typed)
+foreach(file __init__.py _core.pyi _on_gpu.py _operators.py _pictures.py _pipeline.py _results.py _tasks.py py.typed)
   configure_file(tercel/${file} ${package}/${file} COPYONLY)
 endforeach()
 
 nanobind_add_module(tercel_python NB_SUPPRESS_WARNINGS
-  arrays.cpp frames.cpp interpreter.cpp models.cpp module.cpp operators.cpp pipeline.cpp preprocess.cpp request.cpp
-  results.cpp tasks.cpp)
+  arrays.cpp device_arrays.cpp frames.cpp interpreter.cpp models.cpp module.cpp operators.cpp pipeline.cpp
+  preprocess.cpp request.cpp results.cpp tasks.cpp)
 target_link_libraries(tercel_python PRIVATE tercel::tercel Python::NumPy)
 set_target_properties(tercel_python PROPERTIES
   OUTPUT_NAME _core

@@ -56,6 +56,8 @@ void import_numpy() {
   if (_import_array() < 0) nb::raise_python_error();
 }
 
+bool is_numpy(nb::handle value) { return PyArray_Check(value.ptr()) != 0; }
+
 nb::object to_numpy(DType dtype) {
   for (const auto& [candidate, number] : kTypeNumbers) {
     if (candidate == dtype) return checked(PyArray_DescrFromType(number));

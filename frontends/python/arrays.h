@@ -12,6 +12,8 @@ namespace nb = nanobind;
 /// Loads NumPy's C API. Call it once, before the rest.
 void import_numpy();
 
+bool is_numpy(nb::handle value);
+
 /// The `numpy.dtype` for an element type. Only bf16 imports `ml_dtypes`.
 nb::object to_numpy(DType dtype);
 

@@ -47,17 +47,20 @@ Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::h
   const auto side = [&](const char* name) {
     return static_cast<int>(std::min<std::int64_t>(nb::cast<std::int64_t>(found.attr(name)), INT_MAX));
   };
+  const nb::object gpu = found.attr("gpu");
   const Loan loan{nb::cast<bool>(found.attr("is_writable"))};
   return {parse_format(word("format")),
           side("width"),
           side("height"),
           planes,
           {kMatrices.parse(word("matrix")), kRanges.parse(word("range"))},
-          std::shared_ptr<PyObject>(found.inc_ref().ptr(), loan)};
+          std::shared_ptr<PyObject>(found.inc_ref().ptr(), loan),
+          gpu.is_none() ? Location() : Location{Location::Kind::cuda, nb::cast<int>(gpu)}};
 }
 
 nb::object planes_of(nb::pointer_and_handle<Frame> self) {
   const Frame& frame = *self.p;
+  if (frame.location() != Location()) throw Error(ErrorCode::invalid_argument, "the frame's planes are on a GPU");
   nb::list planes;
   for (std::size_t plane = 0; plane < frame.planes().size(); ++plane) {
     const auto rows = static_cast<std::size_t>(frame.rows(plane));

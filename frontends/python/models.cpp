@@ -9,8 +9,10 @@
 #include <memory>
 
 #include "arrays.h"
+#include "device_arrays.h"
 #include "frames.h"
 #include "interpreter.h"
+#include "names.h"
 #include "tercel/error.h"
 
 namespace tercel::python {
@@ -76,6 +78,16 @@ nb::dict attached(const Model& model) {
   return entries;
 }
 
+nb::dict gpu_memory(const Model& model) {
+  const GpuMemory memory = model.gpu_memory();
+  nb::dict figures;
+  figures["held"] = memory.held;
+  figures["cached"] = memory.cached;
+  figures["peak"] = memory.peak;
+  figures["pinned"] = memory.pinned;
+  return figures;
+}
+
 void bind_port(nb::module_& module) {
   nb::class_<Port>(module, "Port", "One of a model's inputs or outputs.")
       .def_prop_ro("name", [](const Port& port) { return to_python(port.name); })
@@ -103,6 +115,10 @@ Network read_network(nb::handle source, nb::handle operators) {
   return Network::from_file(path, {}, added);
 }
 
+Precision to_precision(std::string_view word) {
+  return Names<Precision, 3>{"precision", {"f32", "tf32", "f16"}}.parse(word);
+}
+
 std::string to_bytes(nb::handle text, const char* what) {
   if (!nb::isinstance<nb::str>(text)) throw nb::type_error((std::string(what) + " must be strings").c_str());
   const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
@@ -121,6 +137,10 @@ Inputs to_inputs(const nb::mapping& inputs, const std::map<std::string, Preproce
         result.frames.emplace(name, to_batch(item[1]));
         continue;
       }
+      if (is_on_gpu(item[1])) {
+        result.tensors.emplace(name, borrow_from_gpu(item[1]));
+        continue;
+      }
       const auto [array, view] = view_array(item[1]);
       const Buffer owned = Buffer::borrow(view.data(), view.byte_size(), share(array));
       result.tensors.emplace(name, Tensor(view.dtype(), view.shape(), owned));
@@ -134,7 +154,9 @@ Inputs to_inputs(const nb::mapping& inputs, const std::map<std::string, Preproce
 nb::dict to_outputs(const Model& model, std::vector<Tensor> results) {
   nb::dict outputs;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    outputs[to_python(model.outputs()[i].name)] = to_numpy(std::move(results[i]));
+    const bool is_on_host = results[i].buffer().location() == Location();
+    outputs[to_python(model.outputs()[i].name)] =
+        is_on_host ? to_numpy(std::move(results[i])) : to_device_array(std::move(results[i]));
   }
   return outputs;
 }
@@ -145,18 +167,31 @@ void bind_model(nb::module_& module) {
       .def(
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
-             const std::optional<Shapes>& shapes, nb::handle preprocess, nb::handle operators) {
-            new (self) Model(load(source, {threads, device}, shapes, preprocess, operators));
+             const std::optional<Shapes>& shapes, nb::handle preprocess, nb::handle operators,
+             const std::string& precision, bool keep_on_device, std::size_t gpu_memory_limit) {
+            const ModelOptions options{.threads = threads,
+                                       .device = device,
+                                       .precision = to_precision(precision),
+                                       .keep_on_device = keep_on_device,
+                                       .gpu_memory_limit = gpu_memory_limit};
+            new (self) Model(load(source, options, shapes, preprocess, operators));
           },
           "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
-          "preprocess"_a = nb::none(), "operators"_a = nb::none(),
+          "preprocess"_a = nb::none(), "operators"_a = nb::none(), "precision"_a = "f32", "keep_on_device"_a = false,
+          "gpu_memory_limit"_a = 0,
           "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names. "
-          "An input that is given a `preprocess` takes frames and regions. `operators` are custom ones.")
+          "An input that is given a `preprocess` takes frames and regions. `operators` are custom ones. The rest "
+          "counts on a GPU: 'tf32' or 'f16' as the `precision`, results as `DeviceArray`s, and a limit in bytes.")
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
       .def_prop_ro("metadata", metadata)
       .def_prop_ro("preprocess", attached, "By input, what is attached to it, with its size, layout and type settled.")
+      .def(
+          "trim", [](const Model& model) { unlocked([&] { model.trim(); }); },
+          "Frees the working memory that `run` keeps between calls, and what is cached on the GPU.")
+      .def_prop_ro("gpu_memory", gpu_memory,
+                   "Bytes 'held' on the GPU, the part that is 'cached', the 'peak', and 'pinned' ones.")
       .def_prop_ro("threads", &Model::threads, "The most threads that one run uses.");
 }
 

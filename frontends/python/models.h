@@ -19,6 +19,8 @@ void bind_request(nb::module_& module);
 /// From a path or from ONNX bytes. `operators` may be None.
 Network read_network(nb::handle source, nb::handle operators);
 
+Precision to_precision(std::string_view word);
+
 /// A string's bytes, as `to_python` would have made it of them. `what` is for the TypeError of anything else.
 std::string to_bytes(nb::handle text, const char* what);
 

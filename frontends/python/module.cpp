@@ -1,4 +1,5 @@
 #include "arrays.h"
+#include "device_arrays.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "models.h"
@@ -14,6 +15,7 @@ NB_MODULE(_core, module) {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(shut_out_threads));
   module.attr("__version__") = to_python(tercel::version());
   bind_error(module);
+  bind_device_array(module);
   bind_frame(module);
   bind_preprocess(module);
   bind_operators(module);

@@ -22,9 +22,10 @@ void construct(Kind* self, nb::handle request, Extra... extra) {
     options.settings[to_bytes(name, "settings")] = to_bytes(value, "settings");
   for (const nb::handle label : request.attr("labels")) options.labels.push_back(to_bytes(label, "labels"));
   for (const auto& [name, tensor] : to_inputs(nb::borrow<nb::mapping>(request.attr("inputs")), {}).tensors)
-    options.inputs[name] = tensor.clone();
+    options.inputs[name] = tensor.to({}).clone();
   options.model.threads = nb::cast<int>(request.attr("threads"));
   options.model.device = to_bytes(request.attr("device"), "devices");
+  options.model.precision = to_precision(to_bytes(request.attr("precision"), "precisions"));
   const auto path = nb::cast<std::filesystem::path>(request.attr("path"));
   Network network = read_network(request.attr("source"), request.attr("operators"));
 

@@ -1,6 +1,17 @@
 """Fast neural-network inference for pictures and video."""
 
-from tercel._core import Error, Frame, FrameMapping, FrameRegion, Model, Port, Preprocess, Request, __version__
+from tercel._core import (
+    DeviceArray,
+    Error,
+    Frame,
+    FrameMapping,
+    FrameRegion,
+    Model,
+    Port,
+    Preprocess,
+    Request,
+    __version__,
+)
 from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
 from tercel._results import DecoderInput, Detection, Mask, OrientedBox, Prediction
@@ -11,6 +22,7 @@ __all__ = [
     "DecoderInput",
     "Detection",
     "Detector",
+    "DeviceArray",
     "Error",
     "FanOut",
     "Filter",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercel._core import Error, Frame
+from tercel._on_gpu import OnGpu, as_array, require_on_host
 
 Array = NDArray[Any]
 AnyPicture: TypeAlias = Any  # A `Frame`, an array, a Pillow image or a PyAV frame.
@@ -74,6 +75,13 @@ class Picture(NamedTuple):
         return [(plane.ctypes.data, plane.strides[0] if len(plane) > 1 else 0) for plane in self.planes]
 
     @property
+    def gpu(self) -> int | None:
+        places = {plane.gpu if isinstance(plane, OnGpu) else None for plane in self.planes}
+        if len(places) > 1:
+            raise Error("the planes of a picture lie on different devices")
+        return places.pop()
+
+    @property
     def is_writable(self) -> bool:
         return all(plane.flags.writeable for plane in self.planes)
 
@@ -96,6 +104,7 @@ def _read_only(copy: Array) -> Array:
 def _borrowed(plane: Array, dtype: np.dtype[Any]) -> Array:
     if plane.dtype == dtype and _has_dense_rows(plane):
         return plane
+    require_on_host(plane, f"dense rows of {dtype}")
     return _read_only(np.array(plane, dtype, order="C"))
 
 
@@ -126,6 +135,8 @@ def _split_stacked(array: Array, format: str) -> list[Array]:
     height, width = len(array) // 3 * 2, array.shape[1]
     if len(_PLANES[format]) == 2:
         return [array[:height], array[height:]]
+    if not array.flags.c_contiguous:
+        require_on_host(array, "to be contiguous, or given plane by plane")
     chroma = array[height:].reshape(2, height // 2, width // 2)
     return [array[:height], *(chroma if np.may_share_memory(chroma, array) else _read_only(chroma))]
 
@@ -193,8 +204,8 @@ def is_video_frame(picture: AnyPicture) -> bool:
 
 def _from_arrays(picture: Any, format: str | None) -> Picture:
     if isinstance(picture, tuple | list) and format is not None:
-        return _from_planes([np.asarray(plane) for plane in picture], format)
-    array = np.asarray(picture)
+        return _from_planes([as_array(plane) for plane in picture], format)
+    array = as_array(picture)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a picture is an array, a Pillow image or a PyAV frame, not {type(picture).__name__}")
     return _from_array(array, format)

@@ -34,6 +34,7 @@ class _Loading(NamedTuple):
     path: str
     threads: int
     device: str
+    precision: str
     operators: object
     labels: list[str]
     inputs: Mapping[str, ArrayLike]
@@ -51,13 +52,13 @@ def _as_text(name: str, value: object) -> str:
 def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
     threads, device, inputs = given.pop("threads", 0), given.pop("device", "cpu"), given.pop("inputs", {})
-    operators = given.pop("operators", None)
+    precision, operators = given.pop("precision", "f32"), given.pop("operators", None)
     labels = [] if isinstance(given.get("labels", ""), str | os.PathLike) else given.pop("labels")
     if isinstance(labels, Mapping):
         labels = [labels.get(number, "") for number in range(max(labels, default=-1) + 1)]
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
     settings = {name: _as_text(name, value) for name, value in given.items()}
-    return _Loading(source, path, threads, device, operators, list(labels), inputs, settings)
+    return _Loading(source, path, threads, device, precision, operators, list(labels), inputs, settings)
 
 
 def _as_keyword(name: str, text: str) -> str:
@@ -74,9 +75,9 @@ def _is_batch(sources: object) -> bool:
 class Task:
     """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
 
-    The source is a path or ONNX bytes. The options are `threads`, `device` and `operators`, as for `Model`; `inputs`,
-    the values of the model's other inputs; `labels`, as a list or a file; and any setting, such as `score=0.4` or
-    `size=(640, 384)`.
+    The source is a path or ONNX bytes. The options are `threads`, `device`, `precision` and `operators`, as for
+    `Model`; `inputs`, the values of the model's other inputs; `labels`, as a list or a file; and any setting, such as
+    `score=0.4` or `size=(640, 384)`.
     """
 
     def __init__(self, core: _core.Classifier | _core.Detector | _core.Filter) -> None:
