@@ -1,10 +1,12 @@
 #include "devices.h"
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 #include <pugixml.hpp>
 
 #include "status.h"
+#include "tercel/error.h"
 #include "text.h"
 
 namespace tercel::openvino {
@@ -63,9 +65,10 @@ void Devices::unload(std::string_view name) {
 
 std::vector<std::string> Devices::available() {
   const std::scoped_lock lock(mutex_);
+  const bool has_gpu = is_usable("GPU");
   std::vector<std::string> names;
   for (auto& [name, device] : devices_) {
-    if (!is_cpu_plugin(device.library)) continue;
+    if (name == "GPU" ? !has_gpu : !is_cpu_plugin(device.library)) continue;
     device.is_used = true;
     names.push_back(name);
   }
@@ -107,15 +110,37 @@ Devices::Map::iterator Devices::find(std::string_view device) {
   if (is_chooser(before(':', device))) {
     // Each may have a number of requests, as in "MULTI:GPU(4),CPU(2)".
     for (const std::string& candidate : split_list(device.substr(device.find(':') + 1))) {
-      const auto found = devices_.find(before('(', candidate));
-      if (found != devices_.end() && is_cpu_plugin(found->second.library)) return found;
+      if (const std::string_view name = before('(', candidate); is_usable(name)) return devices_.find(name);
     }
   }
+  if (const auto gpu = find_gpu(device); gpu != devices_.end()) return gpu;
   const auto found = devices_.find(device);
-  require(found != devices_.end(), "there is no device '{}'; Tercel has CPU", device);
+  require(found != devices_.end(), "there is no device '{}'; Tercel has CPU, and GPU where there is one", device);
   require(is_cpu_plugin(found->second.library), Status::unexpected, "device '{}' needs {}, and Tercel loads no plugins",
           device, found->second.library);
   return found;
+}
+
+// The CUDA plugin is large, so a GPU is only looked for once its name comes up. Throws if it cannot be used.
+Devices::Map::iterator Devices::find_gpu(std::string_view name) {
+  const std::int64_t index = name == "GPU"              ? 0
+                             : name.starts_with("GPU.") ? parse_integer(name.substr(4)).value_or(-1)
+                                                        : -1;
+  const auto known = devices_.find(name);
+  if (index < 0 || index > INT_MAX || (known != devices_.end() && is_cpu_plugin(known->second.library)))
+    return devices_.end();
+  if (known != devices_.end() && known->second.is_gpu) return known;
+  const Location location{Location::Kind::cuda, static_cast<int>(index)};
+  synchronize(location);
+  return devices_.insert_or_assign(std::string(name), Device{.settings = Settings(location.index), .is_gpu = true})
+      .first;
+}
+
+bool Devices::is_usable(std::string_view name) try {
+  const auto found = devices_.find(name);
+  return (found != devices_.end() && is_cpu_plugin(found->second.library)) || find_gpu(name) != devices_.end();
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace tercel::openvino

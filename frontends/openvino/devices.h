@@ -12,7 +12,7 @@
 namespace tercel::openvino {
 
 /// A core's devices. No plugin is ever loaded: OpenVINO's CPU plugin, under any name, means Tercel's CPU device.
-/// Safe for threads.
+/// GPU and GPU.N mean its CUDA device. Safe for threads.
 class Devices {
  public:
   Devices();
@@ -41,11 +41,14 @@ class Devices {
     std::string library;
     Settings settings;
     bool is_used = false;
+    bool is_gpu = false;
   };
   using Map = std::map<std::string, Device, std::less<>>;
 
   static void add_to(Map& devices, const std::string& name, const std::string& library);
   Map::iterator find(std::string_view device);
+  Map::iterator find_gpu(std::string_view name);
+  bool is_usable(std::string_view name);
 
   std::mutex mutex_;
   Map devices_;

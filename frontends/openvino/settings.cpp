@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kThreads = "CPU_THREADS_NUM";
 constexpr std::string_view kStreams = "CPU_THROUGHPUT_STREAMS";
 constexpr std::string_view kHint = "PERFORMANCE_HINT";
+constexpr std::string_view kPrecision = "INFERENCE_PRECISION_HINT";
 constexpr std::string_view kRequests = "PERFORMANCE_HINT_NUM_REQUESTS";
 
 struct Key {
@@ -37,7 +38,7 @@ constexpr Key kKeys[] = {
     {"PERF_COUNT", "NO", "YES, NO"},
     {"CACHE_DIR", "", "*", false},
     {"ENABLE_CPU_PINNING", "NO", "YES, NO", false},
-    {"INFERENCE_PRECISION_HINT", "f32", "f32, f16, bf16", false},
+    {kPrecision, "f32", "f32, f16, bf16", false},
     {"MULTI_DEVICE_PRIORITIES", "", "*", false},
     {"TARGET_FALLBACK", "", "*", false},
 };
@@ -78,6 +79,11 @@ std::string Settings::keys() {
     if (key.is_listed) list.append(list.empty() ? "" : ", ").append(key.name);
   }
   return list;
+}
+
+ModelOptions Settings::model_options() const {
+  return {
+      .threads = threads(), .device = device_, .precision = get(kPrecision) == "f16" ? Precision::f16 : Precision::f32};
 }
 
 int Settings::threads() const { return number(kThreads); }

@@ -167,7 +167,7 @@ TEST_F(Ov, StatusCodes) {
   EXPECT_EQ(ov_core_read_model(core.get(), "missing.xml", nullptr, &other), -1);
   EXPECT_EQ(ov_model_const_output_by_index(model.get(), 1, &port), -17);
   EXPECT_EQ(ov_model_const_output_by_name(model.get(), "z", &port), -1);
-  EXPECT_EQ(ov_core_compile_model(core.get(), model.get(), "GPU", 0, &compiled), -1);
+  EXPECT_EQ(ov_core_compile_model(core.get(), model.get(), "NPU", 0, &compiled), -1);
   EXPECT_EQ(ov_core_compile_model(core.get(), model.get(), "CPU", 2, &compiled, "SPEED", "HIGH"), -1);
   EXPECT_EQ(ov_core_compile_model(core.get(), model.get(), "CPU", 1, &compiled, "NUM_STREAMS"), -14);
   EXPECT_TRUE(other == nullptr && port == nullptr && compiled == nullptr);

@@ -119,12 +119,12 @@ def test_versions():
 def test_devices():
     core = Core.create()
     devices = get(ie.Devices, "core_get_available_devices", core)
-    assert devices.devices[: devices.count] == [b"CPU"]
+    assert devices.devices[: devices.count] in ([b"CPU"], [b"CPU", b"GPU"])
     status("core_available_devices_free", c.byref(devices))
     assert (bool(devices.devices), devices.count) == (False, 0)
     for device in "CPU", "AUTO", "AUTO:CPU", "HETERO:CPU", "MULTI:CPU":
         assert loads_on(core, device) == 0, device
-    for device in "CPU.0", "", "GPU", "cpu":
+    for device in "CPU.0", "", "GPU.99", "cpu":
         assert loads_on(core, device) == -1, device
     assert code_of(get, ie.Versions, "core_get_versions", core, "cpu") == -1
     assert code_of(text, "core_get_metric", core, "cpu", "FULL_DEVICE_NAME") == -1

@@ -148,7 +148,8 @@ IEStatusCode ie_core_get_config(const ie_core_t* core, const char* device, const
 
 IEStatusCode ie_core_get_metric(const ie_core_t* core, const char* device, const char* key, ie_param_t* value) {
   return call({core, device, key, value}, [&] {
-    core->devices.resolve(device);
+    const std::string engine = core->devices.settings(device).model_options().device;
+    if (engine != "cpu" && std::string_view(key) == "FULL_DEVICE_NAME") return set_text(*value, engine);
     const Metric* metric = std::ranges::find(kMetrics, key, &Metric::name);
     require(metric != std::end(kMetrics), "there is no metric '{}'", key);
     metric->get(*value);

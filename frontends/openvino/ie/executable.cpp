@@ -69,7 +69,7 @@ Loaded load(const ie_network& source, const Settings& settings) {
   network.convert_outputs(conversions_for(source.outputs, network.outputs()));
   network.convert_inputs(for_inputs);
 
-  ModelOptions options{.threads = settings.threads()};
+  ModelOptions options = settings.model_options();
   for (const PortInfo& input : source.inputs) {
     if (is_fused(input)) options.preprocess[network.inputs()[input.index].name] = preprocess_for(input);
   }

@@ -37,7 +37,7 @@ ov_status_e ov_core_compile_model(const ov_core_t* core, const ov_model_t* model
       settings.set(key, value);
     }
     const Network& network = model->shared->network;
-    *compiled = new ov_compiled_model_t{Model(network, {.threads = settings.threads()})};
+    *compiled = new ov_compiled_model_t{Model(network, settings.model_options())};
     log("loaded", network.name());
   });
   va_end(properties);
