@@ -79,8 +79,8 @@ Api::Api() {
   serve_plain(Slot::GetErrorMessage, +[](const Status* status) { return status ? status->message.c_str() : ""; });
   serve_plain(Slot::ReleaseStatus, release_status);
   serve_plain(Slot::GetBuildInfoString, +[] { return "Tercel, standing in for ONNX Runtime"; });
-  for (const auto serve_part : {serve_custom_ops, serve_inner_ops, serve_kernel_calls, serve_memory, serve_options,
-                                serve_runs, serve_sessions, serve_values}) {
+  for (const auto serve_part : {serve_cuda_provider, serve_custom_ops, serve_inner_ops, serve_kernel_calls,
+                                serve_memory, serve_options, serve_runs, serve_sessions, serve_values}) {
     serve_part(*this);
   }
 }

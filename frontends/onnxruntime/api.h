@@ -95,6 +95,7 @@ struct ApiBase {
 };
 extern const ApiBase kApiBase;
 
+void serve_cuda_provider(Api& api);
 void serve_custom_ops(Api& api);
 void serve_inner_ops(Api& api);
 void serve_kernel_calls(Api& api);

@@ -64,8 +64,12 @@ Definition::Definition(const CustomOp& given) : self(&given) {
                            op.input_homogeneity);
   outputs = read_parameters(self, op.output_count(self), op.output_type, op.output_characteristic, op.output_min_arity,
                             op.output_homogeneity);
-  const char* provider = op.provider ? op.provider(self) : nullptr;
-  runs_on_cpu = provider == nullptr || std::string_view(provider) == "CPUExecutionProvider";
+  if (const char* named = op.provider ? op.provider(self) : nullptr) {
+    const std::string_view name = named;
+    provider = name == "CPUExecutionProvider"    ? Provider::cpu
+               : name == "CUDAExecutionProvider" ? Provider::cuda
+                                                 : Provider::other;
+  }
   if (op.start_version) start_version = op.start_version(self);
   if (op.end_version) end_version = op.end_version(self);
 }

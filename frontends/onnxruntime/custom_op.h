@@ -54,15 +54,22 @@ struct Parameters {
   std::string misfit(const std::vector<std::string>& names, std::span<const TensorInfo> known, const char* role) const;
 };
 
+enum class Provider { cpu, cuda, other };
+
 /// A client's operator, read with regard to its version.
 struct Definition {
   explicit Definition(const CustomOp& given);
+
+  /// A CUDA kernel may ask for an input there, such as a shape.
+  bool wants_on_host(size_t input) const {
+    return functions.input_memory_type && functions.input_memory_type(self, input) != 0;
+  }
 
   const CustomOp* self;  ///< To pass to its functions.
   CustomOp functions{};  ///< Null where its version has none.
   Parameters inputs;
   Parameters outputs;
-  bool runs_on_cpu = true;
+  Provider provider = Provider::cpu;
   int start_version = 1;
   int end_version = INT32_MAX;
 };

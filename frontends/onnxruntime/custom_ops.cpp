@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include "custom_op.h"
-
 namespace tercel::ort {
 namespace {
 
@@ -16,6 +14,15 @@ std::vector<TensorInfo> declared_infos(const std::vector<std::string>& names, co
   return infos;
 }
 
+/// Without a session, the model's device is not known yet, and only a kernel for the CPU serves on both.
+Provider provider_for(const std::vector<Definition>& candidates, std::optional<Provider> session) {
+  const auto has = [&](Provider provider) {
+    return std::ranges::count(candidates, provider, &Definition::provider) > 0;
+  };
+  const bool prefers_cuda = session ? session == Provider::cuda : !has(Provider::cpu);
+  return prefers_cuda && has(Provider::cuda) ? Provider::cuda : Provider::cpu;
+}
+
 class AdoptedKernel final : public Kernel {
  public:
   /// Where operators of one name differ by type, the choice may have to wait until the engine tells the inputs' types.
@@ -24,7 +31,9 @@ class AdoptedKernel final : public Kernel {
         candidates_(std::move(candidates)),
         info_{node, surroundings_->logger, declared_infos(node.inputs, *surroundings_),
               declared_infos(node.outputs, *surroundings_)} {
-    std::erase_if(candidates_, [](const Definition& op) { return !op.runs_on_cpu; });
+    const Provider provider = provider_for(candidates_, surroundings_->provider);
+    std::erase_if(candidates_, [&](const Definition& op) { return op.provider != provider; });
+    info_.runs_on_gpu = provider == Provider::cuda;
     require(!candidates_.empty(), Code::not_implemented, "the operator has no kernel for the CPU");
     std::erase_if(candidates_, [&](const Definition& op) { return node.version < op.start_version; });
     require(!candidates_.empty(), Code::fail, "the operator is not in version {} of its domain", node.version);
@@ -55,17 +64,26 @@ class AdoptedKernel final : public Kernel {
     }
   }
 
+  bool runs_on_gpu() const override { return info_.runs_on_gpu; }
+
   void run(KernelContext& context) const override {
+    require(!runs_on_gpu() || context.stream() != nullptr, Code::not_implemented,
+            "the operator has no kernel for the CPU");
     KernelCall call{context, info_.logger};
     std::vector<TensorInfo> types(info_.inputs.size());
     call.inputs.resize(types.size());
     call.outputs.resize(info_.outputs.size());
     for (size_t index = 0; index < types.size(); ++index) {
       if (!context.has_input(index)) continue;
-      call.inputs[index] = Value{context.input(index)};
+      call.inputs[index] = value_of(context.input(index));
       types[index].type = to_element_type(context.input(index).dtype());
     }
     const Definition& op = settle(types);
+    for (size_t index = 0; index < types.size() && runs_on_gpu(); ++index) {
+      if (!context.has_input(index) || !op.wants_on_host(index)) continue;
+      synchronize(context.input(index).buffer().location());
+      call.inputs[index] = value_of(context.input(index).to({}));
+    }
     call.output_types = output_types(op, types);
     if (op.functions.compute_v2) return throw_if_failed(op.functions.compute_v2(kernel_.get(), &call));
     op.functions.compute(kernel_.get(), &call);

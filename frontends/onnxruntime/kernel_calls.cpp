@@ -119,14 +119,16 @@ void serve_infos(Api& api) {
   api.serve(KernelInfo_GetNodeName,
             [](const KernelInfo& info, char* buffer, size_t& size) { copy_text_out(info.node.name, buffer, size); });
   api.serve(KernelInfo_GetLogger, [](const KernelInfo& info, const Logger*& out) { out = &info.logger; });
-  api.serve(KernelInfoGetAllocator, [](const KernelInfo&, int, Allocator*& out) { out = &default_allocator(); });
+  api.serve(KernelInfoGetAllocator, [](const KernelInfo& info, int memory_type, Allocator*& out) {
+    out = &allocator_for({.is_cuda = info.runs_on_gpu && memory_type == 0});
+  });
 }
 
 Value* make_output(KernelCall& call, size_t index, const Shape& shape) {
   if (index >= call.outputs.size() || call.context.node().outputs[index].empty()) return nullptr;
   try {
     const Tensor tensor = call.context.output(index, to_dtype(call.output_types[index]), shape);
-    return call.outputs[index] ? &*call.outputs[index] : &call.outputs[index].emplace(Value{tensor});
+    return call.outputs[index] ? &*call.outputs[index] : &call.outputs[index].emplace(value_of(tensor));
   } catch (const Error& error) {
     throw Failure(Code::fail, error.what());
   }

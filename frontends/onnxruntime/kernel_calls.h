@@ -16,6 +16,7 @@ struct KernelInfo {
   Logger logger;
   std::vector<TensorInfo> inputs;  ///< As far as they are known at load, like the next.
   std::vector<TensorInfo> outputs;
+  bool runs_on_gpu = false;
 };
 
 /// `OrtKernelContext`.

@@ -4,13 +4,18 @@
 #include <memory>
 #include <string_view>
 
+#include "tercel/buffer.h"
+
 namespace tercel::ort {
 
-/// `OrtMemoryInfo`. All memory is the host's.
+/// `OrtMemoryInfo`.
 struct MemoryInfo {
+  Location location() const { return is_cuda ? Location{Location::Kind::cuda, id} : Location(); }
+
   int allocator_type = 0;
   int id = 0;
   int memory_type = 0;
+  bool is_cuda = false;
 
   friend bool operator==(const MemoryInfo&, const MemoryInfo&) = default;
 };
@@ -24,6 +29,9 @@ struct Allocator {
 };
 
 Allocator& default_allocator();
+
+/// Throws for a GPU's memory.
+Allocator& allocator_for(const MemoryInfo& memory);
 
 struct ReturnTo {
   Allocator* allocator;

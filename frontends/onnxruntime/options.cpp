@@ -80,20 +80,14 @@ void serve_session_options(Api& api) {
 
 void serve_providers(Api& api) {
   using enum Slot;
-  api.serve(GetAvailableProviders, [](const char* const*& out, int& count) {
-    static constexpr const char* kProviders[] = {"CPUExecutionProvider"};
-    out = kProviders;
-    count = std::ssize(kProviders);
-  });
   api.accept({ReleaseAvailableProviders});
-  for (const Slot slot :
-       {SessionOptionsAppendExecutionProvider_CUDA, SessionOptionsAppendExecutionProvider_CUDA_V2,
-        CreateCUDAProviderOptions, SessionOptionsAppendExecutionProvider_ROCM,
-        SessionOptionsAppendExecutionProvider_OpenVINO, SessionOptionsAppendExecutionProvider_TensorRT}) {
-    api.serve(slot, [] { throw Failure(Code::fail, "Tercel has no such execution provider, only the CPU"); });
+  for (const Slot slot : {SessionOptionsAppendExecutionProvider_ROCM, SessionOptionsAppendExecutionProvider_OpenVINO,
+                          SessionOptionsAppendExecutionProvider_TensorRT}) {
+    api.serve(slot, [] { throw Failure(Code::fail, "Tercel has no such execution provider, only the CPU and CUDA"); });
   }
   api.serve(SessionOptionsAppendExecutionProvider, [](SessionOptions&, std::string_view name) {
-    throw Failure(Code::invalid_argument, fmt::format("Tercel has no execution provider '{}', only the CPU", name));
+    throw Failure(Code::invalid_argument,
+                  fmt::format("Tercel has no execution provider '{}', only the CPU and CUDA", name));
   });
 }
 

@@ -33,8 +33,18 @@ struct Domain {
   std::vector<const CustomOp*> operators;
 };
 
+/// `OrtCUDAProviderOptionsV2`.
+struct CudaOptions {
+  int device_id = 0;
+  std::size_t gpu_mem_limit = 0;
+  bool use_tf32 = false;
+};
+
 /// `OrtSessionOptions`.
 struct SessionOptions {
+  ModelOptions model_options() const;
+
+  std::optional<CudaOptions> cuda;
   int threads = 0;
   std::optional<int> log_severity;
   std::map<std::string, std::string, std::less<>> config;

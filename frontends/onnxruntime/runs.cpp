@@ -191,8 +191,10 @@ void serve_bindings(Api& api) {
   api.serve(BindOutput, [](Binding& binding, std::string_view name, const Value& value) {
     bind_name(binding.outputs, name, value);
   });
-  api.serve(BindOutputToDevice,
-            [](Binding& binding, std::string_view name, const MemoryInfo&) { bind_name(binding.outputs, name, {}); });
+  api.serve(BindOutputToDevice, [](Binding& binding, std::string_view name, const MemoryInfo& memory) {
+    require(!memory.is_cuda, Code::not_implemented, "an output on a GPU needs a tensor: use BindOutput");
+    bind_name(binding.outputs, name, {});
+  });
   api.serve_plain(
       ClearBoundInputs, +[](Binding* binding) {
         if (binding != nullptr) binding->inputs.clear();

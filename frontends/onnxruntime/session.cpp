@@ -58,7 +58,8 @@ Session* open_session(std::string_view name, Logger logger, const SessionOptions
                       const std::function<Network(const Operators&)>& read) {
   const SessionOptions options = given != nullptr ? *given : SessionOptions();
   logger.severity = options.log_severity.value_or(logger.severity);
-  const auto surroundings = std::make_shared<Surroundings>(logger, description.declared);
+  const auto surroundings =
+      std::make_shared<Surroundings>(logger, description.declared, options.cuda ? Provider::cuda : Provider::cpu);
   Operators operators;
   add_custom_ops(options, surroundings, operators);
   try {
@@ -74,7 +75,7 @@ Session* open_session(std::string_view name, Logger logger, const SessionOptions
       session.overridable.push_back({input, description.declared.at(input)});
     session.metadata.graph_name = network.name();
     session.metadata.entries = network.metadata();
-    session.requests = std::make_unique<RequestPool>(Model(std::move(network), {.threads = options.threads}));
+    session.requests = std::make_unique<RequestPool>(Model(std::move(network), options.model_options()));
     return new Session(std::move(session));
   } catch (const Error& error) {
     throw Failure(kernel_code(error).value_or(code_of_load(error, description)), error.what());

@@ -30,7 +30,8 @@ void serve_tensors(Api& api) {
             });
   api.serve(CreateTensorWithDataAsOrtValue, [](const MemoryInfo& memory, void* data, size_t size, const int64_t* dims,
                                                size_t rank, ElementType type, Value*& out) {
-    out = new Value{Tensor(to_dtype(type), to_shape(dims, rank), Buffer::borrow(data, size)), memory};
+    out = new Value{Tensor(to_dtype(type), to_shape(dims, rank), Buffer::borrow(data, size, {}, memory.location())),
+                    memory};
   });
   api.serve_release<Value>(ReleaseValue);
   for (const Slot slot : {IsTensor, HasValue}) api.serve(slot, [](const Value&, int& out) { out = 1; });
@@ -103,6 +104,11 @@ TensorInfo info_of(DType dtype, const Shape& shape) {
   return {.type = to_element_type(dtype), .dims = {shape.begin(), shape.end()}, .has_shape = true};
 }
 
+Value value_of(const Tensor& tensor) {
+  const Location where = tensor.buffer().location();
+  return {tensor, {.id = where.index, .is_cuda = where.kind == Location::Kind::cuda}};
+}
+
 Shape to_shape(const int64_t* dims, size_t rank) {
   const std::span given = array_at(dims, rank);
   const Shape shape(given.begin(), given.end());
@@ -124,7 +130,10 @@ Value allocate_value(Allocator& allocator, DType dtype, const Shape& shape) {
 void deliver(const Tensor& result, const Tensor& supplied) {
   require(result.dtype() == supplied.dtype() && result.shape() == supplied.shape(), Code::runtime_exception,
           "an output is {}, but the tensor supplied for it is {}", describe(result), describe(supplied));
-  if (result.data() != supplied.data()) std::copy_n(result.data(), result.byte_size(), supplied.data());
+  if (result.data() == supplied.data()) return;
+  require(supplied.buffer().location() == Location(), Code::not_implemented,
+          "a result cannot be copied into a tensor on a GPU");
+  std::copy_n(result.data(), result.byte_size(), supplied.data());
 }
 
 void serve_values(Api& api) {

@@ -32,6 +32,9 @@ struct Value {
   MemoryInfo memory;
 };
 
+/// With the memory that the tensor lies in.
+Value value_of(const Tensor& tensor);
+
 /// A client's dims, which must not be negative.
 Shape to_shape(const std::int64_t* dims, std::size_t rank);
 
