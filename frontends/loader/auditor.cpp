@@ -19,8 +19,9 @@ constexpr const char* kServed[] = {"libinference_engine_c_api.so", "libopenvino_
 /// Whichever release of this one is asked for, the same file serves.
 constexpr const char* kOnnxRuntime[] = {"libonnxruntime.so"};
 
-/// The engines behind them, which a program may also call through their C++ APIs.
-constexpr const char* kEngines[] = {"libinference_engine.so", "libopenvino.so"};
+/// The real engines, which a program may also reach through a C++ API, a Python module or a renamed copy.
+constexpr const char* kEngines[] = {"libinference_engine", "libopenvino", "libonnxruntime",
+                                    "onnxruntime_pybind11_state"};
 
 /// As the loader's, when it cannot find a library.
 constexpr int kExitNotLoaded = 127;
@@ -30,12 +31,17 @@ const char* file_name(const char* path) {
   return slash != nullptr ? slash + 1 : path;
 }
 
+/// A Python wheel's own copy of a library has a hash after its name: libonnxruntime-0123abcd.so.1.
+bool ends_name(const char* rest) {
+  return *rest == '\0' || *rest == '.' || (*rest == '-' && std::strspn(rest + 1, "0123456789abcdef") == 8);
+}
+
 template <size_t kCount>
 bool is_among(const char* path, const char* const (&libraries)[kCount]) {
   const char* name = file_name(path);
   for (const char* library : libraries) {
     const size_t length = std::strlen(library);
-    if (std::strncmp(name, library, length) == 0 && (name[length] == '\0' || name[length] == '.')) return true;
+    if (std::strncmp(name, library, length) == 0 && ends_name(name + length)) return true;
   }
   return false;
 }

@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import re
 import subprocess
+import sys
 
 import pytest
 from ie_api import COMPAT
@@ -70,9 +72,21 @@ def test_a_release_without_a_stand_in_is_refused(cli, tmp_path):
     assert result.stdout == ""
 
 
-def test_the_real_engines_own_library_is_pointed_out(cli, tmp_path):
-    result = cli("exec", "--", client_of(tmp_path, library(tmp_path, "libopenvino.so.2640")))
-    assert f"loads {tmp_path}/libopenvino.so.2640 itself" in result.stderr
+@pytest.mark.parametrize(
+    "name", ["libopenvino.so.2640", "libopenvino-0123abcd.so.2640", "libonnxruntime-0123abcd.so.1.17.1"]
+)
+def test_the_real_engines_own_library_is_pointed_out(cli, tmp_path, name):
+    result = cli("exec", "--", client_of(tmp_path, library(tmp_path, name)))
+    assert f"loads {tmp_path}/{name} itself" in result.stderr
+
+
+def test_onnx_runtimes_python_module_is_pointed_out(cli):
+    result = cli("exec", "--", sys.executable, "-c", "import onnxruntime")
+    assert re.search(r"loads \S+/onnxruntime_pybind11_state\S+ itself", result.stderr)
+
+
+def test_a_library_that_is_only_named_after_an_engine_is_not(cli, tmp_path):
+    assert cli("exec", "--", client_of(tmp_path, library(tmp_path, "libonnxruntime-genai.so"))).stderr == ""
 
 
 def test_a_library_with_much_static_thread_local_storage(cli, tmp_path):
