@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -88,6 +87,8 @@ def _calibrate(network: nn.Module, shape: Sequence[int]) -> None:
 def _construct(recipe: Recipe) -> Any:
     match recipe.library:
         case "timm":
+            import timm  # A machine that only runs bench.gpu need not have it.
+
             return timm.create_model(recipe.architecture, pretrained=recipe.trained, exportable=True, **recipe.options)
         case "torchvision":
             return torchvision.models.get_model(recipe.architecture, **recipe.options)
