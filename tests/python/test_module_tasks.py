@@ -51,6 +51,20 @@ def test_a_detector_takes_its_settings_as_keywords(tmp_path):
         tercel.Detector(QUARTERS, scoer=0.5)
 
 
+def test_labels_may_be_numbered_as_json_numbers_them():
+    assert [found.label for found in tercel.Detector(QUARTERS, labels={"1": "b"})(quartered())] == ["", "b"]
+
+
+def test_threads_are_an_integer():
+    with pytest.raises(TypeError, match="integer"):
+        tercel.Detector(QUARTERS, threads="2")
+
+
+@pytest.mark.parametrize(("mode", "drawn"), [("CMYK", "RGB"), ("YCbCr", "RGB"), ("LA", "RGBA")])
+def test_drawing_adds_no_alpha_which_jpeg_cannot_hold(mode, drawn):
+    assert tercel.draw(Image.fromarray(quartered()).convert(mode), []).mode == drawn
+
+
 def test_a_guess_is_said_at_the_callers_line():
     with pytest.warns(UserWarning, match="divisor=255") as caught:
         tercel.Classifier(flatten((1, 3, 4, 4)))

@@ -168,8 +168,10 @@ def _from_array(array: Array, format: str | None) -> Picture:
 def _from_pillow(image: Any) -> Picture:
     if image.mode.startswith("I;16"):
         array = (np.asarray(image) >> 8).astype(np.uint8)
+    elif image.mode in ("L", "F", "RGB", "RGBA", "RGBX"):
+        array = np.asarray(image)
     else:
-        array = np.asarray(image if image.mode in ("L", "F", "RGB", "RGBA", "RGBX") else image.convert("RGBA"))
+        array = np.asarray(image.convert("RGB" if image.mode in ("CMYK", "YCbCr") else "RGBA"))
     return _from_array(_read_only(array), None)
 
 

@@ -1,5 +1,6 @@
 """Classifying, detecting, filtering and drawing."""
 
+import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -55,10 +56,11 @@ def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     precision, operators = given.pop("precision", "f32"), given.pop("operators", None)
     labels = [] if isinstance(given.get("labels", ""), str | os.PathLike) else given.pop("labels")
     if isinstance(labels, Mapping):
-        labels = [labels.get(number, "") for number in range(max(labels, default=-1) + 1)]
+        names = {int(number): name for number, name in labels.items()}  # JSON's keys are text.
+        labels = [names.get(number, "") for number in range(max(names, default=-1) + 1)]
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
     settings = {name: _as_text(name, value) for name, value in given.items()}
-    return _Loading(source, path, threads, device, precision, operators, list(labels), inputs, settings)
+    return _Loading(source, path, operator.index(threads), device, precision, operators, list(labels), inputs, settings)
 
 
 def _as_keyword(name: str, text: str) -> str:
