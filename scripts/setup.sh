@@ -54,6 +54,8 @@ need_aarch64_packages() {
 export PATH=$PWD/.venv/bin:$PATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 export CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache
+# So that another clone finds this one's objects.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # pip would otherwise call the compiler by another name, and miss all that ccache holds.
 export CXX=${CXX:-c++}
