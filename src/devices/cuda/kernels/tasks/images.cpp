@@ -69,9 +69,11 @@ MadeTask make_resample(Builder& builder) {
   ResampleKernel kernel{.x = builder.address(builder.dense(builder.operand(0))), .chain = ending(builder)};
   for (int i = 0; i < axes.rank(); ++i) {
     const View indices = builder.dense(builder.operand(1 + 2 * i));
-    (i == 0 ? kernel.down : kernel.across) = {
-        builder.address(indices), builder.address(builder.dense(builder.operand(2 + 2 * i))),
-        static_cast<int>(indices.shape[1]), static_cast<int>(y.operand(0).dim(axes[i])), Divisor(indices.shape[0])};
+    // GCC 12 loses a member if the list is assigned to the conditional itself.
+    ResampleKernel::Table& table = i == 0 ? kernel.down : kernel.across;
+    table = {builder.address(indices), builder.address(builder.dense(builder.operand(2 + 2 * i))),
+             static_cast<int>(indices.shape[1]), static_cast<int>(y.operand(0).dim(axes[i])),
+             Divisor(indices.shape[0])};
   }
   const int64_t inner = subrange(y.shape(), axes.rank() == 0 ? 0 : static_cast<int>(axes[-1]) + 1, y.rank()).elements();
   kernel.inner = Row(inner, kernel.chain.width_for(inner));
