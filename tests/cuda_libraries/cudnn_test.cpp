@@ -22,7 +22,9 @@ using testing::UnorderedElementsAre;
 struct Session {
   cudnnBackendDescriptor_t gpu = nullptr;
   std::vector<cudnnBackendNumericalNote_t> notes;  ///< Of the engine that was last planned.
-  std::map<int64_t, const void*> bound;            ///< By the last execution.
+  std::vector<int64_t> uids;                       ///< Of the last variant pack, which cuDNN does not give back.
+  std::vector<const void*> addresses;
+  std::map<int64_t, const void*> bound;  ///< By the last execution.
 };
 Session session;
 
@@ -165,14 +167,18 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(cudnnBackendDescriptor_t of, Descr
   if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) {
     session.notes = notes_of(*static_cast<const cudnnBackendDescriptor_t*>(values));
   }
+  const auto keep = [&]<class T>(std::vector<T>& kept) {
+    kept.assign(static_cast<const T*>(values), static_cast<const T*>(values) + count);
+  };
+  if (name == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS) keep(session.uids);
+  if (name == CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS) keep(session.addresses);
   return __real_cudnnBackendSetAttribute(of, name, type, count, values);
 }
 
 cudnnStatus_t __wrap_cudnnBackendExecute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t /*plan*/,
-                                         cudnnBackendDescriptor_t pack) {
-  const auto uids = attribute<int64_t>(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64);
-  const auto addresses = attribute<const void*>(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR);
-  for (size_t index = 0; index < uids.size(); ++index) session.bound[uids[index]] = addresses.at(index);
+                                         cudnnBackendDescriptor_t /*pack*/) {
+  for (size_t index = 0; index < session.uids.size(); ++index)
+    session.bound[session.uids[index]] = session.addresses.at(index);
   return CUDNN_STATUS_SUCCESS;
 }
 }
