@@ -66,7 +66,7 @@ class TERCEL_API Request {
   void* stream() const;
 
   /// Runs the model. Repeated with the same shapes, it allocates nothing, unless a shape or a branch depends on data
-  /// or a step needs a reference kernel.
+  /// or a step needs a reference kernel or a custom operator.
   void run();
 
   /// Starts a run and returns at once. Runs begin in the order of their starts, as many at a time as there are cores,
