@@ -16,7 +16,7 @@ NEGATE = model("(float[N] x) => (float[N] y) { y = Neg(x) }")
 #: Each one's file, its picture's shape where that is open, and the largest level that it takes.
 MODELS = [
     ("mnist.onnx", None, 1),
-    ("espcn_x3.onnx", (1, 1, 224, 224), 1),
+    pytest.param("espcn_x3.onnx", (1, 1, 224, 224), 1, marks=needs_gpu),  # The simulator would take minutes.
     ("ppocr_v2_cls.onnx", (2, 3, 48, 64), 1),
     ("ppocr_v2_rec_en.onnx", (1, 3, 32, 40), 1),
     ("ppocr_v3_det_en.onnx", (1, 3, 64, 96), 1),

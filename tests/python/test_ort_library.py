@@ -187,4 +187,5 @@ def test_a_program_and_its_plugin_are_linked_to_different_releases(cli, tmp_path
 
 def test_it_exports_only_its_entry_points():
     symbols = re.findall(r" [TDBWV] (\w+)", output_of("nm", "--dynamic", "--defined-only", STAND_IN))
-    assert symbols == ["OrtGetApiBase", "OrtSessionOptionsAppendExecutionProvider_CPU", "tercel_adopt_operators"]
+    providers = [f"OrtSessionOptionsAppendExecutionProvider_{name}" for name in ("CPU", "CUDA")]
+    assert symbols == ["OrtGetApiBase", *providers, "tercel_adopt_operators"]
