@@ -14,7 +14,15 @@ struct PlainCudaOptions {
   int device_id;
   int algorithm_search;
   size_t gpu_mem_limit;
+  int arena_extend_strategy;
+  int do_copy_in_default_stream;
+  int has_user_compute_stream;
 };
+
+/// Ignoring the caller's stream would let a run overtake the work that fills its inputs.
+void refuse_stream(bool is_given) {
+  if (is_given) throw Failure(Code::not_implemented, "Tercel cannot run on a user_compute_stream");
+}
 
 void require_gpu(int index) {
   try {
@@ -42,6 +50,7 @@ void update(CudaOptions& options, std::string_view key, std::string_view value) 
   if (key == "device_id") options.device_id = parse<int>(key, value);
   if (key == "gpu_mem_limit") options.gpu_mem_limit = parse<size_t>(key, value);
   if (key == "use_tf32") options.use_tf32 = parse<int>(key, value) != 0;
+  if (key.ends_with("user_compute_stream")) refuse_stream(parse<size_t>(key, value) != 0);
 }
 
 bool has_gpu() try {
@@ -69,6 +78,7 @@ void serve_cuda_provider(Api& api) {
     out = std::end(kProviders) - count;
   });
   api.serve(SessionOptionsAppendExecutionProvider_CUDA, [](SessionOptions& options, const PlainCudaOptions& cuda) {
+    refuse_stream(cuda.has_user_compute_stream != 0);
     append(options, {cuda.device_id, cuda.gpu_mem_limit});
   });
   api.serve(SessionOptionsAppendExecutionProvider_CUDA_V2,

@@ -126,6 +126,16 @@ def test_the_providers_options_apply():
     )
 
 
+def test_a_stream_of_the_callers_is_refused():
+    plain = (c.c_int * 16)()
+    plain[6] = 1  # has_user_compute_stream
+    status = call("SessionOptionsAppendExecutionProvider_CUDA", make("CreateSessionOptions"), plain)
+    assert code_of(status) == NOT_IMPLEMENTED
+    key, value = (c.byref(c.c_char_p(text)) for text in (b"user_compute_stream", b"4096"))
+    status = call("UpdateCUDAProviderOptions", make("CreateCUDAProviderOptions"), key, value, 1)
+    assert code_of(status) == NOT_IMPLEMENTED
+
+
 def test_without_a_gpu_the_provider_is_refused_and_the_options_stay_usable(monkeypatch):
     monkeypatch.setenv("TERCEL_CUDA_PLUGIN", "nothing.so")
     assert providers() == [b"CPUExecutionProvider"]
