@@ -109,9 +109,11 @@ Devices::Map::iterator Devices::find(std::string_view device) {
   if (is_chooser(device)) return devices_.find("CPU");
   if (is_chooser(before(':', device))) {
     // Each may have a number of requests, as in "MULTI:GPU(4),CPU(2)".
-    for (const std::string& candidate : split_list(device.substr(device.find(':') + 1))) {
+    const std::vector<std::string> candidates = split_list(device.substr(device.find(':') + 1));
+    for (const std::string& candidate : candidates) {
       if (const std::string_view name = before('(', candidate); is_usable(name)) return devices_.find(name);
     }
+    if (!candidates.empty()) find_gpu(before('(', candidates.front()));  // For the reason, if it is a GPU.
   }
   if (const auto gpu = find_gpu(device); gpu != devices_.end()) return gpu;
   const auto found = devices_.find(device);
