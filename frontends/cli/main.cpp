@@ -163,7 +163,10 @@ CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& argum
 void exec_if_asked(std::vector<std::string> words) {
   if (words.empty() || words.front() != "exec") return;
   const bool separated = words.size() > 1 && words[1] == "--";
-  if (!separated && words.size() > 1 && words[1].starts_with('-')) return;  // Such as --help.
+  if (!separated && words.size() > 1 && words[1].starts_with('-')) {
+    if (words[1] == "--help" || words[1] == "-h") return;
+    throw UsageError("exec takes no " + words[1] + ": the program has its own settings");
+  }
   words.erase(words.begin(), words.begin() + (separated ? 2 : 1));
   exec(words);
 }

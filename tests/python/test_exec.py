@@ -107,6 +107,7 @@ def test_programs_that_cannot_be_run(cli, tmp_path):
     assert "no such program" in cli("exec", "--", "no-such-program", status=1).stderr
     assert "No such file" in cli("exec", "--", tmp_path / "absent", status=1).stderr
     cli("exec", status=2)
+    assert "exec takes no --threads" in cli("exec", "--threads", "2", "--", "true", status=2).stderr
 
 
 def test_no_library_has_a_runpath():
