@@ -48,6 +48,6 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
 int bench(const ModelArguments& model_arguments, const BenchArguments& arguments);
 
 /// The commands classify, detect and filter.
-int process_media(Task task, const ModelArguments& model_arguments, const MediaArguments& arguments);
+int process_media(Task kind, const ModelArguments& model_arguments, const MediaArguments& arguments);
 
 }  // namespace tercel::cli

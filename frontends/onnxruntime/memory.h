@@ -45,6 +45,7 @@ using Block = std::unique_ptr<T[], ReturnTo>;
 /// Null if `count` is 0.
 template <class T>
 Block<T> allocate(Allocator& allocator, std::size_t count) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
   void* block = count > 0 ? allocator.alloc(&allocator, count * sizeof(T)) : nullptr;
   if (count > 0 && block == nullptr) throw std::bad_alloc();
   return {static_cast<T*>(block), {&allocator}};

@@ -43,7 +43,8 @@ void serve_env(Api& api) {
     if (severity < logger.severity) return;
     const std::string place = fmt::format("{}:{} {}", file.substr(file.rfind('/') + 1), line, function);
     if (logger.function == nullptr) return fmt::print(stderr, "tercel: {}: {}\n", place, message);
-    logger.function(logger.data, severity, "onnxruntime", logger.id.c_str(), place.c_str(), message.data());
+    logger.function(logger.data, severity, "onnxruntime", logger.id.c_str(), place.c_str(),
+                    std::string(message).c_str());
   });
 }
 

@@ -62,11 +62,17 @@ void log(std::string_view place, std::string_view message) noexcept;
 /// Logs the failure and keeps its text for `tercel_last_error`.
 Status record(const char* function, const std::exception_ptr& failure) noexcept;
 
+/// A C function's argument that may not be null.
+struct Required {
+  Required(const auto* pointer) : is_given(pointer != nullptr) {}
+  bool is_given;
+};
+
 /// Runs the body of a C function, unless one of the `required` pointers is null. It may return a `Status`.
 template <class Body>
-Status guarded(const char* function, std::initializer_list<const void*> required, const Body& body) noexcept {
+Status guarded(const char* function, std::initializer_list<Required> required, const Body& body) noexcept {
   try {
-    for (const void* pointer : required) require(pointer != nullptr, Status::invalid_c_param, "an argument is NULL");
+    for (const Required pointer : required) require(pointer.is_given, Status::invalid_c_param, "an argument is NULL");
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
       return Status::ok;

@@ -15,7 +15,7 @@ void bind_device_array(nb::module_& module);
 bool is_on_gpu(nb::handle value);
 
 /// Shares such an array's memory, and keeps it alive. Runs will follow the work that its stream has now.
-Tensor borrow_from_gpu(nb::handle array);
+Tensor borrow_from_gpu(nb::handle given);
 
 /// A `DeviceArray`.
 nb::object to_device_array(Tensor tensor);

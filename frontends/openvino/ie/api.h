@@ -14,7 +14,7 @@ namespace tercel::openvino::ie {
 
 /// The body of a C function, and the pointers that it cannot do without.
 template <class Body>
-IEStatusCode call(std::initializer_list<const void*> required, const Body& body,
+IEStatusCode call(std::initializer_list<Required> required, const Body& body,
                   const char* function = __builtin_FUNCTION()) noexcept {
   const Status status = guarded(function, required, body);
   return status == Status::invalid_c_param ? GENERAL_ERROR : static_cast<IEStatusCode>(status);

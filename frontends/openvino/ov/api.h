@@ -14,7 +14,7 @@ namespace tercel::openvino::ov {
 
 /// The body of a C function, and the pointers that it cannot do without. This API tells few failures apart.
 template <class Body>
-ov_status_e call(std::initializer_list<const void*> required, const Body& body,
+ov_status_e call(std::initializer_list<Required> required, const Body& body,
                  const char* function = __builtin_FUNCTION()) noexcept {
   const Status status = guarded(function, required, body);
   const bool is_told = status == Status::ok || status == Status::request_busy || status <= Status::invalid_c_param;

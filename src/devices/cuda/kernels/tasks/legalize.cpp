@@ -30,7 +30,7 @@ Value split_reduction(const Site& site) {
 Value expand_rescaling(const Site& site) {
   const Value& y = site.value;
   const auto* normalize = y.as<Normalize>();
-  if (!(normalize != nullptr || y.as<Softmax>()) || !is_for_gpu(y)) return {};
+  if ((normalize == nullptr && !y.as<Softmax>()) || !is_for_gpu(y)) return {};
   const Dims axes = normalize != nullptr ? normalize->axes : Dims{y.as<Softmax>()->axis};
   if (const std::optional<Lines> lines = Lines::along(y.shape(), axes); lines && !lines->need_splitting()) return {};
   // Squares and sums would overflow f16.

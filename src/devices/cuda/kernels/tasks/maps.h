@@ -10,7 +10,7 @@ namespace tercel::cuda {
 
 /// Views of one shape, in as few axes as all of them allow. There is at least one.
 struct Merged {
-  explicit Merged(std::span<const View> views);
+  explicit Merged(std::span<const View> all);
 
   Strided strided(Builder& builder, size_t index) const { return {builder.address(views[index]), strides[index]}; }
 
