@@ -119,12 +119,14 @@ struct Detector::State {
     const Recipe::State& recipe = task.details();
     std::erase_if(decoded.candidates, [&](const Candidate& each) {
       const bool wanted = classes.empty() ? each.class_id >= 0 : classes.contains(each.class_id);
-      return !(wanted && each.score > recipe.settings.min_score && is_finite(each));
+      const bool is_likely = each.score > recipe.settings.min_score;
+      return !wanted || !is_likely || !is_finite(each);
     });
     std::vector<Detection> detections;
     for (const Candidate& kept : suppress(std::move(decoded.candidates), recipe.settings.suppression)) {
-      // One that lies wholly in the padding shows nothing of the frame.
-      if (const Box box = box_in_frame(kept, mapping); !(box.x1 > box.x0 && box.y1 > box.y0)) continue;
+      const Box box = box_in_frame(kept, mapping);
+      const bool is_visible = box.x1 > box.x0 && box.y1 > box.y0;  // One may lie wholly in the padding.
+      if (!is_visible) continue;
       Details details = decoded.details ? decoded.details(kept) : Details();
       if (details.label.empty()) details.label = recipe.labels.name_of(kept.class_id);
       detections.push_back(placed_in_frame(kept, std::move(details), mapping));

@@ -207,7 +207,7 @@ TEST_F(IeThreads, ACallbackFreesItsOwnRequest) {
                                      ie_infer_request_free(static_cast<ie_infer_request_t**>(handle));
                                      freed.release();
                                    },
-                                   &request};
+                                   static_cast<void*>(&request)};
   ASSERT_EQ(ie_infer_set_completion_callback(request, &callback), OK);
   ASSERT_EQ(ie_infer_request_infer_async(request), OK);
   freed.acquire();

@@ -1,4 +1,4 @@
-"""Trained models on the CUDA device, and other libraries' arrays. The GPU is simulated unless TERCEL_CUDA_PLUGIN is set."""
+"""Trained models and other libraries' arrays on the GPU, which is simulated unless TERCEL_CUDA_PLUGIN is set."""
 
 import os
 

@@ -5,7 +5,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-
 import tercel
 
 FORMAT_1 = Path(__file__).parent / "data" / "format1.tercel"

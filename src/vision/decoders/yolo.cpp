@@ -65,7 +65,8 @@ bool counts_cells(const Head& head, int64_t count) {
 
 bool is_shortlist(const Head& head, int64_t count) {
   constexpr int64_t kLongest = 1000;
-  return count <= kLongest && !counts_cells(head, count) && !(count % 3 == 0 && counts_cells(head, count / 3));
+  const bool is_grid = counts_cells(head, count) || (count % 3 == 0 && counts_cells(head, count / 3));
+  return count <= kLongest && !is_grid;
 }
 
 int64_t values_in(const Head& head, Extra extra) {

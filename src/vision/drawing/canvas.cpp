@@ -26,8 +26,8 @@ void blend(std::byte* row, int64_t first, int step, std::span<const float> share
       stored += (level - stored) * shares[i];
     } else {
       const int code = stored / unit;
-      stored = static_cast<Sample>(static_cast<int>(code + (level - code) * shares[i] + 0.5F) *
-                                   unit);  // NOLINT(bugprone-incorrect-roundings): never negative.
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative.
+      stored = static_cast<Sample>(static_cast<int>(code + (level - code) * shares[i] + 0.5F) * unit);
     }
   }
 }

@@ -22,7 +22,7 @@ class Pango {
     constexpr double kCapitalsInEm = 0.73;
     call("pango_font_description_set_absolute_size", font_, size / kCapitalsInEm * kUnitsInPixel);
     call("pango_layout_set_font_description", layout_, font_);
-    char* valid = call<char*>("g_utf8_make_valid", text.data(), std::ssize(text));
+    char* valid = call<char*>("g_utf8_make_valid", text.data(), static_cast<std::ptrdiff_t>(text.size()));
     call("pango_layout_set_text", layout_, valid, -1);
     call("g_free", valid);
     if (call<int>("pango_layout_get_unknown_glyphs_count", layout_) > 0) return {};

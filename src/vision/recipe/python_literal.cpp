@@ -58,7 +58,8 @@ class PythonText {
   std::uint32_t hexadecimal(size_t digits) {
     const std::string_view text = next(digits);
     std::uint32_t code = 0;
-    const bool whole = std::from_chars(text.data(), text.data() + digits, code, 16).ptr == text.data() + digits;
+    const char* end = std::from_chars(text.data(), text.data() + text.size(), code, 16).ptr;
+    const bool whole = end == text.data() + digits;
     require(whole && code <= 0x10ffff, "{} is no character's code", excerpt(text));
     return code;
   }

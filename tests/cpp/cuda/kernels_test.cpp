@@ -429,6 +429,7 @@ TEST_F(CudaKernel, CastsRoundWrapAndSaturate) {
   for (const DType dtype : kIntegers) sources.push_back(any_integers(trial, dtype, {50}));
   for (const Value& x : sources) {
     std::vector<Value> outputs;
+    outputs.reserve(std::size(sources));
     for (const Value& model : sources) outputs.push_back(cast(x, model.dtype()));
     EXPECT_THAT(check(trial, outputs, 0), Not(HasSubstr("*"))) << to_string(x);
   }
