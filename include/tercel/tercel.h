@@ -16,6 +16,7 @@
 #include "tercel/recipe.h"
 #include "tercel/request.h"
 #include "tercel/tensor.h"
+#include "tercel/watch.h"
 
 namespace tercel {
 

@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "base/location.h"
 #include "base/stopwatch.h"
+#include "tercel/watch.h"
 
 namespace tercel {
 namespace {
@@ -22,6 +23,7 @@ void Executor::run(const SourceGraph& graph, std::span<Datum> edges, Placement p
                    std::vector<StepProfile>* profile) {
   const RunControl& control = stream_->control();
   control.stop_if_cancelled();  // A loop's body may have no nodes.
+  Watch::poll();
   const int count = static_cast<int>(graph.nodes.size());
   for (int first = 0; first < count;) {
     const std::shared_ptr<const CompiledStage> stage = plans_.stage_for(graph, first, edges);

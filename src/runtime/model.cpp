@@ -5,11 +5,12 @@ namespace tercel {
 namespace {
 
 std::unique_ptr<Binding> take_binding(Model::State& model) {
-  const std::scoped_lock lock(model.idle_mutex);
-  if (model.idle.empty()) return std::make_unique<Binding>(model.new_binding(model.device->open_stream()));
-  std::unique_ptr<Binding> binding = std::move(model.idle.back());
-  model.idle.pop_back();
-  return binding;
+  if (const std::scoped_lock lock(model.idle_mutex); !model.idle.empty()) {
+    std::unique_ptr<Binding> binding = std::move(model.idle.back());
+    model.idle.pop_back();
+    return binding;
+  }
+  return std::make_unique<Binding>(model.new_binding(model.device->open_stream()));
 }
 
 /// A network whose one plan serves every run is never lowered again, and needs no weights but the plan's.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/fork.h"
 #include "runtime/binding.h"
 #include "runtime/plan_cache.h"
 #include "tercel/model.h"
@@ -26,7 +26,7 @@ struct Model::State {
   bool keeps_on_device;
 
   /// `Model::run` reuses these, since fresh working memory costs a page fault for every 4 KB.
-  std::mutex idle_mutex;
+  ForkSafeMutex idle_mutex;
   std::vector<std::unique_ptr<Binding>> idle;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/plan_cache.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "passes/optimize.h"
 
@@ -36,22 +37,26 @@ CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
 
 }  // namespace
 
+PlanCache::~PlanCache() { compiler(); }  // One that `fork` cut off is in no state to be freed.
+
 std::shared_ptr<const CompiledStage> PlanCache::stage_for(const SourceGraph& graph, int first,
                                                           std::span<const Datum> edges) {
   const Place place{&graph, first};
   if (auto known = find(place, edges)) return known;
-  const std::scoped_lock lock(compiling_);
+  auto& [mutex, weights] = compiler();
+  const std::scoped_lock lock(mutex);
   if (auto made_meanwhile = find(place, edges)) return made_meanwhile;
-  return add(place, lower_stage(graph, first, edges));
+  return add(place, lower_stage(graph, first, edges), weights);
 }
 
 void PlanCache::prepare(const SourceGraph& graph, std::span<const TensorType> input_types,
                         FunctionRef<void()> when_whole) {
-  const std::scoped_lock lock(compiling_);
+  auto& [mutex, weights] = compiler();
+  const std::scoped_lock lock(mutex);
   Stage stage = lower_stage(graph, input_types);
   if (stage.end == std::ssize(graph.nodes)) when_whole();
   // A stage that stopped for want of data will get further once a run brings some.
-  if (stage.end == std::ssize(graph.nodes) || stage.executes_end) add({&graph, 0}, std::move(stage));
+  if (stage.end == std::ssize(graph.nodes) || stage.executes_end) add({&graph, 0}, std::move(stage), weights);
 }
 
 Datum PlanCache::constant(const SourceGraph& graph, EdgeId edge) {
@@ -60,10 +65,22 @@ Datum PlanCache::constant(const SourceGraph& graph, EdgeId edge) {
     const std::scoped_lock lock(looking_up_);
     if (const auto known = constants_.find(place); known != constants_.end()) return known->second;
   }
-  const std::scoped_lock compiling(compiling_);
-  const Datum datum = map_items(graph.constants[edge], [&](const Value& value) { return weights_.get(value); });
+  Compiler& current = compiler();
+  const std::scoped_lock compiling(current.mutex);
+  const Datum datum = map_items(graph.constants[edge], [&](const Value& value) { return current.weights.get(value); });
   const std::scoped_lock lock(looking_up_);
   return constants_[place] = datum;
+}
+
+/// `fork` cannot wait for a compilation, since a shape rule in it may need the forking thread's GIL. So a child that
+/// finds one cut off abandons its half-packed weights. Finished plans hold their own.
+PlanCache::Compiler& PlanCache::compiler() {
+  const std::scoped_lock lock(looking_up_);
+  const bool has_forked = std::exchange(forks_, fork_count()) != fork_count();
+  if (has_forked && !std::unique_lock(compiler_->mutex, std::try_to_lock)) {
+    std::ignore = std::exchange(compiler_, std::make_unique<Compiler>()).release();
+  }
+  return *compiler_;
 }
 
 std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::span<const Datum> edges) {
@@ -78,9 +95,9 @@ std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::sp
   return stages.front();
 }
 
-std::shared_ptr<const CompiledStage> PlanCache::add(const Place& place, Stage stage) {
-  auto compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights_));
-  weights_.settle();
+std::shared_ptr<const CompiledStage> PlanCache::add(const Place& place, Stage stage, WeightStore& weights) {
+  auto compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights));
+  weights.settle();
   const std::scoped_lock lock(looking_up_);
   auto& stages = stages_[place];
   if (stages.size() == kPlansPerStage) stages.pop_back();

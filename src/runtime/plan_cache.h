@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fork.h"
 #include "device/device.h"
 #include "formats/stage.h"
 
@@ -39,6 +40,7 @@ class PlanCache {
   static constexpr size_t kPlansPerStage = 64;
 
   explicit PlanCache(const Device& device) : device_(device) {}
+  ~PlanCache();
 
   const Device& device() const { return device_; }
 
@@ -55,15 +57,20 @@ class PlanCache {
  private:
   using Place = std::pair<const SourceGraph*, int>;
 
+  struct Compiler {
+    std::mutex mutex;  // Held for long, so requests whose plans exist never wait for it.
+    WeightStore weights;
+  };
+
+  Compiler& compiler();
   std::shared_ptr<const CompiledStage> find(const Place& place, std::span<const Datum> edges);
-  std::shared_ptr<const CompiledStage> add(const Place& place, Stage stage);
+  std::shared_ptr<const CompiledStage> add(const Place& place, Stage stage, WeightStore& weights);
 
   const Device& device_;
 
-  std::mutex compiling_;  // Held for long, so requests whose plans exist never wait for it.
-  WeightStore weights_;
-
-  std::mutex looking_up_;
+  ForkSafeMutex looking_up_;  // Guards the rest.
+  std::unique_ptr<Compiler> compiler_ = std::make_unique<Compiler>();
+  int forks_ = fork_count();
   std::map<Place, std::vector<std::shared_ptr<const CompiledStage>>> stages_;  // Most recently used first.
   std::map<Place, Datum> constants_;
 };

@@ -10,6 +10,7 @@
 #include "devices/cpu/chain.h"
 #include "devices/cpu/legalize.h"
 #include "devices/cpu/pace.h"
+#include "tercel/watch.h"
 
 namespace tercel::cpu {
 namespace {
@@ -68,6 +69,7 @@ class CpuStream final : public Stream {
                   tensors_};
     for (const std::unique_ptr<Step>& step : plan.steps) {
       control().stop_if_cancelled();
+      Watch::poll();
       // Gives cores to runs that have started meanwhile, and takes those of runs that have ended.
       if (const int threads = control().allowed_threads(most); threads != team->size()) team.emplace(threads);
       if (profile == nullptr) {

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include "base/fork.h"
+
 #include "vision/drawing/fonts.h"
 
 namespace tercel {
@@ -55,7 +57,7 @@ class Pango {
   }
 
   void* library_ = ::dlopen("libpangocairo-1.0.so.0", RTLD_LAZY | RTLD_LOCAL);
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   void* layout_ = nullptr;
   void* font_ = nullptr;
 };

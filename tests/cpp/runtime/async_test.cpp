@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/elements.h"
+#include "base/fork.h"
 #include "base/processor.h"
 #include "errors.h"
 #include "graph/build.h"
@@ -235,6 +236,83 @@ TEST(Request, APlanStopsBeforeItsNextStep) {
   stream->control().cancelled = true;
   message_of(ErrorCode::cancelled, [&] { stream->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr); });
   EXPECT_EQ(tensors[1].values<float>()[0], 7);
+}
+
+TEST(Watch, EndsARunOnItsOwnThreadAlone) {
+  struct Enough {};
+  Request request = doubling(kEndless);
+  int outer_checks = 0;
+  int checks = 0;
+  {
+    const Watch outer(0ms, [&] { ++outer_checks; });
+    const Watch rare(1h, [] { ADD_FAILURE(); });
+    const Watch inner(5ms, [&] {
+      if (++checks == 3) throw Enough();
+    });
+    std::thread([] { doubling(3).run(); }).join();
+    EXPECT_EQ(outer_checks, 0);
+    EXPECT_THROW(request.run(), Enough);
+  }
+  EXPECT_GT(std::exchange(outer_checks, 0), 0);
+  request.set_input("n", to_tensor<int64_t>({3}, {}));
+  request.run();
+  EXPECT_EQ(result_of(request), 8);
+  EXPECT_EQ(outer_checks, 0);
+}
+
+TEST(Watch, IsHeardBetweenAPlansSteps) {
+  const std::unique_ptr<Device> device = open_device({});
+  WeightStore weights;
+  const Value x = input(0, {DType::f32, {1}});
+  const auto plan = device->compile(Graph(std::vector{x + x}), weights);
+  const std::array tensors{to_tensor<float>({1}, {1}), to_tensor<float>({7}, {1})};
+  const Watch watch(0ms, [] { throw std::range_error("enough"); });
+  EXPECT_THROW(device->open_stream()->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr), std::range_error);
+}
+
+TEST(Fork, AChildPlansAModelThatWasBeingPlanned) {
+  std::latch planning(1);
+  std::latch forked(1);
+  const auto rule = [&](const NodeInfo&, InputSpecs inputs) -> OutputSpecs {
+    if (inputs[0].value().shape == Shape{1, 13}) {
+      planning.count_down();
+      forked.wait();
+    }
+    return {inputs[0].value()};
+  };
+  const auto fill = [](KernelContext& context) {
+    std::ranges::fill(context.output(0, DType::f32, context.input(0).shape()).values<float>(), 5.0F);
+  };
+  Operators operators;
+  operators.add({"", "Mine"}, fill, rule);
+  const std::string graph = toy::graph({{"x"}}, {{"Mine", {"x"}, {"a"}}, {"Neg", {"a"}, {"y"}}}, {{"y"}});
+  const Model model(toy::network(graph, operators));
+  const auto expect_right = [&](int64_t size) {
+    const Tensor x = to_tensor<float>(std::vector<float>(size), {1, size});
+    EXPECT_EQ(to_vector<float>(model.run({{"x", x}})[0]), std::vector<float>(size, -5));
+  };
+  expect_right(2);
+  const std::jthread planner(expect_right, 13);
+  planning.wait();
+  EXPECT_EQ(0, status_of_child([&] {
+              expect_right(2);
+              expect_right(3);
+            }));
+  forked.count_down();
+}
+
+TEST(Fork, WaitsForAForkSafeMutex) {
+  ForkSafeMutex mutex;
+  std::latch locked(1);
+  bool is_whole = false;
+  const std::jthread holder([&] {
+    const std::scoped_lock lock(mutex);
+    locked.count_down();
+    std::this_thread::sleep_for(50ms);
+    is_whole = true;
+  });
+  locked.wait();
+  EXPECT_EQ(0, status_of_child([&] { EXPECT_TRUE(mutex.try_lock() && is_whole); }));
 }
 
 TEST(Fork, AChildStartsRequestsAndDropsThoseThatWereUnderWay) {

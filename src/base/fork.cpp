@@ -1,0 +1,52 @@
+#include "base/fork.h"
+
+#include <pthread.h>
+
+#include <unordered_set>
+
+namespace tercel {
+namespace {
+
+/// Never destroyed: a model may outlive `main`.
+struct Registry {
+  static Registry& instance() {
+    static Registry* const registry = [] {
+      pthread_atfork(lock_all, unlock_all, [] {
+        ++instance().forks;
+        unlock_all();
+      });
+      return new Registry;
+    }();
+    return *registry;
+  }
+
+  static void lock_all() {
+    instance().mutex.lock();
+    for (std::mutex* member : instance().members) member->lock();
+  }
+
+  static void unlock_all() {
+    for (std::mutex* member : instance().members) member->unlock();
+    instance().mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::unordered_set<std::mutex*> members;
+  int forks = 0;
+};
+
+}  // namespace
+
+int fork_count() { return Registry::instance().forks; }
+
+ForkSafeMutex::ForkSafeMutex() {
+  const std::scoped_lock lock(Registry::instance().mutex);
+  Registry::instance().members.insert(this);
+}
+
+ForkSafeMutex::~ForkSafeMutex() {
+  const std::scoped_lock lock(Registry::instance().mutex);
+  Registry::instance().members.erase(this);
+}
+
+}  // namespace tercel
