@@ -1,15 +1,33 @@
 cmake_minimum_required(VERSION 3.22)
-project(tercel VERSION 0.1.0 LANGUAGES CXX)
+project(tercel VERSION 0.1.0 DESCRIPTION "Fast neural-network inference for pictures and video" LANGUAGES CXX)
 
-option(TERCEL_BUILD_CLI "Build the tercel command" ON)
-option(TERCEL_BUILD_COMPAT "Build the stand-ins for other engines' C libraries" ON)
+option(TERCEL_BUILD_CLI "Build the tercel command" ${PROJECT_IS_TOP_LEVEL})
+option(TERCEL_BUILD_COMPAT "Build the stand-ins for other engines' C libraries" ${PROJECT_IS_TOP_LEVEL})
 option(TERCEL_BUILD_CUDA "Build the CUDA plugin, if nvcc and cuDNN are found" ON)
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  else()
+    # The build type is the parent's to choose, but kernels that are not optimised are of no use.
+    add_compile_options(-O2)
+    add_compile_definitions(NDEBUG)
+  endif()
+endif()
+
+# Not an option of ours, which would change the default for a parent's libraries.
+if(DEFINED BUILD_SHARED_LIBS AND NOT BUILD_SHARED_LIBS)
+  set(TERCEL_LIBRARY_TYPE STATIC)
+  if(TERCEL_BUILD_PYTHON)
+    message(FATAL_ERROR "The Python module needs the shared library: leave out BUILD_SHARED_LIBS=OFF")
+  endif()
+  # Each stand-in would hold an engine of its own, and `tercel exec` finds them beside the shared library.
+  set(TERCEL_BUILD_COMPAT OFF)
+else()
+  set(TERCEL_LIBRARY_TYPE SHARED)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -24,18 +42,16 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers $<$<BOOL:${TERCEL_WERROR}>:-Werror>)
 
-include(GNUInstallDirs)
+# Clang 19 warns of what GCC 12's own std::stable_sort calls.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
-add_subdirectory(src)
+include(GNUInstallDirs)
 
 # A library with a RUNPATH ignores the program's RPATH. Preloaded, it would then bring in the system's libstdc++ ahead of
 # the newer one that the program ships.
 set(TERCEL_USE_RPATH LINKER:--disable-new-dtags)
-target_link_options(tercel PRIVATE ${TERCEL_USE_RPATH})
 
-install(TARGETS tercel EXPORT tercel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/tercel TYPE INCLUDE)
-install(EXPORT tercel FILE tercel-config.cmake NAMESPACE tercel:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
+add_subdirectory(src)
 
 if(TERCEL_BUILD_CUDA)
   add_subdirectory(src/devices/cuda/plugin)
@@ -67,3 +83,5 @@ if(TERCEL_BUILD_TESTS)
     add_subdirectory(tests/openvino)
   endif()
 endif()
+
+include(cmake/package.cmake)

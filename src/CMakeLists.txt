@@ -11,8 +11,8 @@ list(FILTER sources EXCLUDE REGEX /devices/cuda/plugin/)
 add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(tercel_objects PUBLIC fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads)
-target_link_libraries(tercel_objects PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set(libraries fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tercel_objects PUBLIC ${libraries} PRIVATE nlohmann_json::nlohmann_json)
 # GCC would clear each Shape with `rep stos`, which takes longer to start than planning takes to use the shape.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(tercel_objects PRIVATE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
@@ -23,8 +23,9 @@ set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|
 if(TERCEL_ONE_SIMD_TARGET)
   string(APPEND unused_targets "|HWY_AVX3")
 endif()
-if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
-  string(APPEND unused_targets "|HWY_SSE2|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
+# Later releases of Highway keep adding targets.
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  string(APPEND unused_targets "|~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR)")
 endif()
 file(GLOB kernels CONFIGURE_DEPENDS devices/cpu/kernels/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
@@ -42,15 +43,16 @@ set_source_files_properties(runtime/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<C
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 
-add_library(tercel SHARED)
+add_library(tercel ${TERCEL_LIBRARY_TYPE} $<TARGET_OBJECTS:tercel_objects>)
 add_library(tercel::tercel ALIAS tercel)
-target_link_libraries(tercel PRIVATE tercel_objects)
+target_link_libraries(tercel PRIVATE ${libraries})
 # Its own calls need no indirection, and it is never unloaded, since the pool's threads stay in it.
-target_link_options(tercel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+target_link_options(tercel PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tercel PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

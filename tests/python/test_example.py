@@ -45,6 +45,12 @@ def test_run_model(cli_path, tmp_path):
     assert printed == "level -1: class 0\nlevel 0: class 1\nlevel 1: class 2\n"
 
 
+def test_classify(cpp_example, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(COLORS)
+    green = np.full((8, 8, 3), (0, 255, 0), np.uint8)
+    assert cpp_example("classify", tmp_path / "model.onnx", frames=[green]).split()[1:3] == ["class", "1"]
+
+
 def test_detect_then_classify(cpp_example, python_example, tmp_path):
     models = [tmp_path / "detector.onnx", tmp_path / "classifier.onnx"]
     for path, content in zip(models, [QUARTERS, COLORS], strict=True):

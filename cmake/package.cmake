@@ -1,0 +1,38 @@
+# How others find an installed Tercel: a CMake package, a pkg-config file, and a .deb for `cpack`.
+
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
+install(TARGETS tercel EXPORT tercel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/tercel TYPE INCLUDE)
+install(EXPORT tercel FILE tercel-targets.cmake NAMESPACE tercel:: DESTINATION ${package_folder})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+
+configure_file(cmake/tercel-config.cmake.in tercel-config.cmake @ONLY)
+# As the soname has it.
+write_basic_package_version_file(tercel-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tercel-config.cmake ${PROJECT_BINARY_DIR}/tercel-config-version.cmake
+  DESTINATION ${package_folder})
+
+# Paths start from the file itself, since `cmake --install --prefix` comes too late to be written into it.
+file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
+  set(pc_requires "fmt libhwy pugixml")
+  set(pc_libs "-pthread -ldl")
+endif()
+configure_file(cmake/tercel.pc.in tercel.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tercel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Tercel project" CACHE STRING "The maintainer that the .deb names")
+  set(CPACK_PACKAGE_DESCRIPTION "Runs ONNX and OpenVINO IR models from the command line and from C++, and
+stands in for the C libraries of ONNX Runtime and OpenVINO.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION video)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/triggers)
+  include(CPack)
+endif()
