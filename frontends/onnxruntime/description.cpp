@@ -52,6 +52,7 @@ Description read(std::string_view model) {
   metadata.domain = one(model, 4);
   metadata.version = integer(model, 5, metadata.version);
   metadata.description = one(model, 6);
+  metadata.graph_name = one(graph, 2);
   metadata.graph_description = one(graph, 10);
 
   for (const int inputs_outputs_and_inner : {11, 12, 13}) {

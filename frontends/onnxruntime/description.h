@@ -23,7 +23,7 @@ struct Metadata {
 
 struct Description {
   bool is_onnx = false;  ///< If not, the rest is empty.
-  Metadata metadata;     ///< Without the entries and the graph's name, which a `Network` has.
+  Metadata metadata;     ///< Without the entries, which a `Network` has.
   std::map<std::string, TensorInfo, std::less<>> declared;
   std::vector<std::string> overridable;  ///< Inputs that have an initializer.
 };

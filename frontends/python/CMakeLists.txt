@@ -4,19 +4,20 @@
 #   cmake --build build --target tercel_python
 #   PYTHONPATH=build/python /path/to/venv/bin/python -c 'import tercel'
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/tercel)
-foreach(file __init__.py _core.pyi _on_gpu.py _operators.py _pictures.py _pipeline.py _results.py _tasks.py py.typed)
+file(GLOB_RECURSE files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tercel CONFIGURE_DEPENDS *.py *.pyi *.typed)
+foreach(file IN LISTS files)
   configure_file(tercel/${file} ${package}/${file} COPYONLY)
 endforeach()
 
-nanobind_add_module(tercel_python NB_SUPPRESS_WARNINGS
-  arrays.cpp device_arrays.cpp frames.cpp interpreter.cpp models.cpp module.cpp operators.cpp pipeline.cpp
-  preprocess.cpp request.cpp results.cpp tasks.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(tercel_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources} ../onnxruntime/description.cpp)
+target_include_directories(tercel_python SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tercel_python PRIVATE tercel::tercel Python::NumPy)
 set_target_properties(tercel_python PROPERTIES
   OUTPUT_NAME _core

@@ -77,8 +77,13 @@ nb::object to_numpy(Tensor tensor) {
   return array;
 }
 
+nb::object unwrap_dlpack(nb::handle value) {
+  if (is_numpy(value) || nb::hasattr(value, "__array__") || !nb::hasattr(value, "__dlpack__")) return nb::borrow(value);
+  return nb::module_::import_("numpy").attr("from_dlpack")(value);
+}
+
 ArrayView view_array(nb::handle value) {
-  nb::object array = checked(PyArray_FROM_OF(value.ptr(), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED));
+  nb::object array = checked(PyArray_FROM_OF(unwrap_dlpack(value).ptr(), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED));
   PyArrayObject* raw = as_array(array);
   const Shape shape(PyArray_DIMS(raw), PyArray_DIMS(raw) + PyArray_NDIM(raw));
   // NumPy calls an empty array aligned wherever it points.

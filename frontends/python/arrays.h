@@ -20,6 +20,9 @@ nb::object to_numpy(DType dtype);
 /// A NumPy array that takes over the tensor's memory.
 nb::object to_numpy(Tensor tensor);
 
+/// A NumPy view of an array that only DLPack can reach. Anything else comes back as it is.
+nb::object unwrap_dlpack(nb::handle value);
+
 /// A tensor that is valid as long as the array beside it. The tensor does not own the array, since it may be released
 /// on a thread that lacks the GIL.
 struct ArrayView {

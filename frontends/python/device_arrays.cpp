@@ -162,6 +162,7 @@ void bind_device_array(nb::module_& module) {
         return "<DeviceArray " + std::string(to_string(self.tensor.dtype())) + to_string(self.tensor.shape()) + " on " +
                device_of(self) + ">";
       });
+  module.def("require_gpu", [](int index) { unlocked([&] { synchronize({Location::Kind::cuda, index}); }); });
   module.def("is_on_gpu", is_on_gpu, nb::arg().none());
   module.def("locate_on_gpu", locate);
 }

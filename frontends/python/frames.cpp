@@ -71,6 +71,12 @@ nb::object planes_of(nb::pointer_and_handle<Frame> self) {
   return helper("shape_planes")(planes, to_string(frame.format()), is_writable(frame));
 }
 
+nb::tuple reduce(nb::handle frame) {
+  const nb::object partial = nb::module_::import_("functools").attr("partial");
+  return nb::make_tuple(partial(frame.type(), "matrix"_a = frame.attr("matrix"), "range"_a = frame.attr("range")),
+                        nb::make_tuple(frame.attr("planes"), frame.attr("format")));
+}
+
 std::string describe(const Frame& frame) {
   return std::to_string(frame.width()) + 'x' + std::to_string(frame.height()) + ' ' +
          std::string(to_string(frame.format()));
@@ -105,7 +111,11 @@ std::vector<FrameRegion> to_batch(nb::handle sources) {
 void bind_frame(nb::module_& module) {
   nb::class_<FrameRegion>(module, "FrameRegion", "A rectangle of a frame, from `Frame.region`.")
       .def_prop_ro("frame", [](const FrameRegion& part) { return part.frame; })
-      .def_prop_ro("region", [](const FrameRegion& part) { return to_tuple(part.region); }, "x, y, width, height.");
+      .def_prop_ro(
+          "region", [](const FrameRegion& part) { return to_tuple(part.region); }, "x, y, width, height.")
+      .def("__repr__", [](const FrameRegion& part) {
+        return nb::str("<FrameRegion {} of {}>").format(to_tuple(part.region), describe(part.frame).c_str());
+      });
 
   nb::class_<Frame>(module, "Frame", "A picture as a decoder left it. It shares its source's pixels where it can.")
       .def(
@@ -114,8 +124,8 @@ void bind_frame(nb::module_& module) {
             new (self) Frame(make_frame(picture, format, matrix, range));
           },
           "picture"_a, "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
-          "Takes an array, a tuple of planes, a Pillow image or a PyAV frame. An array is grey, RGB or RGBA unless "
-          "`format` says otherwise. `matrix` and `range` override a PyAV frame's tags.")
+          "Takes a path, an array, a tuple of planes, a Pillow image or a PyAV frame. An array is grey, RGB or RGBA "
+          "unless `format` says otherwise. `matrix` and `range` override a PyAV frame's tags.")
       .def_static(
           "nv12",
           [](nb::handle y, nb::handle uv, const nb::str& matrix, const nb::str& range) {
@@ -149,6 +159,7 @@ void bind_frame(nb::module_& module) {
           },
           "x"_a, "y"_a, "width"_a, "height"_a, "A part of the frame, to give in its place. Nothing is copied.")
       .def("copy", &Frame::clone, "A frame that shares nothing with this one.")
+      .def("__reduce__", reduce)
       .def("__repr__", [](const Frame& frame) { return "<Frame " + describe(frame) + ">"; });
 }
 

@@ -51,6 +51,15 @@ void or_sleep_for_ever(const auto& body) {
   }
 }
 
+bool holds_gil() {
+#ifdef Py_LIMITED_API
+  // The stable ABI lacks PyGILState_Check. From 3.12 on, only a thread with the GIL has a current state.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 struct Visit {
   Visit() { ++visitors; }
   ~Visit() { --visitors; }
@@ -116,6 +125,16 @@ Unlocked::~Unlocked() {
   or_sleep_for_ever([&] { PyEval_RestoreThread(thread_); });
 }
 
+// A check may wait 5 ms for the GIL, so it comes seldom.
+Watch watch_signals() {
+  return {200ms, [] {
+            if (gettid() != getpid()) return;
+            with_gil([] {
+              if (PyErr_CheckSignals() < 0) nb::raise_python_error();
+            });
+          }};
+}
+
 bool await(std::optional<double> seconds, const std::function<bool(std::chrono::duration<double>)>& attempt) {
   const auto start = std::chrono::steady_clock::now();
   while (true) {
@@ -129,7 +148,7 @@ bool await(std::optional<double> seconds, const std::function<bool(std::chrono::
 
 void release(PyObject* object) {
   if (!nb::is_alive() || exiting) return;
-  if (PyGILState_Check() != 0) return Py_DecRef(object);
+  if (holds_gil()) return Py_DecRef(object);
   const auto later = [](void* /*unused*/) {
     release_orphans();
     return 0;

@@ -9,6 +9,8 @@
 #include <optional>
 #include <string_view>
 
+#include "tercel/watch.h"
+
 /// Living with the GIL: giving it up, getting it on Tercel's threads, and keeping those out of an interpreter that
 /// exits.
 namespace tercel::python {
@@ -32,6 +34,15 @@ class Unlocked {
 auto unlocked(const auto& body) {
   const Unlocked scope;
   return body();
+}
+
+/// Has the main thread's runs call Python's signal handlers now and then, and end with what those raise.
+Watch watch_signals();
+
+/// The same as `unlocked`, for a `body` that runs models. Ctrl-C stops it.
+auto interruptibly(const auto& body) {
+  const Watch watch = watch_signals();
+  return unlocked(body);
 }
 
 /// Calls `attempt` without the GIL until it returns true or `seconds` have passed, and heeds Ctrl-C in between.

@@ -55,7 +55,7 @@ Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>&
 
 nb::dict run(const Model& model, const nb::mapping& inputs) {
   const Inputs given = to_inputs(inputs, model.preprocess());
-  return to_outputs(model, unlocked([&] { return model.run(given.tensors, given.frames); }));
+  return to_outputs(model, interruptibly([&] { return model.run(given.tensors, given.frames); }));
 }
 
 nb::object port_shape(const Port& port) {
@@ -163,7 +163,16 @@ nb::dict to_outputs(const Model& model, std::vector<Tensor> results) {
 
 void bind_model(nb::module_& module) {
   bind_port(module);
-  nb::class_<Model>(module, "Model", "A network prepared for a device. Any number of threads may run one model.")
+  module.def(
+      "save_network",
+      [](nb::handle source, nb::handle operators, const std::filesystem::path& target) {
+        const Network network = read_network(source, operators);
+        unlocked([&] { network.save(target); });
+      },
+      nb::arg(), nb::arg().none(), nb::arg());
+  // _model.py has the class that users see.
+  nb::class_<Model>(module, "Model")
+      .def(nb::init<const Model&>())
       .def(
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
@@ -176,12 +185,8 @@ void bind_model(nb::module_& module) {
                                        .gpu_memory_limit = gpu_memory_limit};
             new (self) Model(load(source, options, shapes, preprocess, operators));
           },
-          "source"_a, "threads"_a = 0, nb::kw_only(), "device"_a = "cpu", "shapes"_a = nb::none(),
-          "preprocess"_a = nb::none(), "operators"_a = nb::none(), "precision"_a = "f32", "keep_on_device"_a = false,
-          "gpu_memory_limit"_a = 0,
-          "Loads a model from a path or from ONNX bytes. `shapes` replaces the shapes of the inputs that it names. "
-          "An input that is given a `preprocess` takes frames and regions. `operators` are custom ones. The rest "
-          "counts on a GPU: 'tf32' or 'f16' as the `precision`, results as `DeviceArray`s, and a limit in bytes.")
+          "source"_a, nb::kw_only(), "threads"_a, "device"_a, "shapes"_a.none(), "preprocess"_a.none(),
+          "operators"_a.none(), "precision"_a, "keep_on_device"_a, "gpu_memory_limit"_a)
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)

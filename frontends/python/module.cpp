@@ -1,9 +1,11 @@
 #include "arrays.h"
+#include "description.h"
 #include "device_arrays.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "models.h"
 #include "operators.h"
+#include "stopper.h"
 #include "tasks.h"
 #include "tercel/tercel.h"
 
@@ -16,11 +18,14 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = to_python(tercel::version());
   bind_error(module);
   bind_device_array(module);
+  module.def("unwrap_dlpack", unwrap_dlpack, nb::arg().none());
+  bind_description(module);
   bind_frame(module);
   bind_preprocess(module);
   bind_operators(module);
   bind_model(module);
   bind_request(module);
+  bind_stopper(module);
   bind_tasks(module);
   bind_pipeline(module);
 }

@@ -131,10 +131,7 @@ void bind_operators(nb::module_& module) {
       .def("integers", attribute_as<std::vector<std::int64_t>>)
       .def("numbers", attribute_as<std::vector<double>>)
       .def("texts", attribute_as<std::vector<std::string>>);
-  nb::class_<Operators>(module, "Operators")
-      .def(nb::init())
-      .def("_add", add)
-      .def("load", &Operators::load, nb::arg("library"), "Adds the operators of a shared library, which stays loaded.");
+  nb::class_<Operators>(module, "Operators").def(nb::init()).def("_add", add).def("_load", &Operators::load);
 }
 
 }  // namespace tercel::python

@@ -87,13 +87,24 @@ void restore(const Preprocess& prepare, nb::handle image, nb::handle target, nb:
   prepare.restore(view.tensor, to, from);
 }
 
-nb::str repr(nb::handle prepare) {
-  nb::list parts;
+nb::dict keywords_of(nb::handle prepare) {
+  nb::dict keywords;
   for (const char* name : {"width", "height", "fit", "resample", "mean", "std", "divisor", "channels", "layout",
                            "dtype", "fill", "anchor", "crop_fraction", "stride"}) {
-    parts.append(nb::str("{}={!r}").format(name, prepare.attr(name)));
+    keywords[name] = prepare.attr(name);
   }
+  return keywords;
+}
+
+nb::str repr(nb::handle prepare) {
+  nb::list parts;
+  for (const auto [name, value] : keywords_of(prepare)) parts.append(nb::str("{}={!r}").format(name, value));
   return nb::str("Preprocess({})").format(nb::str(", ").attr("join")(parts));
+}
+
+nb::tuple reduce(nb::handle prepare) {
+  const nb::object partial = nb::module_::import_("functools").attr("partial");
+  return nb::make_tuple(partial(prepare.type(), **keywords_of(prepare)), nb::tuple());
 }
 
 nb::object map_to_frame(const FrameMapping& mapping, nb::handle coordinates) {
@@ -152,6 +163,7 @@ void bind_preprocess(nb::module_& module) {
       .def_prop_ro("anchor", [](Self self) { return kAnchors[self.anchor]; })
       .def_ro("crop_fraction", &Preprocess::crop_fraction)
       .def_ro("stride", &Preprocess::stride)
+      .def("__reduce__", reduce)
       .def("__repr__", repr);
 }
 

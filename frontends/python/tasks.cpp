@@ -47,15 +47,15 @@ template <class Kind>
 nb::list run_batch(const Kind& task, nb::handle sources) {
   const std::vector<FrameRegion> batch = to_batch(sources);
   nb::list results;
-  for (const auto& result : unlocked([&] { return task(batch); })) results.append(to_python(result));
+  for (const auto& result : interruptibly([&] { return task(batch); })) results.append(to_python(result));
   return results;
 }
 
 Frame run_filter(const Filter& filter, nb::handle source, nb::handle target) {
   const Frame from = to_frame(source);
-  if (target.is_none()) return unlocked([&] { return filter(from); });
+  if (target.is_none()) return interruptibly([&] { return filter(from); });
   Frame to = to_target(target);
-  unlocked([&] { filter(from, to); });
+  interruptibly([&] { filter(from, to); });
   return to;
 }
 
@@ -89,7 +89,7 @@ void draw_results(nb::handle target, nb::handle results, float scale, bool label
 void bind_tasks(nb::module_& module) {
   bind_task<Classifier>(module, "Classifier").def("__init__", construct<Classifier>).def("run", run_batch<Classifier>);
   bind_task<Detector>(module, "Detector")
-      .def("__init__", construct_detector, nb::arg(), nb::arg().none())
+      .def("__init__", construct_detector, nb::arg("loading"), nb::arg("decoder").none())
       .def("run", run_batch<Detector>);
   bind_task<Filter>(module, "Filter")
       .def("__init__", construct<Filter>)

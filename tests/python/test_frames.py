@@ -183,6 +183,6 @@ def test_what_is_no_frame_is_refused(make, message):
         make()
 
 
-def test_a_path_is_no_picture():
-    with pytest.raises(TypeError, match="not str"):
-        Frame("cat.jpg")
+def test_bytes_are_no_picture():
+    with pytest.raises(TypeError, match="not bytes"):
+        Frame(b"cat.jpg")

@@ -22,7 +22,7 @@ BUILDS_ON = {
     "src/runtime": ["src/devices", "src/formats"],
     "src/vision": ["src/runtime"],
     "frontends/cli": [PUBLIC],
-    "frontends/python": [PUBLIC],
+    "frontends/python": ["frontends/onnxruntime"],  # InferenceSession describes a file as that stand-in does.
     "frontends/openvino": [PUBLIC],
     "frontends/onnxruntime": [PUBLIC],
     "frontends/loader": [PUBLIC],

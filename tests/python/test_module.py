@@ -211,7 +211,7 @@ def test_wrong_inputs_leave_the_model_usable(arithmetic, inputs, message):
 
 
 def test_wrong_python_types(arithmetic):
-    with pytest.raises(TypeError, match="path or ONNX bytes"):
+    with pytest.raises(TypeError, match="path, ONNX bytes or"):
         tercel.Model(42)
     with pytest.raises(TypeError, match="strings"):
         arithmetic.run({0: A})
@@ -229,5 +229,5 @@ def test_the_version_is_the_packages():
 def test_the_stubs_list_every_member(name):
     stubs = ast.parse(Path(tercel.__file__).with_name("_core.pyi").read_text())
     (declared,) = (node for node in stubs.body if getattr(node, "name", "") == name)
-    members = {member for member in vars(getattr(tercel, name)) if not member.startswith("_")}
+    members = {member for member in vars(getattr(tercel._core, name)) if not member.startswith("_")}
     assert {member.name for member in declared.body} - {"__init__"} == members

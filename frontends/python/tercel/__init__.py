@@ -6,16 +6,19 @@ from tercel._core import (
     Frame,
     FrameMapping,
     FrameRegion,
-    Model,
     Port,
     Preprocess,
     Request,
     __version__,
 )
+from tercel._model import Model
 from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
 from tercel._results import DecoderInput, Detection, Mask, OrientedBox, Prediction
+from tercel._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
+from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from tercel._tasks import Classifier, Detector, Filter, Recipe, draw
+from tercel._video import VideoResult
 
 __all__ = [
     "Classifier",
@@ -24,11 +27,14 @@ __all__ = [
     "Detector",
     "DeviceArray",
     "Error",
+    "ExecutionMode",
     "FanOut",
     "Filter",
     "Frame",
     "FrameMapping",
     "FrameRegion",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "Mask",
     "Model",
     "Operators",
@@ -40,8 +46,14 @@ __all__ = [
     "Preprocess",
     "Recipe",
     "Request",
+    "RunOptions",
+    "SessionOptions",
     "StreamCounts",
     "TensorSpec",
+    "VideoResult",
     "__version__",
     "draw",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
 ]

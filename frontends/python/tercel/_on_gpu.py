@@ -25,7 +25,7 @@ class OnGpu(np.ndarray[Any, np.dtype[Any]]):
 
 def as_array(value: object) -> NDArray[Any]:
     if not _core.is_on_gpu(value):
-        return np.asarray(value)
+        return np.asarray(_core.unwrap_dlpack(value))
     owner, gpu, address, shape, strides, dtype = _core.locate_on_gpu(value)
     interface = {"version": 3, "data": (address, True), "shape": shape, "strides": strides, "typestr": dtype.str}
     array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(OnGpu)

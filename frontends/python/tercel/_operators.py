@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import operator
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -91,7 +92,16 @@ def _make_kernel(kernel: _Function, infer: _Function | None, node: Node) -> tupl
 
 
 class Operators(_core.Operators):
-    """Custom operators to load models with."""
+    """Custom operators to load models with. They pickle as their functions' names and their libraries' paths."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._history: list[tuple[Any, ...]] = []
+
+    def load(self, library: str | os.PathLike[str]) -> None:
+        """Adds the operators of a shared library, which stays loaded."""
+        self._load(library)
+        self._history.append(("_load", os.path.abspath(library)))
 
     def add(
         self, domain: str, name: str, version: int = 1, *, infer: _Function | None = None
@@ -108,7 +118,17 @@ class Operators(_core.Operators):
         def register(kernel: _Kernel) -> _Kernel:
             if not callable(kernel) or not (infer is None or callable(infer)):
                 raise TypeError("an operator and its shape rule have to be callable")
-            self._add(domain, name, version, functools.partial(_make_kernel, kernel, infer))
+            arguments = (domain, name, version, functools.partial(_make_kernel, kernel, infer))
+            self._add(*arguments)
+            self._history.append(("_add", *arguments))
             return kernel
 
         return register
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Operators, (), self._history
+
+    def __setstate__(self, history: list[tuple[Any, ...]]) -> None:
+        for method, *arguments in history:
+            getattr(self, method)(*arguments)
+        self._history = list(history)

@@ -1,5 +1,6 @@
 """Finds the planes of arrays, Pillow images and PyAV frames for `Frame`, without importing either package."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercel._core import Error, Frame
+from tercel._files import read_picture
 from tercel._on_gpu import OnGpu, as_array, require_on_host
 
 Array = NDArray[Any]
-AnyPicture: TypeAlias = Any  # A `Frame`, an array, a Pillow image or a PyAV frame.
+AnyPicture: TypeAlias = Any  # A `Frame`, a path, an array, a Pillow image or a PyAV frame.
 
 
 class _Plane(NamedTuple):
@@ -209,7 +211,7 @@ def _from_arrays(picture: Any, format: str | None) -> Picture:
         return _from_planes([as_array(plane) for plane in picture], format)
     array = as_array(picture)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"a picture is an array, a Pillow image or a PyAV frame, not {type(picture).__name__}")
+        raise TypeError(f"a picture is a path, an array, a Pillow image or a PyAV frame, not {type(picture).__name__}")
     return _from_array(array, format)
 
 
@@ -220,6 +222,8 @@ def find_planes(picture: Any, format: str | None, matrix: str | None, range: str
         raise Error(f"format is one of {', '.join(map(repr, _PLANES))}, not {format!r}")
     if isinstance(picture, Frame):
         found = Picture(picture.format, picture.width, picture.height, picture.planes, picture.matrix, picture.range)
+    elif isinstance(picture, str | os.PathLike):
+        found = _from_pillow(read_picture(picture))
     elif _is_instance(picture, "PIL.Image", "Image"):
         found = _from_pillow(picture)
     elif is_video_frame(picture):
@@ -262,10 +266,11 @@ def _to_pyav(frame: Frame, source: Any) -> Any:
 
 
 def same_kind(frame: Frame, source: AnyPicture) -> AnyPicture:
-    """A frame that was made from `source`, as the same kind of picture."""
+    """A frame that was made from `source`, as the same kind of picture. A path's kind is a Pillow image."""
     if isinstance(source, Frame):
         return frame
     if is_video_frame(source):
         return _to_pyav(frame, source)
     array = _to_array(frame)
-    return sys.modules["PIL.Image"].fromarray(array) if _is_instance(source, "PIL.Image", "Image") else array
+    is_image = isinstance(source, str | os.PathLike) or _is_instance(source, "PIL.Image", "Image")
+    return sys.modules["PIL.Image"].fromarray(array) if is_image else array

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from tercel import _core
-from tercel._core import Error, Frame, FrameRegion, Model
+from tercel._core import Error, Frame, FrameRegion
+from tercel._model import Model
 from tercel._pictures import AnyPicture, is_video_frame, same_kind
 from tercel._results import Region
 from tercel._tasks import Classifier, Detector, Filter, _is_batch

@@ -1,20 +1,28 @@
 """Classifying, detecting, filtering and drawing."""
 
+import functools
 import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from numpy.typing import ArrayLike
 
 from tercel import _core
-from tercel._core import Error, Frame, FrameRegion, Model, Preprocess
+from tercel._awaiting import in_thread
+from tercel._core import Error, Frame, FrameRegion, Preprocess
+from tercel._hub import Source, locate
+from tercel._model import Model
+from tercel._origin import Origin
 from tercel._pictures import AnyPicture, same_kind
 from tercel._results import DecoderInput, Detection, Prediction
 
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+if TYPE_CHECKING:
+    from tercel._video import Video
+
 Decoder = Callable[[DecoderInput], Iterable[Detection]]
+_Core = _core.Classifier | _core.Detector | _core.Filter
 
 
 class Recipe(NamedTuple):
@@ -36,10 +44,23 @@ class _Loading(NamedTuple):
     threads: int
     device: str
     precision: str
-    operators: object
+    operators: _core.Operators | None
     labels: list[str]
     inputs: Mapping[str, ArrayLike]
     settings: dict[str, str]
+
+
+class _Remake(NamedTuple):
+    """Makes a task again from its model's bytes."""
+
+    make: Callable[[_Loading], _Core]
+    loading: _Loading
+
+    def task(self, source: Source) -> _Core:
+        return self.make(self.loading._replace(source=source))
+
+    def model(self, source: Source) -> _core.Model:
+        return self.task(source).model()
 
 
 def _as_text(name: str, value: object) -> str:
@@ -58,6 +79,7 @@ def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     if isinstance(labels, Mapping):
         names = {int(number): name for number, name in labels.items()}  # JSON's keys are text.
         labels = [names.get(number, "") for number in range(max(names, default=-1) + 1)]
+    source = locate(source)
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
     settings = {name: _as_text(name, value) for name, value in given.items()}
     return _Loading(source, path, operator.index(threads), device, precision, operators, list(labels), inputs, settings)
@@ -77,21 +99,57 @@ def _is_batch(sources: object) -> bool:
 class Task:
     """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
 
-    The source is a path or ONNX bytes. The options are `threads`, `device`, `precision` and `operators`, as for
-    `Model`; `inputs`, the values of the model's other inputs; `labels`, as a list or a file; and any setting, such as
-    `score=0.4` or `size=(640, 384)`.
+    The source is a path, ONNX bytes or a Hugging Face name. The options are `threads`, `device`, `precision` and
+    `operators`, as for `Model`; `inputs`, the values of the model's other inputs; `labels`, as a list or a file; and
+    any setting, such as `score=0.4` or `size=(640, 384)`.
     """
 
-    def __init__(self, core: _core.Classifier | _core.Detector | _core.Filter) -> None:
-        self._task = core
-        self.model: Model = core.model()
+    model: Model
+
+    def __init__(self, make: Callable[[_Loading], _Core], loading: _Loading) -> None:
+        self._origin = Origin(loading.source, loading.operators)
+        core = make(loading)
         self.recipe = Recipe(*core.recipe())
+        # Every setting is spelled out, so that a copy in another process needs none of the files beside the model.
+        settings = {name: text for name, (text, _) in self.recipe.settings.items() if text and name != "labels"}
+        settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
+        self._remake = _Remake(make, settled)
+        self._adopt(core)
         guessed = [
             _as_keyword(name, text) for name, (text, source) in self.recipe.settings.items() if source == "guess"
         ]
         if guessed:
             message = f"the model does not say how it is used, so Tercel guesses: {', '.join(guessed)}"
             warnings.warn(message, stacklevel=3)
+
+    def __call__(self, source: AnyPicture) -> Any:
+        raise NotImplementedError
+
+    async def run_async(self, source: AnyPicture) -> Any:
+        """What a call returns, computed on another thread. Cancelling stops the model."""
+        return await in_thread(self, source)
+
+    def video(self, path: str | os.PathLike[str], *, every: int = 1) -> "Video":
+        """The results for frames 0, `every`, 2 * `every` ... of a file, for `for` or `async for`. Needs PyAV."""
+        from tercel._video import Video  # It builds on the pipeline, which builds on the tasks.
+
+        return Video(self, path, every)
+
+    def __repr__(self) -> str:
+        prepare, labels = self.recipe.preprocess, len(self.recipe.labels)
+        size = f"{prepare.width}x{prepare.height} {prepare.fit}" if prepare.width else "any size"
+        return f"<{type(self).__name__} {self._origin}: {size}{f', {labels} labels' if labels else ''}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_task", "model")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._adopt(self._remake.task(self._origin.source))
+
+    def _adopt(self, core: _Core) -> None:
+        self._task = core
+        self.model = Model._around(core.model(), self._origin, self._remake.model)
 
 
 class Classifier(Task):
@@ -100,7 +158,7 @@ class Classifier(Task):
     _task: _core.Classifier
 
     def __init__(self, source: Source, **options: Any) -> None:
-        super().__init__(_core.Classifier(_loading(source, options)))
+        super().__init__(_core.Classifier, _loading(source, options))
 
     @overload
     def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Prediction]]: ...
@@ -123,7 +181,8 @@ class Detector(Task):
 
     def __init__(self, source: Source, *, decoder: str | Decoder | None = None, **options: Any) -> None:
         function, name = (decoder, None) if callable(decoder) else (None, decoder)
-        super().__init__(_core.Detector(_loading(source, {**options, "decoder": name}), function))
+        make = functools.partial(_core.Detector, decoder=function)
+        super().__init__(make, _loading(source, {**options, "decoder": name}))
 
     @overload
     def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Detection]]: ...
@@ -141,7 +200,7 @@ class Filter(Task):
     _task: _core.Filter
 
     def __init__(self, source: Source, **options: Any) -> None:
-        super().__init__(_core.Filter(_loading(source, options)))
+        super().__init__(_core.Filter, _loading(source, options))
         self.scale = self._task.scale()
 
     def __call__(self, source: AnyPicture, out: AnyPicture = None) -> Any:

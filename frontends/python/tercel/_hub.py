@@ -1,0 +1,67 @@
+"""Models that are named as on Hugging Face."""
+
+import glob
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+from tercel._files import error_about
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[^/]+))?(/(?P<file>.+))?")
+_USUAL_FILES = ["model.onnx", "onnx/model.onnx", "openvino_model.xml"]
+_MODEL_SUFFIXES = (".onnx", ".xml", ".tercel")
+_OTHER_SUFFIXES = (".bin", ".engine", ".ort", ".pb", ".pt", ".pth", ".safetensors", ".tflite")
+_CONFIGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
+
+
+def locate(source: Source) -> Source:
+    """The downloaded file, for `hf://OWNER/NAME[@REVISION][/FILE]` or a bare `OWNER/NAME`. Anything else is kept."""
+    if not isinstance(source, str) or not (source.startswith("hf://") or _is_bare_name(source)):
+        return source
+    name = _NAME.fullmatch(source.removeprefix("hf://"))
+    if name is None or ".." in source.split("/"):
+        raise error_about(source, "expected hf://OWNER/NAME[@REVISION][/FILE]", "invalid_argument")
+    try:
+        return _download(name["repository"], name["revision"], name["file"])
+    except ImportError as error:
+        raise error_about(source, "not a file, and a model from Hugging Face needs the extra tercel[hub]") from error
+    except Exception as error:  # The hub's client has no one base class for its errors.
+        raise error_about(source, f"not a file, and Hugging Face does not give it: {error}") from error
+
+
+def _is_bare_name(source: str) -> bool:
+    """Not what ends as a model's file does, nor what starts with a folder that is here."""
+    name = _NAME.fullmatch(source)
+    if name is None or name["file"] or source.lower().endswith(_MODEL_SUFFIXES + _OTHER_SUFFIXES):
+        return False
+    return not os.path.lexists(source.partition("/")[0])
+
+
+def _with_companions(file: str) -> list[str]:
+    """Patterns for a model, its weights and the files that say how it is used."""
+    path = PurePosixPath(glob.escape(file))
+    beside = [path.with_suffix(suffix) for suffix in (".bin", ".data", ".tercel.json")]
+    return [f"{path}*", *map(str, beside), *_CONFIGS, *(str(path.with_name(name)) for name in _CONFIGS)]
+
+
+def _download(repository: str, revision: str | None, file: str | None) -> Path:
+    import huggingface_hub
+
+    # Asking by name, and not from a listing, also works offline.
+    for choice in [file] if file else _USUAL_FILES:
+        folder = huggingface_hub.snapshot_download(
+            repository, revision=revision, allow_patterns=_with_companions(choice)
+        )
+        if (path := Path(folder, choice)).is_file():
+            return path
+    if file:
+        raise LookupError(f"it has no file {file}")
+    files = huggingface_hub.list_repo_files(repository, revision=revision)
+    models = [each for each in files if each.endswith(_MODEL_SUFFIXES)]
+    if len(models) > 1:
+        raise LookupError(f"name one of its models as hf://{repository}/FILE: {', '.join(models)}")
+    if not models:
+        raise LookupError("it has no ONNX or OpenVINO IR model")
+    return _download(repository, revision, models[0])

@@ -1,0 +1,79 @@
+"""A model that runs on arrays."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from tercel import _core
+from tercel._awaiting import in_thread
+from tercel._core import Port, Preprocess
+from tercel._hub import Source, locate
+from tercel._origin import Origin
+
+_Remake = Callable[[Source], _core.Model]
+
+
+class Model(_core.Model):
+    """A network prepared for a device, from a path, ONNX bytes or a Hugging Face name. Any thread may run it.
+
+    `shapes` replaces the shapes of the inputs that it names. An input that is given a `preprocess` takes pictures and
+    regions. `operators` are custom ones. The rest counts on a GPU: "tf32" or "f16" as the `precision`, results as
+    `DeviceArray`s, and a limit in bytes.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        threads: int = 0,
+        *,
+        device: str = "cpu",
+        shapes: Mapping[str, Sequence[int | None]] | None = None,
+        preprocess: Preprocess | Mapping[str, Preprocess] | None = None,
+        operators: _core.Operators | None = None,
+        precision: Literal["f32", "tf32", "f16"] = "f32",
+        keep_on_device: bool = False,
+        gpu_memory_limit: int = 0,
+    ) -> None:
+        source = locate(source)
+        self._origin = Origin(source, operators)
+        self._remake: _Remake = functools.partial(
+            _core.Model,
+            threads=threads,
+            device=device,
+            shapes=_copied(shapes),
+            preprocess=_copied(preprocess),
+            operators=operators,
+            precision=precision,
+            keep_on_device=keep_on_device,
+            gpu_memory_limit=gpu_memory_limit,
+        )
+        super().__init__(self._remake(source))
+
+    async def run_async(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """What `run` returns, computed on another thread. Cancelling stops the run."""
+        return await in_thread(self.run, inputs)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._origin}: {_listed(self.inputs)} -> {_listed(self.outputs)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        super().__init__(self._remake(self._origin.source))
+
+    @staticmethod
+    def _around(core: _core.Model, origin: Origin, remake: _Remake) -> "Model":
+        model = Model.__new__(Model)
+        _core.Model.__init__(model, core)
+        model._origin, model._remake = origin, remake
+        return model
+
+
+def _copied(option: object) -> object:
+    return dict(option) if isinstance(option, Mapping) else option
+
+
+def _listed(ports: list[Port]) -> str:
+    return ", ".join(repr(port).removeprefix("<Port ").removesuffix(">") for port in ports)

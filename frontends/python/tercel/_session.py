@@ -1,0 +1,179 @@
+"""The calls of ONNX Runtime's Python module, so that `import tercel as ort` serves a program written for that."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercel import _core
+from tercel._core import Error, Port
+from tercel._hub import Source, locate
+from tercel._model import Model
+from tercel._session_options import RunOptions, SessionOptions
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+_Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+
+
+@dataclass(slots=True)
+class NodeArg:
+    """An input or an output. An open size has the name that the file gives it, or is None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(slots=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def get_available_providers() -> list[str]:
+    """CUDA's is among them if a GPU can be used."""
+    return [_CPU] if _refusal(_CUDA, {}) else [_CUDA, _CPU]
+
+
+def get_device() -> str:
+    return "CPU" if _refusal(_CUDA, {}) else "GPU"
+
+
+def set_default_logger_severity(level: int, /) -> None:
+    """Has no effect, since Tercel keeps no log."""
+
+
+class InferenceSession:
+    """A `Model` behind ONNX Runtime's calls. It runs on the first usable provider, and warns of earlier ones."""
+
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        sess_options: SessionOptions | None = None,
+        providers: _Providers | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **unused: object,
+    ) -> None:
+        source = locate(path_or_bytes)
+        source = source if isinstance(source, str | os.PathLike | bytes) else bytes(memoryview(source))
+        self._options = sess_options or SessionOptions()
+        self._fields, self._axes = _core.describe_onnx(source)
+        self._load(source, *_choose(providers, provider_options))
+
+    def set_providers(
+        self, providers: _Providers | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
+    ) -> None:
+        """Loads the model again, for the first of these that can be used."""
+        self._load(self._model._origin.source, *_choose(providers, provider_options))
+
+    def _load(self, source: Source, provider: str, settings: Mapping[str, Any]) -> None:
+        options = {
+            "threads": max(self._options.intra_op_num_threads, 0),
+            "operators": self._options._operators,
+            **(_on_gpu(settings) if provider == _CUDA else {}),
+        }
+        model = Model(source, **options)
+        if sizes := self._options._named_sizes:
+            shapes = {
+                port.name: [sizes.get(size) if isinstance(size, str) else size for size in self._shape(port)]
+                for port in model.inputs
+                if port.shape is not None
+            }
+            model = Model(source, shapes=shapes, **options)
+        self._model = model
+        self._dtypes = {port.name: port.dtype for port in model.inputs}
+        self._providers: dict[str, dict[str, str]] = {provider: {k: str(v) for k, v in settings.items()}, _CPU: {}}
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
+    ) -> list[Any]:
+        """The named outputs, or else all. A list of numbers takes its input's type."""
+        inputs = {
+            name: np.asarray(value, self._dtypes.get(name)) if isinstance(value, list) else value
+            for name, value in input_feed.items()
+        }
+        outputs = run_options._stopper.call(self._model.run, inputs) if run_options else self._model.run(inputs)
+        for name in output_names or ():
+            if name not in outputs:
+                raise Error(f"the model has no output {name!r}; it has {', '.join(map(repr, outputs))}")
+        return [outputs[name] for name in output_names or outputs]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [self._node_arg(port) for port in self._model.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [self._node_arg(port) for port in self._model.outputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(**self._fields, custom_metadata_map=self._model.metadata)
+
+    def get_providers(self) -> list[str]:
+        return list(self._providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return dict(self._providers)
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a run that fails is never tried on another provider."""
+
+    def __repr__(self) -> str:
+        return f"<InferenceSession of {self._model!r}>"
+
+    def _shape(self, port: Port) -> list[int | str | None]:
+        sizes = port.shape or ()
+        names = self._axes.get(port.name, [])
+        if len(names) != len(sizes):
+            return list(sizes)
+        return [(name or None) if size is None else size for size, name in zip(sizes, names, strict=True)]
+
+    def _node_arg(self, port: Port) -> NodeArg:
+        return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", self._shape(port))
+
+
+def _on_gpu(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "device": f"cuda:{settings.get('device_id', 0)}",
+        "precision": "tf32" if str(settings.get("use_tf32")) in ("1", "True") else "f32",
+        "gpu_memory_limit": int(settings.get("gpu_mem_limit", 0)),
+    }
+
+
+def _refusal(provider: str, settings: Mapping[str, Any]) -> Error | None:
+    try:
+        if provider == _CUDA:
+            _core.require_gpu(int(settings.get("device_id", 0)))
+        elif provider != _CPU:
+            raise Error(f"Tercel has no {provider}, only {_CPU} and {_CUDA}")
+    except Error as error:
+        return error
+    return None
+
+
+def _choose(providers: _Providers | None, options: Sequence[Mapping[str, Any]] | None) -> tuple[str, Mapping[str, Any]]:
+    providers = [providers] if isinstance(providers, str) else providers or [_CPU]
+    if options and len(options) != len(providers):
+        raise ValueError(f"{len(providers)} providers have {len(options)} sets of options")
+    offers = [
+        (provider, options[index] if options else {}) if isinstance(provider, str) else provider
+        for index, provider in enumerate(providers)
+    ]
+    for offer in offers[:-1]:
+        if (refusal := _refusal(*offer)) is None:
+            return offer
+        warnings.warn(f"passing over {offer[0]}: {refusal}", stacklevel=3)
+    if refusal := _refusal(*offers[-1]):
+        raise refusal
+    return offers[-1]
