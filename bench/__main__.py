@@ -21,7 +21,7 @@ from bench.worker import WorkerError
 _ENGINE_MODES = ["speed", "startup", "paced", "widths"]
 _COMMAND_MODES = ["video", "ffmpeg", "ffmpeg-onnx"]
 #: These have peers of their own.
-_MEDIA_MODES = ["frames", *_COMMAND_MODES]
+_MEDIA_MODES = ["frames", "ray", *_COMMAND_MODES]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
 
 
@@ -54,7 +54,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("-t", "--threads", nargs="+", type=_positive, default=[1, 2], help="a table for each number (default: 1 2)")
     add("-s", "--seconds", type=float, default=4, help="a row of speed or frames, a figure of paced (default: 4)")
     add("--chart", type=Path, metavar="FILE", help="speed: also draw the results, as .svg or .png")
-    add("--repeats", type=_positive, default=3, help="startup, video: processes for each figure (default: 3)")
+    add("--repeats", type=_positive, default=3, help="startup, video, ray: runs for each figure (default: 3)")
     add("--step", type=_positive, default=1, help="widths: from one to the next (default: 1)")
     module.add_option(parser)
     arguments = parser.parse_args()
@@ -114,10 +114,18 @@ def _build_command() -> None:
             raise store.UnavailableError("Tercel does not build")
 
 
+def _measure_ray(rounds: int) -> None:
+    models = [store.get(name).model for name in ("mobilenet_v3_small", "resnet18")]  # While there is a network.
+    command: list[str | Path] = ["scripts/isolated", sys.executable, "-m", "bench.ray_overhead", str(rounds), *models]
+    sys.stdout.flush()
+    if subprocess.call(command, cwd=store.ROOT, env=os.environ | {"PYTHONPATH": sys.path[0]}):
+        raise store.UnavailableError("Ray was not measured")
+
+
 def _measure_media(arguments: argparse.Namespace) -> None:
     from bench import frames, video  # OpenCV and PyAV are kept out of the other modes' processes.
 
-    if arguments.mode == "frames":
+    if arguments.mode not in _COMMAND_MODES:
         module.use(arguments.module)
     elif not arguments.module:
         _build_command()
@@ -125,6 +133,8 @@ def _measure_media(arguments: argparse.Namespace) -> None:
     match arguments.mode:
         case "frames":
             frames.report(arguments.seconds)
+        case "ray":
+            _measure_ray(arguments.repeats)
         case "video":
             video.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models, arguments.repeats)
         case "ffmpeg":

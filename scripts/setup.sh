@@ -28,8 +28,8 @@ need_python_packages() {
 
 # Adds what the tests and the linters need.
 need_development_packages() {
-  need_debian_packages clang-format-19 clang-tidy-19 fonts-dejavu-core git libgmock-dev libgtest-dev \
-    libpangocairo-1.0-0 python3-dev
+  need_debian_packages clang-format-19 clang-tidy-19 fonts-dejavu-core git iproute2 libgmock-dev \
+    libgtest-dev libpangocairo-1.0-0 python3-dev
   need_python_packages --requirement scripts/constraints.txt
 }
 
