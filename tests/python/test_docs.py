@@ -1,0 +1,135 @@
+"""Runs the manual's Python and C++ snippets, and its `tercel` commands, on toy files with the names that they use."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import av
+import clips
+import numpy as np
+import onnx
+import PIL.Image
+import pytest
+import tercel
+from custom_models import acme_model
+from ir_text import negate
+from text_models import model
+from toy_tasks import COLORS, NEGATIVE, RECIPE, fixed_rows, quartered
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def means(name, shape, metadata=None):
+    return model(
+        f"(float[{shape}] {name}) => (float[N,3] logits) {{ mean = GlobalAveragePool({name}) logits = Flatten(mean) }}",
+        metadata,
+    )
+
+
+CARS = RECIPE | {"tercel.decoder": "end-to-end", "tercel.labels": "car\ntruck"}
+MODELS = {
+    "classifier.onnx": means("images", "N,3,8,8"),
+    "denoise.onnx": NEGATIVE,
+    "detector.onnx": means("images", "N,3,640,640"),
+    "espcn_x3.onnx": NEGATIVE,
+    "given.onnx": means("image", "N,3,8,8"),
+    "model.onnx": means("images", "N,3,640,640"),
+    "net.onnx": means("image", "N,3,8,8"),
+    "resnet.onnx": COLORS,
+    "resnet18.onnx": means("image", "N,3,224,224", RECIPE),
+    "yolo11n.onnx": fixed_rows((1, 2, 6), [[0, 0, 16, 16, 0.9, 0], [16, 16, 32, 32, 0.8, 1]], 32, metadata=CARS),
+}
+# Where a page means another model by a name.
+PAGE_MODELS = {
+    "custom-operators.md": {"net.onnx": acme_model("(float[1,3,H,W] x) => (float[1,3,H,W] y) { y = acme.Scale(x) }")},
+    "frames.md": {"given.onnx": model("(float[1,1,H,W] x) => (float[1,1,H,W] y) { y = Identity(x) }")},
+    "vision.md": {"model.onnx": fixed_rows((1, 5), [0, 0, 16, 16, 0.9], 32)},
+}
+
+
+def snippets(language):
+    """Each block of that language, with the name of its page."""
+    return [
+        (page.name, code)
+        for page in PAGES
+        for code in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    ]
+
+
+def named(cases):
+    return [pytest.param(page, code, id=f"{page}-{number}") for number, (page, code) in enumerate(cases)]
+
+
+@pytest.fixture(scope="module")
+def common_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    (folder / "photos").mkdir()
+    for name in "street.jpg", "small.png", "photos/cat.jpg":
+        PIL.Image.fromarray(quartered()).save(folder / name)
+    for name in "street.mp4", "night.mov":
+        clips.write(folder / name, clips.greys(6))
+    negate((1, 3, 300, 300)).write(folder / "face-detection-retail-0004.xml")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_the_pages_folder(page, common_files, tmp_path, monkeypatch):
+    shutil.copytree(common_files, tmp_path, dirs_exist_ok=True)
+    for name, content in (MODELS | PAGE_MODELS.get(page, {})).items():
+        (tmp_path / name).write_bytes(content)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(("page", "code"), named(snippets("python")))
+def test_python(page, code):
+    if "tercel.ray" in code and not os.environ.get("TERCEL_ISOLATED"):
+        pytest.skip("starts Ray, so it runs only under scripts/isolated")
+    if "torch." in code:
+        pytest.skip("needs PyTorch and a GPU; test_cuda_models.py has the same calls")
+    given = {
+        **{module.__name__: module for module in (av, onnx, PIL, tercel)},
+        "np": np,
+        "y": np.zeros((48, 64), np.uint8),
+        "uv": np.zeros((24, 64), np.uint8),
+        "frame": tercel.Frame.allocate("nv12", 64, 48),
+        "array": np.zeros((1, 3, 8, 8), np.float32),
+        "corners": np.float32([[0, 0, 8, 8]]),
+        "model": tercel.Model("given.onnx"),
+        "detections": tercel.Detector("yolo11n.onnx")(quartered()[:48, :64]),
+    }
+    exec(compile(code, page, "exec"), given)
+
+
+@pytest.fixture(scope="module")
+def cpp_snippets(cli_path, tmp_path_factory):
+    """One program for all, which runs the snippet whose number it is given."""
+    folder = tmp_path_factory.mktemp("snippets")
+    cases = (f"case {number}: {{\n{code}}} break;\n" for number, (_, code) in enumerate(snippets("cpp")))
+    (folder / "snippets.inc").write_text("".join(cases))
+    libraries = cli_path.parents[1] / "lib"
+    options = ["-std=c++20", f"-I{ROOT}/include", "-I.", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltercel"]
+    subprocess.run(["c++", ROOT / "tests/python/data/snippets.cc", *options, "-o", "snippets"], cwd=folder, check=True)
+    return folder / "snippets"
+
+
+@pytest.mark.parametrize(("page", "code"), named(snippets("cpp")))
+def test_cpp(page, code, cpp_snippets):
+    subprocess.run([cpp_snippets, str(snippets("cpp").index((page, code)))], check=True, timeout=60)
+
+
+# A synopsis has words in capitals. The commands that need other programs have tests of their own.
+COMMANDS = [
+    (page, line)
+    for page, code in snippets("sh")
+    for line in code.splitlines()
+    if re.match(r"tercel (classify|detect|filter|inspect) [a-z]", line) and not re.search("--ops|--device", line)
+]
+
+
+@pytest.mark.parametrize(("page", "code"), named(COMMANDS))
+def test_command(page, code, cli):
+    cli(*shlex.split(code, comments=True)[1:])
