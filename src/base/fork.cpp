@@ -11,10 +11,7 @@ namespace {
 struct Registry {
   static Registry& instance() {
     static Registry* const registry = [] {
-      pthread_atfork(lock_all, unlock_all, [] {
-        ++instance().forks;
-        unlock_all();
-      });
+      pthread_atfork(lock_all, unlock_all, unlock_all);
       return new Registry;
     }();
     return *registry;
@@ -32,12 +29,9 @@ struct Registry {
 
   std::mutex mutex;
   std::unordered_set<std::mutex*> members;
-  int forks = 0;
 };
 
 }  // namespace
-
-int fork_count() { return Registry::instance().forks; }
 
 ForkSafeMutex::ForkSafeMutex() {
   const std::scoped_lock lock(Registry::instance().mutex);

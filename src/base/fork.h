@@ -6,9 +6,6 @@
 
 namespace tercel {
 
-/// How many forks lie between this process and the first that used Tercel.
-int fork_count();
-
 /// A mutex that `fork` waits for, so that the child finds it free and what it guards in one piece. Its holder must
 /// neither call the user's code, nor make or lock another of these.
 class ForkSafeMutex : public std::mutex {

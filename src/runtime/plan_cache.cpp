@@ -76,7 +76,7 @@ Datum PlanCache::constant(const SourceGraph& graph, EdgeId edge) {
 /// finds one cut off abandons its half-packed weights. Finished plans hold their own.
 PlanCache::Compiler& PlanCache::compiler() {
   const std::scoped_lock lock(looking_up_);
-  const bool has_forked = std::exchange(forks_, fork_count()) != fork_count();
+  const bool has_forked = std::exchange(process_, getpid()) != getpid();
   if (has_forked && !std::unique_lock(compiler_->mutex, std::try_to_lock)) {
     std::ignore = std::exchange(compiler_, std::make_unique<Compiler>()).release();
   }

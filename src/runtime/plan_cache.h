@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <map>
 #include <memory>
 #include <mutex>
@@ -70,7 +72,7 @@ class PlanCache {
 
   ForkSafeMutex looking_up_;  // Guards the rest.
   std::unique_ptr<Compiler> compiler_ = std::make_unique<Compiler>();
-  int forks_ = fork_count();
+  pid_t process_ = getpid();
   std::map<Place, std::vector<std::shared_ptr<const CompiledStage>>> stages_;  // Most recently used first.
   std::map<Place, Datum> constants_;
 };
