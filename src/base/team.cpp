@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cfenv>
 #include <csignal>
 #include <memory>
 #include <mutex>
@@ -28,11 +29,11 @@ struct alignas(64) Team::Member {
 
   [[noreturn]] void serve() {
     pthread_setname_np(pthread_self(), "tercel");
-    const FlushDenormals flush;
     while (true) {
       await_offer();
       State expected = State::offered;
       if (!state.compare_exchange_strong(expected, State::working, std::memory_order_acquire)) continue;
+      fesetmode(&mode);
       team.load(std::memory_order_relaxed)->work(share, number);
       state.store(State::free, std::memory_order_release);
     }
@@ -66,6 +67,7 @@ struct alignas(64) Team::Member {
   std::atomic<Team*> team = nullptr;
   Member* next = nullptr;  ///< In its team, or among the pool's idle workers.
   int number = 0;
+  femode_t mode{};  ///< That of the thread that made the team, so that a result is the same whoever takes its task.
   Share share;
 };
 
@@ -74,22 +76,24 @@ class Team::Pool {
  public:
   static Pool& instance() {
     static Pool* pool = [] {
+      auto* made = new Pool;
       pthread_atfork(nullptr, nullptr, [] { std::construct_at(&instance()); });
-      return new Pool;
+      return made;
     }();
     return *pool;
   }
 
   void lend(Team& team, int threads) {
     const std::scoped_lock lock(mutex_);
-    ++busy_;
     if (threads > cores_) cores_ = std::max(cores_, usable_cores());
+    ++busy_;
     for (Member** last = &team.workers_; team.size_ < threads && busy_ < cores_; ++busy_) {
       Member* worker = idle_ != nullptr ? std::exchange(idle_, idle_->next) : hire();
       if (worker == nullptr) break;
       worker->team = &team;
       worker->number = team.size_++;
       worker->next = nullptr;
+      fegetmode(&worker->mode);
       *std::exchange(last, &worker->next) = worker;
     }
   }
@@ -105,9 +109,9 @@ class Team::Pool {
   }
 
  private:
-  /// Returns null if the system allows no more threads.
+  /// Returns null if the system allows no more threads, or has no memory for one.
   static Member* hire() {
-    auto worker = std::make_unique<Member>();
+    std::unique_ptr<Member> worker;
     // The thread inherits this mask, so that the program's signals go to its own threads. Faults cannot be blocked.
     sigset_t blocked;
     sigset_t before;
@@ -115,6 +119,7 @@ class Team::Pool {
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     try {
+      worker = std::make_unique<Member>();
       std::thread(&Member::serve, worker.get()).detach();
     } catch (const std::exception&) {
       worker = nullptr;

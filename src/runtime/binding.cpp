@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/float_mode.h"
 #include "base/location.h"
 
 namespace tercel {
@@ -63,6 +64,7 @@ void Binding::set_input(std::string_view name, Tensor tensor) {
 }
 
 void Binding::set_frames(std::string_view name, std::span<const FrameRegion> frames) {
+  const StandardFloatMode mode;
   const auto check = [&] {
     std::optional<FrameBatch>& batch = batches_[find_port(network_.inputs, name, "input")];
     if (!batch) fail(ErrorCode::invalid_argument, "input '{}' takes no frames, since it has no pre-processing", name);
@@ -81,6 +83,7 @@ void Binding::set_output(std::string_view name, Tensor tensor) {
 }
 
 void Binding::run(std::vector<StepProfile>* profile) {
+  const StandardFloatMode mode;
   const auto body = [&] {
     for (Output& output : outputs_) output.result.reset();
     std::ranges::fill(edges_, Datum());
@@ -119,6 +122,7 @@ void Binding::clear() {
     if (batch) batch->clear();
   }
   std::ranges::fill(edges_, Datum());
+  executor_.clear();
   for (Output& output : outputs_) output.supplied = output.result = std::nullopt;
 }
 

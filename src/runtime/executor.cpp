@@ -40,8 +40,7 @@ void Executor::run(const SourceGraph& graph, std::span<Datum> edges, Placement p
 void Executor::run_stage(const CompiledStage& stage, std::span<Datum> edges, Placement place,
                          std::vector<StepProfile>* profile) {
   using Source = CompiledStage::Source;
-  plan_inputs_.clear();
-  plan_outputs_.clear();
+  clear();
   for (const Premise& premise : stage.premises) {
     for (const Tensor& tensor : items(edges[premise.edge])) plan_inputs_.push_back(tensor);
   }
@@ -55,6 +54,10 @@ void Executor::run_stage(const CompiledStage& stage, std::span<Datum> edges, Pla
     });
   }
   if (stage.plan) stream_->run(*stage.plan, plan_inputs_, plan_outputs_, profile);
+  clear();
+}
+
+void Executor::clear() {
   plan_inputs_.clear();
   plan_outputs_.clear();
 }

@@ -18,6 +18,9 @@ class Executor {
   /// `edges` comes with the graph's inputs and leaves with its outputs. Steps are added to `profile` if it is given.
   void run(const SourceGraph& graph, std::span<Datum> edges, Placement place, std::vector<StepProfile>* profile);
 
+  /// Lets go of the tensors of a run that failed.
+  void clear();
+
   const Device& device() const { return plans_.device(); }
   void* stream() const { return stream_->handle(); }
 

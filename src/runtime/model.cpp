@@ -1,3 +1,4 @@
+#include "base/float_mode.h"
 #include "runtime/devices.h"
 #include "runtime/model_state.h"
 
@@ -42,6 +43,7 @@ void attach_preprocessing(Model::State& model, const std::map<std::string, Prepr
 
 Model::Model(Network network, const ModelOptions& options)
     : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options), options.keep_on_device)) {
+  const StandardFloatMode mode;
   if (!options.preprocess.empty()) attach_preprocessing(*state_, options.preprocess);
   const SourceModel& source = *state_->network->source;
   if (auto types = state_->network->static_input_types()) {

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "base/float_mode.h"
+#include "base/function_ref.h"
 #include "formats/read.h"
 #include "formats/saved.h"
 #include "runtime/network_state.h"
@@ -46,6 +48,7 @@ void apply(Edit::Kind kind, const PortEdit& edit, Network::State& state) {
 }
 
 std::shared_ptr<const Network::State> edited(const Network::State& before, const Edit& edit) {
+  const StandardFloatMode mode;
   const bool reshapes = edit.kind == Edit::Kind::reshape;
   const auto state = reshapes ? std::make_shared<Network::State>(before) : detached(before);
   const auto change = [&] {
@@ -71,7 +74,9 @@ struct Network::History {
   std::shared_ptr<const Original> original;
   std::vector<Edit> edits;
 
-  static Network begin(Reading reading) {
+  static Network begin(FunctionRef<Reading()> read) {
+    const StandardFloatMode mode;
+    Reading reading = read();
     Network network;
     network.state_ = make_state(std::move(reading.source));
     network.history_ = std::make_shared<History>(History{std::make_shared<Original>(std::move(reading.original))});
@@ -106,7 +111,7 @@ Network Network::from_file(const std::filesystem::path& path, const std::filesys
 
 Network Network::from_file(const std::filesystem::path& path, const std::filesystem::path& weights,
                            const Operators& operators) {
-  return History::begin(read_model(path, weights, operators));
+  return History::begin([&] { return read_model(path, weights, operators); });
 }
 
 Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights) {
@@ -115,7 +120,7 @@ Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::by
 
 Network Network::from_ir(std::span<const std::byte> xml, std::span<const std::byte> weights,
                          const Operators& operators) {
-  return History::begin(read_ir_model(xml, weights, operators));
+  return History::begin([&] { return read_ir_model(xml, weights, operators); });
 }
 
 Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder) {
@@ -124,7 +129,7 @@ Network Network::from_memory(std::span<const std::byte> onnx, const std::filesys
 
 Network Network::from_memory(std::span<const std::byte> onnx, const std::filesystem::path& data_folder,
                              const Operators& operators) {
-  return History::begin(read_model(onnx, data_folder, operators));
+  return History::begin([&] { return read_model(onnx, data_folder, operators); });
 }
 
 const std::string& Network::name() const { return state_->source->graph_name; }

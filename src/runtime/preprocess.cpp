@@ -5,6 +5,7 @@
 
 #include "base/brief_buffer.h"
 #include "base/dtype.h"
+#include "base/float_mode.h"
 #include "base/location.h"
 #include "base/shape.h"
 #include "devices/cpu/frame_reader.h"
@@ -100,6 +101,7 @@ TensorType result_type(const Preprocess& settings, const Shape& shape) {
 }  // namespace
 
 void Preprocess::check() const {
+  const StandardFloatMode mode;
   require_argument(std::min(width, height) >= 0 && std::max(width, height) <= kMaxSide,
                    "the sides of an image are at most {}, and 0 to follow the frame; got {}x{}", kMaxSide, width,
                    height);
@@ -119,6 +121,7 @@ void Preprocess::check() const {
 }
 
 Preprocess Preprocess::for_input(const Port& input) const {
+  const StandardFloatMode mode;
   Preprocess settled = *this;
   const auto settle = [&] {
     require_argument(is_picture_type(input.dtype), "a picture has a floating type or u8");
@@ -140,6 +143,7 @@ Preprocess Preprocess::for_input(const Port& input) const {
 }
 
 FrameMapping Preprocess::mapping(const FrameRegion& source) const {
+  const StandardFloatMode mode;
   check();
   return fit_region(*this, source).mapping;
 }
@@ -147,6 +151,7 @@ FrameMapping Preprocess::mapping(const FrameRegion& source) const {
 Tensor Preprocess::operator()(const FrameRegion& source) const { return (*this)(std::span(&source, 1)); }
 
 Tensor Preprocess::operator()(std::span<const FrameRegion> sources) const {
+  const StandardFloatMode mode;
   check();
   const TensorType type = result_type(*this, batch_shape(*this, sources));
   Tensor result(type.dtype, type.shape, allocate_briefly(type.byte_size()));
@@ -155,6 +160,7 @@ Tensor Preprocess::operator()(std::span<const FrameRegion> sources) const {
 }
 
 void Preprocess::operator()(std::span<const FrameRegion> sources, const Tensor& result) const {
+  const StandardFloatMode mode;
   check();
   const Shape shape = batch_shape(*this, sources);
   require_argument(type_of(result) == result_type(*this, shape),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "base/float_mode.h"
 #include "base/location.h"
 #include "devices/cpu/frame_reader.h"
 #include "runtime/frame_fit.h"
@@ -158,6 +159,7 @@ void write_colors(const Levels& levels, FrameWriter& writer) {
 void Preprocess::restore(const Tensor& image, const Frame& target) const { restore(image, target, Frame()); }
 
 void Preprocess::restore(const Tensor& image, const Frame& target, const Frame& source) const {
+  const StandardFloatMode mode;
   check();
   require_on_host(source.location(), "the source frame");
   const Levels levels(*this, image, target);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "base/float_mode.h"
 #include "base/pixel_format.h"
 #include "vision/recipe/text.h"
 #include "vision/task_model.h"
@@ -182,6 +183,7 @@ Frame Filter::operator()(const Frame& source) const {
 }
 
 void Filter::operator()(const Frame& source, const Frame& target) const {
+  const StandardFloatMode mode;
   const int64_t width = source.width() * state_->scale, height = source.height() * state_->scale;
   require_argument(target.width() == width && target.height() == height, "the result is {}x{}, but the target is {}x{}",
                    width, height, target.width(), target.height());

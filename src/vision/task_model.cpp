@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "base/float_mode.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -75,6 +76,7 @@ std::map<std::string, Tensor> TaskModel::other_inputs(int64_t width, int64_t hei
 }
 
 void TaskModel::run(std::span<const FrameRegion> sources, FunctionRef<void(const Result&)> take) const {
+  const StandardFloatMode mode;
   std::vector<FrameMapping> mappings;
   mappings.reserve(sources.size());
   for (const FrameRegion& source : sources) mappings.push_back(recipe_.preprocess().mapping(source));

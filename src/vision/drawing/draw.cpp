@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/float_mode.h"
 #include "vision/drawing/canvas.h"
 #include "vision/drawing/fonts.h"
 
@@ -168,6 +169,7 @@ class Artist {
 }  // namespace
 
 void draw(const Frame& target, std::span<const Detection> detections, const DrawOptions& options) {
+  const StandardFloatMode mode;
   const Artist artist(target, options);
   // In layers, so that no mask or line hides a label. Within each, the best comes last and lies on top.
   for (const auto layer : {&Artist::draw_mask, &Artist::draw_outline, &Artist::draw_keypoints, &Artist::draw_label}) {
@@ -177,6 +179,7 @@ void draw(const Frame& target, std::span<const Detection> detections, const Draw
 }
 
 void draw(const Frame& target, std::span<const Prediction> predictions, const DrawOptions& options) {
+  const StandardFloatMode mode;
   const Artist artist(target, options);
   if (options.labels) artist.draw_list(predictions);
 }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "vision/recipe/guesses.h"
 #include "vision/recipe/recipe_state.h"
 #include "vision/recipe/statements.h"
@@ -124,6 +125,7 @@ Head Recipe::State::trial_head() const {
 
 Recipe::Recipe(const Network& network, const std::filesystem::path& path, std::optional<Task> task,
                const TaskOptions& options) {
+  const StandardFloatMode mode;
   auto state = std::make_shared<State>();
   state->model = path.empty() ? "the model" : path.string();
   Statements statements = gather(network, path, state->model, options);

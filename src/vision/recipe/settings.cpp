@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -201,6 +202,7 @@ void apply_setting(std::string_view name, std::string_view text, Settings& setti
 }
 
 void check_setting(std::string_view name, std::string_view value) {
+  const StandardFloatMode mode;
   Settings unused;
   apply_setting(name, value, unused);
 }

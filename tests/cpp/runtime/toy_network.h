@@ -61,12 +61,30 @@ inline std::string graph(const std::vector<Port>& inputs, const std::vector<Node
   return bytes;
 }
 
-inline Network network(const std::string& graph, const Operators& operators = {}) {
+/// An initializer of floats, to be appended to a `graph`.
+inline std::string weight(const std::string& name, const Tensor& elements) {
+  std::string tensor;
+  protozero::pbf_writer fields(tensor);
+  for (const int64_t size : elements.shape()) fields.add_int64(1, size);
+  fields.add_int32(2, f32);
+  fields.add_string(8, name);
+  fields.add_bytes(9, reinterpret_cast<const char*>(elements.data()), elements.byte_size());
   std::string bytes;
-  protozero::pbf_writer model(bytes);
-  model.add_int64(1, 8);
-  protozero::pbf_writer(model, 8).add_int64(2, 13);
-  model.add_message(7, graph);
+  protozero::pbf_writer(bytes).add_message(5, tensor);
+  return bytes;
+}
+
+inline std::string model(const std::string& graph) {
+  std::string bytes;
+  protozero::pbf_writer fields(bytes);
+  fields.add_int64(1, 8);
+  protozero::pbf_writer(fields, 8).add_int64(2, 13);
+  fields.add_message(7, graph);
+  return bytes;
+}
+
+inline Network network(const std::string& graph, const Operators& operators = {}) {
+  const std::string bytes = model(graph);
   return Network::from_memory(std::as_bytes(std::span(bytes)), {}, operators);
 }
 
