@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "base/function_ref.h"
+#include "tercel/error.h"
 
 namespace tercel {
 
@@ -18,6 +19,12 @@ inline std::exception_ptr failure_of(FunctionRef<void()> body) {
   } catch (...) {
     return std::current_exception();
   }
+}
+
+/// Whether an error says nothing about the model or its inputs. Code that tries something, and has another way if that
+/// fails, must let such an error through: otherwise its result would depend on the moment.
+inline bool is_circumstantial(const Error& error) {
+  return error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::cancelled;
 }
 
 }  // namespace tercel

@@ -11,8 +11,9 @@ namespace {
 struct Registry {
   static Registry& instance() {
     static Registry* const registry = [] {
+      auto* made = new Registry;  // First, or a second try after a failure would have `fork` lock everything twice.
       pthread_atfork(lock_all, unlock_all, unlock_all);
-      return new Registry;
+      return made;
     }();
     return *registry;
   }

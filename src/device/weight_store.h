@@ -28,6 +28,9 @@ class WeightStore {
   /// Runs what was deferred. A plan is ready only after this.
   void settle();
 
+  /// Drops what was deferred for a plan that could not be finished.
+  void abandon() { deferred_.clear(); }
+
  private:
   std::vector<std::function<void()>> deferred_;
   std::unordered_map<Fingerprint, std::weak_ptr<Tensor>, Fingerprint::Hash> entries_;

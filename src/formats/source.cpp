@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/failure.h"
 #include "formats/lowering.h"
 
 namespace tercel {
@@ -39,8 +40,8 @@ void fold_weights(SourceGraph& graph, bool may_not_run) {
       lower_node(node, graph.constants, no_elements);
     } catch (const DependsOnData&) {
       return false;
-    } catch (const Error&) {
-      if (may_not_run) return false;
+    } catch (const Error& error) {
+      if (may_not_run && !is_circumstantial(error)) return false;
       throw;
     }
     for (const EdgeId edge : node.outputs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/failure.h"
 #include "base/recycling.h"
 
 namespace tercel {
@@ -40,7 +41,8 @@ Value::Node::~Node() {
   constexpr int kMaxDepth = 200;
   Unwinding& unwinding = this_thread;
   if (unwinding.depth == kMaxDepth) {
-    std::ranges::move(operands, std::back_inserter(*unwinding.postponed));
+    // What there is no memory to postpone is released one level deeper, where this is tried again.
+    failure_of([&] { std::ranges::move(operands, std::back_inserter(*unwinding.postponed)); });
     return;
   }
   std::vector<Value> postponed;

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "base/failure.h"
+#include "base/float_mode.h"
 #include "base/processor.h"
 #include "base/waiting.h"
 
@@ -30,11 +30,14 @@ thread_local const Lane* lane_calling_back = nullptr;
 /// Never destroyed: its threads may outlive `main`.
 class Lane::Scheduler {
  public:
+  using Lanes = std::list<std::shared_ptr<Lane>>;
+
   static Scheduler& instance() {
     static Scheduler* scheduler = [] {
+      auto* made = new Scheduler(0);
       pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
                      [] { std::construct_at(&instance(), instance().generation_ + 1); });
-      return new Scheduler(0);
+      return made;
     }();
     return *scheduler;
   }
@@ -56,8 +59,8 @@ class Lane::Scheduler {
     if (!hire()) fail(ErrorCode::out_of_memory, "the system allows no more threads");
   }
 
-  void enqueue(std::shared_ptr<Lane> lane) {
-    queue_.push_back(std::move(lane));
+  void enqueue(Lanes& lanes) {
+    queue_.splice(queue_.end(), lanes);
     rouse();
   }
 
@@ -65,7 +68,7 @@ class Lane::Scheduler {
   void expedite(const Lane& lane) {
     const auto queued = std::ranges::find(queue_, &lane, &std::shared_ptr<Lane>::get);
     if (queued == queue_.end()) return;
-    std::rotate(queue_.begin(), queued, queued + 1);
+    queue_.splice(queue_.begin(), queue_, queued);
     rouse();
   }
 
@@ -89,15 +92,16 @@ class Lane::Scheduler {
 
   void serve() {
     pthread_setname_np(pthread_self(), "tercel-request");
+    const StandardFloatMode mode;  // It serves others than the thread whose mode it inherited.
     Lock lock(mutex_);
     while (work_arrived_.wait_for(lock, kIdleThreadLife, [&] { return has_work(); })) {
       --idle_;
-      std::shared_ptr<Lane> lane = std::move(queue_.front());
-      queue_.pop_front();
-      computing_.push_back(lane.get());
+      const auto place = queue_.begin();
+      std::shared_ptr<Lane> lane = *place;
+      computing_.splice(computing_.end(), queue_, place);
       share_cores();
       lane->compute(lane->work_, lock);
-      std::erase(computing_, lane.get());
+      computing_.erase(place);
       rouse();
       lane->call_back(lock);
 
@@ -114,7 +118,7 @@ class Lane::Scheduler {
   }
 
   void share_cores() {
-    for (Lane* lane : computing_) lane->control_.fair_share = std::max<int>(1, cores_ / std::ssize(computing_));
+    for (const auto& lane : computing_) lane->control_.fair_share = std::max<int>(1, cores_ / std::ssize(computing_));
     rouse();
   }
 
@@ -122,8 +126,8 @@ class Lane::Scheduler {
   void wind_down() {
     Lock lock(mutex_);
     exiting_ = true;
-    for (Lane* lane : computing_) lane->control_.cancelled = true;
-    for (const std::shared_ptr<Lane>& lane : queue_) lane->control_.cancelled = true;
+    for (const auto& lane : computing_) lane->control_.cancelled = true;
+    for (const auto& lane : queue_) lane->control_.cancelled = true;
     rouse();
     const int own = lane_calling_back != nullptr ? 1 : 0;
     thread_returned_.wait_for(lock, kPatienceAtExit, [&] { return queue_.empty() && threads_ - idle_ <= own; });
@@ -132,8 +136,8 @@ class Lane::Scheduler {
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable thread_returned_;
-  std::deque<std::shared_ptr<Lane>> queue_;
-  std::vector<Lane*> computing_;
+  Lanes queue_;
+  Lanes computing_;
   int generation_;
   int cores_ = 1;
   int threads_ = 0;
@@ -152,13 +156,16 @@ void Lane::run(FunctionRef<void()> body) {
 }
 
 void Lane::start(Request::Callback callback) {
+  Scheduler::Lanes self{shared_from_this()};
+  std::list<Completion> completion;
+  if (callback) completion.push_back({std::move(callback), nullptr});
   const Lock lock = Scheduler::lock();
   Scheduler& scheduler = Scheduler::instance();
   if (scheduler.exiting() && lane_calling_back != nullptr) fail(ErrorCode::cancelled, "the process is exiting");
   scheduler.ensure_thread();
   begin();
-  callback_ = std::move(callback);
-  scheduler.enqueue(shared_from_this());
+  pending_.swap(completion);
+  scheduler.enqueue(self);
 }
 
 bool Lane::wait(std::chrono::duration<double> timeout) {
@@ -177,7 +184,7 @@ void Lane::cancel() {
 }
 
 bool Lane::close() {
-  std::deque<Completion> dropped;  // Only a callback that destroys its own request leaves any. They die unlocked.
+  std::list<Completion> dropped;  // Only a callback that destroys its own request leaves any. They die unlocked.
   Lock lock = Scheduler::lock();
   if (cut_off_by_fork()) return false;
   closed_ = true;
@@ -208,7 +215,8 @@ void Lane::compute(FunctionRef<void()> body, Lock& lock) {
   lock.lock();
   // A cancellation that came after the last step counts too, or a callback that restarts would never hear of it.
   failure_ = failure ? failure : failure_of([&] { control_.stop_if_cancelled(); });
-  if (callback_) completions_.push_back({std::exchange(callback_, nullptr), failure_});
+  if (!pending_.empty()) pending_.front().failure = failure_;
+  completions_.splice(completions_.end(), pending_);
   running_ = false;
   changed_.notify_all();
 }

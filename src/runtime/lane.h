@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <exception>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 
@@ -18,6 +18,8 @@ namespace tercel {
 /// contract.
 ///
 /// A callback may destroy its request, so the thread that calls it shares the lane, which outlives the request.
+///
+/// `start` allocates all that the run's bookkeeping needs, since no later step has anyone to report a failure to.
 class Lane : public std::enable_shared_from_this<Lane> {
  public:
   /// `work` is what `start` runs. Neither it nor `control` is used after `close`.
@@ -61,9 +63,9 @@ class Lane : public std::enable_shared_from_this<Lane> {
   bool calling_back_ = false;
   bool cancel_restart_ = false;  ///< A cancellation came between the runs that a callback chains together.
   bool closed_ = false;
-  int generation_ = 0;          ///< The scheduler's, when the last run began.
-  Request::Callback callback_;  ///< For the run under way.
-  std::deque<Completion> completions_;
+  int generation_ = 0;             ///< The scheduler's, when the last run began.
+  std::list<Completion> pending_;  ///< That of the run under way, if it has a callback.
+  std::list<Completion> completions_;
   std::exception_ptr failure_;
   std::exception_ptr callback_failure_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/failure.h"
 #include "formats/stage.h"
 
 namespace tercel {
@@ -36,7 +37,8 @@ Stage try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const
   if (!std::ranges::all_of(inputs, [](const Port& port) { return port.shape.has_value(); })) return {};
   try {
     return outline_graph(graph, input_types(inputs, trial));
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (is_circumstantial(error)) throw;
     return {};
   }
 }

@@ -96,7 +96,13 @@ std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::sp
 }
 
 std::shared_ptr<const CompiledStage> PlanCache::add(const Place& place, Stage stage, WeightStore& weights) {
-  auto compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights));
+  std::shared_ptr<const CompiledStage> compiled;
+  try {
+    compiled = std::make_shared<const CompiledStage>(compile(std::move(stage), device_, weights));
+  } catch (...) {
+    weights.abandon();
+    throw;
+  }
   weights.settle();
   const std::scoped_lock lock(looking_up_);
   auto& stages = stages_[place];

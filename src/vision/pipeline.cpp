@@ -53,9 +53,16 @@ PipelineOptions settled(PipelineOptions options, int batch) {
 
 // Items hold the caller's tags, owners and results, whose destructors may do anything. So none dies under the mutex: a
 // function declares the list that it discards into before it locks.
+//
+// A worker has nobody to report to outside a stage, so it allocates nothing there.
 struct PipelineBase::State {
   /// A worker's frames, and where each goes back.
   struct Batch {
+    explicit Batch(int most) {
+      items.reserve(most);
+      places.reserve(most);
+    }
+
     std::vector<Item> items;
     std::vector<std::pair<Feed*, Queue::Place>> places;
   };
@@ -67,6 +74,12 @@ struct PipelineBase::State {
   Lock lock() {
     require_argument(process == getpid(), "a pipeline cannot be used in the child of a fork");
     return Lock(mutex);
+  }
+
+  /// A stream's queues, which its first use makes.
+  Feed& feed(int stream) {
+    for (Rota* rota : {&runnable, &ready}) rota->reserve(streams.size() + 1);
+    return streams[stream];
   }
 
   bool has_room(const Feed& stream, size_t bytes) const {
@@ -100,10 +113,10 @@ struct PipelineBase::State {
     if (!runnable.empty()) work_arrived.notify_one();
   }
 
-  void work() {
+  void work(Batch batch) {
     pthread_setname_np(pthread_self(), "tercel-pipeline");
     RunControl::enclosing = &control;
-    for (Batch batch; take(batch); give_back(batch)) {
+    for (; take(batch); give_back(batch)) {
       Feed& stream = *batch.places.front().first;
       const int64_t generation = batch.items.front()->generation;
       if (stage.stateful && std::exchange(stream.state_generation, generation) != generation) stream.state.reset();
@@ -207,7 +220,8 @@ int PipelineBase::batch_for(const Model& model) {
 PipelineBase::PipelineBase(Stage stage, const PipelineOptions& options)
     : state_(std::make_shared<State>(std::move(stage), options)) {
   for (int worker = 0; worker < state_->options.workers; ++worker) {
-    if (failure_of([&] { state_->workers.emplace_back(&State::work, state_); })) break;
+    const auto hire = [&] { state_->workers.emplace_back(&State::work, state_, State::Batch(state_->options.batch)); };
+    if (failure_of(hire)) break;
   }
   if (state_->workers.empty()) fail(ErrorCode::out_of_memory, "the system allows no more threads");
 }
@@ -233,15 +247,17 @@ bool PipelineBase::push(Item item) {
   const size_t bytes = byte_size(item->frame);
 
   State& state = *state_;
+  std::list<Entry> arriving;
+  PipelineItem& added = *arriving.emplace_back(Entry{std::move(item), bytes}).item;
   std::list<Entry> discarded;
   Lock lock = state.lock();
-  Feed& stream = state.streams[item->stream];
+  Feed& stream = state.feed(added.stream);
   stream.room.wait(lock, [&] { return state.has_room(stream, bytes); });
   if (state.control.cancelled) return false;
   require_argument(!state.closed, "the pipeline is closed");
 
-  stream.stamp(*item);
-  stream.waiting.entries.push_back({std::move(item), bytes});
+  stream.stamp(added);
+  stream.waiting.entries.splice(stream.waiting.entries.end(), arriving);
   stream.waiting.bytes += bytes;
   state.waiting += 1 - state.trim(stream, stream.waiting, 1, discarded);
   state.review(stream);
@@ -266,13 +282,13 @@ PipelineBase::Item PipelineBase::pop(Timeout timeout) {
 
 bool PipelineBase::has_room(const Frame& frame, int stream, Timeout timeout) const {
   Lock lock = state_->lock();
-  Feed& queues = state_->streams[stream];
+  Feed& queues = state_->feed(stream);
   return await(queues.room, lock, timeout, [&] { return state_->has_room(queues, byte_size(frame)); });
 }
 
 void PipelineBase::restart(int stream) {
   const Lock lock = state_->lock();
-  state_->streams[stream].restarted = true;
+  state_->feed(stream).restarted = true;
 }
 
 bool PipelineBase::flush(Timeout timeout) const {

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <any>
+#include <bit>
 #include <condition_variable>
-#include <deque>
 #include <list>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "tercel/pipeline.h"
 
@@ -67,6 +68,9 @@ class Rota {
  public:
   bool empty() const { return order_.empty(); }
 
+  /// `set` allocates nothing for this many streams.
+  void reserve(size_t streams) { order_.reserve(std::bit_ceil(streams)); }
+
   void set(Feed& stream, bool listed) {
     const auto place = std::ranges::find(order_, &stream);
     if (listed && place == order_.end()) order_.push_back(&stream);
@@ -75,12 +79,12 @@ class Rota {
 
   Feed& take() {
     Feed& first = *order_.front();
-    order_.pop_front();
+    order_.erase(order_.begin());
     return first;
   }
 
  private:
-  std::deque<Feed*> order_;
+  std::vector<Feed*> order_;
 };
 
 }  // namespace tercel::pipeline_queues

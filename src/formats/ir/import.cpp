@@ -211,6 +211,7 @@ class Importer {
 SourceModel import_model(std::string_view xml, Weights& weights, const Operators& added) {
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
+  if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
   if (!parsed) {
     const std::string_view before = xml.substr(0, parsed.offset);
     fail(ErrorCode::invalid_model, "the XML is damaged at line {}: {}", 1 + std::ranges::count(before, '\n'),

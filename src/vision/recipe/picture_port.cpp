@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "base/failure.h"
 #include "tercel/error.h"
 
 namespace tercel {
@@ -38,7 +39,8 @@ std::vector<Port> outputs_given(Network network, const PicturePort& input) {
   try {
     network.reshape(changes);
     return network.outputs();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (is_circumstantial(error)) throw;
     return network.outputs();
   }
 }

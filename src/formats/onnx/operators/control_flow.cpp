@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "base/failure.h"
 #include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
@@ -141,7 +142,8 @@ class Turns {
       return NodeLowering(call_.node, {}, no_elements).call(body_, arguments);
     } catch (const DependsOnData&) {
       return {};
-    } catch (const Error&) {  // The body need not make sense for inputs that it is never run on.
+    } catch (const Error& error) {  // The body need not make sense for inputs that it is never run on.
+      if (is_circumstantial(error)) throw;
       return {};
     }
   }
