@@ -13,12 +13,28 @@ namespace {
 class StageLowering final : ElementSource {
  public:
   /// `arrived` is empty when there is no data yet, only `types`.
-  StageLowering(const SourceGraph& graph, int first, std::span<const Datum> arrived, std::span<const TensorType> types)
-      : graph_(graph), first_(first), arrived_(arrived), types_(types), known_(graph.constants.size()) {
-    stage_.edges = graph.constants;
+  StageLowering(const SourceGraph& graph, int first, std::span<const Datum> arrived, std::span<const TensorType> types,
+                std::vector<Traced>& room)
+      : graph_(graph),
+        first_(first),
+        arrived_(arrived),
+        types_(types),
+        known_(graph.constants.size()),
+        is_input_(known_) {
+    room.resize(std::max(room.size(), known_.size()));
+    edges_ = std::span(room).first(known_.size());
     stage_.end = first;
-    for (size_t edge = 0; edge < known_.size(); ++edge) known_[edge] = graph.constants[edge].index() != 0;
-    for (const EdgeId edge : graph.inputs) known_[edge] = false;
+    for (const EdgeId edge : graph.inputs) is_input_[edge] = true;
+  }
+
+  ~StageLowering() {
+    const auto blank = [&](EdgeId edge) {
+      if (edge != kNoEdge) edges_[edge] = {};
+    };
+    for (int index = first_; index <= stage_.end && index < std::ssize(graph_.nodes); ++index) {
+      std::ranges::for_each(graph_.nodes[index].inputs, blank);
+      std::ranges::for_each(graph_.nodes[index].outputs, blank);
+    }
   }
 
   Stage run(bool outlines = false) && {
@@ -27,11 +43,14 @@ class StageLowering final : ElementSource {
     while (stage_.end < count && take(graph_.nodes[stage_.end])) ++stage_.end;
     if (outlines) {
       for (const EdgeId edge : graph_.outputs) admit(edge);  // An input may be one, with no node to read it.
+      stage_.edges.assign(edges_.begin(), edges_.end());
     }
 
     for (int index = first_; index < stage_.end; ++index) {
       for (const EdgeId edge : graph_.nodes[index].outputs) {
-        if (edge != kNoEdge && graph_.last_reader[edge] >= stage_.end) stage_.results.push_back(edge);
+        if (edge == kNoEdge || graph_.last_reader[edge] < stage_.end) continue;
+        stage_.results.push_back(edge);
+        stage_.values.push_back(edges_[edge]);
       }
     }
     return std::move(stage_);
@@ -44,7 +63,7 @@ class StageLowering final : ElementSource {
     if (node.meaning->lower) {
       for (const EdgeId edge : node.inputs) admit(edge);
       try {
-        lower_node(node, stage_.edges, *this);
+        lower_node(node, edges_, *this);
         for (const EdgeId edge : node.outputs) {
           if (edge != kNoEdge) known_[edge] = true;
         }
@@ -60,25 +79,27 @@ class StageLowering final : ElementSource {
   bool outline(const SourceNode& node) {
     if (!node.meaning->outline) return false;
     for (const EdgeId edge : node.inputs) admit(edge);
-    NodeLowering lowering(node, stage_.edges, *this);
+    NodeLowering lowering(node, edges_, *this);
     const std::vector<TensorType> types =
         with_context([&] { return node.meaning->outline(lowering); }, "node '{}' ({})", node.name, node.op);
     if (types.size() != node.outputs.size()) return false;
     for (size_t index = 0; index < types.size(); ++index) {
       if (node.outputs[index] == kNoEdge) continue;
-      stage_.edges[node.outputs[index]] = input(0, types[index]);
+      edges_[node.outputs[index]] = input(0, types[index]);
       known_[node.outputs[index]] = true;
     }
     return true;
   }
 
-  /// Makes an edge that was written before this stage one of its premises.
+  /// Fetches an edge's constant, or makes one that was written before this stage one of its premises.
   void admit(EdgeId edge) {
     if (edge == kNoEdge || known_[edge]) return;
     known_[edge] = true;
+    edges_[edge] = graph_.constants[edge];
+    if (edges_[edge].index() != 0 && !is_input_[edge]) return;
     const Premise& premise = stage_.premises.emplace_back(Premise{edge, types_on(edge)});
     if (std::holds_alternative<std::monostate>(premise.types)) return;  // An input's default stays in place.
-    stage_.edges[edge] = map_items(premise.types, [&](const TensorType& type) {
+    edges_[edge] = map_items(premise.types, [&](const TensorType& type) {
       premise_of_input_.push_back(stage_.premises.size() - 1);
       return input(static_cast<int>(premise_of_input_.size()) - 1, type);
     });
@@ -115,7 +136,9 @@ class StageLowering final : ElementSource {
   int first_;
   std::span<const Datum> arrived_;
   std::span<const TensorType> types_;
+  std::span<Traced> edges_;
   std::vector<bool> known_;
+  std::vector<bool> is_input_;
   std::vector<size_t> premise_of_input_;
   Stage stage_;
 };
@@ -131,16 +154,18 @@ bool Premise::holds_for(const Datum& datum) const {
          (elements.empty() || std::ranges::equal(items(datum), elements, has_elements));
 }
 
-Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived) {
-  return StageLowering(graph, first, arrived, {}).run();
+Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived, std::vector<Traced>& room) {
+  return StageLowering(graph, first, arrived, {}, room).run();
 }
 
 Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types) {
-  return StageLowering(graph, 0, {}, types).run();
+  std::vector<Traced> room;
+  return StageLowering(graph, 0, {}, types, room).run();
 }
 
 Stage outline_graph(const SourceGraph& graph, std::span<const TensorType> types) {
-  return StageLowering(graph, 0, {}, types).run(/*outlines=*/true);
+  std::vector<Traced> room;
+  return StageLowering(graph, 0, {}, types, room).run(/*outlines=*/true);
 }
 
 }  // namespace tercel

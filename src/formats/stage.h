@@ -21,11 +21,12 @@ struct Stage {
   /// The stage's `Input`s number the premises' tensors in order.
   std::vector<Premise> premises;
 
-  /// Every edge's value, as far as lowering came.
-  std::vector<Traced> edges;
-
-  /// The edges that later nodes or the graph's outputs need from this stage.
+  /// The edges that later nodes or the graph's outputs need from this stage, and their values.
   std::vector<EdgeId> results;
+  std::vector<Traced> values;
+
+  /// From `outline_graph` alone: every edge's value, as far as lowering came.
+  std::vector<Traced> edges;
 
   /// The first node that is left.
   int end = 0;
@@ -34,8 +35,9 @@ struct Stage {
   bool executes_end = false;
 };
 
-/// Lowers from node `first` on, for the data that has arrived on the graph's edges.
-Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived);
+/// Lowers from node `first` on, for the data that has arrived on the graph's edges. `room` is blank before and after:
+/// keeping it spares each stage a cost that grows with the whole graph.
+Stage lower_stage(const SourceGraph& graph, int first, std::span<const Datum> arrived, std::vector<Traced>& room);
 
 /// Lowers the first stage before there is any data. `types` covers the inputs that have no default.
 Stage lower_stage(const SourceGraph& graph, std::span<const TensorType> types);

@@ -42,6 +42,7 @@ Binding::Binding(const Network::State& network, const FrameInputs& frame_inputs,
       outputs_(graph_.outputs.size()),
       edges_(graph_.constants.size()) {
   for (const FrameInput& input : frame_inputs) batches_[input.index].emplace(input);
+  for (size_t index = 0; index < outputs_.size(); ++index) output_on_.emplace(graph_.outputs[index], index);
 }
 
 void Binding::set_input(std::string_view name, Tensor tensor) {
@@ -127,12 +128,11 @@ void Binding::clear() {
 }
 
 Tensor Binding::place(EdgeId edge, const TensorType& type) {
-  const size_t index = std::ranges::find(graph_.outputs, edge) - graph_.outputs.begin();
-  if (index < outputs_.size() && outputs_[index].supplied) {
-    return checked(*outputs_[index].supplied, type, network_.outputs[index].name);
-  }
-  return recycle(allocated_[edge], type,
-                 index < outputs_.size() ? keeps_on_device_ : type.byte_size() > kLargestForHost);
+  const auto output = output_on_.find(edge);
+  if (output == output_on_.end()) return recycle(allocated_[edge], type, type.byte_size() > kLargestForHost);
+  const std::optional<Tensor>& supplied = outputs_[output->second].supplied;
+  if (supplied) return checked(*supplied, type, network_.outputs[output->second].name);
+  return recycle(allocated_[edge], type, keeps_on_device_);
 }
 
 // A result that no plan wrote for this output may be a weight or the caller's input, so the caller gets a copy.

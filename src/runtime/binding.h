@@ -49,6 +49,7 @@ class Binding {
   std::vector<std::optional<Tensor>> inputs_;
   std::vector<std::optional<FrameBatch>> batches_;  ///< For the inputs that take frames.
   std::vector<Output> outputs_;
+  std::map<EdgeId, size_t> output_on_;  ///< The first output that each of their edges is.
   std::vector<Datum> edges_;
   std::map<EdgeId, Tensor> allocated_;  ///< What plans wrote to in the last run.
 };

@@ -23,13 +23,14 @@ CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
     compiled.plan_outputs.push_back(value.type());
     return {Source::Kind::plan_output, computed.size() - 1};
   };
-  for (const EdgeId edge : stage.results) compiled.results.push_back({edge, map_items(stage.edges[edge], source_of)});
+  for (size_t index = 0; index < stage.results.size(); ++index)
+    compiled.results.push_back({stage.results[index], map_items(stage.values[index], source_of)});
   if (computed.empty()) return compiled;
 
   // Each form of the graph is dropped as soon as the next exists, which then reuses its memory while that is in the
   // cache.
   Graph graph(std::exchange(computed, {}));
-  stage.edges.clear();
+  stage.values.clear();
   if (device.wants_rewrites()) graph = optimize(std::move(graph));
   compiled.plan = device.compile(std::move(graph), weights);
   return compiled;
@@ -43,15 +44,15 @@ std::shared_ptr<const CompiledStage> PlanCache::stage_for(const SourceGraph& gra
                                                           std::span<const Datum> edges) {
   const Place place{&graph, first};
   if (auto known = find(place, edges)) return known;
-  auto& [mutex, weights] = compiler();
+  auto& [mutex, weights, room] = compiler();
   const std::scoped_lock lock(mutex);
   if (auto made_meanwhile = find(place, edges)) return made_meanwhile;
-  return add(place, lower_stage(graph, first, edges), weights);
+  return add(place, lower_stage(graph, first, edges, room), weights);
 }
 
 void PlanCache::prepare(const SourceGraph& graph, std::span<const TensorType> input_types,
                         FunctionRef<void()> when_whole) {
-  auto& [mutex, weights] = compiler();
+  auto& [mutex, weights, room] = compiler();
   const std::scoped_lock lock(mutex);
   Stage stage = lower_stage(graph, input_types);
   if (stage.end == std::ssize(graph.nodes)) when_whole();

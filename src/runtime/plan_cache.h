@@ -62,6 +62,7 @@ class PlanCache {
   struct Compiler {
     std::mutex mutex;  // Held for long, so requests whose plans exist never wait for it.
     WeightStore weights;
+    std::vector<Traced> room;  // For lowering.
   };
 
   Compiler& compiler();
