@@ -15,7 +15,7 @@ _WARM_UP_SECONDS = 0.02
 _MIN_RUNS_IN_TURN = 2
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     (kilobytes,) = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024
 
@@ -36,14 +36,14 @@ class Probe:
         importlib.import_module(ENGINES[engine].module)
         self._inputs: Inputs = dict(np.load(inputs))
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-        resident = _status_bytes("VmRSS")
+        resident = status_bytes("VmRSS")
 
         start = time.perf_counter()
         self._run = ENGINES[engine].load(model, threads)
         outputs = self._run(self._inputs)
         seconds = time.perf_counter() - start
 
-        peak = _status_bytes("VmHWM") - resident - sum(output.nbytes for output in outputs)
+        peak = status_bytes("VmHWM") - resident - sum(output.nbytes for output in outputs)
         self._first_result = FirstResult(outputs, seconds, peak)
 
     def first_result(self) -> FirstResult:
@@ -53,7 +53,7 @@ class Probe:
         return self._run(self._inputs)
 
     def resident_bytes(self) -> int:
-        return _status_bytes("VmRSS")
+        return status_bytes("VmRSS")
 
     def use_inputs(self, inputs: Inputs) -> None:
         self._inputs = inputs

@@ -1,0 +1,150 @@
+"""Long use, a machine that runs out of something, and objects that go in any order."""
+
+import gc
+import itertools
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+from pathlib import Path
+
+import clips
+import numpy as np
+import PIL.Image
+import pytest
+import tercel
+from ir_text import negate
+from text_models import ARITHMETIC, A, B, model
+from toy_tasks import COLORS, NEGATIVE, quartered
+
+sys.path.append(str(Path(__file__).resolve().parents[2]))
+
+from bench import large_graphs, steady
+from bench.soak import Soak
+
+
+def python(program, *arguments, **options):
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=environment, **options).stdout
+
+
+@pytest.mark.parametrize(("work", "count"), [(Soak.infer, 10_000), (Soak.load, 300)])
+def test_a_short_soak_is_flat(work, count, tmp_path):
+    held = steady.soak(work, count, tmp_path)
+    assert steady.is_flat(held, spare_bytes=200_000), held
+
+
+@pytest.mark.parametrize("form", large_graphs.FORMS)
+def test_a_large_graph_is_the_same_in_both_formats(form, tmp_path):
+    nodes = list(large_graphs.FORMS[form](1000))
+    inputs = {large_graphs.INPUT: np.random.default_rng(0).random(large_graphs.SHAPE, np.float32)}
+    onnx, ir = (write(nodes, tmp_path) for write in large_graphs.WRITERS.values())
+    wanted = list(tercel.Model(onnx, device="reference").run(inputs).values())
+    for path in (onnx, ir):
+        np.testing.assert_allclose(list(tercel.Model(path).run(inputs).values()), wanted, rtol=1e-4, atol=1e-6)
+
+
+def test_real_models_give_the_same_bits_in_any_process_on_any_threads(shared):
+    program = """
+import hashlib, sys, numpy as np, tercel
+for path in sys.argv[2:]:
+    model = tercel.Model(path, threads=int(sys.argv[1]))
+    (port,) = model.inputs
+    inputs = {port.name: np.random.default_rng(0).random([size or 1 for size in port.shape]).astype(port.dtype)}
+    print({hashlib.sha1(b"".join(map(bytes, model.run(inputs).values()))).hexdigest() for _ in range(3)})"""
+    paths = [shared / f"models/{name}.onnx" for name in ("mnist", "squeezenet_fp16", "espcn_x3", "ultraface_rfb_320")]
+    digests = python(program, 1, *paths)
+    assert digests.count("{") == len(paths)
+    assert "," not in digests
+    assert python(program, 2, *paths) == digests
+
+
+def test_a_model_outlasts_a_run_that_finds_no_memory(tmp_path):
+    program = """
+import re, resource, sys, numpy as np, tercel
+model = tercel.Model(sys.argv[1], threads=1)
+run = lambda size: model.run({"size": np.int64([size]), "x": np.float32([2])})["y"].item()
+run(1)
+used = 1024 * int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1])
+resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20),) * 2)
+try:
+    run(50 << 20)
+except tercel.Error as error:
+    print(error.code)
+print(run(3))"""
+    body = "z = Expand(x, size) axis = Constant<value_int=0>() sums = CumSum(z, axis) y = ReduceMax(sums)"
+    (tmp_path / "sums.onnx").write_bytes(model(f"(int64[1] size, float[1] x) => (float[1] y) {{ {body} }}"))
+    assert python(program, tmp_path / "sums.onnx").split() == ["out_of_memory", "6.0"]
+
+
+def test_objects_go_in_any_order_while_they_work():
+    for order in itertools.permutations(range(5)):
+        results, done = [], threading.Event()
+        array, arithmetic, classify = A.copy(), tercel.Model(ARITHMETIC), tercel.Classifier(COLORS)
+        request, pipeline = tercel.Request(arithmetic), tercel.Pipeline(classify)
+        pipeline.submit(quartered())
+
+        def collect(request, failure, results=results, done=done):
+            results.append(failure or request.outputs["sum"])
+            done.set()
+
+        request.start({"a": array, "b": B}, collect)
+        objects, watched = [array, arithmetic, classify, request, pipeline], weakref.ref(pipeline)
+        del array, arithmetic, classify, request, pipeline
+        for index in order:
+            objects[index] = None
+        assert done.wait(60)
+        np.testing.assert_array_equal(results, [A + B])
+    gc.collect()
+    assert watched() is None
+
+
+def with_a_full_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "filter negative.onnx in.png old.png",
+        "filter negative.onnx in.png old.jpg",
+        "filter negative.onnx in.mkv old.mp4",
+        "classify colors.onnx in.png --dump-input old.npy",
+    ],
+)
+def test_a_full_disk_spares_the_commands_earlier_output(call, cli, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (3, 48, 64, 3), np.uint8)
+    PIL.Image.fromarray(noise[0]).save(tmp_path / "in.png")
+    clips.write(tmp_path / "in.mkv", noise, codec="ffv1")
+    for name, content in {"negative.onnx": NEGATIVE, "colors.onnx": COLORS, call.split()[-1]: b"earlier"}.items():
+        (tmp_path / name).write_bytes(content)
+    before = contents(tmp_path)
+    result = cli(*call.split(), status=1, cwd=tmp_path, preexec_fn=with_a_full_disk)
+    assert f"{call.split()[-1]}: cannot write" in result.stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_full_disk_spares_an_earlier_export(tmp_path):
+    program = """
+import ctypes as c, ie_api
+ie = c.CDLL(ie_api.COMPAT / "libopenvino_c.so")
+ie.tercel_last_error.restype = c.c_char_p
+core, loaded = c.c_void_p(), c.c_void_p()
+assert ie.ie_core_create(b"", c.byref(core)) == 0
+assert ie.ie_core_load_network_from_file(core, b"net.xml", b"CPU", (c.c_void_p * 3)(), c.byref(loaded)) == 0
+assert ie.ie_core_export_network(loaded, b"old.blob") != 0
+print(ie.tercel_last_error().decode())"""
+    negate((1, 3, 4, 4)).write(tmp_path / "net.xml")
+    (tmp_path / "old.blob").write_bytes(b"earlier")
+    before = contents(tmp_path)
+    assert "old.blob: cannot write" in python(program, cwd=tmp_path, preexec_fn=with_a_full_disk)
+    assert contents(tmp_path) == before
