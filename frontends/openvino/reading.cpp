@@ -117,6 +117,11 @@ std::vector<PortDetails> plain_details(const std::vector<Port>& ports) {
 /// A binary file is not worth parsing as XML. ONNX starts with the tag of its first field.
 bool is_binary(int first_byte) { return first_byte == 0x08 || first_byte == 0x89; }
 
+/// Damage is left for the engine to name, but a document that memory cut short would pass for a damaged one.
+void require_memory(const pugi::xml_parse_result& parsed) {
+  if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
+}
+
 /// `document` is as much of the model as parses as XML.
 template <class Read>
 Reading read_with(const pugi::xml_document& document, bool binary, const Read& read) {
@@ -147,7 +152,7 @@ Reading read_network(const std::filesystem::path& path, const char* weights_path
   const bool is_file = is_regular_file(path, unreadable);
   const bool binary = is_file && is_binary(std::ifstream(path).get());
   pugi::xml_document document;
-  if (is_file && !binary) document.load_file(path.c_str());
+  if (is_file && !binary) require_memory(document.load_file(path.c_str()));
   return read_with(document, binary,
                    [&](bool) { return Network::from_file(path, weights_path ? weights_path : "", operators); });
 }
@@ -155,7 +160,7 @@ Reading read_network(const std::filesystem::path& path, const char* weights_path
 Reading read_network(std::span<const std::byte> model, std::span<const std::byte> weights, const Operators& operators) {
   const bool binary = !model.empty() && is_binary(static_cast<int>(model[0]));
   pugi::xml_document document;
-  if (!binary) document.load_buffer(model.data(), model.size());
+  if (!binary) require_memory(document.load_buffer(model.data(), model.size()));
   return read_with(document, binary, [&](bool is_xml) {
     return is_xml ? Network::from_ir(model, weights, operators) : Network::from_memory(model, {}, operators);
   });

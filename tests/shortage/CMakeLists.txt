@@ -1,11 +1,12 @@
 # These replace `operator new`, which hides some mistakes from the sanitizers, so they have a program to themselves.
 
 find_package(GTest REQUIRED)
+find_package(pugixml REQUIRED)
 include(GoogleTest)
 
 add_executable(tercel_shortage_tests engine_test.cpp shortage.cpp)
 target_include_directories(tercel_shortage_tests PRIVATE ../cpp)
-target_link_libraries(tercel_shortage_tests PRIVATE tercel::tercel GTest::gtest_main)
+target_link_libraries(tercel_shortage_tests PRIVATE tercel::tercel pugixml::pugixml GTest::gtest_main)
 if(TERCEL_BUILD_COMPAT)
   target_sources(tercel_shortage_tests PRIVATE stand_ins_test.cpp)
   target_include_directories(tercel_shortage_tests PRIVATE ${PROJECT_SOURCE_DIR}/frontends)

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <pugixml.hpp>
 #include <thread>
 
 #include "tercel/error.h"
@@ -117,6 +118,7 @@ void expect_out_of_memory(const std::exception_ptr& failure) {
 }
 
 void for_each_shortage(const std::function<void(Shortage&)>& trial) {
+  pugi::set_memory_management_functions([](size_t size) { return take(size, kPlain); }, give_back);
   // The first time also sets up what the process keeps.
   Shortage plenty(kNever, false);
   for (int time = 0; time < 2; ++time) run_apart(trial, plenty);

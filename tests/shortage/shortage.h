@@ -6,7 +6,7 @@
 
 namespace tercel {
 
-/// Makes `operator new` fail, on whichever thread calls it.
+/// Makes `operator new` and the XML parser's allocator fail, on whichever thread calls them.
 class Shortage {
  public:
   /// Fails the allocation with this number, and if it `lasts`, all later ones too.

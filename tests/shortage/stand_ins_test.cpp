@@ -95,6 +95,7 @@ class IeClient : public Client {
     check(ie_core_create("", &core_));
     check(ie_core_read_network(core_, kNegate, nullptr, &network_));
     check(ie_network_get_input_name(network_, 0, &name_));
+    EXPECT_STREQ(name_, "data");
     check(ie_core_load_network(core_, network_, "CPU", &config_, &executable_));
     check(ie_exec_network_create_infer_request(executable_, &request_));
     check(ie_infer_request_get_blob(request_, name_, &blob_));
