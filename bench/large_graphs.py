@@ -88,7 +88,7 @@ def _unread(nodes: list[Node]) -> list[str]:
 
 
 def write_onnx(nodes: list[Node], folder: Path) -> Path:
-    attributes = {"Concat": {"axis": 1}, "Cast": {"to": onnx.TensorProto.FLOAT}}
+    attributes: dict[str, dict[str, int]] = {"Concat": {"axis": 1}, "Cast": {"to": onnx.TensorProto.FLOAT}}
     made, filters = [], []
     for index, node in enumerate(nodes):
         inputs = node.inputs

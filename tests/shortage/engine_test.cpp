@@ -82,8 +82,8 @@ TEST(Shortage, LoadingIr) {
 }
 
 TEST(Shortage, LoadingAndFreeingADeepGraph) {
-  std::vector<toy::Node> nodes;
-  for (int node = 0; node < 250; ++node) nodes.push_back({"Sin", {std::to_string(node)}, {std::to_string(node + 1)}});
+  std::vector<toy::Node> nodes(250);
+  for (int node = 0; node < 250; ++node) nodes[node] = {"Sin", {std::to_string(node)}, {std::to_string(node + 1)}};
   const std::string bytes = toy::model(toy::graph({{"0", toy::f32, {{4}}}}, nodes, {{"250"}}));
   try_loading([&] { return Network::from_memory(std::as_bytes(std::span(bytes))); }, {{"0", toy::waves({4})}});
 }
