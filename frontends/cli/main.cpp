@@ -11,6 +11,12 @@ namespace {
 
 CLI::Validator at_least(int least) { return CLI::Range(least, std::numeric_limits<int>::max()).description(""); }
 
+/// A negative size would wrap round.
+std::string unsigned_text(const std::string& text) {
+  if (text.find('-') != std::string::npos) throw CLI::ValidationError("expected a size such as 500M");
+  return text;
+}
+
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("MODEL", model.path, "An ONNX file, or the .xml file of an OpenVINO model")
@@ -30,6 +36,11 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
       ->add_option_function<std::string>("--precision", set_precision, "The least that a GPU computes in (default f32)")
       ->type_name("")
       ->check(CLI::IsMember(precisions));
+  command
+      ->add_option("--memory-limit", model.options.memory_limit, "Such as 500M or 2G (default: what the machine has)")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->transform(unsigned_text);
   command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
       ->type_name("LIB")
       ->allow_extra_args(false);

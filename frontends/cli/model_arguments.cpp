@@ -6,6 +6,7 @@
 #include "failure.h"
 #include "floats.h"
 #include "npy.h"
+#include "tercel/memory_limit.h"
 #include "text.h"
 
 namespace tercel::cli {
@@ -67,6 +68,7 @@ Network load_network(const ModelArguments& arguments) {
   const std::map<std::string, Shape> shapes = parse_shapes(arguments.shapes);
   Operators operators;
   for (const std::string& library : arguments.operator_libraries) operators.load(library);
+  const MemoryLimit limit(arguments.options.memory_limit);
   Network network = Network::from_file(arguments.path, {}, operators);
   if (!shapes.empty()) network.reshape(shapes);
   return network;

@@ -14,6 +14,7 @@
 #include "interpreter.h"
 #include "names.h"
 #include "tercel/error.h"
+#include "tercel/memory_limit.h"
 
 namespace tercel::python {
 namespace {
@@ -39,6 +40,7 @@ std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network&
 
 Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess,
            nb::handle operators) {
+  const MemoryLimit limit(options.memory_limit);
   Network network = read_network(source, operators);
   options.preprocess = by_input(preprocess, network);
   const Unlocked unlocked;
@@ -177,16 +179,18 @@ void bind_model(nb::module_& module) {
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
              const std::optional<Shapes>& shapes, nb::handle preprocess, nb::handle operators,
-             const std::string& precision, bool keep_on_device, std::size_t gpu_memory_limit) {
+             const std::string& precision, bool keep_on_device, std::size_t gpu_memory_limit,
+             std::size_t memory_limit) {
             const ModelOptions options{.threads = threads,
                                        .device = device,
                                        .precision = to_precision(precision),
                                        .keep_on_device = keep_on_device,
-                                       .gpu_memory_limit = gpu_memory_limit};
+                                       .gpu_memory_limit = gpu_memory_limit,
+                                       .memory_limit = memory_limit};
             new (self) Model(load(source, options, shapes, preprocess, operators));
           },
           "source"_a, nb::kw_only(), "threads"_a, "device"_a, "shapes"_a.none(), "preprocess"_a.none(),
-          "operators"_a.none(), "precision"_a, "keep_on_device"_a, "gpu_memory_limit"_a)
+          "operators"_a.none(), "precision"_a, "keep_on_device"_a, "gpu_memory_limit"_a, "memory_limit"_a = 0)
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)

@@ -10,6 +10,7 @@
 #include "models.h"
 #include "tercel/draw.h"
 #include "tercel/filter.h"
+#include "tercel/memory_limit.h"
 
 namespace tercel::python {
 namespace {
@@ -26,6 +27,8 @@ void construct(Kind* self, nb::handle request, Extra... extra) {
   options.model.threads = nb::cast<int>(request.attr("threads"));
   options.model.device = to_bytes(request.attr("device"), "devices");
   options.model.precision = to_precision(to_bytes(request.attr("precision"), "precisions"));
+  options.model.memory_limit = nb::cast<std::size_t>(request.attr("memory_limit"));
+  const MemoryLimit limit(options.model.memory_limit);
   const auto path = nb::cast<std::filesystem::path>(request.attr("path"));
   Network network = read_network(request.attr("source"), request.attr("operators"));
 

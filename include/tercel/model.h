@@ -46,7 +46,7 @@ struct ModelOptions {
   /// Custom operators, for a model or a task that is given a path. A `Network` has been read with its own.
   Operators operators;
 
-  /// The rest counts only on a GPU.
+  /// This and the next two count only on a GPU.
   Precision precision = Precision::f32;
 
   /// Whether results stay on the GPU, unless a request supplies memory for them. Tasks ignore this.
@@ -54,6 +54,10 @@ struct ModelOptions {
 
   /// Loading or running fails with `ErrorCode::out_of_memory` if `GpuMemory::held` would pass this. 0 means no limit.
   std::size_t gpu_memory_limit = 0;
+
+  /// The same on any device, for the host memory of prepared weights, working memory and results that are still held.
+  /// Given a path, reading it may take as much again. 0 means what the machine or its control group has.
+  std::size_t memory_limit = 0;
 };
 
 /// A snapshot of a network, prepared for a device. Any number of threads may run one model; copies share it.

@@ -8,6 +8,7 @@
 #include "tercel/error.h"
 #include "tercel/filter.h"
 #include "tercel/frame.h"
+#include "tercel/memory_limit.h"
 #include "tercel/model.h"
 #include "tercel/network.h"
 #include "tercel/operators.h"

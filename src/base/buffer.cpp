@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 
 namespace tercel {
 namespace {
@@ -24,10 +25,19 @@ void prefer_huge_pages(std::byte* data, std::size_t size) {
 Buffer Buffer::allocate(std::size_t size) {
   if (size == 0) return {};
   const std::align_val_t alignment = size >= kHugePage ? std::align_val_t{kHugePage} : kCacheLine;
-  void* data = size <= PTRDIFF_MAX ? ::operator new(size, alignment, std::nothrow) : nullptr;
-  if (data == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", size);
+  const std::shared_ptr<MemoryBudget>& budget = MemoryBudget::current();
+  budget->take(size);
+  void* data = ::operator new(size, alignment, std::nothrow);
+  if (data == nullptr) {
+    budget->give_back(size);
+    fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", size);
+  }
   prefer_huge_pages(static_cast<std::byte*>(data), size);
-  return borrow(data, size, {data, [alignment](void* memory) { ::operator delete(memory, alignment); }});
+  auto release = [budget, size, alignment](void* memory) {
+    ::operator delete(memory, alignment);
+    budget->give_back(size);
+  };
+  return borrow(data, size, {data, std::move(release)});
 }
 
 }  // namespace tercel

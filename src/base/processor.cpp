@@ -1,6 +1,7 @@
 #include "base/processor.h"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,22 +46,49 @@ std::optional<double> quota_of(const std::filesystem::path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-}  // namespace
+/// Version 2 has "max" for no limit, and version 1 a huge number.
+std::optional<double> memory_of(const std::filesystem::path& group) {
+  double bytes = 0;
+  if (!(std::ifstream(group / "memory.max") >> bytes)) std::ifstream(group / "memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? std::optional(bytes) : std::nullopt;
+}
 
-std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount) {
+std::optional<double> tightest_limit(const std::filesystem::path& membership, const std::filesystem::path& mount,
+                                     const std::string& controller,
+                                     std::optional<double> (*limit_of)(const std::filesystem::path&)) {
   std::optional<double> tightest;
   std::ifstream lines(membership);
   for (std::string id, controllers, group;
        std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    // A parent's quota binds too, and a container sees its own group as the root.
+    if (!controllers.empty() && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+    // A parent's limit binds too, and a container sees its own group as the root.
     for (auto path = std::filesystem::path(group).relative_path();; path = path.parent_path()) {
-      if (const auto quota = quota_of(mount / controllers / path))
-        tightest = std::min(*quota, tightest.value_or(*quota));
+      if (const auto limit = limit_of(mount / controllers / path))
+        tightest = std::min(*limit, tightest.value_or(*limit));
       if (path.empty()) break;
     }
   }
   return tightest;
+}
+
+}  // namespace
+
+std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount) {
+  return tightest_limit(membership, mount, "cpu", quota_of);
+}
+
+std::optional<double> cgroup_memory(const std::filesystem::path& membership, const std::filesystem::path& mount) {
+  return tightest_limit(membership, mount, "memory", memory_of);
+}
+
+std::size_t usable_memory() {
+  static const auto bytes = [] {
+    struct sysinfo system{};
+    const double machine =
+        sysinfo(&system) == 0 ? static_cast<double>(system.totalram + system.totalswap) * system.mem_unit : 0x1p62;
+    return std::min(machine, cgroup_memory("/proc/self/cgroup", "/sys/fs/cgroup").value_or(machine));
+  }();
+  return static_cast<std::size_t>(bytes);
 }
 
 int usable_cores() {

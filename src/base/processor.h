@@ -12,6 +12,12 @@ int usable_cores();
 /// The tightest CPU quota, in cores, on the group that `membership` (a /proc/PID/cgroup) names under `mount`.
 std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount);
 
+/// How many bytes this process can use: the machine's memory and swap, capped by its control group's limit.
+std::size_t usable_memory();
+
+/// The tightest limit on memory, in bytes, found as by `cgroup_quota`.
+std::optional<double> cgroup_memory(const std::filesystem::path& membership, const std::filesystem::path& mount);
+
 /// The size of one core's second-level cache.
 std::int64_t level2_cache_bytes();
 

@@ -85,6 +85,7 @@ void Binding::set_output(std::string_view name, Tensor tensor) {
 
 void Binding::run(std::vector<StepProfile>* profile) {
   const StandardFloatMode mode;
+  const MemoryLimit limit = executor_.memory().enter();
   const auto body = [&] {
     for (Output& output : outputs_) output.result.reset();
     std::ranges::fill(edges_, Datum());

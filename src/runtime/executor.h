@@ -22,6 +22,7 @@ class Executor {
   void clear();
 
   const Device& device() const { return plans_.device(); }
+  MemoryBudget& memory() const { return plans_.memory(); }
   void* stream() const { return stream_->handle(); }
 
   /// Between tensors of one type, each on the host or on the device.

@@ -1,6 +1,7 @@
 #include "base/float_mode.h"
 #include "runtime/devices.h"
 #include "runtime/model_state.h"
+#include "runtime/read_network.h"
 
 namespace tercel {
 namespace {
@@ -42,8 +43,9 @@ void attach_preprocessing(Model::State& model, const std::map<std::string, Prepr
 }  // namespace
 
 Model::Model(Network network, const ModelOptions& options)
-    : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options), options.keep_on_device)) {
+    : state_(std::make_shared<State>(std::move(network).snapshot(), open_device(options), options)) {
   const StandardFloatMode mode;
+  const MemoryLimit limit = state_->plans.memory().enter();
   if (!options.preprocess.empty()) attach_preprocessing(*state_, options.preprocess);
   const SourceModel& source = *state_->network->source;
   if (auto types = state_->network->static_input_types()) {
@@ -54,7 +56,7 @@ Model::Model(Network network, const ModelOptions& options)
 }
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : Model(Network::from_file(path, {}, options.operators), options) {}
+    : Model(read_network(path, options), options) {}
 
 const std::vector<Port>& Model::inputs() const { return state_->network->inputs; }
 

@@ -11,8 +11,11 @@
 namespace tercel {
 
 struct Model::State {
-  State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened, bool keeps)
-      : network(std::move(snapshot)), device(std::move(opened)), plans(*device), keeps_on_device(keeps) {}
+  State(std::shared_ptr<const Network::State> snapshot, std::unique_ptr<Device> opened, const ModelOptions& options)
+      : network(std::move(snapshot)),
+        device(std::move(opened)),
+        plans(*device, options.memory_limit),
+        keeps_on_device(options.keep_on_device) {}
 
   Binding new_binding(std::unique_ptr<Stream> stream) {
     return {*network, frame_inputs, Executor(plans, std::move(stream)), keeps_on_device};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fork.h"
+#include "base/memory_budget.h"
 #include "device/device.h"
 #include "formats/stage.h"
 
@@ -41,10 +42,14 @@ class PlanCache {
  public:
   static constexpr size_t kPlansPerStage = 64;
 
-  explicit PlanCache(const Device& device) : device_(device) {}
+  explicit PlanCache(const Device& device, size_t memory_limit = 0)
+      : device_(device), memory_(std::make_shared<MemoryBudget>(memory_limit)) {}
   ~PlanCache();
 
   const Device& device() const { return device_; }
+
+  /// What the plans and their runs draw on.
+  MemoryBudget& memory() const { return *memory_; }
 
   /// The stage that starts at node `first` and suits the data on the graph's edges. Allocates only if it is new.
   std::shared_ptr<const CompiledStage> stage_for(const SourceGraph& graph, int first, std::span<const Datum> edges);
@@ -70,6 +75,7 @@ class PlanCache {
   std::shared_ptr<const CompiledStage> add(const Place& place, Stage stage, WeightStore& weights);
 
   const Device& device_;
+  std::shared_ptr<MemoryBudget> memory_;
 
   ForkSafeMutex looking_up_;  // Guards the rest.
   std::unique_ptr<Compiler> compiler_ = std::make_unique<Compiler>();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "runtime/read_network.h"
 #include "vision/recipe/text.h"
 #include "vision/task_model.h"
 
@@ -82,7 +83,7 @@ std::vector<Prediction> best_classes(std::vector<float> scores, const Recipe::St
 }  // namespace
 
 Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& options)
-    : Classifier(Network::from_file(path, {}, options.model.operators), path, options) {}
+    : Classifier(read_network(path, options.model), path, options) {}
 
 Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "runtime/read_network.h"
 #include "vision/decoders/custom.h"
 #include "vision/placement.h"
 #include "vision/recipe/text.h"
@@ -140,7 +141,7 @@ struct Detector::State {
 };
 
 Detector::Detector(const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
-    : Detector(Network::from_file(path, {}, options.model.operators), path, options, std::move(decoder)) {}
+    : Detector(read_network(path, options.model), path, options, std::move(decoder)) {}
 
 Detector::Detector(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
     : state_(std::make_shared<State>(std::move(network), path, options, std::move(decoder))) {}

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/float_mode.h"
 #include "base/pixel_format.h"
+#include "runtime/read_network.h"
 #include "vision/recipe/text.h"
 #include "vision/task_model.h"
 #include "vision/tiling.h"
@@ -165,7 +166,7 @@ struct Filter::State {
 };
 
 Filter::Filter(const std::filesystem::path& path, const TaskOptions& options)
-    : Filter(Network::from_file(path, {}, options.model.operators), path, options) {}
+    : Filter(read_network(path, options.model), path, options) {}
 
 Filter::Filter(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : state_(std::make_shared<State>(std::move(network), path, options)) {}

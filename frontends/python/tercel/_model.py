@@ -17,8 +17,8 @@ class Model(_core.Model):
     """A network prepared for a device, from a path, ONNX bytes or a Hugging Face name. Any thread may run it.
 
     `shapes` replaces the shapes of the inputs that it names. An input that is given a `preprocess` takes pictures and
-    regions. `operators` are custom ones. The rest counts on a GPU: "tf32" or "f16" as the `precision`, results as
-    `DeviceArray`s, and a limit in bytes.
+    regions. `operators` are custom ones. `memory_limit` is in bytes, and 0 means what the machine has. The rest counts
+    on a GPU: "tf32" or "f16" as the `precision`, results as `DeviceArray`s, and a limit in bytes.
     """
 
     def __init__(
@@ -30,6 +30,7 @@ class Model(_core.Model):
         shapes: Mapping[str, Sequence[int | None]] | None = None,
         preprocess: Preprocess | Mapping[str, Preprocess] | None = None,
         operators: _core.Operators | None = None,
+        memory_limit: int = 0,
         precision: Literal["f32", "tf32", "f16"] = "f32",
         keep_on_device: bool = False,
         gpu_memory_limit: int = 0,
@@ -43,6 +44,7 @@ class Model(_core.Model):
             shapes=_copied(shapes),
             preprocess=_copied(preprocess),
             operators=operators,
+            memory_limit=memory_limit,
             precision=precision,
             keep_on_device=keep_on_device,
             gpu_memory_limit=gpu_memory_limit,

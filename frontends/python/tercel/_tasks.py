@@ -48,6 +48,7 @@ class _Loading(NamedTuple):
     labels: list[str]
     inputs: Mapping[str, ArrayLike]
     settings: dict[str, str]
+    memory_limit: int = 0
 
 
 class _Remake(NamedTuple):
@@ -75,6 +76,7 @@ def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
     threads, device, inputs = given.pop("threads", 0), given.pop("device", "cpu"), given.pop("inputs", {})
     precision, operators = given.pop("precision", "f32"), given.pop("operators", None)
+    limit = operator.index(given.pop("memory-limit", 0))
     labels = [] if isinstance(given.get("labels", ""), str | os.PathLike) else given.pop("labels")
     if isinstance(labels, Mapping):
         names = {int(number): name for number, name in labels.items()}  # JSON's keys are text.
@@ -82,7 +84,9 @@ def _loading(source: Source, options: dict[str, Any]) -> _Loading:
     source = locate(source)
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
     settings = {name: _as_text(name, value) for name, value in given.items()}
-    return _Loading(source, path, operator.index(threads), device, precision, operators, list(labels), inputs, settings)
+    return _Loading(
+        source, path, operator.index(threads), device, precision, operators, list(labels), inputs, settings, limit
+    )
 
 
 def _as_keyword(name: str, text: str) -> str:
@@ -99,9 +103,9 @@ def _is_batch(sources: object) -> bool:
 class Task:
     """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
 
-    The source is a path, ONNX bytes or a Hugging Face name. The options are `threads`, `device`, `precision` and
-    `operators`, as for `Model`; `inputs`, the values of the model's other inputs; `labels`, as a list or a file; and
-    any setting, such as `score=0.4` or `size=(640, 384)`.
+    The source is a path, ONNX bytes or a Hugging Face name. The options are `threads`, `device`, `precision`,
+    `operators` and `memory_limit`, as for `Model`; `inputs`, the values of the model's other inputs; `labels`, as a
+    list or a file; and any setting, such as `score=0.4` or `size=(640, 384)`.
     """
 
     model: Model

@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/memory_budget.h"
 #include "base/processor.h"
 #include "base/stopwatch.h"
 #include "devices/cpu/arena.h"
@@ -84,12 +85,13 @@ class CpuStream final : public Stream {
     if (pace_ != nullptr) pace_->note_end(seconds_now());
   }
 
-  /// Grows by a quarter at least, so that shapes that creep up do not bring fresh pages on every run.
+  /// Grows by a quarter at least, so that shapes that creep up do not bring fresh pages on every run. Near the
+  /// memory limit, it takes only what is needed.
   void reserve(size_t bytes) {
     if (bytes <= memory_.size()) return;
-    bytes = std::max(bytes, memory_.size() + memory_.size() / 4);
+    const size_t grown = memory_.size() + memory_.size() / 4;
     memory_ = {};
-    memory_ = Buffer::allocate(bytes);
+    memory_ = Buffer::allocate(grown <= MemoryBudget::current()->room() / 2 ? std::max(bytes, grown) : bytes);
   }
 
   Pace* pace_;
