@@ -253,7 +253,7 @@ def test_labels_come_from_metadata_unless_a_file_is_given(cli, folder):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"none\nr\ng\nb\n", "4 labels.*3 classes"), (b"\n\n", "no labels"), ("r\ng\nb".encode("utf-16"), "UTF-16")],
+    [(b"none\nr\ng\nb\n", "4 labels.*3 classes"), (b"\n\n", "no labels"), (b"\xff\xfe\x00\xdc", "UTF-16")],
 )
 def test_bad_labels(cli, folder, content, message):
     (folder / "labels.txt").write_bytes(content)

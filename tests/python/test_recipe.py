@@ -82,6 +82,7 @@ def test_a_mean_in_levels_is_not_taken_from_fractions():
         b'\xef\xbb\xbf{"size": "2x1",\r\n// note\r\n"divisor": "1e2", "channel-order": "bgr", "mean": null,\r\n'
         b'"labels": {"2": "r\xc3\xb6t", "0": "b"}}\r\n\r\n',
         b'{"size": "2x1", "divisor": 100.0, "channel-order": "bgr", "labels": "names.txt"}',
+        '{"size": "2x1", "divisor": 100, "channel-order": "bgr", "labels": ["b", "g", "röt"]}\r\n'.encode("utf-16"),
     ],
 )
 def test_recipe_files_as_people_save_them(content):
@@ -101,11 +102,11 @@ BAD_FILES = {
     "type": ("m.tercel.json", b'{"fit": true}', "'fit': expected text.* got boolean"),
     "twice": ("m.tercel.json", b'{"top": 1, "top": 2}', "'top' is given twice"),
     "list": ("m.tercel.json", b"[1]", "expected a JSON object, got array"),
-    "wide": ("m.tercel.json", "{}".encode("utf-16"), "UTF-16"),
+    "wide": ("m.tercel.json", "{}".encode("utf-16-le"), "UTF-16 with a byte order mark"),
     "deep": ("m.tercel.json", b'{"mean":' + b"[" * 100_000, "nested"),
     "no labels": ("m.tercel.json", b'{"labels": "none.txt"}', "none.txt: cannot open: No such file"),
     "far class": ("config.json", b'{"id2label": {"99999999999": "a"}}', "id2label: expected a class's number"),
-    "wide config": ("config.json", '{"id2label": {}}'.encode("utf-16"), "UTF-16"),
+    "wide config": ("config.json", '{"id2label": {}}'.encode("utf-16")[:-1], "UTF-16 text is cut off"),
     "processor": ("preprocessor_config.json", b'{"do_resize": "yes"}', "boolean"),
 }
 
@@ -115,6 +116,17 @@ def test_a_bad_file_is_named(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(tercel.Error, match=f"^{name}: .*{message}"):
         tercel.Classifier("m.onnx")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_labels_in_any_script_at_any_path(encoding):
+    labels = ["猫 🐈", "قطة", 'кошка "{0}" %s']
+    folder = Path("été 12:30 日本")
+    folder.mkdir()
+    Path("m.onnx").rename(folder / "modèle.onnx")
+    (folder / "modèle.tercel.json").write_text('{"labels": "étiquettes: 1.txt", "size": 2}', encoding="utf-8")
+    (folder / "étiquettes: 1.txt").write_bytes(("\ufeff" + "\r\n".join([*labels, "", ""])).encode(encoding))
+    assert tercel.Classifier(folder / "modèle.onnx").recipe.labels == labels
 
 
 def test_another_programs_config_is_left_alone():

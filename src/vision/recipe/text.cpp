@@ -10,6 +10,24 @@
 #include "base/error.h"
 
 namespace tercel {
+namespace {
+
+/// What Notepad calls Unicode, and what PowerShell's `>` writes. `bytes` start with a byte order mark.
+std::string from_utf16(std::string_view bytes) {
+  require_argument(bytes.size() % 2 == 0, "the UTF-16 text is cut off");
+  const size_t high = bytes[0] == '\xfe' ? 0 : 1;
+  const auto byte = [&](size_t at) { return static_cast<unsigned char>(bytes[at]); };
+  std::u16string units;
+  for (size_t at = 0; at < bytes.size(); at += 2)
+    units += static_cast<char16_t>(byte(at + high) << 8 | byte(at + 1 - high));
+  try {
+    return std::filesystem::path(units).string();  // The standard library's one conversion that is not deprecated.
+  } catch (const std::system_error&) {
+    fail(ErrorCode::invalid_argument, "the UTF-16 text is damaged");
+  }
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -48,8 +66,8 @@ std::string excerpt(std::string_view text) {
 
 std::string_view as_utf8(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const bool wide = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-  require_argument(!wide && text.find('\0') == std::string_view::npos, "expected UTF-8 text, not UTF-16 or binary");
+  require_argument(text.find('\0') == std::string_view::npos,
+                   "expected text in UTF-8, or in UTF-16 with a byte order mark");
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
@@ -64,7 +82,7 @@ std::string read_text(const std::filesystem::path& path) {
     if (std::ferror(file.get())) fail(ErrorCode::io, "cannot read: {}", std::generic_category().message(errno));
     require_argument(text.size() <= kMaxMebibytes << 20, "the file is larger than {} MiB", kMaxMebibytes);
   }
-  return text;
+  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ? from_utf16(text) : text;
 }
 
 }  // namespace tercel
