@@ -133,6 +133,10 @@ Tensor read_npy(const std::filesystem::path& path) {
     if (got < tensor.byte_size()) {
       fail("the file is cut off: {} needs {} bytes, but there are {}", describe(tensor), tensor.byte_size(), got);
     }
+    // A file may hold any byte where a boolean must be 0 or 1, and NumPy takes all but 0 for true.
+    if (header.dtype == DType::boolean) {
+      for (std::byte& flag : std::span(tensor.data(), tensor.byte_size())) flag = std::min(flag, std::byte{1});
+    }
     if (header.big_endian) swap_bytes(tensor);
     return header.fortran_order ? to_row_major(tensor) : tensor;
   });

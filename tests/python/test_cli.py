@@ -68,6 +68,13 @@ def test_run_reads_every_form_of_npy(cli, folder, order, dtype, version):
     assert_array_equal(np.load("out/0.npy"), x, strict=True)
 
 
+def test_any_byte_but_zero_is_true(cli, folder):
+    (folder / "model.onnx").write_bytes(identity(np.dtype(bool), (3,)))
+    np.save("x.npy", np.uint8([0, 1, 200]).view(bool))
+    cli("run", "model.onnx", "--input", "x=x.npy", "--output-dir", "out")
+    assert np.load("out/0.npy").view("u1").tolist() == [0, 1, 1]
+
+
 def test_names_and_paths_may_hold_any_character(cli, folder):
     proto = onnx.load_from_string(ARITHMETIC)
     proto.graph.input[0].name = proto.graph.node[0].input[0] = proto.graph.node[1].input[0] = "b=in:0"
