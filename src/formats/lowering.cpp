@@ -1,6 +1,7 @@
 #include "formats/lowering.h"
 
 #include "base/elements.h"
+#include "formats/growth.h"
 #include "reference/reference.h"
 
 namespace tercel {
@@ -22,6 +23,13 @@ DType nominal_float_type(const NodeLowering& node) {
 bool is_worth_folding(const Value& value) {
   return value.is_constant() && value.elements() <= kMaxFoldedElements && !value.as<Literal>() &&
          !is_half(value.dtype());
+}
+
+/// Lists give sizes and axes, and the longest has the sizes of a split's parts.
+const Value& as_list(const Value& value, size_t index) {
+  constexpr int64_t kMaxEntries = 1'000'000;
+  require(value.elements() <= kMaxEntries, "input {} should be a short list, but is {}", index, value);
+  return value;
 }
 
 template <class T>
@@ -69,11 +77,11 @@ Tensor NodeLowering::elements_of(const Value& value) const {
 }
 
 std::vector<int64_t> NodeLowering::integers(size_t index) const {
-  return to_vector<int64_t>(elements_of(exact_input(index)));
+  return to_vector<int64_t>(elements_of(as_list(exact_input(index), index)));
 }
 
 std::vector<double> NodeLowering::numbers(size_t index) const {
-  return to_vector<double>(elements_of(exact_input(index)));
+  return to_vector<double>(elements_of(as_list(exact_input(index), index)));
 }
 
 int64_t NodeLowering::integer(size_t index) const { return single(integers(index), index); }
@@ -109,6 +117,7 @@ void lower_node(const SourceNode& node, std::span<Traced> edges, ElementSource& 
       if (!lowering.wants_output(index)) continue;
       require(index < lowered.outputs.size(), "the operator has no output {}", index);
       edges[node.outputs[index]] = map_items(lowered.outputs[index], settle);
+      Growth::note(std::ssize(items(lowered.outputs[index])));
     }
   };
   with_context(lower, "node '{}' ({})", node.name, node.op);

@@ -65,14 +65,21 @@ Reading named(std::string name, FunctionRef<void(Reading&)> read) {
   return reading;
 }
 
-/// `weights` is a path, or the weights themselves.
-void read_ir(Reading& reading, const auto& weights, const Operators& custom) {
+void read_ir(Reading& reading, std::span<const std::byte> weights, const Operators& custom) {
   ir::Weights file(weights, reading.original.pieces);
   reading.source = ir::import_model(as_text(reading.original.model), file, custom);
 }
 
-void read_onnx(Reading& reading, onnx::ExternalData external, const Operators& custom) {
-  onnx::TensorReader tensors(reading.original, std::move(external));
+/// The .bin file beside a model is held to its folder, as ONNX's external data is. One that the caller names is not.
+void read_ir(Reading& reading, const std::filesystem::path& model, const std::filesystem::path& weights,
+             const Operators& custom) {
+  ir::Weights file(weights.empty() ? std::filesystem::path(model).replace_extension(".bin") : weights,
+                   weights.empty() ? std::optional(ModelFolder::of(model)) : std::nullopt, reading.original.pieces);
+  reading.source = ir::import_model(as_text(reading.original.model), file, custom);
+}
+
+void read_onnx(Reading& reading, ModelFolder folder, const Operators& custom) {
+  onnx::TensorReader tensors(reading.original, onnx::ExternalData(std::move(folder)));
   reading.source = onnx::import_model(as_text(reading.original.model), tensors, custom);
 }
 
@@ -82,7 +89,7 @@ void read_saved(Reading& reading, const Operators& custom) {
   if (is_xml(as_text(reading.original.model))) {
     read_ir(reading, std::span<const std::byte>(), custom);
   } else {
-    read_onnx(reading, onnx::ExternalData({}), custom);
+    read_onnx(reading, ModelFolder(std::filesystem::path()), custom);
   }
   reading.source.metadata = std::move(saved.metadata);
   reading.edits = std::move(saved.edits);
@@ -100,20 +107,17 @@ std::string_view take(Buffer model, Reading& reading) {
 Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom) {
   return named(path.string(), [&](Reading& reading) {
     Buffer file = File(path).read_all();
-    const auto sibling = [&](const char* extension) {
-      return std::filesystem::path(path).replace_extension(extension);
-    };
     if (is_saved(as_text(file))) {  // Under any name: OpenVINO's clients like .bin for an export.
       take(std::move(file), reading);
       return read_saved(reading, custom);
     }
+    const std::filesystem::path xml = std::filesystem::path(path).replace_extension(".xml");
     std::error_code unreadable;
-    require(path.extension() != ".bin" || !exists(sibling(".xml"), unreadable),
-            "these are only the weights: the model is {}", sibling(".xml").native());
-    if (is_xml(take(std::move(file), reading)))
-      return read_ir(reading, weights.empty() ? sibling(".bin") : weights, custom);
+    require(path.extension() != ".bin" || !exists(xml, unreadable), "these are only the weights: the model is {}",
+            xml.native());
+    if (is_xml(take(std::move(file), reading))) return read_ir(reading, path, weights, custom);
     require(path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
-    read_onnx(reading, onnx::ExternalData::beside(path), custom);
+    read_onnx(reading, ModelFolder::of(path), custom);
   });
 }
 
@@ -123,7 +127,7 @@ Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path
     const std::string_view content = take(copy_of(bytes), reading);
     if (is_saved(content)) return read_saved(reading, custom);
     require(!is_xml(content), "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
-    read_onnx(reading, onnx::ExternalData(data_folder), custom);
+    read_onnx(reading, ModelFolder(data_folder), custom);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "formats/checksum.h"
 #include "formats/file.h"
+#include "formats/limits.h"
 #include "formats/onnx/fields.h"
 
 namespace tercel {
@@ -118,13 +119,16 @@ PortEdit parse_port(std::string_view message) {
   return port;
 }
 
-Edit parse_edit(std::string_view message) {
+Edit parse_edit(std::string_view message, GraphSize& size) {
   int64_t kind = 0;
   std::vector<PortEdit> ports;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case kKind: kind = field.integer(); break;
-      case kPort: ports.push_back(parse_port(field.bytes())); break;
+      case kPort:
+        size.add(sizeof(PortEdit));
+        ports.push_back(parse_port(field.bytes()));
+        break;
       default: field.skip();
     }
   }
@@ -160,13 +164,17 @@ std::pair<std::string, std::string> parse_entry(std::string_view message) {
 
 Saved parse_manifest(std::string_view manifest, const Buffer& file) {
   Saved saved;
+  GraphSize size;
   std::uint64_t model_size = 0;
   std::vector<Original::Extent> extents;
   for (Fields field(manifest); field.next();) {
     switch (field.number()) {
       case kModelSize: model_size = field.integer(); break;
-      case kPiece: extents.push_back(parse_extent(field.bytes())); break;
-      case kEdit: saved.edits.push_back(parse_edit(field.bytes())); break;
+      case kPiece:
+        size.add(sizeof(Original::Pieces::value_type));
+        extents.push_back(parse_extent(field.bytes()));
+        break;
+      case kEdit: saved.edits.push_back(parse_edit(field.bytes(), size)); break;
       case kMetadata: saved.metadata.insert(parse_entry(field.bytes())); break;
       default: field.skip();
     }
@@ -174,10 +182,10 @@ Saved parse_manifest(std::string_view manifest, const Buffer& file) {
   }
 
   std::uint64_t end = kManifestStart + manifest.size();
-  const auto next = [&](std::uint64_t size) {
+  const auto next = [&](std::uint64_t bytes) {
     const std::uint64_t start = end + padding_after(end);
-    require_within(file.size(), start, size);
-    end = start + size;
+    require_within(file.size(), start, bytes);
+    end = start + bytes;
     return file.data() + start;
   };
   // The tensors of an ONNX model become parts in their turn, so the model itself must not be one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "formats/growth.h"
 #include "formats/lowering.h"
 
 namespace tercel {
@@ -33,6 +34,7 @@ void fold_weights(SourceGraph& graph, bool may_not_run) {
   for (size_t edge = 0; edge < fixed.size(); ++edge) fixed[edge] = graph.constants[edge].index() != 0;
   for (const EdgeId edge : graph.inputs) fixed[edge] = false;
 
+  const Growth growth;
   NoElements no_elements;
   std::erase_if(graph.nodes, [&](const SourceNode& node) {
     if (!std::ranges::all_of(node.inputs, [&](EdgeId edge) { return edge == kNoEdge || fixed[edge]; })) return false;

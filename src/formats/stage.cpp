@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "formats/growth.h"
 #include "formats/lowering.h"
 #include "graph/graph.h"
 #include "reference/reference.h"
@@ -38,6 +39,7 @@ class StageLowering final : ElementSource {
   }
 
   Stage run(bool outlines = false) && {
+    const Growth growth;
     const int count = static_cast<int>(graph_.nodes.size());
     const auto take = [&](const SourceNode& node) { return lower(node) || (outlines && outline(node)); };
     while (stage_.end < count && take(graph_.nodes[stage_.end])) ++stage_.end;

@@ -5,8 +5,16 @@
 
 #include "base/failure.h"
 #include "base/recycling.h"
+#include "graph/census.h"
 
 namespace tercel {
+namespace {
+
+thread_local int64_t made_on_this_thread = 0;
+
+}  // namespace
+
+int64_t values_made() { return made_on_this_thread; }
 
 Value::Node::Node(Op&& made_by, Operands made_from) : op(std::move(made_by)) {
   if (made_from.size() > few.size()) many.resize(made_from.size());
@@ -55,8 +63,10 @@ Value::Node::~Node() {
   if (--unwinding.depth == 0) unwinding.postponed = nullptr;
 }
 
-Value::Value(Op op, Operands operands)
-    : node_(std::allocate_shared<Node>(Recycling<Node>(), std::move(op), operands)) {}
+Value::Value(Op op, Operands operands) : node_(std::allocate_shared<Node>(Recycling<Node>(), std::move(op), operands)) {
+  static_assert(sizeof(Node) <= kBytesOfValue);
+  ++made_on_this_thread;
+}
 
 Value Value::folded_to(Tensor elements) const {
   Value result(Literal{std::move(elements), {}}, {});

@@ -189,6 +189,18 @@ def test_the_weights_in_place_of_the_model(write):
     assert_refused(write().with_suffix(".bin"), "these are only the weights: the model is .*net.xml")
 
 
+def test_weights_stay_in_the_models_folder(write, tmp_path):
+    """Unless the model is a link to the same place, as in a download cache."""
+    model, folder = write(), tmp_path / "unpacked"
+    folder.mkdir()
+    (folder / "net.bin").symlink_to(model.with_suffix(".bin"))
+    (folder / "net.xml").write_bytes(model.read_bytes())
+    assert_refused(folder / "net.xml", "a link leads out of the model's folder")
+    (folder / "net.xml").unlink()
+    (folder / "net.xml").symlink_to(model)
+    assert [port.name for port in tercel.Model(folder / "net.xml").inputs] == ["x"]
+
+
 def test_xml_in_memory():
     with pytest.raises(tercel.Error, match="give the path of an OpenVINO IR model"):
         tercel.Model(XML.encode())

@@ -32,12 +32,17 @@ def test_a_function_that_calls_itself():
         load(parse(f"(float x) => (y) {{ y = local.F(x) }} {FUNCTION} F (x) => (y) {{ y = local.F(x) }}"))
 
 
-def test_functions_that_expand_without_bound():
-    doubling = "".join(
-        f"{FUNCTION} F{i} (x) => (y) {{ t = local.F{i + 1}(x) y = local.F{i + 1}(t) }}" for i in range(40)
-    )
-    with pytest.raises(tercel.Error, match="more than 500000 nodes"):
-        load(parse(f"(float x) => (y) {{ y = local.F0(x) }} {doubling} {FUNCTION} F40 (x) => (y) {{ y = Neg(x) }}"))
+def test_functions_that_call_each_other_through_a_branch():
+    branches = "then_branch = a () => (r) { r = local.F(x) }, else_branch = b () => (r) { r = Neg(x) }"
+    both = f"{FUNCTION} F (x) => (y) {{ y = local.G(x) }} {FUNCTION} G (x) => (y) {{ y = If(x) <{branches}> }}"
+    with pytest.raises(tercel.Error, match="a function calls itself"):
+        load(parse(f"(bool x) => (y) {{ y = local.F(x) }} {both}"))
+
+
+def test_a_cycle_through_a_branch():
+    branches = "then_branch = a () => (r) { r = Neg(y) }, else_branch = b () => (r) { r = Neg(x) }"
+    with pytest.raises(tercel.Error, match="cycle through node"):
+        load(parse(f"(float x, bool c) => (y) {{ y = If(c) <{branches}> }}"))
 
 
 # If

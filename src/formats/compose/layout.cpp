@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/memory_budget.h"
+#include "graph/census.h"
+
 namespace tercel::compose {
 namespace {
 
@@ -26,9 +29,10 @@ Value pad_from_inside(const Value& x, int axis, int64_t before, int64_t after, P
   if (before == 0 && after == 0) return x;
   const int64_t length = x.dim(axis);
   require(length > 0, "cannot pad the empty axis {} of {} with its own elements", axis, x);
-  std::vector<int64_t> sources(table_size(table_size(before) + length + table_size(after)));
+  const Tensor table(DType::i64, {table_size(table_size(before) + length + table_size(after))});
+  const std::span sources = table.values<int64_t>();
   for (int64_t i = 0; i < std::ssize(sources); ++i) sources[i] = source_of(i - before, length, mode);
-  return gather(x, integers(sources), axis);
+  return gather(x, literal(table), axis);
 }
 
 /// How a deep tensor's axes are split, and the order that interleaves each axis of the block with its spatial axis.
@@ -173,6 +177,7 @@ Value flip(const Value& x, int64_t axis) {
 
 std::vector<Value> split(const Value& x, int64_t axis, std::span<const int64_t> sizes) {
   const int64_t length = x.dim(axis);
+  require_room(std::ssize(sizes), kBytesOfValue);
   std::vector<Value> parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {

@@ -83,7 +83,8 @@ Table filter_table(int64_t source_length, const ResizedAxis& axis, const Resizin
   Table table(axis.length, taps);
   std::int32_t* index = table.indices.values<std::int32_t>().data();
   float* weight = table.weights.values<float>().data();
-  std::vector<double> row(taps);
+  const Tensor one_row(DType::f64, {taps});
+  const std::span row = one_row.values<double>();
   for (int64_t i = 0; i < axis.length; ++i) {
     const auto centre = source_coordinate<double>(i, source_length, axis, how.coordinates);
     double place = std::floor(centre - radius);

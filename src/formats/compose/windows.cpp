@@ -139,8 +139,9 @@ Value pool(ReduceKind kind, const Value& x, Windows windows) {
 }
 
 /// For each position of the window, the reciprocal of how many of its taps lie in [low, high).
-std::vector<double> reciprocal_counts(const Window& window, int64_t positions, int64_t low, int64_t high) {
-  std::vector<double> reciprocals(table_size(positions));
+Tensor reciprocal_counts(const Window& window, int64_t positions, int64_t low, int64_t high) {
+  Tensor table(DType::f64, {table_size(positions)});
+  const std::span reciprocals = table.values<double>();
   for (int64_t position = 0; position < positions; ++position) {
     const int64_t start = position * window.stride - window.before;
     const auto taps_below = [&](int64_t limit) {
@@ -148,7 +149,7 @@ std::vector<double> reciprocal_counts(const Window& window, int64_t positions, i
     };
     reciprocals[position] = 1 / static_cast<double>(std::max<int64_t>(taps_below(high) - taps_below(low), 1));
   }
-  return reciprocals;
+  return table;
 }
 
 /// An image's size with its padding, and where the windows' taps fall in that.
@@ -249,12 +250,13 @@ Value average_pool(const Value& x, const Sliding& sliding, bool padding_counts) 
   double common = 1;
   for (int axis = 0; axis < lengths.rank(); ++axis) {
     const Window counted = padding_counts ? padded_window(sliding, lengths, axis) : Window();
-    const std::vector<double> reciprocals =
+    const Tensor table =
         reciprocal_counts(windows[axis], sums.dim(1 + axis), -counted.before, lengths[axis] + counted.after);
+    const std::span reciprocals = table.values<const double>();
     if (std::ranges::adjacent_find(reciprocals, std::not_equal_to()) == reciprocals.end()) {
       common *= reciprocals[0];
     } else {
-      sums = sums * aligned_at(literal(converted(to_tensor(reciprocals), x.dtype())), 1 + axis, x.rank());
+      sums = sums * aligned_at(literal(converted(table, x.dtype())), 1 + axis, x.rank());
     }
   }
   return to_channels_first(scaled(sums, common));

@@ -77,10 +77,12 @@ void attach_body(const Layer& layer, const std::string& prefix, const Topology& 
   const Element map = layer.element.child((prefix + "port_map").c_str());
 
   std::map<int64_t, Link> by_parameter;
+  bool has_counter = false;
   for (const Element entry : map.children("input")) {
     const bool counter = text_of(entry, "purpose") == "current_iteration";
     const int64_t parameter = parameters.find(entry, "internal_layer_id");
     if (counter) {
+      require(!std::exchange(has_counter, true), "the port map names the current iteration twice");
       const EdgeId edge = inner.layers[inner.parameters[parameter]].outputs[0];
       node.attributes["counter"] = of_declared_type(inner.writers[edge].port);
     }

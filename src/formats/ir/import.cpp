@@ -4,10 +4,12 @@
 #include <set>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "formats/custom/custom.h"
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators.h"
 #include "formats/ir/ports.h"
+#include "formats/limits.h"
 
 namespace tercel::ir {
 namespace {
@@ -51,8 +53,10 @@ void require_all_known(Element net, const Operators& added) {
   std::vector<Element> graphs{net};
   std::set<std::string> missing;
   std::string list;
+  size_t layers = 0;
   for (size_t index = 0; index < graphs.size(); ++index) {
     for (const Element layer : graphs[index].child("layers").children("layer")) {
+      require_few_nodes(++layers);
       for (const char* prefix : kBodyPrefixes) {
         if (const Element body = body_element(layer, prefix)) graphs.push_back(body);
       }
@@ -65,6 +69,18 @@ void require_all_known(Element net, const Operators& added) {
   }
   if (missing.empty()) return;
   fail(ErrorCode::unsupported, "unsupported operator{}: {}{}", missing.size() > 1 ? "s" : "", list, custom::kAdvice);
+}
+
+/// Parsing takes many times the text's size, so text that would outgrow a limit is refused first.
+void require_parsable(std::string_view xml) {
+  constexpr size_t kBytesOfNode = 64;  // In pugixml, and about as many for an attribute.
+  constexpr size_t kSurelyFine = 1 << 20;
+  if (xml.size() < kSurelyFine) return;
+  constexpr std::string_view kLayer = "<layer ";
+  size_t layers = 0;
+  for (size_t at = xml.find(kLayer); at != std::string_view::npos; at = xml.find(kLayer, at + 1))
+    require_few_nodes(++layers);
+  require_room(std::ranges::count_if(xml, [](char letter) { return letter == '<' || letter == '='; }), kBytesOfNode);
 }
 
 /// Nested elements become keys such as "model_info/labels".
@@ -209,6 +225,7 @@ class Importer {
 }  // namespace
 
 SourceModel import_model(std::string_view xml, Weights& weights, const Operators& added) {
+  require_parsable(xml);
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
   if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();

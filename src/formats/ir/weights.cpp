@@ -58,7 +58,7 @@ Buffer Weights::bytes(int64_t offset, int64_t size) {
 }
 
 Buffer Weights::fetch(std::uint64_t offset, std::uint64_t size) {
-  if (!path_.empty() && !file_) refuse_lfs_pointer(file_.emplace(path_));
+  if (!path_.empty() && !file_) refuse_lfs_pointer(file_.emplace(folder_ ? folder_->find(path_.filename()) : path_));
   const std::uint64_t total = file_ ? file_->size() : content_.size();
   require_within(total, offset, size);
   bytes_read_ += size;

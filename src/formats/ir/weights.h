@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formats/file.h"
+#include "formats/folder.h"
 #include "formats/original.h"
 #include "graph/value.h"
 
@@ -15,7 +16,8 @@ namespace tercel::ir {
 class Weights {
  public:
   /// What is read is added to `pieces`, and what is there already is not read, so equal constants are stored once.
-  Weights(std::filesystem::path path, Original::Pieces& pieces) : path_(std::move(path)), pieces_(pieces) {}
+  Weights(std::filesystem::path path, std::optional<ModelFolder> folder, Original::Pieces& pieces)
+      : path_(std::move(path)), folder_(std::move(folder)), pieces_(pieces) {}
   Weights(std::span<const std::byte> content, Original::Pieces& pieces) : content_(content), pieces_(pieces) {}
 
   /// Elements narrower than a byte are widened to one.
@@ -25,7 +27,8 @@ class Weights {
   Buffer bytes(int64_t offset, int64_t size);
   Buffer fetch(std::uint64_t offset, std::uint64_t size);
 
-  std::filesystem::path path_;  ///< Empty if the weights are `content_`.
+  std::filesystem::path path_;         ///< Empty if the weights are `content_`.
+  std::optional<ModelFolder> folder_;  ///< If the file has to lie in one.
   std::optional<File> file_;
   std::span<const std::byte> content_;
   Original::Pieces& pieces_;

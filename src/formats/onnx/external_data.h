@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 
 #include "formats/file.h"
+#include "formats/folder.h"
 #include "formats/onnx/proto.h"
 #include "formats/original.h"
 
@@ -14,10 +14,7 @@ namespace tercel::onnx {
 class ExternalData {
  public:
   /// With an empty folder, everything is refused.
-  explicit ExternalData(std::filesystem::path folder) : folder_(std::move(folder)) {}
-
-  /// If `model` is a link, the folder of its target counts as the model's too: download caches are laid out so.
-  static ExternalData beside(const std::filesystem::path& model);
+  explicit ExternalData(ModelFolder folder) : folder_(std::move(folder)) {}
 
   /// The `size` bytes that a tensor's `external_data` describes. They are added to `pieces`, unless they are there.
   Buffer read(const TextPairs& description, size_t size, Original::Pieces& pieces);
@@ -25,8 +22,7 @@ class ExternalData {
  private:
   const File& open(std::string_view location);
 
-  std::filesystem::path folder_;
-  std::filesystem::path linked_folder_;
+  ModelFolder folder_;
 
   // Only the last file stays open, since a model may have one for each tensor.
   std::string location_;

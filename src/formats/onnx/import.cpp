@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "formats/custom/custom.h"
+#include "formats/limits.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/subgraph.h"
@@ -11,10 +12,6 @@
 
 namespace tercel::onnx {
 namespace {
-
-// Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
-constexpr size_t kMaxNodes = 500'000;
-constexpr size_t kMaxNodeBytes = size_t{256} << 20;
 
 /// A source graph in the making.
 struct Draft {
@@ -100,9 +97,10 @@ struct Subgraph {
 };
 
 /// Gives the node its subgraphs, and makes all that any of them captures an input of each, and of the node.
-void attach(std::deque<Subgraph>& subgraphs, SourceNode& node) {
+void attach(std::deque<Subgraph>& subgraphs, SourceNode& node, GraphSize& size) {
   std::map<EdgeId, EdgeId> all;
   for (const Subgraph& subgraph : subgraphs) all.insert(subgraph.draft.captured.begin(), subgraph.draft.captured.end());
+  size.add(all.size() * subgraphs.size() * sizeof(Traced));
   for (const auto& capture : all) node.inputs.push_back(capture.first);
   node.attributes[std::string(kCapturesAttribute)] = static_cast<int64_t>(all.size());
   for (auto& [attribute, draft] : subgraphs) {
@@ -214,11 +212,11 @@ class Importer {
       fail(ErrorCode::unsupported, "functions and subgraphs nest more than {} deep, or a function calls itself",
            kMaxNesting);
     }
-    spend(sizeof(Place) * (graph.inputs.size() + graph.outputs.size() + graph.initializers.size()));
+    size_.add(sizeof(Place) * (graph.inputs.size() + graph.outputs.size() + graph.initializers.size()));
     for (const NodeProto& node : graph.nodes) {
-      if (++nodes_ > kMaxNodes) fail(ErrorCode::unsupported, "the model has more than {} nodes", kMaxNodes);
+      size_.add_nodes(1);
       std::string name = scope.call ? fmt::format("{}/{}", scope.call->name, node.name) : std::string(node.name);
-      spend(name.size() + sizeof(Place) * (node.inputs.size() + node.outputs.size() + node.attributes.size()));
+      size_.add(name.size() + sizeof(Place) * (node.inputs.size() + node.outputs.size() + node.attributes.size()));
       const FunctionProto* function = scope.call ? scope.call->function : nullptr;
       const Operators::Entry* added = library_.find_custom(node, function);
       if (const SourceOperator* meaning = added ? nullptr : Library::find_operator(node); meaning || added) {
@@ -235,18 +233,18 @@ class Importer {
     for (const std::string_view name : proto.inputs) node.inputs.push_back(reach(draft, scope.find(name)));
     std::deque<Subgraph> subgraphs;
     for (const auto& [name, argument] : arguments_of(proto, scope)) {
-      spend(name.size());
+      size_.add(name.size());
       if (const GraphProto* graph = argument.attribute->graph()) {
         add_subgraph(*graph, subgraphs.emplace_back(name, Draft{.outer = &draft}).draft, *argument.scope, depth + 1);
         for (size_t index = 0; name == "body" && index < graph->outputs.size(); ++index) {
-          spend(sizeof(Op));
+          size_.add(sizeof(Op));
           node.attributes[empty_stack_attribute(index)] = empty_stack(graph->outputs[index]);
         }
       } else if (std::optional<Attribute> value = to_attribute(*argument.attribute)) {
         node.attributes.emplace(name, *std::move(value));
       }
     }
-    if (!subgraphs.empty()) attach(subgraphs, node);
+    if (!subgraphs.empty()) attach(subgraphs, node, size_);
     for (const std::string_view name : proto.outputs) {
       node.outputs.push_back(name.empty() ? kNoEdge : define(name, draft, scope));
     }
@@ -275,7 +273,7 @@ class Importer {
     require(node.inputs.size() <= body.inputs.size() && node.outputs.size() <= body.outputs.size(),
             "node '{}' has more inputs or outputs than the function {}", call.name, node.op);
     Scope inner{.call = &call};
-    spend(sizeof(Argument) * call.function->defaults.size());
+    size_.add(sizeof(Argument) * call.function->defaults.size());
     for (const AttributeProto& attribute : call.function->defaults) {
       call.arguments.try_emplace(attribute.name, &attribute, &inner);
     }
@@ -294,13 +292,13 @@ class Importer {
       if constexpr (std::is_arithmetic_v<T>) {
         return value;
       } else if constexpr (std::is_same_v<T, std::string_view>) {
-        spend(value.size());
+        size_.add(value.size());
         return std::string(value);
       } else if constexpr (std::is_same_v<T, Names>) {
-        for (const std::string_view text : value) spend(sizeof(std::string) + text.size());
+        for (const std::string_view text : value) size_.add(sizeof(std::string) + text.size());
         return std::vector<std::string>(value.begin(), value.end());
       } else if constexpr (requires { value.size(); }) {
-        spend(value.size() * sizeof(value[0]));
+        size_.add(value.size() * sizeof(value[0]));
         return value;
       } else if constexpr (requires { tensors_.read(*value); }) {
         return tensors_.read(*value);
@@ -311,18 +309,11 @@ class Importer {
     return std::visit(convert, attribute.value);
   }
 
-  void spend(size_t bytes) {
-    node_bytes_ += bytes;
-    if (node_bytes_ > kMaxNodeBytes) {
-      fail(ErrorCode::unsupported, "the names and attributes of the nodes take more than {} MB", kMaxNodeBytes >> 20);
-    }
-  }
-
   const ModelProto& model_;
   const Library library_;
   TensorReader& tensors_;
-  size_t nodes_ = 0;
-  size_t node_bytes_ = 0;
+  GraphSize
+      size_;  ///< Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
 };
 
 }  // namespace

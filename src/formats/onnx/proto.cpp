@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/limits.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/order.h"
 #include "tercel/network.h"
@@ -12,6 +13,32 @@ namespace tercel::onnx {
 namespace {
 
 std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+template <class T>
+void append(std::vector<T>& list, std::type_identity_t<T> item, GraphSize& size) {
+  size.add(sizeof item);
+  list.push_back(std::move(item));
+}
+
+void append_integers(std::vector<int64_t>& list, Fields& field, GraphSize& size) {
+  const std::string_view varints = field.varints();
+  size.add(varints.size() * sizeof(int64_t));
+  Fields::unpack(varints, list);
+}
+
+void append_floats(std::vector<double>& list, Fields& field, GraphSize& size) {
+  const size_t before = list.size();
+  field.append_reals<float>(list);
+  size.add((list.size() - before) * sizeof(double));
+}
+
+/// Counting first refuses too many before any is parsed, and spares the list from growing.
+void reserve_nodes(std::string_view message, std::uint32_t number, GraphProto& graph, GraphSize& size) {
+  size_t count = 0;
+  for (Fields field(message); field.next(); field.skip()) count += field.number() == number ? 1 : 0;
+  size.add_nodes(count);
+  graph.nodes.reserve(count);
+}
 
 TextPairs::value_type parse_text_pair(std::string_view message) {
   TextPairs::value_type pair;
@@ -48,11 +75,12 @@ void add_reals(Fields& field, TensorProto& tensor) {
   }
 }
 
-TensorProto parse_tensor(std::string_view message) {
+TensorProto parse_tensor(std::string_view message, GraphSize& size) {
   TensorProto tensor;
+  size.add(sizeof tensor);
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: field.append_integers(tensor.dims); break;
+      case 1: append_integers(tensor.dims, field, size); break;
       case 2: tensor.data_type = field.integer(); break;
       case 4: add_reals<float>(field, tensor); break;
       case 5:
@@ -61,7 +89,7 @@ TensorProto parse_tensor(std::string_view message) {
       case 8: tensor.name = field.bytes(); break;
       case 9: tensor.bytes = field.bytes(); break;
       case 10: add_reals<double>(field, tensor); break;
-      case 13: tensor.external_data.push_back(parse_text_pair(field.bytes())); break;
+      case 13: append(tensor.external_data, parse_text_pair(field.bytes()), size); break;
       case 14: tensor.is_external = field.integer() != 0; break;
       default: field.skip();
     }
@@ -69,13 +97,13 @@ TensorProto parse_tensor(std::string_view message) {
   return tensor;
 }
 
-SparseTensorProto parse_sparse_tensor(std::string_view message) {
+SparseTensorProto parse_sparse_tensor(std::string_view message, GraphSize& size) {
   SparseTensorProto tensor;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: tensor.values = parse_tensor(field.bytes()); break;
-      case 2: tensor.indices = parse_tensor(field.bytes()); break;
-      case 3: field.append_integers(tensor.dims); break;
+      case 1: tensor.values = parse_tensor(field.bytes(), size); break;
+      case 2: tensor.indices = parse_tensor(field.bytes(), size); break;
+      case 3: append_integers(tensor.dims, field, size); break;
       default: field.skip();
     }
   }
@@ -95,32 +123,32 @@ int64_t parse_dimension(std::string_view message) {
   return size < 0 || (size == 0 && has_symbol) ? kDynamic : size;
 }
 
-std::vector<int64_t> parse_shape(std::string_view message) {
+std::vector<int64_t> parse_shape(std::string_view message, GraphSize& size) {
   std::vector<int64_t> dims;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: dims.push_back(parse_dimension(field.bytes())); break;
+      case 1: append(dims, parse_dimension(field.bytes()), size); break;
       default: field.skip();
     }
   }
   return dims;
 }
 
-void parse_tensor_type(std::string_view message, ValueInfoProto& info) {
+void parse_tensor_type(std::string_view message, GraphSize& size, ValueInfoProto& info) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: info.data_type = field.integer(); break;
-      case 2: info.dims = parse_shape(field.bytes()); break;
+      case 2: info.dims = parse_shape(field.bytes(), size); break;
       default: field.skip();
     }
   }
 }
 
-void parse_type(std::string_view message, ValueInfoProto& info) {
+void parse_type(std::string_view message, GraphSize& size, ValueInfoProto& info) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-      case 8: parse_tensor_type(field.bytes(), info); break;
+      case 8: parse_tensor_type(field.bytes(), size, info); break;
       case 4:
       case 5:
       case 7:
@@ -130,19 +158,19 @@ void parse_type(std::string_view message, ValueInfoProto& info) {
   }
 }
 
-ValueInfoProto parse_value_info(std::string_view message) {
+ValueInfoProto parse_value_info(std::string_view message, GraphSize& size) {
   ValueInfoProto info;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: info.name = field.bytes(); break;
-      case 2: parse_type(field.bytes(), info); break;
+      case 2: parse_type(field.bytes(), size, info); break;
       default: field.skip();
     }
   }
   return info;
 }
 
-GraphProto parse_graph(std::string_view message, int depth);
+GraphProto parse_graph(std::string_view message, GraphSize& size, int depth);
 
 /// The attribute's value as a `T`, which starts empty.
 template <class T>
@@ -151,7 +179,7 @@ T& held_as(AttributeProto& attribute) {
   return held ? *held : attribute.value.emplace<T>();
 }
 
-AttributeProto parse_attribute(std::string_view message, int depth) {
+AttributeProto parse_attribute(std::string_view message, GraphSize& size, int depth) {
   AttributeProto attribute;
   int64_t type = 0;
   for (Fields field(message); field.next();) {
@@ -160,14 +188,14 @@ AttributeProto parse_attribute(std::string_view message, int depth) {
       case 2: attribute.value = double{field.real<float>()}; break;
       case 3: attribute.value = field.integer(); break;
       case 4: attribute.value = field.bytes(); break;
-      case 5: attribute.value = std::make_shared<TensorProto>(parse_tensor(field.bytes())); break;
-      case 6: attribute.value = std::make_shared<GraphProto>(parse_graph(field.bytes(), depth + 1)); break;
-      case 7: field.append_reals<float>(held_as<std::vector<double>>(attribute)); break;
-      case 8: field.append_integers(held_as<std::vector<int64_t>>(attribute)); break;
-      case 9: held_as<Names>(attribute).push_back(field.bytes()); break;
+      case 5: attribute.value = std::make_shared<TensorProto>(parse_tensor(field.bytes(), size)); break;
+      case 6: attribute.value = std::make_shared<GraphProto>(parse_graph(field.bytes(), size, depth + 1)); break;
+      case 7: append_floats(held_as<std::vector<double>>(attribute), field, size); break;
+      case 8: append_integers(held_as<std::vector<int64_t>>(attribute), field, size); break;
+      case 9: append(held_as<Names>(attribute), field.bytes(), size); break;
       case 20: type = field.integer(); break;
       case 21: attribute.reference = field.bytes(); break;
-      case 22: attribute.value = std::make_shared<SparseTensorProto>(parse_sparse_tensor(field.bytes())); break;
+      case 22: attribute.value = std::make_shared<SparseTensorProto>(parse_sparse_tensor(field.bytes(), size)); break;
       default: field.skip();
     }
   }
@@ -185,15 +213,15 @@ AttributeProto parse_attribute(std::string_view message, int depth) {
   return attribute;
 }
 
-NodeProto parse_node(std::string_view message, int depth) {
+NodeProto parse_node(std::string_view message, GraphSize& size, int depth) {
   NodeProto node;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: node.inputs.push_back(field.bytes()); break;
-      case 2: node.outputs.push_back(field.bytes()); break;
+      case 1: append(node.inputs, field.bytes(), size); break;
+      case 2: append(node.outputs, field.bytes(), size); break;
       case 3: node.name = field.bytes(); break;
       case 4: node.op = field.bytes(); break;
-      case 5: node.attributes.push_back(parse_attribute(field.bytes(), depth)); break;
+      case 5: append(node.attributes, parse_attribute(field.bytes(), size, depth), size); break;
       case 7: node.domain = canonical_domain(field.bytes()); break;
       case 8: node.overload = field.bytes(); break;
       default: field.skip();
@@ -207,17 +235,19 @@ NodeProto parse_node(std::string_view message, int depth) {
   return node;
 }
 
-GraphProto parse_graph(std::string_view message, int depth) {
+GraphProto parse_graph(std::string_view message, GraphSize& size, int depth) {
   if (depth > kMaxNesting) fail(ErrorCode::unsupported, "subgraphs nest more than {} deep", kMaxNesting);
   GraphProto graph;
+  size.add(sizeof graph);
+  reserve_nodes(message, 1, graph, size);
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case 1: graph.nodes.push_back(parse_node(field.bytes(), size, depth)); break;
       case 2: graph.name = field.bytes(); break;
-      case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
-      case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
-      case 12: graph.outputs.push_back(parse_value_info(field.bytes())); break;
-      case 15: graph.sparse_initializers.push_back(parse_sparse_tensor(field.bytes())); break;
+      case 5: append(graph.initializers, parse_tensor(field.bytes(), size), size); break;
+      case 11: append(graph.inputs, parse_value_info(field.bytes(), size), size); break;
+      case 12: append(graph.outputs, parse_value_info(field.bytes(), size), size); break;
+      case 15: append(graph.sparse_initializers, parse_sparse_tensor(field.bytes(), size), size); break;
       default: field.skip();
     }
   }
@@ -225,17 +255,18 @@ GraphProto parse_graph(std::string_view message, int depth) {
   return graph;
 }
 
-FunctionProto parse_function(std::string_view message) {
+FunctionProto parse_function(std::string_view message, GraphSize& size) {
   FunctionProto function;
+  reserve_nodes(message, 7, function.body, size);
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: function.name = field.bytes(); break;
-      case 4: function.body.inputs.push_back({.name = field.bytes()}); break;
-      case 5: function.body.outputs.push_back({.name = field.bytes()}); break;
-      case 7: function.body.nodes.push_back(parse_node(field.bytes(), 0)); break;
-      case 9: function.operator_sets.push_back(parse_operator_set(field.bytes())); break;
+      case 4: append(function.body.inputs, {.name = field.bytes()}, size); break;
+      case 5: append(function.body.outputs, {.name = field.bytes()}, size); break;
+      case 7: function.body.nodes.push_back(parse_node(field.bytes(), size, 0)); break;
+      case 9: append(function.operator_sets, parse_operator_set(field.bytes()), size); break;
       case 10: function.domain = canonical_domain(field.bytes()); break;
-      case 11: function.defaults.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 11: append(function.defaults, parse_attribute(field.bytes(), size, 0), size); break;
       case 13: function.overload = field.bytes(); break;
       default: field.skip();
     }
@@ -261,16 +292,17 @@ std::vector<int64_t> integers_of(const TensorProto& tensor) {
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;
+  GraphSize size;
   bool has_graph = false;
   try {
     for (Fields field(bytes); field.next();) {
       has_graph |= field.number() == 7;
       switch (field.number()) {
         case 1: model.ir_version = field.integer(); break;
-        case 7: model.graph = parse_graph(field.bytes(), 0); break;
-        case 8: model.operator_sets.push_back(parse_operator_set(field.bytes())); break;
-        case 14: model.metadata.push_back(parse_text_pair(field.bytes())); break;
-        case 25: model.functions.push_back(parse_function(field.bytes())); break;
+        case 7: model.graph = parse_graph(field.bytes(), size, 0); break;
+        case 8: append(model.operator_sets, parse_operator_set(field.bytes()), size); break;
+        case 14: append(model.metadata, parse_text_pair(field.bytes()), size); break;
+        case 25: append(model.functions, parse_function(field.bytes(), size), size); break;
         default: field.skip();
       }
     }

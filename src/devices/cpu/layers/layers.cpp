@@ -7,10 +7,12 @@ namespace {
 
 /// Whether weights are integers in all but their type. Only plain products keep such sums exact.
 bool holds_integers(const Value& weights) {
-  if (weights.as<Cast>()) return !is_float(weights.operand(0).dtype());
-  const bool keeps = weights.as<Reshape>() || weights.as<Transpose>() || weights.as<Concat>() ||
-                     is(weights, BinaryKind::sub) || is(weights, BinaryKind::add);
-  return keeps && holds_integers(weights.operand(0));
+  const auto keeps = [](const Value& x) {
+    return x.as<Reshape>() || x.as<Transpose>() || x.as<Concat>() || is(x, BinaryKind::sub) || is(x, BinaryKind::add);
+  };
+  const Value* source = &weights;
+  while (keeps(*source)) source = &source->operand(0);
+  return source->as<Cast>() && !is_float(source->operand(0).dtype());
 }
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) {

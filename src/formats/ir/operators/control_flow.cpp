@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators/families.h"
+#include "graph/census.h"
 #include "reference/reference.h"
 
 namespace tercel::ir {
@@ -112,6 +114,7 @@ std::vector<Datum> iterate(const HostCall& call, int64_t limit) {
     for (const Link& link : body.outputs) {
       if (link.stride == 0) collected[link.outer].clear();
       collected[link.outer].push_back(weight(std::get<Tensor>(results[link.inner])));
+      require_room(std::ssize(collected[link.outer]), collected.size() * kBytesOfValue);
     }
     if (body.condition && !only_element<bool>(std::get<Tensor>(results[*body.condition]), "the condition")) break;
   }

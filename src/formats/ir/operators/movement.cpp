@@ -159,7 +159,7 @@ Lowered space_to_batch(NodeLowering& node, Data /*data*/) {
     const Value split = reshape(x, joined(joined(subrange(x.shape(), 0, axis), {length, blocks[axis]}),
                                           subrange(x.shape(), axis + 1, x.rank())));
     x = reshape(compose::move_axis(split, axis + 1, 0),
-                with_dim(with_dim(x.shape(), axis, length), 0, x.dim(0) * blocks[axis]));
+                with_dim(with_dim(x.shape(), axis, length), 0, Shape{x.dim(0), blocks[axis]}.elements()));
   }
   return x;
 }
@@ -169,7 +169,8 @@ Lowered batch_to_space(NodeLowering& node, Data /*data*/) {
   Value x = node.input(0);
   for (int axis = 1; axis < x.rank(); ++axis) {
     const Value moved = compose::move_axis(split_axis(x, 0, blocks[axis]), 0, axis + 1);
-    x = reshape(moved, with_dim(with_dim(x.shape(), 0, moved.dim(0)), axis, x.dim(axis) * blocks[axis]));
+    x = reshape(moved,
+                with_dim(with_dim(x.shape(), 0, moved.dim(0)), axis, Shape{x.dim(axis), blocks[axis]}.elements()));
   }
   const auto negated = [&](size_t index) {
     return to_dims(node.elements_of(-cast(node.input(index), DType::i64)).values<int64_t>());

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
 
 namespace tercel::ir {
@@ -40,8 +41,8 @@ struct Grid {
     const std::vector<int64_t> map = node.integers(0);
     const std::vector<double> picture = node.numbers(1);
     require(map.size() == 2 && picture.size() == 2, "expected two heights and two widths");
-    rows = map[0];
-    columns = map[1];
+    rows = compose::table_size(map[0]);
+    columns = compose::table_size(map[1]);
     image = {picture[1], picture[0]};
   }
 

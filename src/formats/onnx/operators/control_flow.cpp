@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/failure.h"
+#include "base/memory_budget.h"
 #include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
@@ -103,6 +104,8 @@ class Turns {
     for (size_t index = 0; index < stacks_.size(); ++index) {
       stacks_[index].push_back(as_tensor(outputs[state_.size() + index], "an output to stack"));
     }
+    // A body that passes on the same tensor allocates nothing, while the lists grow and double.
+    if (!stacks_.empty()) require_room(std::ssize(stacks_) * std::ssize(stacks_[0]), 2 * sizeof(Tensor));
     outputs.resize(state_.size());
     state_ = std::move(outputs);
   }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
@@ -24,6 +25,7 @@ int64_t resolve_position(int64_t position, int64_t length, bool past_end = false
 template <class T>
 std::vector<T> inserted(std::vector<T> sequence, const T& item, std::optional<int64_t> position) {
   const int64_t length = std::ssize(sequence);
+  require_room(length, 2 * sizeof(T));
   sequence.insert(sequence.begin() + resolve_position(position.value_or(length), length, true), item);
   return sequence;
 }

@@ -1,0 +1,27 @@
+#include "formats/growth.h"
+
+#include <utility>
+
+#include "base/memory_budget.h"
+#include "graph/census.h"
+#include "graph/value.h"
+
+namespace tercel {
+namespace {
+
+thread_local Growth* innermost = nullptr;
+
+}  // namespace
+
+Growth::Growth() : values_before_(values_made()), outer_(std::exchange(innermost, this)) {}
+
+Growth::~Growth() { innermost = outer_; }
+
+void Growth::note(std::int64_t handles) {
+  if (innermost == nullptr) return;
+  innermost->handles_ += handles;
+  const std::int64_t values = values_made() - innermost->values_before_;
+  require_room(values * kBytesOfValue + innermost->handles_ * std::int64_t{sizeof(Value)}, 1);
+}
+
+}  // namespace tercel
