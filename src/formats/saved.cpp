@@ -126,7 +126,7 @@ Edit parse_edit(std::string_view message, GraphSize& size) {
     switch (field.number()) {
       case kKind: kind = field.integer(); break;
       case kPort:
-        size.add(sizeof(PortEdit));
+        size.add_nodes(1);  // Most become one.
         ports.push_back(parse_port(field.bytes()));
         break;
       default: field.skip();

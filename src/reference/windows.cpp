@@ -43,12 +43,13 @@ void for_each_window(const Shape& input, const Shape& result, const Window& rows
                      FunctionRef<void(int64_t, int64_t)> take, FunctionRef<void(int64_t)> finish) {
   std::vector<Tap> row_taps;
   std::vector<Tap> column_taps;
+  const bool is_empty = contains(input, 0);  // Its other sizes may then be anything.
   int64_t pixel = 0;
   for (int64_t image = 0; image < result[0]; ++image) {
     for (int64_t y = 0; y < result[1]; ++y) {
-      find(rows, y, input[1], row_taps);
+      if (!is_empty) find(rows, y, input[1], row_taps);
       for (int64_t x = 0; x < result[2]; ++x) {
-        find(columns, x, input[2], column_taps);
+        if (!is_empty) find(columns, x, input[2], column_taps);
         for (const Tap& row : row_taps) {
           for (const Tap& column : column_taps) {
             take(row.index * columns.size + column.index, (image * input[1] + row.source) * input[2] + column.source);

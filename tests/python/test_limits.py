@@ -84,7 +84,7 @@ MODELS = {
     "saved IR nodes": (lambda: saved_network(many_layers()), "more than 500000 nodes"),
     "empty weights": (lambda: with_graph(field(5, b"") * 5_000_000), "more than 256 MB"),
     "saved changes": (lambda: saved_network(with_graph(b""), field(3, field(1, 1)) * 1001), "at most 1000 changes"),
-    "saved ports": (lambda: saved_network(with_graph(b""), field(3, field(2, b"") * 5_000_000)), "more than 256 MB"),
+    "saved ports": (lambda: saved_network(with_graph(b""), field(3, field(2, b"") * NODES)), "more than 500000 nodes"),
     "machine's memory": (
         lambda: text("(float[1] x) => (y) { y = Expand(x, n) }", n=[1 << 44]),
         "all that this machine",
@@ -97,6 +97,12 @@ GREEDY = {
     "weight": lambda: text("(float[1] x) => (y) { w = ConstantOfShape(n) y = Add(x, w) }", n=[1 << 25]),
     "table": lambda: text('(float[2] x) => (y) { y = Pad<mode="edge">(x, p) }', p=[0, 1 << 25]),
     "lowering": splits,
+    "empty slices": lambda: text("(int64[1099511627776,0] x) => (y) { y = Unique<axis=0>(x) }"),
+    "samples": lambda: text(
+        "(float[1,1,4,4] x) => (y) { y = RoiAlign<output_height=4096, sampling_ratio=4096>(x, box, i) }",
+        box=np.float32([[0, 0, 3, 3]]),
+        i=[0],
+    ),
     "XML": lambda: b'<net version="11">' + b"<a/>" * 5_000_000 + b"</net>",
     "loop of new tensors": lambda: endless("f = Cast<to=1>(i) r = Add(row, f)"),
     "loop of one tensor": lambda: endless("r = Identity(row)"),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "graph/build.h"
 #include "reference/numbers.h"
 #include "reference/reference.h"
@@ -41,6 +42,7 @@ void sampled_bins(float start, float end, int64_t length, const Regions& how, st
   const float step = size / static_cast<float>(bins.size());
   const int64_t samples = how.samples > 0 ? how.samples : convert<int64_t>(std::ceil(step));
   if (samples > kMaxSamples) fail(ErrorCode::unsupported, "a bin has more than {} samples along one side", kMaxSamples);
+  require_room(std::max<int64_t>(samples, 0) * std::ssize(bins), sizeof(Sample));
   for (size_t bin = 0; bin < bins.size(); ++bin) {
     for (int64_t i = 0; i < samples; ++i) {
       const float within = (static_cast<float>(i) + 0.5F) * step / static_cast<float>(samples);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 
 namespace tercel::compose {
 namespace {
@@ -50,6 +51,7 @@ Tensor nonzero(const Tensor& x) {
 
 Distinct distinct_slices(const Tensor& x, bool sorted) {
   const int64_t count = x.shape()[0];
+  require_room(count, 6 * sizeof(int64_t));  // For the lists below. There may be any number of empty slices.
   const std::vector<std::uint64_t> keys = sort_keys(x);
   const int64_t width = count == 0 ? 0 : x.elements() / count;
   const auto slice = [&](int64_t index) { return std::span(keys).subspan(index * width, width); };

@@ -3,6 +3,7 @@
 #include "formats/compose/windows.h"
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "formats/compose/arithmetic.h"
 #include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
@@ -99,6 +100,7 @@ struct Bins {
   Bins(int64_t length, int64_t count) {
     require(table_size(length) >= 1 && table_size(count) >= 1, "cannot pool {} elements into {}", length, count);
     const int64_t taps = length % count == 0 ? length / count : length / count + 2;
+    require_room(count * taps, 2 * (sizeof(std::int32_t) + sizeof(float)));
     std::vector<std::int32_t> places;
     std::vector<float> shares;
     for (int64_t bin = 0; bin < count; ++bin) {

@@ -246,6 +246,7 @@ std::vector<Datum> scan_batch(const HostCall& call, std::span<const Datum> input
   require(last.rank() >= 2 && last[0] >= 1, "expected a batch of sequences, got {}", last);
   const int64_t batch = last[0];
   const int64_t longest = last[1];
+  require_room(batch, sizeof(int64_t));
   const Integers lengths = call.has_input(0) ? to_vector<int64_t>(call.tensor(0)) : Integers(batch, longest);
   require(std::ssize(lengths) == batch, "a batch of {} has {} lengths", batch, lengths.size());
   const size_t state_size = inputs.size() - 1 - call.node.get<int64_t>("num_scan_inputs");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
 
@@ -106,6 +107,7 @@ std::vector<Datum> execute_linear_attention(const HostCall& call) {
   const int64_t width = problem.values.size();
   const Shape state_shape{batch, problem.state_heads, problem.keys.size(), width};
   require(!call.has_input(3) || call.tensor(3).shape() == state_shape, "the state should have shape {}", state_shape);
+  require_room(state_shape.elements(), sizeof(float));
   std::vector state = call.has_input(3) ? to_vector<float>(call.tensor(3)) : std::vector<float>(state_shape.elements());
   const double given_scale = call.node.get<double>("scale", 0);
   const auto scale = static_cast<float>(given_scale != 0 ? given_scale : 1 / std::sqrt(problem.keys.size()));
