@@ -97,6 +97,12 @@ GREEDY = {
     "weight": lambda: text("(float[1] x) => (y) { w = ConstantOfShape(n) y = Add(x, w) }", n=[1 << 25]),
     "table": lambda: text('(float[2] x) => (y) { y = Pad<mode="edge">(x, p) }', p=[0, 1 << 25]),
     "lowering": splits,
+    "tall image": lambda: text(
+        "(float[1,1,2,8] x) => (y) { t = Tile(x, n) c = Conv(t, w) d = Conv(c, v) y = ReduceMax(d) }",
+        n=[1, 1, 1 << 36, 1],
+        w=np.ones((8, 1, 3, 3), "f4"),
+        v=np.ones((8, 8, 3, 3), "f4"),
+    ),
     "empty slices": lambda: text("(int64[1099511627776,0] x) => (y) { y = Unique<axis=0>(x) }"),
     "samples": lambda: text(
         "(float[1,1,4,4] x) => (y) { y = RoiAlign<output_height=4096, sampling_ratio=4096>(x, box, i) }",

@@ -63,7 +63,7 @@ class ChainFinder {
     Overheads overheads;
     for (size_t index = first; index < std::min(items_.size(), first + kMaxChainLength); ++index) {
       const auto* placed = std::get_if<PlacedLayer>(&items_[index]);
-      if (placed == nullptr || !placed->layer->traits().is_local) break;
+      if (placed == nullptr || !placed->layer->traits().is_local || !is_of_real_size(placed->result)) break;
       if (index == first && !can_vanish(*placed, false)) break;
       overheads.add(placed->layer->traits(), index > first ? &layer(index - 1).layer->traits() : nullptr);
       const std::optional<std::vector<int>> own = sources_of(first, index);
@@ -79,6 +79,12 @@ class ChainFinder {
 
  private:
   const PlacedLayer& layer(size_t index) const { return std::get<PlacedLayer>(items_[index]); }
+
+  /// Planning a chain walks along its sides, and multiplies one by another.
+  static bool is_of_real_size(const Images& images) {
+    constexpr int64_t kMaxSide = 1 << 20;
+    return std::max(images.extent.rows, images.extent.columns) <= kMaxSide;
+  }
 
   static int64_t bytes_of(const Images& images) { return images.extent.elements() * sizeof(float); }
 

@@ -11,6 +11,7 @@
 #include "graph/build.h"
 #include "reference/numbers.h"
 #include "reference/reference.h"
+#include "tercel/watch.h"
 
 namespace tercel::compose {
 namespace {
@@ -129,6 +130,7 @@ void pool_all(const Tensor& pixels, std::span<const float> boxes, std::span<cons
     T* target = result.values<T>().data() + region * shape[3] * area;
     for (const Bin& row : bins_along(box[1], box[3], shape[1], how.rows, how)) {
       for (const Bin& column : columns) {
+        Watch::poll();  // A model can ask for millions of samples in each of millions of bins.
         const std::span<const double> pooled = pool(image, row, column);
         for (int64_t channel = 0; channel < shape[3]; ++channel)
           target[channel * area] = static_cast<T>(pooled[channel]);
