@@ -6,6 +6,7 @@ option(TERCEL_BUILD_COMPAT "Build the stand-ins for other engines' C libraries" 
 option(TERCEL_BUILD_CUDA "Build the CUDA plugin, if nvcc and cuDNN are found" ON)
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
+option(TERCEL_BUILD_FUZZER "Build the fuzzer, which needs the flags of the fuzz preset" OFF)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -83,6 +84,10 @@ if(TERCEL_BUILD_TESTS)
   if(TERCEL_BUILD_COMPAT)
     add_subdirectory(tests/openvino)
   endif()
+endif()
+
+if(TERCEL_BUILD_TESTS OR TERCEL_BUILD_FUZZER)
+  add_subdirectory(tests/fuzz)
 endif()
 
 include(cmake/package.cmake)

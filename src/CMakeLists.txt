@@ -8,6 +8,10 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 # The engine as objects, so that tests reach what the shared library hides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /devices/cuda/plugin/)
+# No fuzz target gets there, and its sanitised build takes minutes.
+if(TERCEL_BUILD_FUZZER)
+  list(FILTER sources EXCLUDE REGEX /src/vision/)
+endif()
 add_library(tercel_objects OBJECT ${sources})
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

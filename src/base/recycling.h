@@ -4,6 +4,10 @@
 #include <new>
 #include <utility>
 
+#ifndef __has_feature  // GCC has it from release 14 on.
+#define __has_feature(name) 0
+#endif
+
 namespace tercel {
 
 /// An allocator of single objects that keeps some megabytes of freed ones for the same thread to use again.
@@ -60,7 +64,7 @@ class Recycling {
     thread_local const Guard guard;
   }
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
   static constexpr std::size_t kMaxBytes = 0;  // It would hide a use after free.
 #else
   static constexpr std::size_t kMaxBytes = 4 << 20;
