@@ -102,6 +102,12 @@ class TERCEL_API Detector {
   /// The same for each region, of one frame or of many, in batches if the model allows.
   std::vector<std::vector<Detection>> operator()(std::span<const FrameRegion> sources) const;
 
+  /// Objects are kept if they score more than this.
+  float score() const;
+
+  /// A detector on the same model that keeps objects by another score than its recipe's.
+  Detector with_score(float score) const;
+
   const Recipe& recipe() const;
   const Model& model() const;
 

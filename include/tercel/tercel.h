@@ -17,6 +17,7 @@
 #include "tercel/recipe.h"
 #include "tercel/request.h"
 #include "tercel/tensor.h"
+#include "tercel/tracker.h"
 #include "tercel/watch.h"
 
 namespace tercel {

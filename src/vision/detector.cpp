@@ -94,7 +94,8 @@ struct Detector::State {
   State(Network network, const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
       : task(std::move(network), path, Task::detect, decoder ? with_custom_decoder(options) : options),
         own_decoder(std::move(decoder)),
-        classes(wanted_classes(task.details(), own_decoder ? 0 : check_trial_layout(task.details()))) {}
+        classes(wanted_classes(task.details(), own_decoder ? 0 : check_trial_layout(task.details()))),
+        min_score(task.details().settings.min_score) {}
 
   std::vector<Detection> detect(const TaskModel::Result& result) const {
     const Recipe::State& recipe = task.details();
@@ -103,7 +104,6 @@ struct Detector::State {
     for (const Tensor& output : result.outputs) {
       outputs.push_back(own_decoder && !is_float(output.dtype()) ? output : converted(output, DType::f32));
     }
-    const float min_score = recipe.settings.min_score;
     if (own_decoder)
       return select(as_decoded(own_decoder({outputs, mapping.width, mapping.height, min_score})), mapping);
 
@@ -120,7 +120,7 @@ struct Detector::State {
     const Recipe::State& recipe = task.details();
     std::erase_if(decoded.candidates, [&](const Candidate& each) {
       const bool wanted = classes.empty() ? each.class_id >= 0 : classes.contains(each.class_id);
-      const bool is_likely = each.score > recipe.settings.min_score;
+      const bool is_likely = each.score > min_score;
       return !wanted || !is_likely || !is_finite(each);
     });
     std::vector<Detection> detections;
@@ -138,6 +138,7 @@ struct Detector::State {
   TaskModel task;
   Decoder own_decoder;
   std::set<int> classes;
+  float min_score;
 };
 
 Detector::Detector(const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)
@@ -154,6 +155,17 @@ std::vector<std::vector<Detection>> Detector::operator()(std::span<const FrameRe
   std::vector<std::vector<Detection>> results;
   state_->task.run(sources, [&](const TaskModel::Result& result) { results.push_back(state_->detect(result)); });
   return results;
+}
+
+float Detector::score() const { return state_->min_score; }
+
+Detector Detector::with_score(float score) const {
+  require_argument(score >= 0 && score <= 1, "a detector's score should be from 0 to 1, got {}", score);
+  auto state = std::make_shared<State>(*state_);
+  state->min_score = score;
+  Detector other = *this;
+  other.state_ = std::move(state);
+  return other;
 }
 
 const Recipe& Detector::recipe() const { return state_->task.recipe(); }

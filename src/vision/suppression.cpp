@@ -3,16 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "vision/boxes.h"
+
 namespace tercel {
 namespace {
-
-float area_of(const Box& box) { return (box.x1 - box.x0) * (box.y1 - box.y0); }
-
-bool overlap_beyond(const Box& a, const Box& b, float limit) {
-  const Box shared{std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)};
-  if (shared.x1 <= shared.x0 || shared.y1 <= shared.y0) return false;
-  return area_of(shared) > limit * (area_of(a) + area_of(b) - area_of(shared));
-}
 
 /// The mean and covariance of the points of a turned box.
 struct Gaussian {
@@ -60,7 +54,7 @@ std::vector<Candidate> suppress(std::vector<Candidate> candidates, const Suppres
     const auto beats_it = [&](const Candidate& other) {
       if (rule.rivals == Rivals::same_class && other.class_id != next.class_id) return false;
       return turned ? nearer_than(gaussians[&other - candidates.data()], gaussians[i], min_distance)
-                    : overlap_beyond(other.box, next.box, rule.max_overlap);
+                    : overlap(other.box, next.box) > rule.max_overlap;
     };
     if (std::ranges::none_of(better, beats_it)) kept.push_back(next);
   }
