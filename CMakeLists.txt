@@ -58,6 +58,8 @@ if(TERCEL_BUILD_CUDA)
   add_subdirectory(src/devices/cuda/plugin)
 endif()
 
+add_subdirectory(frontends/streams)
+
 if(TERCEL_BUILD_CLI)
   add_subdirectory(frontends/cli)
 endif()

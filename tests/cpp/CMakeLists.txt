@@ -4,7 +4,7 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tercel_tests PRIVATE tercel_objects GTest::gmock GTest::gtest_main)
+target_link_libraries(tercel_tests PRIVATE tercel_objects tercel_streams GTest::gmock GTest::gtest_main)
 set_source_files_properties(cuda/coverage_test.cpp formats/operator_table_test.cpp runtime/request_test.cpp
   PROPERTIES COMPILE_DEFINITIONS TERCEL_ROOT="${PROJECT_SOURCE_DIR}")
 # Test bodies only call the engine, and optimising them would double the time to build.

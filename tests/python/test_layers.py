@@ -21,8 +21,10 @@ BUILDS_ON = {
     "src/devices": ["src/device", "src/passes"],
     "src/runtime": ["src/devices", "src/formats"],
     "src/vision": ["src/runtime"],
-    "frontends/cli": [PUBLIC],
-    "frontends/python": ["frontends/onnxruntime"],  # InferenceSession describes a file as that stand-in does.
+    "frontends/streams": [],
+    "frontends/cli": [PUBLIC, "frontends/streams"],
+    # InferenceSession describes a file as ONNX Runtime's stand-in does.
+    "frontends/python": ["frontends/onnxruntime", "frontends/streams"],
     "frontends/openvino": [PUBLIC],
     "frontends/onnxruntime": [PUBLIC],
     "frontends/loader": [PUBLIC],
@@ -43,7 +45,7 @@ def visible_from(layer):
 def forbidden_includes(path, text):
     found = []
     for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
-        for folder in (path.parent, ROOT / "src", ROOT / "include"):
+        for folder in (path.parent, ROOT / "src", ROOT / "include", ROOT / "frontends"):
             header = Path(os.path.normpath(folder / name))
             if header.is_file() and layer_of(header) not in visible_from(layer_of(path)):
                 found.append(name)

@@ -1,0 +1,91 @@
+#include "streams/backlog.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tercel::streams {
+namespace {
+
+constexpr std::size_t kEntryBytes = 1024;  // What a packet takes besides its data.
+
+bool is_wanted(const Backlog::Entry& entry) { return entry.ticket.wanted; }
+
+}  // namespace
+
+bool Backlog::has_room(double now) {
+  if (bytes_ >= kMostBytes && live_ && now > entries_.front().due + kPatience) {
+    skip_to_key(true);
+    if (bytes_ >= kMostBytes) discard(entries_.size());
+  }
+  return bytes_ < kMostBytes;
+}
+
+void Backlog::push(const Ticket& ticket, std::shared_ptr<void> content, std::size_t bytes) {
+  if (needs_key_ && !ticket.is_key()) {
+    dropped_ += ticket.wanted;
+    return;
+  }
+  // Segments of HLS, and a pipe, come faster than they play.
+  const bool follows = ticket.epoch == latest_.epoch;
+  const double advance = follows ? std::max(ticket.time - latest_.time, 0.0) : 0;
+  const double due = wanted_ == 0 ? ticket.arrived : std::max(ticket.arrived, entries_.back().due + advance);
+  if (!follows || advance > 0) latest_ = ticket;
+
+  Entry& entry = entries_.emplace_back(Entry{ticket, std::move(content), bytes + kEntryBytes, due});
+  entry.ticket.afresh |= std::exchange(needs_key_, false);
+  bytes_ += entry.bytes;
+  wanted_ += ticket.wanted;
+  may_skip_ |= ticket.is_key();
+  if (ticket.is_key()) skip_to_key(is_behind(ticket.arrived));
+}
+
+Backlog::Entry Backlog::take(double now) {
+  const bool behind = is_behind(now);
+  if (!std::exchange(catching_up_, true)) catching_up_since_ = now;
+  if (may_skip_ || behind) skip_to_key(behind);
+  Entry entry = std::move(entries_.front());
+  entries_.pop_front();
+  bytes_ -= entry.bytes;
+  wanted_ -= entry.ticket.wanted;
+  may_skip_ |= entry.ticket.wanted;
+
+  // A decoder that is slower than its stream would never get to the newest frame, so the chase is given up in time.
+  if (entry.ticket.wanted && behind && wanted_ > 0 && now < catching_up_since_ + kPatience) {
+    entry.ticket.wanted = false;
+    ++dropped_;
+    behind_until_ = now + kPatience;
+  }
+  if (entry.ticket.wanted || entries_.empty()) catching_up_ = false;
+  return entry;
+}
+
+// A stream stays behind for as long as it drops frames. So a short hiccup loses nothing, while under a lasting overload
+// results do not all come late by the whole patience.
+bool Backlog::is_behind(double now) {
+  if (!live_ || wanted_ == 0) return false;
+  if (now > std::ranges::find_if(entries_, is_wanted)->due + kPatience) behind_until_ = now + kPatience;
+  return now < behind_until_;
+}
+
+void Backlog::skip_to_key(bool behind) {
+  if (!keys_stand_alone_.value_or(behind) || (awaited_ && !behind)) return;
+  may_skip_ = false;
+  std::size_t key = 0, target = 0;
+  for (std::size_t at = 0; at < entries_.size(); ++at) {
+    if (entries_[at].ticket.is_key()) key = at;
+    if (is_wanted(entries_[at]) || wanted_ == 0) target = key;
+    if (is_wanted(entries_[at]) && !behind) break;
+  }
+  if (target > 0) discard(target);
+}
+
+void Backlog::discard(std::size_t count) {
+  for (; count > 0; --count, entries_.pop_front()) {
+    bytes_ -= entries_.front().bytes;
+    wanted_ -= is_wanted(entries_.front());
+    dropped_ += is_wanted(entries_.front());
+  }
+  (entries_.empty() ? needs_key_ : entries_.front().ticket.afresh) = true;
+}
+
+}  // namespace tercel::streams

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "streams/sampler.h"
+#include "streams/ticket.h"
+
+namespace tercel::streams {
+
+/// A coded frame, as a demuxer gives it.
+struct Packet {
+  std::shared_ptr<void> content;
+  std::size_t bytes = 0;
+  std::optional<double> time;
+  bool key = false;
+  bool hidden = false;
+  bool damaged = false;
+};
+
+/// Gives each packet its ticket: numbers it, notices jumps in time, and decides whether its frame is wanted.
+class Intake {
+ public:
+  explicit Intake(const Selection& selection) : selection_(selection) {}
+
+  /// Starts on a connection's packets. `period` is the usual time from a frame to the next.
+  void begin(double period);
+
+  /// Nothing before a connection's first keyframe, since that cannot be decoded.
+  std::optional<Ticket> admit(const Packet& packet, double now);
+
+  double period() const { return period_; }
+  std::int64_t frames() const { return frames_; }
+
+ private:
+  Selection selection_;
+  double period_ = 0;
+  std::optional<Sampler> sampler_;  ///< From the first keyframe on.
+  Ticket last_{.number = -1, .epoch = -1};
+  double last_step_ = 0;
+  std::int64_t frames_ = 0;
+};
+
+}  // namespace tercel::streams

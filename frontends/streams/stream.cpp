@@ -1,0 +1,166 @@
+#include "streams/stream.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+namespace tercel::streams {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr double kUsualFrameRate = 25;
+constexpr double kFirstPause = 0.1;
+constexpr int kMostDoublings = 4;
+constexpr double kPauseIfRefused = 30;
+
+template <class Clock = std::chrono::steady_clock>
+double now() {
+  return Seconds(Clock::now().time_since_epoch()).count();
+}
+
+Address with_options(Address address, const StreamOptions& options) {
+  address.timeout = options.timeout.value_or(address.timeout);
+  for (const auto& [name, value] : options.libav) address.options[name] = value;
+  return address;
+}
+
+}  // namespace
+
+Stream::Stream(Address address, const StreamOptions& options)
+    : address_(with_options(std::move(address), options)),
+      options_(options),
+      intake_(options.selection),
+      health_(address_.timeout, now()) {}
+
+void Stream::begin(double frame_rate, bool live) {
+  const std::scoped_lock lock(mutex_);
+  intake_.begin(1 / (frame_rate > 0 ? frame_rate : kUsualFrameRate));
+  backlog_.set_live(live);
+  connected_ = true;
+}
+
+bool Stream::push(Packet packet) {
+  std::unique_lock lock(mutex_);
+  while (!ended_ && !backlog_.has_room(now())) room_.wait_for(lock, Seconds(Backlog::kPatience));
+  if (ended_) return false;
+  if (const std::optional<Ticket> ticket = intake_.admit(packet, now())) {
+    takes_keys_alone() && !packet.key ? backlog_.pass_over()
+                                      : backlog_.push(*ticket, std::move(packet.content), packet.bytes);
+    health_.heard(ticket->arrived);
+    health_.counted(intake_.frames(), backlog_.dropped(), ticket->arrived);
+    if (backlog_.is_ready()) work_.notify_one();
+  }
+  return true;
+}
+
+bool Stream::retry(const std::string& cause, bool refused) {
+  std::unique_lock lock(mutex_);
+  const int losses = health_.losses();
+  if (options_.retries && losses >= *options_.retries) finish(cause);
+  if (ended_) return false;
+  health_.lost(cause);
+  connected_ = false;
+  work_.notify_one();
+  const double pause = refused ? kPauseIfRefused : std::ldexp(kFirstPause, std::min(losses, kMostDoublings));
+  return !room_.wait_for(lock, Seconds(pause), [&] { return ended_; });
+}
+
+void Stream::end(const std::string& cause) {
+  const std::scoped_lock lock(mutex_);
+  finish(cause);
+}
+
+void Stream::stop() {
+  const std::scoped_lock lock(mutex_);
+  stopped_ = true;
+  finish({});
+}
+
+bool Stream::is_over() const {
+  const std::scoped_lock lock(mutex_);
+  return ended_;
+}
+
+std::optional<Stream::Step> Stream::take(bool wait) {
+  std::unique_lock lock(mutex_);
+  if (drained_) ledger_.clear();
+  backlog_.set_awaited(ledger_.awaits());
+  const auto has_packet = [&] { return next_ || backlog_.is_ready(); };
+  if (wait) work_.wait(lock, [&] { return ended_ || has_packet() || must_drain(); });
+  if (stopped_ || !(has_packet() || must_drain())) return std::nullopt;
+
+  if (!next_ && !must_drain()) {
+    next_ = backlog_.take(now());
+    health_.counted(intake_.frames(), backlog_.dropped(), now());
+    room_.notify_one();
+  }
+  if (!drained_ && (!next_ || next_->ticket.afresh)) {
+    drained_ = true;
+    return Step{};
+  }
+  auto [ticket, content, bytes, due] = *std::exchange(next_, std::nullopt);
+  ticket.afresh = std::exchange(drained_, false);
+  const bool wanted = ledger_.enter(ticket);
+  backlog_.set_awaited(ledger_.awaits());
+  if (ticket.damaged) damage(ticket.number, true);
+  // Without timestamps, the frames that come out are all there is to count by.
+  return Step{std::move(content), ticket.number, !wanted && ticket.timed};
+}
+
+std::optional<Ticket> Stream::accept(std::int64_t number, char picture_type, bool damaged) {
+  const std::scoped_lock lock(mutex_);
+  if (damaged) damage(number, picture_type != 'B');
+  std::optional<Ticket> ticket = ledger_.leave(number, intake_.period());
+  // Even a stream whose later keyframes do not stand alone may begin with one that does.
+  if (ticket && ticket->is_key() && (picture_type == 'P' || !ticket->afresh))
+    backlog_.set_keys_stand_alone(picture_type != 'P');
+  return ticket && ticket->wanted ? ticket : std::nullopt;
+}
+
+void Stream::reject(std::int64_t number) {
+  const std::scoped_lock lock(mutex_);
+  damage(number, true);
+}
+
+void Stream::answered(const Ticket& ticket) {
+  const std::scoped_lock lock(mutex_);
+  health_.answered(ticket.arrived, ticket.damaged, now());
+}
+
+void Stream::erred(const std::string& cause) {
+  const std::scoped_lock lock(mutex_);
+  health_.erred(cause, now());
+}
+
+Status Stream::status() const {
+  const std::scoped_lock lock(mutex_);
+  return health_.status(now());
+}
+
+std::vector<std::string> Stream::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return health_.take_news();
+}
+
+double Stream::received(const Ticket& ticket) { return now<std::chrono::system_clock>() - (now() - ticket.arrived); }
+
+// A decoder that reorders frames holds one back until it has seen the next few. They may never come, or be unwanted.
+bool Stream::must_drain() const {
+  return ledger_.awaits() && (takes_keys_alone() || (!connected_ && !backlog_.is_ready()));
+}
+
+void Stream::damage(std::int64_t number, bool spreads) {
+  if (ledger_.damage(number, spreads)) health_.erred("a frame is damaged", now());
+}
+
+void Stream::finish(const std::string& cause) {
+  if (!std::exchange(ended_, true)) health_.ended(cause);
+  connected_ = false;
+  backlog_.set_live(false);  // Nothing fresher is coming.
+  work_.notify_all();
+  room_.notify_all();
+}
+
+}  // namespace tercel::streams

@@ -1,0 +1,183 @@
+#include "streams/stream.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+#include <thread>
+
+namespace tercel::streams {
+namespace {
+
+using testing::ElementsAre;
+using Numbers = std::vector<int64_t>;
+
+constexpr double kPeriod = 0.04;
+
+Packet packet_of(int frame, int key_interval, size_t bytes = 1000) {
+  return {std::make_shared<int>(frame), bytes, frame * kPeriod, frame % key_interval == 0};
+}
+
+/// A camera and a backlog, on a pretended clock.
+struct Rig {
+  explicit Rig(const Selection& selection, int interval = 25) : intake(selection), key_interval(interval) {
+    intake.begin(kPeriod);
+    backlog.set_live(true);
+    backlog.set_keys_stand_alone(true);
+  }
+
+  void send(double now, size_t bytes = 1000) {
+    ASSERT_TRUE(backlog.has_room(now));
+    Packet packet = packet_of(sent++, key_interval, bytes);
+    backlog.push(*intake.admit(packet, now), packet.content, packet.bytes);
+  }
+
+  /// The frames come on time, and a decoder and a model take this many seconds for each. Returns the latencies.
+  std::vector<double> play(double seconds, double decoding, double model) {
+    std::vector<double> latencies;
+    for (double now = 0; now < seconds;) {
+      while (sent * kPeriod <= now) send(sent * kPeriod);
+      if (!backlog.is_ready()) {
+        now = sent * kPeriod;
+        continue;
+      }
+      const Ticket ticket = backlog.take(now).ticket;
+      EXPECT_TRUE(ticket.afresh ? ticket.is_key() : ticket.number == decoded.back() + 1) << ticket.number;
+      decoded.push_back(ticket.number);
+      now += decoding + (ticket.wanted ? model : 0);
+      if (ticket.wanted) latencies.push_back(now - ticket.arrived);
+    }
+    return latencies;
+  }
+
+  Intake intake;
+  Backlog backlog;
+  int key_interval;
+  int sent = 0;
+  Numbers decoded;
+};
+
+TEST(Backlog, NothingIsDecodedBetweenAWantedFrameAndTheNextKey) {
+  Rig rig({.fps = 5}, 10);
+  EXPECT_EQ(rig.play(0.9, 0, 0).size(), 5);
+  EXPECT_THAT(rig.decoded, ElementsAre(0, 1, 2, 3, 4, 5, 10, 11, 12, 13, 14, 15, 20));
+}
+
+TEST(Backlog, ALowRateIsServedByKeyframesAlone) {
+  Rig rig({.fps = 0.7});
+  EXPECT_EQ(rig.play(99.9, 0, 0).size(), 70);
+  for (const int64_t number : rig.decoded) EXPECT_EQ(number % 25, 0);
+}
+
+TEST(Backlog, NoFrameIsLostAtARateThatCanBeCarried) {
+  Rig rig({});
+  rig.play(60, 0.01, 0.029);
+  EXPECT_EQ(rig.backlog.dropped(), 0);
+}
+
+TEST(Backlog, UnderASlowModelResultsStayFresh) {
+  Rig rig({});
+  const std::vector<double> latencies = rig.play(60, 0.002, 0.1);
+  EXPECT_GT(latencies.size(), 550);
+  EXPECT_NEAR(rig.backlog.dropped() + latencies.size(), rig.sent, 3);
+  EXPECT_LT(*std::max_element(latencies.begin() + 20, latencies.end()), 0.1 + 2 * kPeriod);
+}
+
+TEST(Backlog, ADecoderThatIsSlowerThanItsStreamStillGivesRecentFrames) {
+  Rig rig({});
+  const std::vector<double> latencies = rig.play(60, 0.1, 0.01);
+  EXPECT_GT(latencies.size(), 90);
+  EXPECT_LT(std::ranges::max(latencies), 25 * kPeriod + Backlog::kPatience + 0.2);
+}
+
+TEST(Backlog, ABurstIsSpreadOverTheTimeThatItPlays) {
+  Rig rig({});
+  while (rig.sent < 150) rig.send(0);
+  for (int frame = 0; frame < 150; ++frame) EXPECT_TRUE(rig.backlog.take(frame * 0.03).ticket.wanted) << frame;
+}
+
+TEST(Backlog, WithNobodyTakingItHoldsABoundedNumberOfBytes) {
+  for (const int key_interval : {25, 100'000}) {
+    Rig rig({}, key_interval);
+    constexpr size_t kBytes = 1 << 20;
+    while (rig.sent < 1000) rig.send(rig.sent * kPeriod, kBytes);
+    EXPECT_LE(rig.sent - rig.backlog.dropped(), Backlog::kMostBytes / kBytes);
+  }
+}
+
+TEST(Sampler, GivesTheRateWhateverTheOrderAndTheJitter) {
+  std::mt19937 random(1);
+  for (const double fps : {1.0, 5.0, 7.0, 12.5, 25.0}) {
+    Sampler sampler({.fps = fps}, kPeriod);
+    int wanted = sampler.wants(0, true);
+    for (int group = 0; group < 1000; group += 4) {
+      for (const int offset : {4, 2, 1, 3})
+        wanted +=
+            sampler.wants((group + offset) * kPeriod + std::uniform_real_distribution(-0.01, 0.01)(random), false);
+    }
+    EXPECT_EQ(wanted, 40 * fps + 1) << fps;
+  }
+}
+
+TEST(Intake, AJumpBeginsAnEpochButATimeLapseDoesNot) {
+  Intake intake({});
+  intake.begin(kPeriod);
+  EXPECT_FALSE(intake.admit({.time = 0}, 0));
+  Numbers epochs;
+  for (const double time : {0.0, 0.16, 0.08, 0.2, 90.0, 90.04, 3.0, 3.04, 8.0, 13.0, 18.0})
+    epochs.push_back(intake.admit({.time = time, .key = true}, 0)->epoch);
+  EXPECT_THAT(epochs, ElementsAre(0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 3));
+}
+
+TEST(Stream, DamageLastsUntilTheNextKeyframe) {
+  Stream stream({}, {});
+  stream.begin(25, true);
+  Numbers damaged;
+  for (int frame = 0; frame < 12; ++frame) {
+    stream.push(packet_of(frame, 5));
+    const int64_t number = stream.take(false)->number;
+    if (frame == 7) stream.reject(number);
+    if (frame != 7 && stream.accept(number, frame % 5 ? 'P' : 'I', frame == 3)->damaged) damaged.push_back(frame);
+  }
+  EXPECT_THAT(damaged, ElementsAre(3, 4, 8, 9));
+  EXPECT_EQ(stream.status().errors, 2);
+}
+
+TEST(Stream, RetriesAreCountedInARow) {
+  Stream stream({}, {.retries = 1});
+  EXPECT_TRUE(stream.retry("refused", false));
+  stream.begin(25, true);
+  stream.push(packet_of(0, 1));
+  EXPECT_TRUE(stream.retry("reset", false));
+  EXPECT_EQ(stream.status().state, "reconnecting");
+  EXPECT_FALSE(stream.retry("refused", false));
+  EXPECT_EQ(stream.status().state, "failed");
+  EXPECT_THAT(stream.take_news(), ElementsAre("refused; trying again", "connected", "reset; trying again"));
+}
+
+TEST(StreamThreads, ARecordingPassesWholeThroughAFullBacklog) {
+  Stream stream({}, {.selection = {.fps = 5}});
+  const std::jthread reader([&] {
+    stream.begin(25, false);
+    for (int frame = 0; frame < 5000; ++frame) stream.push(packet_of(frame, 12, 1 << 20));
+    stream.end();
+  });
+  int64_t next = 0;
+  while (const auto step = stream.take(true)) {
+    if (const auto ticket = step->content ? stream.accept(step->number, 'I', false) : std::nullopt) {
+      EXPECT_EQ(ticket->index, next);
+      next += 5;
+      stream.answered(*ticket);
+    }
+  }
+  EXPECT_EQ(stream.status().results, 1000);
+}
+
+TEST(StreamThreads, StoppingEndsEveryWait) {
+  Stream stream({}, {});
+  const std::jthread reader([&] { EXPECT_FALSE(stream.retry("wrong password", true)); });
+  const std::jthread decoder([&] { EXPECT_FALSE(stream.take(true)); });
+  stream.stop();
+}
+
+}  // namespace
+}  // namespace tercel::streams
