@@ -32,6 +32,8 @@ stands in for the C libraries of ONNX Runtime and OpenVINO.")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION video)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  string(REGEX MATCH "^[0-9]+" libav_major "${libav_libavformat_VERSION}")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libavdevice${libav_major})  # For V4L2, and loaded on demand.
   file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/triggers)
   include(CPack)

@@ -7,7 +7,8 @@ pkg_check_modules(libav REQUIRED IMPORTED_TARGET libavcodec libavformat libavuti
 file(GLOB sources CONFIGURE_DEPENDS *.cpp media/*.cpp)
 add_executable(tercel_cli ${sources})
 target_include_directories(tercel_cli PRIVATE .)
-target_link_libraries(tercel_cli PRIVATE tercel::tercel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav)
+target_link_libraries(tercel_cli PRIVATE
+  tercel::tercel tercel_streams CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav ${CMAKE_DL_LIBS})
 # Parsing the command line needs no speed, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -56,34 +56,45 @@ Json detection_json(const Detection& found) {
 
 template <class Found>
 std::string class_text(const Found& found) {
-  return fmt::format("  {:.3f}  {}", found.score,
-                     found.label.empty() ? fmt::format("class {}", found.class_id) : printable(found.label));
+  return fmt::format("  {:.3f}  {}", found.score, printable(name_of(found.class_id, found.label)));
 }
 
 }  // namespace
 
-std::string as_json(const Moment& moment, const Answer& answer) {
+std::string name_of(int class_id, const std::string& label) {
+  return label.empty() ? fmt::format("class {}", class_id) : label;
+}
+
+std::string as_json(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids) {
   Json line{{"source", moment.source}, {"index", moment.index}, {"timestamp", moment.timestamp}};
+  if (moment.live) {
+    line["stream"] = moment.live->stream;
+    line["generation"] = moment.live->generation;
+    line["received"] = std::round(moment.live->received * 1000) / 1000;
+  }
+  if (moment.damaged) line["damaged"] = true;
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     Json& list = line["classes"] = Json::array();
     for (const Prediction& prediction : *predictions) list.push_back(class_json(prediction));
   } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {
     Json& list = line["detections"] = Json::array();
     for (const Detection& found : *detections) list.push_back(detection_json(found));
+    for (std::size_t at = 0; at < ids.size(); ++at) list[at]["id"] = ids[at];
   }
   return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string as_text(const Moment& moment, const Answer& answer) {
+std::string as_text(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids) {
   std::string text = printable(moment.source);
   if (moment.in_video) text += fmt::format("  frame {}  {:.3f} s", moment.index, moment.timestamp);
-  text += '\n';
+  text += moment.damaged ? "  damaged\n" : "\n";
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     for (const Prediction& prediction : *predictions) text += class_text(prediction) + '\n';
   } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {
     for (const Detection& found : *detections) {
       const auto& [x0, y0, x1, y1] = found.box;
-      text += fmt::format("{}  ({:.0f},{:.0f})-({:.0f},{:.0f})\n", class_text(found), x0, y0, x1, y1);
+      text += fmt::format("{}  ({:.0f},{:.0f})-({:.0f},{:.0f})", class_text(found), x0, y0, x1, y1);
+      text += ids.empty() ? "\n" : fmt::format("  #{}\n", ids[&found - detections->data()]);
     }
   }
   return text;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -21,12 +23,23 @@ struct Moment {
   bool in_video = false;
   std::int64_t index = 0;
   double timestamp = 0;  ///< In seconds.
+  bool damaged = false;
+
+  struct Live {
+    std::size_t stream = 0;
+    std::int64_t generation = 0;
+    double received = 0;  ///< In seconds since 1970.
+  };
+  std::optional<Live> live;
 };
 
-/// One line.
-std::string as_json(const Moment& moment, const Answer& answer);
+/// The label, or words for a class that has none.
+std::string name_of(int class_id, const std::string& label);
+
+/// One line. `ids` are those of the objects' tracks, if they are tracked.
+std::string as_json(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids);
 
 /// A heading, and a line for each class or object.
-std::string as_text(const Moment& moment, const Answer& answer);
+std::string as_text(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids);
 
 }  // namespace tercel::cli

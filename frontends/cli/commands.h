@@ -7,6 +7,7 @@
 
 #include "media/write_options.h"
 #include "model_arguments.h"
+#include "streams/stream.h"
 #include "tercel/recipe.h"
 
 /// The commands. Each throws on a failure that ends it, and otherwise returns its exit status.
@@ -37,7 +38,9 @@ struct MediaArguments {
   std::optional<std::string> output;
   std::optional<std::string> dump;  ///< Where to save the first tensor that the model sees.
   std::vector<std::string> inputs;  ///< For the inputs other than the picture.
-  int every = 1;
+  streams::StreamOptions reading;
+  std::optional<double> status_interval;
+  bool track = false;
   bool json = false;
   Settings settings;
   WriteOptions writing;

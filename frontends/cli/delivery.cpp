@@ -1,12 +1,11 @@
 #include "delivery.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <utility>
 
 #include "failure.h"
-#include "interruption.h"
+#include "files.h"
 #include "media/frames.h"
 #include "media/image.h"
 #include "tercel/draw.h"
@@ -33,86 +32,136 @@ void write_with_answer(Writer& writer, std::shared_ptr<AVFrame> image, const std
   writer.write(*image);
 }
 
+/// The answer with each object's id in its label.
+Answer labelled(Answer answer, std::span<const std::int64_t> ids) {
+  for (std::size_t at = 0; at < ids.size(); ++at) {
+    Detection& found = std::get<std::vector<Detection>>(answer)[at];
+    found.label = fmt::format("#{} {}", ids[at], name_of(found.class_id, found.label));
+  }
+  return answer;
+}
+
 }  // namespace
 
-Delivery::Delivery(std::span<const Source> sources, const MediaArguments& arguments, std::string warning, int threads)
-    : sources_(sources), arguments_(arguments), warning_(std::move(warning)), threads_(threads) {}
+Delivery::Delivery(std::span<const Source> sources, const MediaArguments& arguments, Options options)
+    : sources_(sources),
+      arguments_(arguments),
+      options_(std::move(options)),
+      board_(sources, arguments.status_interval, console_) {}
 
 void Delivery::take(Item& item) {
   if (has_failed(item.source)) return;
+  Outlet& outlet = outlets_[item.source];
   try {
-    item.image ? take_frame(item) : take_end(item);
+    item.image ? take_frame(item, outlet) : take_end(item, outlet);
   } catch (const std::runtime_error& error) {
-    if (std::ferror(stdout)) throw;
     complain(error.what());
-    failed_source_ = item.source;
+    if (!sources_[item.source].stream) failed_file_ = item.source;
   }
-  if (!item.image || has_failed(item.source)) writer_.reset();
+  if (!item.image || has_failed(item.source)) outlets_.erase(item.source);
 }
 
-void Delivery::finish_early() {
-  progress_.erase();
-  if (writer_) with_context(output_name_, [&] { writer_->finish(); });
+void Delivery::finish() {
+  while (!outlets_.empty()) {
+    Item end{.source = outlets_.begin()->first};
+    take(end);
+  }
+  board_.finish();
+  console_.erase_footer();
 }
 
-void Delivery::take_frame(Item& item) {
+void Delivery::take_frame(Item& item, Outlet& outlet) {
   const Source& source = sources_[item.source];
+  if (!item.fault.empty() && source.stream) {
+    status_ = kExitFailure;
+    return source.stream->erred(item.fault);  // A camera goes on with its next frame.
+  }
   if (!item.fault.empty()) {
-    fail("{} (on {}{})", item.fault, item.video ? fmt::format("frame {} of ", item.index) : "", printable(source.name));
+    fail("{} (on {}{})", item.fault, item.video ? fmt::format("frame {} of ", item.ticket.index) : "",
+         printable(source.name));
   }
-  if (item.answer) latest_ = std::move(*item.answer);
-  if (!source.output.empty()) write(item);
-  if (item.answer) print(item);
-  progress_.advance(share_done(item));
+  const std::vector<std::int64_t> ids = track(item, outlet);
+  if (!source.output.empty()) {
+    if (item.answer) outlet.drawn = labelled(*item.answer, ids);
+    write(item, outlet);
+  }
+  if (item.answer) print(item, ids);
+  if (source.stream) source.stream->answered(item.ticket);
+  if (board_.empty()) progress_.advance(share_done(item));
 }
 
-void Delivery::take_end(Item& item) {
+void Delivery::take_end(Item& item, Outlet& outlet) {
   const Source& source = sources_[item.source];
+  if (outlet.writer && (item.fault.empty() || source.stream)) write(item, outlet);
   if (!item.fault.empty()) fail("{}: {}", printable(source.name), item.fault);
-  if (writer_) write(item);
   if (item.damaged_frames != 0) {
     complain(fmt::format("{}: the video is damaged, in {} of its frames", printable(source.name), item.damaged_frames));
   }
 }
 
-void Delivery::print(const Item& item) {
-  if (!warning_.empty()) {
-    progress_.erase();
-    report(std::exchange(warning_, ""));
+/// Returns the ids of the item's objects, and takes out the weak ones that have none.
+std::vector<std::int64_t> Delivery::track(Item& item, Outlet& outlet) const {
+  if (!options_.tracking || !item.answer) return {};
+  if (!outlet.tracker) outlet.tracker.emplace(*options_.tracking);
+  if (std::exchange(outlet.generation, item.generation) != item.generation) outlet.tracker->reset();
+
+  auto& found = std::get<std::vector<Detection>>(*item.answer);
+  std::vector<std::int64_t> ids = outlet.tracker->update(found, item.ticket.time);
+  std::vector<Detection> followed;
+  for (std::size_t at = 0; at < ids.size(); ++at) {
+    if (ids[at] != 0) followed.push_back(std::move(found[at]));
   }
-  if (std::holds_alternative<Frame>(latest_)) return;
-  const Moment moment{sources_[item.source].name, item.video != nullptr, item.index, item.timestamp()};
-  const std::string text = (arguments_.json ? as_json : as_text)(moment, latest_);
-  progress_.erase_for_output();
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  // A reader that has gone, such as `head`, counts as Ctrl-C.
-  if (std::fflush(stdout) != 0 && interrupted()) std::clearerr(stdout);
-  if (std::ferror(stdout)) fail("cannot write to standard output");
+  found = std::move(followed);
+  std::erase(ids, 0);
+  return ids;
 }
 
-void Delivery::write(Item& item) {
-  const std::filesystem::path& path = sources_[item.source].output;
-  output_name_ = printable(path.native());
-  with_context(output_name_, [&] {
-    if (!writer_) writer_ = open_writer(path, item.video, arguments_.writing, threads_);
-    if (item.image) std::visit([&](const auto& answer) { write_with_answer(*writer_, item.image, answer); }, latest_);
-    for (const Owned<AVPacket>& packet : item.audio) writer_->write_audio(*packet);
-    if (!item.image) writer_->finish();
+void Delivery::print(const Item& item, std::span<const std::int64_t> ids) {
+  if (!options_.warning.empty()) console_.report(std::exchange(options_.warning, ""));
+  if (std::holds_alternative<Frame>(*item.answer)) return;
+  const Source& source = sources_[item.source];
+  Moment moment{source.name, item.video != nullptr, item.ticket.index, item.video ? item.ticket.time : 0,
+                item.ticket.damaged};
+  if (source.stream) moment.live = {item.source, item.generation, streams::Stream::received(item.ticket)};
+  console_.print((arguments_.json ? as_json : as_text)(moment, *item.answer, ids), [this] { tend(); });
+}
+
+void Delivery::write(Item& item, Outlet& outlet) {
+  if (outlet.writer_failed) return;
+  const Source& source = sources_[item.source];
+  const std::string shown = printable(source.output.native());
+  const std::string fault = fault_of([&] {
+    if (!outlet.writer) {
+      // A service that is started again must not record over what it had.
+      if (const auto older = source.stream ? move_aside(source.output) : std::nullopt)
+        console_.report(fmt::format("{}: the older file is now {}", shown, printable(older->native())));
+      outlet.writer = open_writer(source.output, item.video, arguments_.writing, options_.threads);
+    }
+    if (item.image)
+      std::visit([&](const auto& answer) { write_with_answer(*outlet.writer, item.image, answer); }, outlet.drawn);
+    for (const Owned<AVPacket>& packet : item.audio) outlet.writer->write_audio(*packet);
+    if (!item.image) outlet.writer->finish();
   });
+  if (fault.empty()) return;
+  if (!source.stream) fail("{}: {}", shown, fault);
+  // A camera's answers are still of use.
+  outlet.writer.reset();
+  outlet.writer_failed = true;
+  complain(fmt::format("{}: {}; the recording stops here", shown, fault));
+  source.stream->erred("the recording has stopped");
 }
 
 std::optional<double> Delivery::share_done(const Item& item) const {
   double of_source = 1;
   if (item.video) {
     if (item.video->duration <= 0) return std::nullopt;
-    of_source = std::clamp((item.timestamp() - item.video->start) / item.video->duration, 0.0, 1.0);
+    of_source = std::clamp((item.ticket.time - item.video->start) / item.video->duration, 0.0, 1.0);
   }
   return (static_cast<double>(item.source) + of_source) / static_cast<double>(sources_.size());
 }
 
 void Delivery::complain(std::string_view message) {
-  progress_.erase();
-  report(message);
+  console_.report(message);
   status_ = kExitFailure;
 }
 

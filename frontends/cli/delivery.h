@@ -2,52 +2,73 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "commands.h"
-#include "feed.h"
+#include "console.h"
+#include "item.h"
 #include "media/writer.h"
 #include "progress.h"
+#include "status_board.h"
+#include "tercel/tracker.h"
 
 namespace tercel::cli {
 
-/// Takes the items of all sources in order: prints the answers, writes the outputs and reports what went wrong.
+/// Takes the items of each source in order: prints the answers, writes the outputs and reports what went wrong.
 class Delivery {
  public:
-  /// `warning` is said once, with the first answer that it bears on. `threads` are for encoding.
-  Delivery(std::span<const Source> sources, const MediaArguments& arguments, std::string warning, int threads);
+  struct Options {
+    std::string warning;  ///< Said once, with the first answer that it bears on.
+    int threads = 1;      ///< For each encoder.
+    std::optional<TrackerOptions> tracking;
+  };
+
+  Delivery(std::span<const Source> sources, const MediaArguments& arguments, Options options);
 
   void take(Item& item);
 
-  /// Completes the output that is being written, with the frames so far.
-  void finish_early();
+  /// Keeps the cameras' status up to date. Call it several times a second.
+  void tend() { board_.update(); }
 
-  /// Whether the rest of this source would be thrown away, and so need not be read. For any thread to ask.
-  bool has_failed(std::size_t source) const { return failed_source_ == source; }
+  /// Completes the outputs that are being written, with the frames so far.
+  void finish();
+
+  /// Whether the rest of this file would be thrown away, and so need not be read. For any thread to ask.
+  bool has_failed(std::size_t source) const { return failed_file_ == source; }
 
   int exit_status() const { return status_; }
 
  private:
-  void take_frame(Item& item);
-  void take_end(Item& item);
-  void print(const Item& item);
-  void write(Item& item);
+  /// What is kept of a source between its frames.
+  struct Outlet {
+    std::unique_ptr<Writer> writer;
+    bool writer_failed = false;
+    std::optional<Tracker> tracker;
+    std::int64_t generation = 0;
+    Answer drawn;  ///< Again on the frames that the model does not get.
+  };
+
+  void take_frame(Item& item, Outlet& outlet);
+  void take_end(Item& item, Outlet& outlet);
+  std::vector<std::int64_t> track(Item& item, Outlet& outlet) const;
+  void print(const Item& item, std::span<const std::int64_t> ids);
+  void write(Item& item, Outlet& outlet);
   std::optional<double> share_done(const Item& item) const;
   void complain(std::string_view message);
 
   std::span<const Source> sources_;
   const MediaArguments& arguments_;
-  std::string warning_;
-  int threads_;
-  Progress progress_;
+  Options options_;
+  Console console_;
+  Progress progress_{console_};
+  StatusBoard board_;
   int status_ = 0;
-  std::atomic<std::size_t> failed_source_ = SIZE_MAX;
-  std::unique_ptr<Writer> writer_;
-  std::string output_name_;  ///< The writer's, for messages.
-  Answer latest_;            ///< Drawn again on the frames that the model does not get.
+  std::atomic<std::size_t> failed_file_ = SIZE_MAX;
+  std::map<std::size_t, Outlet> outlets_;
 };
 
 }  // namespace tercel::cli

@@ -4,7 +4,10 @@
 
 #include <cstdio>
 #include <stdexcept>
+#include <string>
 #include <string_view>
+
+#include "streams/address.h"
 
 namespace tercel::cli {
 
@@ -32,9 +35,24 @@ decltype(auto) with_context(std::string_view place, const Body& body) {
   }
 }
 
-/// Tells the user something on standard error.
-inline void report(std::string_view message) {
-  std::fprintf(stderr, "tercel: %.*s\n", static_cast<int>(message.size()), message.data());
+/// Runs `body`. Returns why it failed, or nothing.
+template <class Body>
+std::string fault_of(const Body& body) {
+  try {
+    body();
+    return {};
+  } catch (const std::bad_alloc&) {
+    return "out of memory";
+  } catch (const std::exception& error) {
+    return error.what();
+  }
 }
+
+/// A message as a line for standard error. Any argument may be a camera's URL that was put in the wrong place.
+inline std::string as_report(std::string_view message) {
+  return fmt::format("tercel: {}\n", streams::hide_passwords(std::string(message)));
+}
+
+inline void report(std::string_view message) { std::fputs(as_report(message).c_str(), stderr); }
 
 }  // namespace tercel::cli

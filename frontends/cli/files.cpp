@@ -42,6 +42,17 @@ std::string InputFile::read(std::size_t count) {
   return bytes;
 }
 
+std::optional<std::filesystem::path> move_aside(const std::filesystem::path& path) {
+  if (!std::filesystem::is_regular_file(path)) return std::nullopt;
+  for (int number = 1;; ++number) {
+    std::filesystem::path other = path;
+    other.replace_filename(fmt::format("{}-{}{}", path.stem().native(), number, path.extension().native()));
+    if (std::filesystem::exists(std::filesystem::symlink_status(other))) continue;
+    if (std::rename(path.c_str(), other.c_str()) != 0) fail_to("move the older file aside");
+    return other;
+  }
+}
+
 PendingFile::PendingFile(std::filesystem::path path)
     : path_(std::move(path)), temporary_(path_.parent_path() / temporary_name()) {
   remove_on_abrupt_end(temporary_);

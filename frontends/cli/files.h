@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -25,6 +26,9 @@ class InputFile {
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
+
+/// If there is a file NAME.EXT, renames it to the first NAME-1.EXT, NAME-2.EXT ... that is free, and returns that.
+std::optional<std::filesystem::path> move_aside(const std::filesystem::path& path);
 
 /// A file that takes its name only on `commit`, so that a failure leaves nothing half-written.
 class PendingFile {

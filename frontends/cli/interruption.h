@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 /// Ctrl-C, SIGTERM, a closed terminal and a closed pipe, as requests to stop early and in good order.
@@ -9,6 +10,9 @@ namespace tercel::cli {
 void catch_interruptions();
 
 bool interrupted();
+
+/// How often a wait should ask.
+inline constexpr std::chrono::milliseconds kInterruptionCheck{50};
 
 /// Ends the process by the signal that was caught, if any, so that a shell's loop around it stops too.
 void pass_on_interruption();

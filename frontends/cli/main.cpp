@@ -1,10 +1,13 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "commands.h"
 #include "exec.h"
 #include "failure.h"
 #include "tercel/tercel.h"
+#include "text.h"
 
 namespace tercel::cli {
 namespace {
@@ -15,6 +18,13 @@ CLI::Validator at_least(int least) { return CLI::Range(least, std::numeric_limit
 std::string unsigned_text(const std::string& text) {
   if (text.find('-') != std::string::npos) throw CLI::ValidationError("expected a size such as 500M");
   return text;
+}
+
+std::string has_value(const std::string& text) { return text.find('=') == text.npos ? "expected NAME=VALUE" : ""; }
+
+std::string is_above_zero(const std::string& text) {
+  const std::optional<double> number = parse_number<double>(text);
+  return number && std::isnormal(*number) && *number > 0 ? "" : "expected a number above 0, got " + text;
 }
 
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
@@ -104,9 +114,6 @@ CLI::App* add_bench(CLI::App& app, ModelArguments& model, BenchArguments& argume
 
 void add_writing(CLI::App* command, WriteOptions& options) {
   const std::string group = "Written pictures and video";
-  const auto has_value = [](const std::string& text) {
-    return text.find('=') == text.npos ? "expected NAME=VALUE" : "";
-  };
   command->add_option("--quality", options.quality, "From 1 to 100 (default 80)")
       ->type_name("N")
       ->check(CLI::Range(1, 100).description(""))
@@ -136,13 +143,53 @@ CLI::App* add_task(CLI::App& app, Task task, const std::string& help, ModelArgum
   return command;
 }
 
+void add_selection(CLI::App* command, streams::Selection& selection) {
+  CLI::Option* every = command->add_option("--every", selection.every, "Of a video, take only every Nth frame")
+                           ->type_name("N")
+                           ->check(at_least(1));
+  command->add_option("--fps", selection.fps, "Take at most N frames a second, and decode only what they need")
+      ->type_name("N")
+      ->check(is_above_zero)
+      ->excludes(every);
+  command->add_flag("--keyframes", selection.keyframes, "Take and decode only keyframes")->excludes(every);
+}
+
+void add_cameras(CLI::App* command, MediaArguments& arguments) {
+  const std::string group = "URLs, devices and standard input";
+  command->add_option("--timeout", arguments.reading.timeout, "Connect again after this long a silence (default 5)")
+      ->type_name("SECONDS")
+      ->check(is_above_zero)
+      ->group(group);
+  command->add_option("--retries", arguments.reading.retries, "Give up after this many in a row (default: never)")
+      ->type_name("N")
+      ->check(at_least(0))
+      ->group(group);
+  command->add_option("--status", arguments.status_interval, "Print each one's health this often, as JSON on stderr")
+      ->type_name("SECONDS")
+      ->check(is_above_zero)
+      ->group(group);
+  const auto store = [&arguments](const std::vector<std::string>& options) {
+    for (const std::string& text : options)
+      arguments.reading.libav[text.substr(0, text.find('='))] = text.substr(text.find('=') + 1);
+  };
+  command
+      ->add_option_function<std::vector<std::string>>("--source-option", store,
+                                                      "For libav, such as video_size=1280x720")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->check(has_value)
+      ->group(group);
+}
+
 /// What classify and detect share.
 CLI::App* add_answers(CLI::App* command, MediaArguments& arguments) {
-  command->add_option("MEDIA", arguments.media, "Pictures, videos and folders of them")->required()->type_name("");
+  command
+      ->add_option("MEDIA", arguments.media, "Pictures, videos, folders, URLs, V4L2 devices, or - for standard input")
+      ->required()
+      ->type_name("");
   command->add_flag("--json", arguments.json, "Print one JSON object a frame, each on a line");
-  command->add_option("--every", arguments.every, "Of a video, take only every Nth frame")
-      ->type_name("N")
-      ->check(at_least(1));
+  add_selection(command, arguments.reading.selection);
+  add_cameras(command, arguments);
   command->add_option("--draw", arguments.output, "Write an annotated picture or video, or a folder of them")
       ->type_name("OUT");
   return command;
@@ -157,7 +204,9 @@ CLI::App* add_classify(CLI::App& app, ModelArguments& model, MediaArguments& arg
 }
 
 CLI::App* add_detect(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
-  return add_answers(add_task(app, Task::detect, "Find objects in pictures and video", model, arguments), arguments);
+  CLI::App* command = add_task(app, Task::detect, "Find objects in pictures and video", model, arguments);
+  command->add_flag("--track", arguments.track, "Give each object an id that lasts across frames");
+  return add_answers(command, arguments);
 }
 
 CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
@@ -180,6 +229,12 @@ void exec_if_asked(std::vector<std::string> words) {
   }
   words.erase(words.begin(), words.begin() + (separated ? 2 : 1));
   exec(words);
+}
+
+/// Other users can list a process's arguments.
+void hide_passwords_in(std::span<char*> arguments) {
+  for (char* argument : arguments)
+    std::strncpy(argument, streams::hide_passwords(argument).c_str(), std::strlen(argument));
 }
 
 int dispatch(int argc, char** argv) {
@@ -209,6 +264,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
+  hide_passwords_in({argv, argv + argc});
   if (classify_command->parsed()) return process_media(Task::classify, model, media_arguments);
   if (detect_command->parsed()) return process_media(Task::detect, model, media_arguments);
   if (filter_command->parsed()) return process_media(Task::filter, model, media_arguments);

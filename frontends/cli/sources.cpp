@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 #include <set>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "failure.h"
 #include "media/extensions.h"
 #include "media/writer.h"
+#include "streams/address.h"
 #include "text.h"
 
 namespace tercel::cli {
@@ -54,6 +56,20 @@ void add_folder(const fs::path& folder, const fs::path& relative, std::optional<
   }
 }
 
+/// Such as door_554_main.mp4, for rtsp://admin:***@door:554/main.
+fs::path recording_name(std::string_view address) {
+  constexpr std::size_t kMostLetters = 200;
+  if (address == "-") return "stdin.mp4";
+  const std::size_t user_end = address.rfind('@');
+  address.remove_prefix(user_end != address.npos ? user_end + 1 : address.find('/') + 1);
+  std::string name;
+  for (const unsigned char letter : address.substr(0, kMostLetters)) {
+    const bool is_kept = std::isalnum(letter) || (!name.empty() && (letter == '.' || letter == '-'));
+    if (is_kept || (!name.empty() && !name.ends_with('_'))) name += is_kept ? static_cast<char>(letter) : '_';
+  }
+  return name + ".mp4";
+}
+
 void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
   const std::string shown = printable(output.native());
   if (is_folder(output) || output.native().ends_with('/') || (!single && !names_writable_format(output))) {
@@ -70,10 +86,19 @@ void place_outputs(std::vector<Source>& sources, bool single, const fs::path& ou
 
 }  // namespace
 
-std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output) {
+std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output,
+                                 const streams::StreamOptions& options) {
   if (output && output->empty()) fail<UsageError>("the output's name is empty");
+  if (output && streams::Address::of(*output).kind == streams::Address::Kind::url)
+    fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(streams::hide_passwords(*output)));
   std::vector<Source> sources;
   for (const std::string& name : media) {
+    if (const auto address = streams::Address::of(name); address.kind != streams::Address::Kind::file) {
+      if (name == "-" && std::ranges::count(media, name) > 1) fail<UsageError>("standard input can be read only once");
+      const std::string shown = streams::hide_passwords(name);
+      sources.push_back({shown, recording_name(shown), {}, std::make_shared<streams::Stream>(address, options)});
+      continue;
+    }
     if (!is_folder(name)) {
       sources.push_back({name, fs::path(name).filename()});
       continue;
@@ -90,6 +115,10 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
   return sources;
 }
 
+int count_cameras(const std::vector<Source>& sources) {
+  return static_cast<int>(std::ranges::count_if(sources, [](const Source& source) { return !!source.stream; }));
+}
+
 void refuse_overwriting(const std::vector<Source>& sources, const std::vector<std::string>& other_inputs,
                         const std::optional<std::string>& other_output) {
   std::vector<fs::path> outputs;
@@ -100,7 +129,7 @@ void refuse_overwriting(const std::vector<Source>& sources, const std::vector<st
   if (outputs.empty()) return;
 
   std::set<std::optional<FileIdentity>> inputs;
-  for (const Source& source : sources) inputs.insert(identify(source.name));
+  for (const Source& source : sources) inputs.insert(identify(source.name == "-" ? "/dev/stdin" : source.name));
   for (const std::string& name : other_inputs) inputs.insert(identify(name));
   inputs.erase(std::nullopt);
 

@@ -1,22 +1,29 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "streams/stream.h"
+
 namespace tercel::cli {
 
-/// A picture or a video to process.
+/// A picture or a video to process: a file, or a camera, which here is any URL, device or standard input.
 struct Source {
-  std::string name;
-  std::filesystem::path output;  ///< Empty if nothing is written.
-  std::string fault;             ///< If not empty, what to report in its turn, instead of reading it.
+  std::string name;                         ///< Without passwords.
+  std::filesystem::path output;             ///< Empty if nothing is written.
+  std::string fault;                        ///< If not empty, what to report in its turn, instead of reading it.
+  std::shared_ptr<streams::Stream> stream;  ///< Null for a file.
 };
 
-/// The files that `media` name, with each folder replaced by the pictures and videos in and below it.
+/// The sources that `media` name, with each folder replaced by the pictures and videos in and below it.
 /// `output` names a file for a single source, and otherwise a folder, in which each keeps its name.
-std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output);
+std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output,
+                                 const streams::StreamOptions& options);
+
+int count_cameras(const std::vector<Source>& sources);
 
 /// Throws if two outputs are one file, or if one is a source or among `other_inputs`, by whatever name or link.
 void refuse_overwriting(const std::vector<Source>& sources, const std::vector<std::string>& other_inputs,

@@ -1,7 +1,9 @@
 """Fixtures for all Python tests. They test the `tercel` package on the path, and the build in TERCEL_BUILD."""
 
+import importlib.util
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,3 +36,26 @@ def cli(cli_path):
         return result
 
     return run
+
+
+@pytest.fixture(params=["cli", "python"])
+def command(request, cli_path):
+    """The start of a command line: the `tercel` command, or a loop in Python that behaves like it."""
+    if request.param == "cli":
+        return [cli_path]
+    if not importlib.util.find_spec("tercel"):
+        pytest.skip("needs the Python module")
+    return [sys.executable, ROOT / "tests/python/data/python_command.py"]
+
+
+@pytest.fixture(scope="session")
+def preloading(tmp_path_factory):
+    """Builds a C file of data/, and returns an environment in which programs have it preloaded."""
+
+    def build(name):
+        library = tmp_path_factory.mktemp("preloaded") / "library.so"
+        subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/python/data" / name, "-o", library], check=True)
+        sanitizing = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        return os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizing}
+
+    return build

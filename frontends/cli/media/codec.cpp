@@ -5,7 +5,7 @@
 
 namespace tercel::cli {
 
-Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRational time_base, int threads) {
+Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRational time_base, int threads, int flags) {
   const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
   if (codec == nullptr) fail("there is no decoder for the codec {}", avcodec_get_name(parameters.codec_id));
   auto decoder = own(avcodec_alloc_context3(codec));
@@ -13,6 +13,7 @@ Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRation
   decoder->pkt_timebase = time_base;
   decoder->max_pixels = kMaxPixels;
   decoder->thread_count = threads;
+  decoder->flags |= flags;
   check(avcodec_open2(decoder.get(), codec, nullptr), "start the decoder");
   return decoder;
 }

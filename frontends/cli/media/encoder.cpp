@@ -13,16 +13,17 @@ namespace {
 
 struct Tuning {
   std::string_view encoder;
-  std::string_view speed;  ///< Options that make it fast: at their own defaults, these cost far more than a model.
-  int worst_rate_factor;   ///< The end of its scale of constant quality, or 0 if it has none.
+  std::string_view speed;   ///< Options that make it fast: at their own defaults, these cost far more than a model.
+  int worst_rate_factor;    ///< The end of its scale of constant quality, or 0 if it has none.
+  std::string_view prompt;  ///< The option that keeps it from holding frames back, if it would.
 };
 
 constexpr std::array kTunings{
-    Tuning{"libx264", "preset=ultrafast", 51},
-    Tuning{"libx265", "preset=ultrafast,x265-params=log-level=none", 51},
-    Tuning{"libvpx", "deadline=realtime,cpu-used=8,b=50M", 63},
-    Tuning{"libvpx-vp9", "deadline=realtime,cpu-used=8,row-mt=1,b=0", 63},
-    Tuning{"libaom-av1", "usage=realtime,cpu-used=8,row-mt=1,b=0", 63},
+    Tuning{"libx264", "preset=ultrafast", 51, "tune=zerolatency"},
+    Tuning{"libx265", "preset=ultrafast,x265-params=log-level=none", 51, "tune=zerolatency"},
+    Tuning{"libvpx", "deadline=realtime,cpu-used=8,b=50M", 63, "lag-in-frames=0"},
+    Tuning{"libvpx-vp9", "deadline=realtime,cpu-used=8,row-mt=1,b=0", 63, "lag-in-frames=0"},
+    Tuning{"libaom-av1", "usage=realtime,cpu-used=8,row-mt=1,b=0", 63, "lag-in-frames=0"},
     Tuning{"libsvtav1", "preset=12", 63},
     Tuning{"png", "compression_level=1,pred=sub", 0},
 };
@@ -105,7 +106,7 @@ Encoder::Encoder(const AVCodec& codec, const AVFrame& first)
   context_->time_base = {1, 1};
 }
 
-void Encoder::open(const WriteOptions& options) {
+void Encoder::open(const WriteOptions& options, bool live) {
   const Complaint complaint;
   const std::string_view name = context_->codec->name;
   const auto* tuning = std::ranges::find(kTunings, name, &Tuning::encoder);
@@ -114,6 +115,7 @@ void Encoder::open(const WriteOptions& options) {
     set_option(*context_, std::string(option.substr(0, equals)), std::string(option.substr(equals + 1)));
   };
   if (tuning != kTunings.end()) std::ranges::for_each(split(tuning->speed, ','), apply);
+  if (tuning != kTunings.end() && live && !tuning->prompt.empty()) apply(tuning->prompt);
   // Encoders that are given both heed the quality, not the bit rate.
   const auto is_bit_rate = [](std::string_view option) { return option.starts_with("b="); };
   if (std::ranges::none_of(options.codec_options, is_bit_rate))

@@ -18,7 +18,8 @@ class Encoder {
   /// For the caller to set the time base and the like, before `open`.
   AVCodecContext& context() { return *context_; }
 
-  void open(const WriteOptions& options);
+  /// If `live`, each packet comes with its image, where the encoder allows.
+  void open(const WriteOptions& options, bool live = false);
 
   /// Encodes `image`, to be shown at `pts`, and passes on the packets that are ready.
   void encode(const AVFrame& image, std::int64_t pts, const PacketSink& sink);

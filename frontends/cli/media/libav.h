@@ -41,6 +41,8 @@ Owned<T> own(T* allocated) {
   return Owned<T>(allocated);
 }
 
+inline double in_seconds(std::int64_t time, AVRational unit) { return static_cast<double>(time) * unit.num / unit.den; }
+
 /// Throws "cannot `action`: cause" if `status` is negative, and otherwise returns it.
 int check(int status, std::string_view action);
 

@@ -76,7 +76,7 @@ class PictureReader final : public Reader {
  public:
   explicit PictureReader(Owned<AVFrame> image) : image_(std::move(image)) {}
 
-  Owned<AVFrame> read() override { return std::move(image_); }
+  Decoded read() override { return {std::move(image_)}; }
 
  private:
   Owned<AVFrame> image_;

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "media/libav.h"
+#include "streams/sampler.h"
+#include "streams/ticket.h"
 
 namespace tercel::cli {
 
@@ -23,6 +25,7 @@ struct VideoInfo {
   double start = 0;           ///< In seconds.
   double duration = 0;        ///< In seconds; 0 if unknown.
   std::vector<AudioTrack> audio;
+  bool live = false;  ///< Whether it may never end, so that a copy must be playable at any time.
 };
 
 /// Undecoded audio. A packet's `stream_index` counts the tracks of `VideoInfo::audio`.
@@ -31,6 +34,12 @@ using AudioPackets = std::vector<Owned<AVPacket>>;
 struct ReadOptions {
   int threads = 1;
   bool audio = false;
+  streams::Selection selection;  ///< A reader heeds its rate and `keyframes`, and leaves `every` to the caller.
+};
+
+struct Decoded {
+  Owned<AVFrame> image;  ///< Upright, and in a format that `as_frame` takes.
+  streams::Ticket ticket;
 };
 
 /// A source of images. Failures give the cause alone; callers add the source's name.
@@ -38,8 +47,8 @@ class Reader {
  public:
   virtual ~Reader() = default;
 
-  /// The next image, upright and in a format that `as_frame` takes; null at the end.
-  virtual Owned<AVFrame> read() = 0;
+  /// At the end, there is no image.
+  virtual Decoded read() = 0;
 
   /// Null for a picture.
   virtual std::shared_ptr<const VideoInfo> video() const { return nullptr; }
@@ -48,7 +57,7 @@ class Reader {
   virtual AudioPackets take_audio() { return {}; }
 
   /// How many frames so far were lost, or patched up by the decoder.
-  virtual int damaged_frames() const { return 0; }
+  virtual std::int64_t damaged_frames() const { return 0; }
 };
 
 /// Tells a picture from a video by the file's content.

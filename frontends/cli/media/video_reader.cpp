@@ -1,19 +1,17 @@
 #include "media/video_reader.h"
 
-#include <map>
-#include <span>
+#include <cmath>
+#include <deque>
 #include <utility>
 
 #include "failure.h"
 #include "media/codec.h"
+#include "media/demuxer.h"
 #include "media/frames.h"
-#include "media/orientation.h"
+#include "media/selective_decoder.h"
 
 namespace tercel::cli {
 namespace {
-
-constexpr AVRational kUsualFrameRate{25, 1};
-constexpr std::string_view kUnknownFile = "not a picture or a video that can be read";
 
 Owned<AVFormatContext> open_container(AVIOContext& file, const AVInputFormat* format) {
   if (format == nullptr && av_probe_input_buffer(&file, &format, "", nullptr, 0, 0) < 0) fail("{}", kUnknownFile);
@@ -25,142 +23,119 @@ Owned<AVFormatContext> open_container(AVIOContext& file, const AVInputFormat* fo
   return own(container);
 }
 
-Orientation orientation_of(const AVStream& stream) {
-#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
-  const AVPacketSideData* entry = av_packet_side_data_get(
-      stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
-  const std::uint8_t* matrix = entry != nullptr ? entry->data : nullptr;
-#else
-  const std::uint8_t* matrix = av_stream_get_side_data(&stream, AV_PKT_DATA_DISPLAYMATRIX, nullptr);
-#endif
-  return matrix != nullptr ? Orientation::from_matrix(reinterpret_cast<const std::int32_t*>(matrix)) : Orientation{};
-}
-
-VideoInfo::AudioTrack describe_audio(const AVStream& stream) {
-  AVDictionary* metadata = nullptr;
-  av_dict_copy(&metadata, stream.metadata, 0);
-  VideoInfo::AudioTrack track{own(avcodec_parameters_alloc()), stream.time_base, stream.disposition,
-                              Owned<AVDictionary>(metadata)};
-  check(avcodec_parameters_copy(track.codec.get(), stream.codecpar), "read the audio");
-  return track;
-}
-
-double seconds(std::int64_t time) { return time == AV_NOPTS_VALUE ? 0 : static_cast<double>(time) / AV_TIME_BASE; }
-
-class VideoReader final : public Reader {
+class VideoFile : public Reader {
  public:
-  VideoReader(Owned<AVIOContext> file, const ReadOptions& options, const AVInputFormat* format)
-      : file_(std::move(file)), container_(open_container(*file_, format)) {
-    demux([&] { return avformat_find_stream_info(container_.get(), nullptr); });
-    const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-    if (index < 0 || (container_->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC)) fail("{}", kUnknownFile);
-    stream_ = container_->streams[index];
-    orientation_ = orientation_of(*stream_);
-    decoder_ = open_decoder(*stream_->codecpar, stream_->time_base, options.threads);
-    describe_video();
-    choose_streams(options.audio);
-  }
-
-  Owned<AVFrame> read() override {
-    auto image = own(av_frame_alloc());
-    for (int status = 0; (status = avcodec_receive_frame(decoder_.get(), image.get())) != 0;) {
-      if (status == AVERROR_EOF) {
-        if (cut_off_) fail("the file is cut off");
-        if (frames_ == 0) fail("no frame can be decoded");
-        return nullptr;
-      }
-      note_decoding(status == AVERROR(EAGAIN) ? avcodec_send_packet(decoder_.get(), next_packet().get()) : status);
-    }
-    ++frames_;
-    if (image->decode_error_flags != 0 || (image->flags & AV_FRAME_FLAG_CORRUPT)) ++damaged_;
-    // A bare stream has no timestamps.
-    image->pts = image->best_effort_timestamp != AV_NOPTS_VALUE ? image->best_effort_timestamp : expected_pts_;
-    expected_pts_ = av_sat_add64(image->pts, av_rescale_q(1, av_inv_q(info_->frame_rate), info_->time_base));
-    return turn_upright(in_frame_format(std::move(image)), orientation_);
-  }
+  VideoFile(Owned<AVIOContext> file, const ReadOptions& options, const AVInputFormat* format)
+      : file_(std::move(file)), demuxer_(open_container(*file_, format), options.audio), track_(*demuxer_.track()) {}
 
   std::shared_ptr<const VideoInfo> video() const override {
     // libav reads a picture as a video of one frame, with a demuxer such as bmp_pipe.
-    return std::string_view(container_->iformat->name).ends_with("_pipe") ? nullptr : info_;
+    return std::string_view(demuxer_.container().iformat->name).ends_with("_pipe") ? nullptr : track_.info;
   }
 
-  AudioPackets take_audio() override { return std::exchange(audio_, {}); }
-  int damaged_frames() const override { return damaged_; }
+  AudioPackets take_audio() override { return demuxer_.take_audio(); }
 
- private:
-  void describe_video() {
-    info_->time_base = stream_->time_base;
-    info_->frame_rate = av_guess_frame_rate(container_.get(), stream_, nullptr);
-    if (info_->frame_rate.num <= 0 || info_->frame_rate.den <= 0) info_->frame_rate = kUsualFrameRate;
-    info_->pixel_aspect = av_guess_sample_aspect_ratio(container_.get(), stream_, nullptr);
-    if (orientation_.transposed && info_->pixel_aspect.num != 0) info_->pixel_aspect = av_inv_q(info_->pixel_aspect);
-    info_->start = seconds(container_->start_time);
-    info_->duration = seconds(container_->duration);
-  }
-
-  void choose_streams(bool audio) {
-    for (AVStream* stream : std::span(container_->streams, container_->nb_streams)) {
-      // A broadcast can announce a track that never comes, and so has no rate.
-      if (audio && stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO && stream->codecpar->sample_rate > 0) {
-        track_of_stream_[stream->index] = static_cast<int>(info_->audio.size());
-        info_->audio.push_back(describe_audio(*stream));
-      } else if (stream != stream_) {
-        stream->discard = AVDISCARD_ALL;
-      }
-    }
-  }
-
-  /// Makes a call that reads packets. Demuxers return a file's early end as its end, and only log the difference.
-  template <class Call>
-  int demux(const Call& call) {
-    const Complaint complaint(container_.get());
-    const int status = call();
-    if (file_->eof_reached && !complaint.text().empty()) cut_off_ = true;
-    return status;
-  }
-
-  /// The video's next packet; null at the end, which makes the decoder give up the frames that it holds.
-  Owned<AVPacket> next_packet() {
-    while (true) {
-      auto packet = own(av_packet_alloc());
-      const int status = demux([&] { return av_read_frame(container_.get(), packet.get()); });
-      if (status == AVERROR_EOF || (status < 0 && cut_off_)) return nullptr;
-      check(status, "read");
-      if (file_->eof_reached && (packet->flags & AV_PKT_FLAG_CORRUPT)) {
-        cut_off_ = true;
-      } else if (packet->stream_index == stream_->index) {
-        if (packet->size > 0) return packet;
-      } else if (const auto track = track_of_stream_.find(packet->stream_index); track != track_of_stream_.end()) {
-        packet->stream_index = track->second;
-        audio_.push_back(std::move(packet));
-      }
-    }
-  }
-
-  /// A frame that fails is lost alone. Those before the first are no loss: a recording can start between key frames.
-  void note_decoding(int status) {
-    if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
-    if (status < 0 && frames_ > 0) ++damaged_;
+ protected:
+  Decoded end() const {
+    demuxer_.check_end();
+    if (frames_ == 0) fail("no frame can be decoded");
+    return {};
   }
 
   Owned<AVIOContext> file_;
-  Owned<AVFormatContext> container_;
-  AVStream* stream_ = nullptr;
-  Owned<AVCodecContext> decoder_;
-  Orientation orientation_;
-  std::shared_ptr<VideoInfo> info_ = std::make_shared<VideoInfo>();
-  std::map<int, int> track_of_stream_;
-  AudioPackets audio_;
+  Demuxer demuxer_;
+  const VideoTrack& track_;
   std::int64_t frames_ = 0;
+};
+
+/// Decodes every frame.
+class WholeVideo final : public VideoFile {
+ public:
+  WholeVideo(Owned<AVIOContext> file, const ReadOptions& options, const AVInputFormat* format)
+      : VideoFile(std::move(file), options, format),
+        decoder_(open_decoder(*track_.codec, track_.info->time_base, options.threads)) {}
+
+  Decoded read() override {
+    auto image = own(av_frame_alloc());
+    for (int status = 0; (status = avcodec_receive_frame(decoder_.get(), image.get())) != 0;) {
+      if (status == AVERROR_EOF) return end();
+      // At the end there is no packet, which makes the decoder give up the frames that it holds.
+      note_decoding(status == AVERROR(EAGAIN) ? avcodec_send_packet(decoder_.get(), demuxer_.read().get()) : status);
+    }
+    damaged_ += is_damaged(*image);
+    if (image->pict_type == AV_PICTURE_TYPE_I) builds_on_damage_ = false;
+    builds_on_damage_ |= is_damaged(*image) && image->pict_type != AV_PICTURE_TYPE_B;
+
+    // A bare stream has no timestamps.
+    const VideoInfo& info = *track_.info;
+    image->pts = image->best_effort_timestamp != AV_NOPTS_VALUE ? image->best_effort_timestamp : expected_pts_;
+    expected_pts_ = av_sat_add64(image->pts, av_rescale_q(1, av_inv_q(info.frame_rate), info.time_base));
+    const streams::Ticket ticket{.index = frames_++,
+                                 .time = in_seconds(image->pts, info.time_base),
+                                 .damaged = builds_on_damage_ || is_damaged(*image)};
+    return {turn_upright(in_frame_format(std::move(image)), track_.orientation), ticket};
+  }
+
+  std::int64_t damaged_frames() const override { return damaged_; }
+
+ private:
+  /// A frame that fails is lost alone. Those before the first are no loss: a recording can start between key frames.
+  void note_decoding(int status) {
+    if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
+    if (status >= 0 || frames_ == 0) return;
+    ++damaged_;
+    builds_on_damage_ = true;
+  }
+
+  Owned<AVCodecContext> decoder_;
   std::int64_t expected_pts_ = 0;
-  int damaged_ = 0;
-  bool cut_off_ = false;
+  std::int64_t damaged_ = 0;
+  bool builds_on_damage_ = false;
+};
+
+/// Decodes only what the selected frames need.
+class SampledVideo final : public VideoFile {
+ public:
+  SampledVideo(Owned<AVIOContext> file, const ReadOptions& options, const AVInputFormat* format)
+      : VideoFile(std::move(file), options, format),
+        stream_({}, {options.selection}),
+        decoder_(stream_, options.threads) {
+    stream_.begin(av_q2d(track_.info->frame_rate), false);
+  }
+
+  Decoded read() override {
+    while (ready_.empty()) {
+      if (const auto step = stream_.take(false)) {
+        std::ranges::move(decoder_.follow(*step), std::back_inserter(ready_));
+      } else if (stream_.is_over()) {
+        return end();
+      } else if (Owned<AVPacket> packet = demuxer_.read()) {
+        stream_.push(as_packet(std::move(packet), demuxer_.track()));
+      } else {
+        stream_.end();
+      }
+    }
+    Decoded decoded = std::move(ready_.front());
+    ready_.pop_front();
+    ++frames_;
+    decoded.image->pts = std::llround(decoded.ticket.time / av_q2d(track_.info->time_base));
+    return decoded;
+  }
+
+  std::int64_t damaged_frames() const override { return stream_.status().errors; }
+
+ private:
+  streams::Stream stream_;
+  SelectiveDecoder decoder_;
+  std::deque<Decoded> ready_;
 };
 
 }  // namespace
 
 std::unique_ptr<Reader> read_video(Owned<AVIOContext> file, const ReadOptions& options, const AVInputFormat* format) {
-  return std::make_unique<VideoReader>(std::move(file), options, format);
+  if (options.selection.fps > 0 || options.selection.keyframes)
+    return std::make_unique<SampledVideo>(std::move(file), options, format);
+  return std::make_unique<WholeVideo>(std::move(file), options, format);
 }
 
 }  // namespace tercel::cli

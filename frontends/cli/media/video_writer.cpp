@@ -1,6 +1,7 @@
 #include "media/video_writer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -12,6 +13,12 @@
 
 namespace tercel::cli {
 namespace {
+
+/// Has each second go to the file as a piece that needs nothing after it. A muxer passes over the options of others.
+/// MP4's trailer is an index that would grow in memory for months.
+constexpr const char* kLiveMuxing =
+    "flush_packets=1,cluster_time_limit=1000,frag_duration=1000000,movflags=empty_moov+default_base_moof+skip_trailer";
+constexpr double kLiveKeySeconds = 4;
 
 const AVCodec& choose_encoder(const AVOutputFormat& container, const std::string& name) {
   if (!name.empty()) return find_encoder(name);
@@ -34,12 +41,11 @@ class VideoWriter final : public Writer {
  public:
   VideoWriter(const std::filesystem::path& path, const AVOutputFormat& container,
               std::shared_ptr<const VideoInfo> source, WriteOptions options, int threads)
-      : pending_(path),
-        file_(open_file(pending_.temporary(), AVIO_FLAG_WRITE)),
-        container_(own(avformat_alloc_context())),
+      : container_(own(avformat_alloc_context())),
         source_(std::move(source)),
         options_(std::move(options)),
         threads_(threads) {
+    file_ = open_file(source_->live ? path : pending_.emplace(path).temporary(), AVIO_FLAG_WRITE);
     container_->oformat = &container;
     container_->pb = file_.get();
     container_->flags |= AVFMT_FLAG_CUSTOM_IO;
@@ -69,7 +75,7 @@ class VideoWriter final : public Writer {
     }
     check(av_write_trailer(container_.get()), "write");
     check(avio_close(file_.release()), "write");
-    pending_.commit();
+    if (pending_) pending_->commit();
   }
 
  private:
@@ -88,7 +94,8 @@ class VideoWriter final : public Writer {
     context.sample_aspect_ratio = source_->pixel_aspect;
     context.thread_count = threads_;
     if (format.flags & AVFMT_GLOBALHEADER) context.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-    encoder_->open(options_);
+    if (source_->live) context.gop_size = static_cast<int>(std::ceil(kLiveKeySeconds * av_q2d(source_->frame_rate)));
+    encoder_->open(options_, source_->live);
 
     AVStream& stream = add_stream(context.time_base);
     check(avcodec_parameters_from_context(stream.codecpar, &context), "write");
@@ -98,7 +105,11 @@ class VideoWriter final : public Writer {
       for (const VideoInfo::AudioTrack& track : source_->audio) add_audio(track);
     }
     const Complaint complaint;
-    check(avformat_write_header(container_.get(), nullptr), "write");
+    AVDictionary* options = nullptr;
+    if (source_->live) av_dict_parse_string(&options, kLiveMuxing, "=", ",", 0);
+    const int status = avformat_write_header(container_.get(), &options);
+    av_dict_free(&options);
+    check(status, "write");
   }
 
   AVStream& add_stream(AVRational time_base) {
@@ -136,7 +147,7 @@ class VideoWriter final : public Writer {
     check(av_interleaved_write_frame(container_.get(), &packet), "write");
   }
 
-  PendingFile pending_;
+  std::optional<PendingFile> pending_;  ///< A live recording has its own name from the start.
   Owned<AVIOContext> file_;
   Owned<AVFormatContext> container_;
   std::shared_ptr<const VideoInfo> source_;

@@ -9,6 +9,7 @@
 namespace tercel::cli {
 
 /// Takes the images of one source. The file appears on `finish`; without that, nothing is left behind or replaced.
+/// A live video is the exception: it is written in place, and what has been written stays.
 /// Failures give the cause alone; callers add the file's name.
 class Writer {
  public:

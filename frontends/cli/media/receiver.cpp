@@ -1,0 +1,120 @@
+#include "media/receiver.h"
+
+#include <dlfcn.h>
+
+#include <chrono>
+#include <utility>
+
+#include "failure.h"
+#include "media/selective_decoder.h"
+#include "streams/address.h"
+
+// No `Complaint` listens here for the sake of a message: libav's log quotes pieces of the URL, passwords among them.
+namespace tercel::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Kind = streams::Address::Kind;
+
+/// libavdevice takes longer to load than all the rest of the command, so it is loaded only for a device.
+const AVInputFormat* v4l2_format() {
+  // The two libraries are released together, under one number.
+  constexpr const char* kLibrary = "libavdevice.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR);
+  static const AVInputFormat* format = [] {
+    if (void* library = dlopen(kLibrary, RTLD_NOW))
+      reinterpret_cast<void (*)()>(dlsym(library, "avdevice_register_all"))();
+    return av_find_input_format("v4l2");
+  }();
+  if (format == nullptr) fail("reading a V4L2 device needs FFmpeg's {}", kLibrary);
+  return format;
+}
+
+/// A device's packet lies in the driver's memory, which goes when the device is closed.
+Owned<AVPacket> copy_of(const AVPacket& packet) {
+  auto copy = own(av_packet_clone(&packet));
+  check(av_packet_make_writable(copy.get()), "read");
+  return copy;
+}
+
+/// One attempt to read a source, to its end.
+class Connection {
+ public:
+  explicit Connection(streams::Stream& stream) : address_(stream.address()), stream_(stream) {}
+
+  /// Returns whether there is to be another.
+  bool run() {
+    std::string cause = "the stream has ended";
+    try {
+      pass_on_packets();
+      if (!may_mend_) cause.clear();
+    } catch (const std::exception& error) {
+      cause = error.what();
+    }
+    if (timed_out_) cause = fmt::format("nothing has come for {:g} s", address_.timeout);
+    if (may_mend_) return stream_.retry(cause, refused_);
+    stream_.end(cause);
+    return false;
+  }
+
+ private:
+  void pass_on_packets() {
+    const AVInputFormat* format = address_.kind == Kind::device ? v4l2_format() : nullptr;
+    may_mend_ = address_.kind != Kind::standard_input;
+    Demuxer demuxer(open(format), false);
+
+    const AVFormatContext& container = demuxer.container();
+    const bool is_recording = container.duration > 0 || (container.pb != nullptr && avio_size(container.pb) > 0);
+    may_mend_ &= !is_recording;
+    stream_.begin(av_q2d(demuxer.track()->info->frame_rate), !is_recording);
+
+    wait_anew();
+    for (Owned<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {
+      if (timed_out_) return;  // It is what a parser had held back, and is long stale.
+      if (format != nullptr) packet = copy_of(*packet);
+      if (!stream_.push(as_packet(std::move(packet), demuxer.track()))) return;
+    }
+    if (!may_mend_) demuxer.check_end();
+  }
+
+  Owned<AVFormatContext> open(const AVInputFormat* format) {
+    AVFormatContext* container = own(avformat_alloc_context()).release();
+    container->interrupt_callback = {[](void* self) -> int { return static_cast<Connection*>(self)->gives_up(); },
+                                     this};
+    AVDictionary* options = nullptr;
+    for (const auto& [name, value] : address_.options) av_dict_set(&options, name.c_str(), value.c_str(), 0);
+    wait_anew();
+    const int status = avformat_open_input(&container, address_.url.c_str(), format, &options);
+    av_dict_free(&options);
+
+    refused_ = status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN;
+    if (status == AVERROR_PROTOCOL_NOT_FOUND) may_mend_ = false;
+    check(status, "open");
+    wait_anew();
+    return own(container);
+  }
+
+  void wait_anew() { waiting_since_ = Clock::now(); }
+
+  bool gives_up() {
+    // Standard input cannot be opened again, so it is waited for.
+    timed_out_ |= address_.kind != Kind::standard_input &&
+                  Clock::now() - waiting_since_ > std::chrono::duration<double>(address_.timeout);
+    return timed_out_ || stream_.is_over();
+  }
+
+  const streams::Address& address_;
+  streams::Stream& stream_;
+  Clock::time_point waiting_since_;
+  bool timed_out_ = false;
+  bool may_mend_ = false;
+  bool refused_ = false;
+};
+
+}  // namespace
+
+void receive(streams::Stream& stream) {
+  while (Connection(stream).run()) {
+  }
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,74 @@
+"""Interrupting classify, detect and filter, and what they show on a terminal."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import time
+
+import clips
+import numpy as np
+import pytest
+from cli_media import files, furnish_working_folder
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    furnish_working_folder()
+    return tmp_path
+
+
+FIRST_LINES = 50
+
+
+@pytest.fixture
+def running(cli_path):
+    """A detection that has printed its first lines and cannot end yet: its lines are far more than a pipe holds."""
+    clips.write("v.mp4", [np.full((16, 16, 3), 255, "u1")] * 1500, audio="aac")
+    command = [cli_path, "detect", "halves.onnx", "v.mp4", "--json", "--draw=out.mp4"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
+        for index in range(FIRST_LINES):
+            assert json.loads(process.stdout.readline())["index"] == index
+        yield process
+        process.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_a_valid_video(running, number):
+    running.send_signal(number)
+    rest, errors = running.communicate(timeout=60)
+    assert (running.returncode, errors) == (-number, b"")
+    assert len(clips.frames("out.mp4")) == FIRST_LINES + len(rest.splitlines()) < 1500
+    assert clips.audio("out.mp4")
+
+
+def test_a_closed_pipe_is_an_interruption(running):
+    running.stdout.close()
+    assert (running.wait(60), running.stderr.read()) == (-signal.SIGPIPE, b"")
+    assert 0 < len(clips.frames("out.mp4")) < 1500
+
+
+def test_a_second_interruption_ends_a_stuck_run_and_leaves_nothing(cli_path, preloading):
+    clips.write("v.mp4", clips.greys(2))
+    before = files()
+    command = [cli_path, "detect", "halves.onnx", "v.mp4", "--draw=out.mp4"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=preloading("stuck_disk.c")) as process:
+        while process.poll() is None:
+            if files() != before:
+                process.send_signal(signal.SIGINT)
+            time.sleep(0.05)
+    assert (process.returncode, files()) == (-signal.SIGINT, before)
+
+
+def test_the_progress_bar_is_for_terminals(cli, cli_path):
+    clips.write("v.mp4", clips.greys(5))
+    assert cli("filter", "negative.onnx", "v.mp4", "out.mp4").stderr == ""
+    screen, terminal = pty.openpty()
+    subprocess.run([cli_path, "filter", "negative.onnx", "v.mp4", "out.mp4"], stderr=terminal, check=True)
+    shown = os.read(screen, 4096).decode()
+    os.close(screen), os.close(terminal)
+    assert re.match(r"\r +0% \[\.+\] frame 1, ", shown)
+    assert shown.endswith("\r\x1b[K")
