@@ -31,6 +31,8 @@ need_development_packages() {
   need_debian_packages clang-format-19 clang-tidy-19 fonts-dejavu-core git iproute2 libgmock-dev \
     libgtest-dev libpangocairo-1.0-0 python3-dev
   need_python_packages --requirement scripts/constraints.txt
+  need_debian_packages "libavdevice$(pkg-config --modversion libavformat | cut -d. -f1)"
+  need_mediamtx
 }
 
 # from_conda NAME PACKAGE...: installs conda-forge's packages into .cache/conda/NAME, and prints that prefix.
@@ -43,6 +45,13 @@ from_conda() {
     echo "${*:2}" >"$prefix/packages"
   fi
   echo "$prefix"
+}
+
+# Sets TERCEL_MEDIAMTX to an RTSP server for the cameras' tests and benchmarks, if one can be had.
+need_mediamtx() {
+  [[ -z ${TERCEL_MEDIAMTX:-} ]] && command -v micromamba >/dev/null || return 0
+  TERCEL_MEDIAMTX=$(from_conda mediamtx mediamtx=1.17.1)/bin/mediamtx
+  export TERCEL_MEDIAMTX
 }
 
 # Adds a cross-compiler, an emulator, and the engine's libraries for 64-bit Arm beside the machine's own.

@@ -6,6 +6,7 @@
 #include "models.h"
 #include "operators.h"
 #include "stopper.h"
+#include "streams.h"
 #include "tasks.h"
 #include "tercel/tercel.h"
 
@@ -28,4 +29,5 @@ NB_MODULE(_core, module) {
   bind_stopper(module);
   bind_tasks(module);
   bind_pipeline(module);
+  bind_streams(module);
 }

@@ -133,6 +133,8 @@ void bind_pipeline(nb::module_& module) {
           },
           nb::arg().none())
       .def("has_room", [](Self self, const Frame& frame, int stream) { return self.pipeline->has_room(frame, stream); })
+      .def("wait_for_room",
+           [](Self self, int stream) { unlocked([&] { self.pipeline->has_room({}, stream, AnyPipeline::kForever); }); })
       .def("restart", [](Self self, int stream) { self.pipeline->restart(stream); })
       .def("close", [](Self self) { self.pipeline->close(); })
       .def("cancel", [](Self self) { self.pipeline->cancel(); })

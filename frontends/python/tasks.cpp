@@ -4,6 +4,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "frames.h"
 #include "interpreter.h"
@@ -11,6 +12,7 @@
 #include "tercel/draw.h"
 #include "tercel/filter.h"
 #include "tercel/memory_limit.h"
+#include "tercel/tracker.h"
 
 namespace tercel::python {
 namespace {
@@ -93,7 +95,14 @@ void bind_tasks(nb::module_& module) {
   bind_task<Classifier>(module, "Classifier").def("__init__", construct<Classifier>).def("run", run_batch<Classifier>);
   bind_task<Detector>(module, "Detector")
       .def("__init__", construct_detector, nb::arg("loading"), nb::arg("decoder").none())
-      .def("run", run_batch<Detector>);
+      .def("run", run_batch<Detector>)
+      .def("score", &Detector::score)
+      .def("with_score", &Detector::with_score);
+  nb::class_<Tracker>(module, "Tracker")
+      .def("__init__", [](Tracker* self, float score, double memory) { new (self) Tracker({score, memory}); })
+      .def("update",
+           [](Tracker& self, nb::handle found, double time) { return self.update(to_detections(found), time); })
+      .def("reset", &Tracker::reset);
   bind_task<Filter>(module, "Filter")
       .def("__init__", construct<Filter>)
       .def("run", run_filter, nb::arg(), nb::arg().none())

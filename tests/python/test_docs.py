@@ -121,12 +121,12 @@ def test_cpp(page, code, cpp_snippets):
     subprocess.run([cpp_snippets, str(snippets("cpp").index((page, code)))], check=True, timeout=60)
 
 
-# A synopsis has words in capitals. The commands that need other programs have tests of their own.
+# A synopsis has words in capitals. The commands that need other programs or hosts have tests of their own.
 COMMANDS = [
     (page, line)
     for page, code in snippets("sh")
     for line in code.splitlines()
-    if re.match(r"tercel (classify|detect|filter|inspect) [a-z]", line) and not re.search("--ops|--device", line)
+    if re.match(r"tercel (classify|detect|filter|inspect) [a-z]", line) and not re.search("--ops|--device|://", line)
 ]
 
 

@@ -1,5 +1,6 @@
 """Fast neural-network inference for pictures and video."""
 
+from tercel._cameras import StreamStatus
 from tercel._core import (
     DeviceArray,
     Error,
@@ -18,6 +19,7 @@ from tercel._results import DecoderInput, Detection, Mask, OrientedBox, Predicti
 from tercel._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from tercel._tasks import Classifier, Detector, Filter, Recipe, draw
+from tercel._tracker import Tracker
 from tercel._video import VideoResult
 
 __all__ = [
@@ -49,7 +51,9 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "StreamCounts",
+    "StreamStatus",
     "TensorSpec",
+    "Tracker",
     "VideoResult",
     "__version__",
     "draw",

@@ -50,7 +50,7 @@ class Mask:
 
 @dataclass(slots=True)
 class Detection:
-    """An object. `box` is upright: x0, y0, x1, y1. Each keypoint is x, y and a score."""
+    """An object. `box` is upright: x0, y0, x1, y1. Each keypoint is x, y and a score. A `Tracker` gives the `id`."""
 
     box: Sequence[float]
     score: float
@@ -59,6 +59,7 @@ class Detection:
     oriented: OrientedBox | None = None
     keypoints: Sequence[Sequence[float]] = ()
     mask: Mask | None = None
+    id: int | None = None
 
     @property
     def region(self) -> Region:

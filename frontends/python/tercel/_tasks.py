@@ -1,5 +1,6 @@
 """Classifying, detecting, filtering and drawing."""
 
+import dataclasses
 import functools
 import operator
 import os
@@ -13,6 +14,7 @@ from tercel import _core
 from tercel._awaiting import in_thread
 from tercel._core import Error, Frame, FrameRegion, Preprocess
 from tercel._hub import Source, locate
+from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
 from tercel._pictures import AnyPicture, same_kind
@@ -133,11 +135,27 @@ class Task:
         """What a call returns, computed on another thread. Cancelling stops the model."""
         return await in_thread(self, source)
 
-    def video(self, path: str | os.PathLike[str], *, every: int = 1) -> "Video":
-        """The results for frames 0, `every`, 2 * `every` ... of a file, for `for` or `async for`. Needs PyAV."""
+    def video(
+        self,
+        path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        *,
+        every: int = 1,
+        fps: float | None = None,
+        keyframes: bool = False,
+        track: bool = False,
+        timeout: float | None = None,
+        retries: int | None = None,
+        options: Mapping[str, object] | None = None,
+    ) -> "Video":
+        """The results for the frames of a file, a URL, a V4L2 device or "-", or of a list of them at once. Needs PyAV.
+
+        The task gets frames 0, `every`, 2 * `every` ..., or else at most `fps` a second, only `keyframes`, or both.
+        `track` gives a detector's objects ids. A live source that is silent for `timeout` seconds is connected to
+        again, up to `retries` times in a row, by default without end. `options` are libav's.
+        """
         from tercel._video import Video  # It builds on the pipeline, which builds on the tasks.
 
-        return Video(self, path, every)
+        return Video(self, path, Reading(every, fps, keyframes, timeout, retries, options or {}), track)
 
     def __repr__(self) -> str:
         prepare, labels = self.recipe.preprocess, len(self.recipe.labels)
@@ -197,6 +215,12 @@ class Detector(Task):
         results = self._task.run(source)
         return results if _is_batch(source) else results[0]
 
+    def _for_tracking(self) -> tuple["Detector", float]:
+        """One on the same model that also gives the weak boxes that continue a track; and the score that begins one."""
+        other, score = object.__new__(type(self)), self._task.score()
+        vars(other).update(vars(self), _task=self._task.with_score(score / 2))
+        return other, score
+
 
 class Filter(Task):
     """Makes a picture from a picture, `scale` times as wide and high. `Task` has the options."""
@@ -213,6 +237,12 @@ class Filter(Task):
         return same_kind(result, source) if out is None else out
 
 
+def _with_id_in_label(result: Detection | Prediction) -> Detection | Prediction:
+    if not isinstance(result, Detection) or result.id is None:
+        return result
+    return dataclasses.replace(result, label=f"#{result.id} {result.label or f'class {result.class_id}'}")
+
+
 def draw(
     picture: AnyPicture,
     results: Iterable[Detection] | Iterable[Prediction],
@@ -227,7 +257,7 @@ def draw(
     """
     if isinstance(picture, FrameRegion):
         raise Error("results are in the pixels of the whole frame, so draw on that, not on a region")
-    listed = list(results)
+    listed = [_with_id_in_label(each) for each in results]
     paint = _core.draw_predictions if listed and isinstance(listed[0], Prediction) else _core.draw_detections
     target = picture if in_place else Frame(picture).copy()
     paint(target, listed, scale, labels)

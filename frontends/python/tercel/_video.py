@@ -1,38 +1,87 @@
-"""A video file as the results for its frames."""
+"""Files and cameras as the results for their frames."""
 
-import operator
+import contextlib
+import logging
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
+from tercel import _core
 from tercel._awaiting import in_thread
-from tercel._core import Error, Preprocess
+from tercel._cameras import Camera, StreamStatus
+from tercel._core import Error
 from tercel._files import error_about
+from tercel._media import Reading, decode_file
 from tercel._pipeline import Pipeline
+from tercel._tasks import Detector
+from tercel._tracker import Tracker
+
+_Name = str | os.PathLike[str]
+_UNTIL_NEWS_IS_TOLD = 0.05
+_USUAL_FRAME_RATE = 25
 
 
 @dataclass(slots=True)
 class VideoResult:
-    """What a task made of one frame. `time` is in seconds, as the file stores it, and `frame` is PyAV's, upright."""
+    """What a task made of one frame. `time` is in seconds, as the source stores it, and `frame` is PyAV's, upright.
+
+    `stream` is the source's place in the list. `generation` goes up when it is connected to again, changes size or
+    jumps in time. `received` is when a live frame arrived, as `time.time` counts.
+    """
 
     index: int
     time: float | None
     frame: Any
     value: Any
+    source: str = ""
+    stream: int = 0
+    generation: int = 0
+    damaged: bool = False
+    received: float | None = None
+
+
+_Results = Generator[VideoResult, None, None]
 
 
 class Video:
-    """An iterator that decodes ahead while the task works. It lets go of the file when it is dropped."""
+    """An iterator that decodes ahead while the task works. It lets go of its sources when it is closed or dropped."""
 
-    def __init__(self, task: Callable[..., Any], path: str | os.PathLike[str], every: int) -> None:
-        if operator.index(every) < 1:
-            raise Error(f"every is at least 1, not {every}")
-        self._task, self._path = task, os.fsdecode(path)
-        self._results = _results(task, self._path, every)
+    def __init__(
+        self, task: Callable[..., Any], sources: _Name | Iterable[_Name], reading: Reading, track: bool = False
+    ) -> None:
+        names = [sources] if isinstance(sources, str | bytes | os.PathLike) else list(sources)
+        if names.count("-") > 1:
+            raise Error("standard input can be read only once")
+        if track and not isinstance(task, Detector):
+            raise Error("only a detector's objects can be tracked")
+        self._task, self._cameras = task, [Camera(name, reading) for name in names]
+        stage, score = task._for_tracking() if track and isinstance(task, Detector) else (task, None)
+        if [camera.stream.kind for camera in self._cameras] == ["file"] and not reading.skips_decoding:
+            self._name = repr(self._cameras[0].name)
+            results = _results_of_file(stage, self._cameras.pop(), reading.every)
+        else:
+            self._name = ", ".join(repr(camera.name) for camera in self._cameras)
+            results = _results_of_cameras(stage, self._cameras)
+        self._results = results if score is None else _tracked(results, score)
+
+    def status(self) -> list[StreamStatus]:
+        """How each source is doing. A lone file whose every frame is decoded has no status. Any thread may ask."""
+        return [camera.status() for camera in self._cameras]
+
+    def close(self) -> None:
+        """Ends the iteration. For live sources, any thread may call it."""
+        for camera in self._cameras:
+            camera.stream.stop()
+        with contextlib.suppress(ValueError):  # Another thread is in it, and will find that its sources have ended.
+            self._results.close()
+
+    def __enter__(self) -> "Video":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __iter__(self) -> "Video":
         return self
@@ -41,62 +90,78 @@ class Video:
         return next(self._results)
 
     async def __aiter__(self) -> AsyncIterator[VideoResult]:
-        while result := await in_thread(lambda end: next(self, end), None):
+        while result := await self._next_in_thread():
             yield result
 
     def __repr__(self) -> str:
-        return f"<Video {self._path!r} through {self._task!r}>"
+        return f"<Video {self._name} through {self._task!r}>"
+
+    async def _next_in_thread(self) -> VideoResult | None:
+        try:
+            result: VideoResult | None = await in_thread(lambda end: next(self, end), None)
+        except BaseException:
+            if self._cameras:
+                self.close()  # Or the thread, and with it the program, would wait for a dead camera.
+            raise
+        return result
 
 
-def _results(task: Callable[..., Any], path: str, every: int) -> Iterator[VideoResult]:
+def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Results:
+    frames = decode_file(file.name, file.stream.url, file.stream.options)
     with Pipeline(task) as pipeline:
-        for output in pipeline.map(map(_upright, islice(_decode(path), 0, None, every))):
-            yield VideoResult(output.index * every, output.tag.time, output.tag, output.value)
+        for output in pipeline.map(islice(frames, 0, None, every)):
+            frame, where = output.tag, (file.name, 0, output.generation)
+            yield VideoResult(output.index * every, frame.time, frame, output.value, *where, frame.is_corrupt)
 
 
-def _decode(path: str) -> Iterator[Any]:
-    try:
-        import av
-    except ImportError as error:
-        raise error_about(path, "reading video needs the extra tercel[video]", "unsupported") from error
-    try:
-        # A name with a colon in it is still a file's, and a playlist cannot lead to the network.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace") as file:
-            stream = file.streams.best("video")
-            if not isinstance(stream, av.VideoStream):
-                raise error_about(path, "it has no video")
-            stream.thread_type = "AUTO"
-            for packet in file.demux(stream):
-                if packet.is_corrupt:
-                    yield from stream.decode(None)
-                    raise error_about(path, "the video is damaged or cut off")
-                yield from stream.decode(packet)
-            if file.format.name.startswith("matroska") and os.path.isfile(path) and _is_cut_matroska(path):
-                raise error_about(path, "the video is cut off")
-    except av.FFmpegError as error:
-        raise error_about(path, error) from error
+def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
+    if not cameras:
+        return
+    batch = next((port.shape[0] or 1 for port in task.model.inputs if port.name == task.recipe.input), 1)
+    workers, queue_frames, decoder_threads = _core.share_out(len(cameras), task.model.threads, batch)
+    with Pipeline(
+        task, threads=task.model.threads, workers=workers, batch=batch, queue_frames=queue_frames
+    ) as pipeline:
+        try:
+            threads = [camera.start(pipeline, number, decoder_threads) for number, camera in enumerate(cameras)]
+            while not pipeline.finished:
+                _tell_news(cameras)
+                if not any(thread.is_alive() for thread in threads):
+                    pipeline.close()
+                if output := pipeline.next(_UNTIL_NEWS_IS_TOLD):
+                    camera, (frame, ticket) = cameras[output.stream], output.tag
+                    if isinstance(output.error, Error) and camera.stream.kind != "file":
+                        camera.stream.erred(ascii(str(output.error))[1:-1])  # A camera goes on with its next frame.
+                        continue
+                    camera.stream.answered(ticket)
+                    where = (camera.name, output.stream, output.generation)
+                    yield VideoResult(
+                        ticket.index, frame.time, frame, output.value, *where, ticket.damaged, ticket.received
+                    )
+            statuses = [camera.status() for camera in cameras]
+        finally:
+            for camera in cameras:
+                camera.stream.stop()
+    for status in statuses:
+        if status.state == "failed":
+            raise error_about(status.source, status.error)
 
 
-def _is_cut_matroska(path: str) -> bool:
-    """FFmpeg only logs this. The file is two elements: each a tag, and a size whose leading zeros give its length."""
-    end = 0
-    with open(path, "rb") as file:
-        for _ in range(2):
-            file.seek(end + 4)
-            field = file.read(8).ljust(8, b"\xff")
-            length = 9 - field[0].bit_length()
-            unknown = (1 << 7 * length) - 1  # As a live recording leaves it.
-            if (size := int.from_bytes(field[:length], "big") & unknown) == unknown:
-                return False
-            end += 4 + length + size
-    return end > os.path.getsize(path)
+def _tell_news(cameras: list[Camera]) -> None:
+    for camera in cameras:
+        for news in camera.stream.take_news():
+            logging.getLogger("tercel").warning("%s: %s", camera.name, news)
 
 
-def _upright(frame: Any) -> Any:
-    turns = round(frame.rotation / 90) % 4
-    if turns == 0:
-        return frame
-    pixels = Preprocess(dtype=np.uint8, layout="nhwc")(frame)[0]
-    turned = type(frame).from_ndarray(np.ascontiguousarray(np.rot90(pixels, turns)), format="rgb24")
-    turned.pts, turned.time_base = frame.pts, frame.time_base
-    return turned
+def _tracked(results: _Results, score: float) -> _Results:
+    trackers: dict[int, Tracker] = {}
+    generations: dict[int, int] = {}
+    with contextlib.closing(results):
+        for result in results:
+            tracker = trackers.get(result.stream) or trackers.setdefault(result.stream, Tracker(score))
+            if generations.get(result.stream) != result.generation:
+                generations[result.stream] = result.generation
+                tracker.reset()
+            time = result.index / _USUAL_FRAME_RATE if result.time is None else result.time
+            result.value = tracker.update(result.value, time)
+            yield result

@@ -5,12 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tercel._core import Error
+from tercel._media import Reading
 from tercel._results import Detection, Mask
 from tercel._tasks import Classifier, Detector
 from tercel._video import Video
@@ -111,7 +113,7 @@ class Stage:
             if not is_video(file):
                 yield {"source": source, "index": 0, "timestamp": 0.0, column: self(file)}
                 return
-            for result in Video(self, file, self._every):
+            for result in Video(self, Path(file), Reading(self._every)):
                 yield {"source": source, "index": result.index, "timestamp": result.time, column: result.value}
         except Error as error:
             if _is_the_machines_fault(error, file):

@@ -1,0 +1,93 @@
+// The decisions about cameras, as _cameras.py asks for them.
+
+#include "streams.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+
+#include "interpreter.h"
+#include "streams/shares.h"
+#include "streams/stream.h"
+
+// A stream's mutex is never held by a thread that waits for the GIL, so calls that do not wait may keep it.
+namespace tercel::python {
+namespace {
+
+using streams::Stream;
+using streams::Ticket;
+
+std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+void construct(Stream* self, const nb::bytes& name, bool is_file, int every, double fps, bool keyframes,
+               std::optional<int> retries, std::optional<double> timeout, std::map<std::string, std::string> libav) {
+  new (self) Stream(is_file ? streams::Address::of_file(text_of(name)) : streams::Address::of(text_of(name)),
+                    {{every, fps, keyframes}, retries, timeout, std::move(libav)});
+}
+
+bool push(Stream& self, nb::handle content, std::size_t bytes, std::optional<double> time, bool key, bool hidden,
+          bool damaged) {
+  streams::Packet packet{share(content), bytes, time, key, hidden, damaged};
+  const bool goes_on = unlocked([&] { return self.push(std::move(packet)); });
+  release_orphans();
+  return goes_on;
+}
+
+nb::object take(Stream& self) {
+  const std::optional<Stream::Step> step = unlocked([&] { return self.take(true); });
+  if (!step) return nb::none();
+  const nb::object content = step->content ? nb::borrow(static_cast<PyObject*>(step->content.get())) : nb::none();
+  return nb::make_tuple(content, step->number, step->skippable);
+}
+
+/// The fields of a `StreamStatus`, after the source.
+nb::tuple status(const Stream& self) {
+  const streams::Status now = self.status();
+  return nb::make_tuple(now.state, now.fps, now.age, now.latency, now.frames, now.results, now.dropped, now.damaged,
+                        now.errors, now.reconnects, now.error.empty() ? nb::none() : to_python(now.error));
+}
+
+}  // namespace
+
+void bind_streams(nb::module_& module) {
+  nb::class_<Ticket>(module, "Ticket")
+      .def_ro("index", &Ticket::index)
+      .def_ro("epoch", &Ticket::epoch)
+      .def_ro("time", &Ticket::time)
+      .def_ro("damaged", &Ticket::damaged)
+      .def_prop_ro("received", &Stream::received);
+
+  static constexpr std::array kKinds{"file", "standard_input", "device", "url"};
+  const nb::arg arg;
+  nb::class_<Stream>(module, "Stream")
+      .def("__init__", construct, arg, arg, arg, arg, arg, nb::arg().none(), nb::arg().none(), arg)
+      .def_prop_ro("kind", [](const Stream& self) { return kKinds.at(static_cast<int>(self.address().kind)); })
+      .def_prop_ro("url", [](const Stream& self) { return to_python(self.address().url); })
+      .def_prop_ro("options", [](const Stream& self) { return self.address().options; })
+      .def_prop_ro("timeout", [](const Stream& self) { return self.address().timeout; })
+      .def("begin", &Stream::begin)
+      .def("push", push, arg, arg, nb::arg().none(), arg, arg, arg)
+      .def("retry", [](Stream& self, const std::string& cause,
+                       bool refused) { return unlocked([&] { return self.retry(cause, refused); }); })
+      .def("end", &Stream::end)
+      .def("stop", &Stream::stop)
+      .def("take", take)
+      .def("accept", &Stream::accept)
+      .def("reject", &Stream::reject)
+      .def("answered", &Stream::answered)
+      .def("erred", &Stream::erred)
+      .def("status", status)
+      .def("take_news", &Stream::take_news);
+
+  module.def("hide_passwords", [](const nb::bytes& text) { return to_python(streams::hide_passwords(text_of(text))); });
+  module.def("share_out", [](int count, int threads, int batch) {
+    const streams::Shares shares = streams::share_out(count, threads, batch);
+    return nb::make_tuple(shares.workers, shares.queue_frames, streams::decoder_threads(count, threads));
+  });
+}
+
+}  // namespace tercel::python

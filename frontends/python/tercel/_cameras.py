@@ -1,0 +1,171 @@
+"""One source into a stream of a pipeline. This reads and decodes, and `_core.Stream` decides."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tercel import _core
+from tercel._core import Error, Frame
+from tercel._media import Reading, import_av, packets_of_recording, upright, video_of
+from tercel._pipeline import Pipeline
+
+_UNTIL_DEVICE_IS_ASKED_AGAIN = 0.004
+
+
+class StreamStatus(NamedTuple):
+    """How a source is doing. `state` is connecting, live, stalled, reconnecting, ended or failed.
+
+    `fps` counts results, and `latency` is the median time from a frame's arrival to its result; both are of the last
+    five seconds. `age` is the time since the frame of the last result arrived. `error` is the last of the `errors`.
+    """
+
+    source: str
+    state: str
+    fps: float
+    age: float | None
+    latency: float | None
+    frames: int
+    results: int
+    dropped: int
+    damaged: int
+    errors: int
+    reconnects: int
+    error: str | None
+
+
+class Camera:
+    """Any source that is read beside others, or whose frames are chosen before they are decoded."""
+
+    def __init__(self, source: str | os.PathLike[str], reading: Reading) -> None:
+        name = os.fsencode(source)
+        options = {key: str(value) for key, value in reading.options.items()}
+        selection = (reading.every, reading.fps or 0, bool(reading.keyframes))
+        is_file = isinstance(source, os.PathLike) and not name.startswith(b"/dev/")
+        self.stream = _core.Stream(name, is_file, *selection, reading.retries, reading.timeout, options)
+        self.name = os.fsdecode(name) if self.stream.kind == "file" else _core.hide_passwords(name)
+
+    def status(self) -> StreamStatus:
+        return StreamStatus(self.name, *self.stream.status())
+
+    def start(self, pipeline: Pipeline, number: int, threads: int) -> threading.Thread:
+        """Returns the thread that fills the pipeline. Another receives, so that the source is never kept waiting."""
+        av = import_av(self.name)
+        # They are never waited for, since PyAV cannot be interrupted.
+        threading.Thread(target=self._receive, args=(av,), name="tercel-receive", daemon=True).start()
+        arguments = (av, pipeline, number, threads)
+        decoding = threading.Thread(target=self._decode, args=arguments, name="tercel-decode", daemon=True)
+        decoding.start()
+        return decoding
+
+    def _receive(self, av: Any) -> None:
+        while _Connection(av, self.stream, self.name).run():
+            pass
+
+    def _decode(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> None:
+        epoch = 0
+        try:
+            for frame, ticket in self._frames(av, pipeline, number, threads):
+                if ticket.epoch != epoch:
+                    epoch = ticket.epoch
+                    pipeline.restart(number)
+                pipeline._submit(frame, Frame(frame), (frame, ticket), number, copy=False)
+        except Exception as error:
+            self.stream.end(_cause_of(error))
+
+    def _frames(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> Iterator[tuple[Any, _core.Ticket]]:
+        decoder: Any = None
+        while True:
+            pipeline._core.wait_for_room(number)  # First, so that the frame which is chosen then is the freshest.
+            if not (step := self.stream.take()):
+                return
+            content, packet_number, skippable = step
+            packet = None
+            if content:
+                packet, decoder, time_base = content
+                if not decoder.is_open:
+                    decoder.thread_count, decoder.thread_type = threads, "AUTO"
+                    decoder.flags |= av.codec.context.Flags.output_corrupt
+                packet.pts, packet.dts = packet_number, None
+                decoder.skip_frame = "NONREF" if skippable else "DEFAULT"
+            try:
+                frames = decoder.decode(packet)
+            except av.FFmpegError:
+                frames = []
+                self.stream.reject(packet_number)
+            if not content:
+                decoder.flush_buffers()
+            for frame in frames:
+                if ticket := self.stream.accept(frame.pts or 0, "?IPBSipb"[frame.pict_type], frame.is_corrupt):
+                    frame.time_base = time_base
+                    frame.pts = round(ticket.time / time_base)
+                    yield upright(frame), ticket
+
+
+class _Connection:
+    """One attempt to read a source, to its end."""
+
+    def __init__(self, av: Any, stream: _core.Stream, name: str) -> None:
+        self._av, self._stream, self._name = av, stream, name
+        self._may_mend = stream.kind in ("url", "device")
+        self._timeout = stream.timeout if self._may_mend else None
+        self._waiting_since = time.monotonic()
+
+    def run(self) -> bool:
+        """Returns whether there is to be another."""
+        errors, refused = self._av.error, False
+        try:
+            self._pass_on_packets()
+            cause = "the stream has ended" if self._may_mend else ""
+        except Exception as error:
+            cause = _cause_of(error)
+            refused = isinstance(error, errors.HTTPUnauthorizedError | errors.HTTPForbiddenError)
+            self._may_mend &= not isinstance(error, errors.ProtocolNotFoundError)
+        if cause and self._has_timed_out():
+            cause = f"nothing has come for {self._timeout:g} s"
+        if self._may_mend:
+            return self._stream.retry(cause, refused)
+        self._stream.end(cause)
+        return False
+
+    def _pass_on_packets(self) -> None:
+        stream, is_device = self._stream, self._stream.kind == "device"
+        given = {"options": stream.options, "timeout": self._timeout, "metadata_errors": "replace"}
+        with self._av.open(stream.url, format="v4l2" if is_device else None, **given) as container:
+            video = video_of(container)
+            if (decoder := video.codec_context) is None:
+                raise Error("there is no decoder for its codec")
+            is_recording = stream.kind == "file" or (container.duration or 0) > 0 or (container.size or 0) > 0
+            self._may_mend &= not is_recording
+            stream.begin(float(video.guessed_rate or 0), not is_recording)
+            self._waiting_since, time_base = time.monotonic(), video.time_base
+            packets = (
+                packets_of_recording(container, video, self._name) if is_recording else self._live(container, video)
+            )
+            for packet in packets:
+                if self._has_timed_out():  # It is what a parser had held back, and is long stale.
+                    raise TimeoutError
+                seconds = None if packet.pts is None else float(packet.pts * time_base)
+                flags = packet.is_keyframe, packet.is_discard, packet.is_corrupt
+                # A device's packet lies in the driver's memory, which goes when the device is closed.
+                kept = self._av.Packet(bytes(packet)) if is_device else packet
+                if not stream.push((kept, decoder, time_base), packet.size, seconds, *flags):
+                    return
+                self._waiting_since = time.monotonic()
+
+    def _live(self, container: Any, video: Any) -> Iterator[Any]:
+        while not self._has_timed_out():
+            try:
+                yield from (packet for packet in container.demux(video) if packet.size)
+                return
+            except BlockingIOError:
+                time.sleep(_UNTIL_DEVICE_IS_ASKED_AGAIN)
+
+    def _has_timed_out(self) -> bool:
+        return self._timeout is not None and time.monotonic() - self._waiting_since >= self._timeout
+
+
+def _cause_of(error: Exception) -> str:
+    """PyAV's own text has the URL in it."""
+    return getattr(error, "strerror", None) or _core.hide_passwords(os.fsencode(str(error) or type(error).__name__))

@@ -1,0 +1,114 @@
+"""Video through PyAV."""
+
+import math
+import operator
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tercel._core import Error, Preprocess
+from tercel._files import error_about
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which frames are wanted, and how a source is kept up. `Task.video` explains these."""
+
+    every: int = 1
+    fps: float | None = None
+    keyframes: bool = False
+    timeout: float | None = None
+    retries: int | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if operator.index(self.every) < 1:
+            raise Error(f"every is at least 1, not {self.every}")
+        if self.every > 1 and self.skips_decoding:
+            raise Error("every does not go with fps or keyframes")
+        if self.retries is not None and operator.index(self.retries) < 0:
+            raise Error(f"retries is at least 0, not {self.retries}")
+        for name, value in ("fps", self.fps), ("timeout", self.timeout):
+            if value is not None and not 0 < value < math.inf:
+                raise Error(f"{name} is a number above 0, not {value}")
+
+    @property
+    def skips_decoding(self) -> bool:
+        return self.fps is not None or self.keyframes
+
+
+def import_av(name: str) -> Any:
+    try:
+        import av
+    except ImportError as error:
+        raise error_about(name, "reading video needs the extra tercel[video]", "unsupported") from error
+    return av
+
+
+def video_of(container: Any) -> Any:
+    if (video := container.streams.best("video")) is None:
+        raise Error("it has no video")
+    return video
+
+
+def packets_of_recording(container: Any, video: Any, path: str) -> Iterator[Any]:
+    """Raises if they end too early."""
+    for packet in container.demux(video):
+        if packet.is_corrupt:
+            raise Error("the video is damaged or cut off")
+        if packet.size:
+            yield packet
+    if container.format.name.startswith("matroska") and os.path.isfile(path) and _is_cut_matroska(path):
+        raise Error("the video is cut off")
+
+
+def decode_file(path: str, url: str, options: dict[str, str]) -> Iterator[Any]:
+    """Every frame. A fault is raised after the frames before it."""
+    av = import_av(path)
+    try:
+        with av.open(url, options=options, metadata_errors="replace") as file:
+            video = video_of(file)
+            video.thread_type = "AUTO"
+            try:
+                for packet in packets_of_recording(file, video, path):
+                    yield from map(upright, video.decode(packet))
+            except Error:
+                yield from _held_back(video)
+                raise
+            yield from _held_back(video)
+    except (av.FFmpegError, Error) as error:
+        raise error_about(path, error) from error
+
+
+def _held_back(video: Any) -> Iterator[Any]:
+    for frame in video.decode(None):
+        frame.time_base = video.time_base
+        yield upright(frame)
+
+
+def _is_cut_matroska(path: str) -> bool:
+    """FFmpeg only logs this. The file is two elements: each a tag, and a size whose leading zeros give its length."""
+    end = 0
+    with open(path, "rb") as file:
+        for _ in range(2):
+            file.seek(end + 4)
+            field = file.read(8).ljust(8, b"\xff")
+            length = 9 - field[0].bit_length()
+            unknown = (1 << 7 * length) - 1  # As a live recording leaves it.
+            if (size := int.from_bytes(field[:length], "big") & unknown) == unknown:
+                return False
+            end += 4 + length + size
+    return end > os.path.getsize(path)
+
+
+def upright(frame: Any) -> Any:
+    turns = round(frame.rotation / 90) % 4
+    if turns == 0:
+        return frame
+    pixels = Preprocess(dtype=np.uint8, layout="nhwc")(frame)[0]
+    turned = type(frame).from_ndarray(np.ascontiguousarray(np.rot90(pixels, turns)), format="rgb24")
+    turned.pts, turned.time_base = frame.pts, frame.time_base
+    return turned

@@ -1,0 +1,93 @@
+"""What only Python has of cameras and tracking. test_cli_cameras.py and test_cli_sampling.py have the rest."""
+
+import asyncio
+import socket
+import threading
+import time
+
+import numpy as np
+import pytest
+import tercel
+from toy_tasks import COLORS, QUARTERS
+from watching import CYCLE, numbered, write_clip
+
+
+@pytest.fixture
+def dead_url():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"rtsp://admin:hunter2@127.0.0.1:{reserved.getsockname()[1]}/a"
+
+
+def wait_until_no_camera_has_threads():
+    deadline = time.monotonic() + 30
+    while any(thread.name.startswith("tercel-") for thread in threading.enumerate()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_failed_source_raises_after_the_others_have_ended(tmp_path):
+    results = []
+    video = tercel.Classifier(COLORS).video([tmp_path / "missing.mp4", write_clip(tmp_path / "v.mp4")])
+    with pytest.raises(tercel.Error, match=r"missing\.mp4: No such file"):
+        results.extend(video)
+    assert [(result.stream, result.index) for result in results] == [(1, index) for index in range(CYCLE)]
+    assert [(status.state, status.results) for status in video.status()] == [("failed", 0), ("ended", CYCLE)]
+
+
+def test_leaving_lets_go_of_every_thread(tmp_path, dead_url):
+    names = [dead_url, write_clip(tmp_path / "v.mp4", numbered(100))]
+    for _ in tercel.Classifier(COLORS).video(names):
+        break
+    wait_until_no_camera_has_threads()
+    with tercel.Classifier(COLORS).video(names) as video:
+        next(video)
+    wait_until_no_camera_has_threads()
+    assert list(video) == []
+
+
+def test_another_thread_may_close_it(dead_url):
+    video = tercel.Classifier(COLORS).video(dead_url)
+    threading.Timer(0.2, video.close).start()
+    assert list(video) == []
+    assert "hunter2" not in repr(video) + repr(video.status())
+
+
+def test_cancelling_an_async_loop_ends_the_wait_for_a_dead_camera(dead_url):
+    async def watch():
+        return [result async for result in tercel.Classifier(COLORS).video(dead_url)]
+
+    with pytest.raises(asyncio.TimeoutError):
+        asyncio.run(asyncio.wait_for(watch(), 0.2))
+    wait_until_no_camera_has_threads()
+
+
+def test_an_error_does_not_carry_the_password(dead_url):
+    with pytest.raises(tercel.Error, match=r"admin:\*\*\*@.*refused") as raised:
+        list(tercel.Classifier(COLORS).video(dead_url, retries=0))
+    assert (raised.value.__cause__, raised.value.__context__) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "options", [{"fps": 0}, {"fps": np.nan}, {"timeout": -1}, {"retries": -1}, {"fps": 1, "every": 2}, {"track": True}]
+)
+def test_wrong_options(options):
+    with pytest.raises(tercel.Error):
+        tercel.Classifier(COLORS).video("v.mp4", **options)
+
+
+def test_a_tracker_returns_the_objects_that_have_ids():
+    tracker = tercel.Tracker(score=0.5)
+    strong, weak = tercel.Detection((0, 0, 10, 10), 0.9), tercel.Detection((0, 0, 10, 11), 0.3)
+    assert tracker.update([weak], 0) == []
+    assert [found.id for found in tracker.update([strong], 0.1) + tracker.update([weak], 0.2)] == [1, 1]
+    tracker.reset()
+    assert (tracker.update([strong], 0.3)[0].id, strong.id) == (2, None)
+
+
+def test_an_id_is_drawn():
+    picture = np.zeros((200, 400, 3), np.uint8)
+    (found, _) = tercel.Detector(QUARTERS)(picture)
+    (tracked,) = tercel.Tracker().update([found], 0)
+    found.label = "#1 class 0"
+    assert np.array_equal(tercel.draw(picture, [tracked]), tercel.draw(picture, [found]))
