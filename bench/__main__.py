@@ -19,7 +19,7 @@ from bench.engines import ENGINES
 from bench.worker import WorkerError
 
 _ENGINE_MODES = ["speed", "startup", "paced", "widths"]
-_COMMAND_MODES = ["video", "ffmpeg", "ffmpeg-onnx"]
+_COMMAND_MODES = ["video", "cameras", "reconnects", "ffmpeg", "ffmpeg-onnx"]
 #: These have peers of their own.
 _MEDIA_MODES = ["frames", "ray", *_COMMAND_MODES]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
@@ -56,6 +56,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE", help="speed: also draw the results, as .svg or .png")
     add("--repeats", type=_positive, default=3, help="startup, video, ray: runs for each figure (default: 3)")
     add("--step", type=_positive, default=1, help="widths: from one to the next (default: 1)")
+    add("--minutes", type=float, default=30, help="reconnects: how long to go on (default: 30)")
     module.add_option(parser)
     arguments = parser.parse_args()
 
@@ -123,7 +124,7 @@ def _measure_ray(rounds: int) -> None:
 
 
 def _measure_media(arguments: argparse.Namespace) -> None:
-    from bench import frames, video  # OpenCV and PyAV are kept out of the other modes' processes.
+    from bench import cameras, frames, reconnects, video  # OpenCV and PyAV are kept out of the other modes' processes.
 
     if arguments.mode not in _COMMAND_MODES:
         module.use(arguments.module)
@@ -137,6 +138,11 @@ def _measure_media(arguments: argparse.Namespace) -> None:
             _measure_ray(arguments.repeats)
         case "video":
             video.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models, arguments.repeats)
+        case "cameras":
+            cameras.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models)
+        case "reconnects":
+            module.use(arguments.module)
+            reconnects.report(ffmpeg.BUILD / "bin" / "tercel", Path(sys.path[0]), arguments.minutes)
         case "ffmpeg":
             ffmpeg.report()
         case "ffmpeg-onnx":

@@ -5,6 +5,7 @@ python=${TERCEL_BENCH_PYTHON:-.cache/bench-venv/bin/python}
 if [[ -z ${TERCEL_BENCH_PYTHON:-} ]]; then
   source scripts/setup.sh
   need_debian_packages python3-dev
+  need_mediamtx
   [[ -x $python ]] || python3 -m venv .cache/bench-venv
   "$python" -m pip install --quiet --requirement bench/requirements.txt >&2
 fi

@@ -22,9 +22,9 @@ from bench import store
 from bench.agreement import DisagreementError
 from bench.report import Table
 
-_CORES = 2
+CORES = 2
 _WARM_UP_FRAMES = 10
-_PEER_ARRANGEMENTS = [(_CORES, 1), (1, _CORES)]  # Frames in inference at a time, and threads for each.
+_PEER_ARRANGEMENTS = [(CORES, 1), (1, CORES)]  # Frames in inference at a time, and threads for each.
 
 # Resizing may differ by a level, which moves a few boxes across a threshold.
 _SAME_BOX_OVERLAP = 0.9
@@ -43,7 +43,7 @@ class Case:
     trained: bool = True
 
 
-_CASES = {
+CASES = {
     "fastestdet": Case("fastestdet", 12, 0.65, 0.45, ["--fit=stretch", "--channel-order=bgr"]),
     # This threshold leaves some tens of candidates a frame, as with a trained model.
     "yolo_nano": Case("yolov8", 4, 0.9975, 0.7, ["--fit=letterbox", "--channel-order=rgb"], trained=False),
@@ -100,7 +100,7 @@ def _same(a: dict[str, Any], b: dict[str, Any]) -> bool:
     return bool(a["class"] == b["class"] and common >= _SAME_BOX_OVERLAP * ((ends - starts).prod(1).sum() - common))
 
 
-def _share_matched(name: str, ours: list[Detections], theirs: list[Detections]) -> float:
+def share_matched(name: str, ours: list[Detections], theirs: list[Detections]) -> float:
     """The share of both sides' boxes that the other side has too."""
     if len(ours) != len(theirs):
         raise DisagreementError(f"{name}: Tercel gave {len(ours)} frames, and the script {len(theirs)}")
@@ -111,23 +111,34 @@ def _share_matched(name: str, ours: list[Detections], theirs: list[Detections]) 
     return share
 
 
+def job(name: str, videos: Sequence[str | Path]) -> list[str | Path]:
+    """The arguments that `tercel detect` and the scripts share."""
+    case = CASES[name]
+    return [store.get(name).model, *videos, f"--decoder={case.decoder}", f"--score={case.score}", f"--iou={case.iou}"]
+
+
+def detect_command(name: str, tercel: Path, videos: Sequence[str | Path]) -> list[str | Path]:
+    return [tercel, "detect", *job(name, videos), "--json", "--resample=linear", "--divisor=255", *CASES[name].flags]
+
+
 def _commands(name: str, tercel: Path, video: Path) -> list[list[str | Path]]:
     """Tercel's, and then the script's."""
-    case = _CASES[name]
-    job: list[str | Path] = [store.get(name).model, video, f"--decoder={case.decoder}"]
-    job += [f"--score={case.score}", f"--iou={case.iou}"]
-    script: list[str | Path] = [sys.executable, "-m", "bench.video_peer", *job]
+    script: list[str | Path] = [sys.executable, "-m", "bench.video_peer", *job(name, [video])]
     return [
-        [tercel, "detect", *job, "--json", "--resample=linear", "--divisor=255", *case.flags],
+        detect_command(name, tercel, [video]),
         *([*script, f"--workers={workers}", f"--threads={threads}"] for workers, threads in _PEER_ARRANGEMENTS),
     ]
 
 
-def _measure(name: str, tercel: Path, rounds: int, folder: Path, table: Table) -> None:
-    clip, case = store.shared_file("media/highway.mp4"), _CASES[name]
-    compared = _commands(name, tercel, clip if case.trained else _in_rgb(clip, folder / "rgb.nut"))
-    share = _share_matched(name, *(_time_command(command)[1] for command in compared[:2]))
+def share_matched_on_file(name: str, tercel: Path, folder: Path) -> float:
+    clip = store.shared_file("media/highway.mp4")
+    compared = _commands(name, tercel, clip if CASES[name].trained else _in_rgb(clip, folder / "rgb.nut"))
+    return share_matched(name, *(_time_command(command)[1] for command in compared[:2]))
 
+
+def _measure(name: str, tercel: Path, rounds: int, folder: Path, table: Table) -> None:
+    clip, case = store.shared_file("media/highway.mp4"), CASES[name]
+    share = share_matched_on_file(name, tercel, folder)
     video = _loop(clip, case.loops, folder / "looped.mp4")
     commands = _commands(name, tercel, video)
     turns = [[*(_time_command(command)[0] for command in commands), _time_decoding(video)] for _ in range(rounds)]
@@ -138,12 +149,12 @@ def _measure(name: str, tercel: Path, rounds: int, folder: Path, table: Table) -
 
 def report(tercel: Path, models: Sequence[str], rounds: int) -> None:
     """`tercel` is the built command. Models that the script has no decoder for are passed over."""
-    if not (detectors := [name for name in _CASES if name in models]):
-        raise store.UnavailableError(f"video is measured with {' and '.join(_CASES)} only")
+    if not (detectors := [name for name in CASES if name in models]):
+        raise store.UnavailableError(f"video is measured with {' and '.join(CASES)} only")
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(cores)[:_CORES])
+    os.sched_setaffinity(0, sorted(cores)[:CORES])
     scripts = [f"Script, {workers} x {threads} threads" for workers, threads in _PEER_ARRANGEMENTS]
-    title = f"Frames a second from highway.mp4 (H.264, 720p) to detections, on {_CORES} cores"
+    title = f"Frames a second from highway.mp4 (H.264, 720p) to detections, on {CORES} cores"
     columns = ["Model", "Tercel", *scripts, "Decoding alone", "Ratio", "Boxes in common"]
     try:
         with tempfile.TemporaryDirectory() as folder, Table(title, columns) as table:

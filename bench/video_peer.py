@@ -73,24 +73,31 @@ class Detector(threading.local):
         ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def job_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model")
-    parser.add_argument("video")
+    parser.add_argument("videos", nargs="+")
     parser.add_argument("--decoder", choices=["fastestdet", "yolov8"], required=True)
     for name in ("--score", "--iou"):
         parser.add_argument(name, type=float, required=True)
     parser.add_argument("--workers", type=int, required=True, help="frames in inference at a time")
     parser.add_argument("--threads", type=int, required=True, help="for each of them")
-    arguments = parser.parse_args()
+    return parser
 
+
+def load_detector(arguments: argparse.Namespace) -> Detector:
     cv2.setNumThreads(1)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = arguments.threads
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.add_session_config_entry("session.force_spinning_stop", "1")  # Between runs, the decoder needs the core.
-    detect = Detector(onnxruntime.InferenceSession(arguments.model, options), arguments)
-    video = cv2.VideoCapture(arguments.video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    return Detector(onnxruntime.InferenceSession(arguments.model, options), arguments)
+
+
+def main() -> None:
+    arguments = job_parser(__doc__).parse_args()
+    detect = load_detector(arguments)
+    video = cv2.VideoCapture(arguments.videos[0], cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
 
     pending: deque[Future[list[dict[str, Any]]]] = deque()
 
