@@ -265,6 +265,10 @@ def _to_pyav(frame: Frame, source: Any) -> Any:
     return result
 
 
+def is_batch(sources: object) -> bool:
+    return isinstance(sources, list | tuple) or getattr(sources, "ndim", None) == 4
+
+
 def same_kind(frame: Frame, source: AnyPicture) -> AnyPicture:
     """A frame that was made from `source`, as the same kind of picture. A path's kind is a Pillow image."""
     if isinstance(source, Frame):

@@ -10,9 +10,8 @@ from typing import Any, Literal, NamedTuple
 from tercel import _core
 from tercel._core import Error, Frame, FrameRegion
 from tercel._model import Model
-from tercel._pictures import AnyPicture, is_video_frame, same_kind
+from tercel._pictures import AnyPicture, is_batch, is_video_frame, same_kind
 from tercel._results import Region
-from tercel._tasks import Classifier, Detector, Filter, _is_batch
 
 
 @dataclass(slots=True)
@@ -67,7 +66,7 @@ class FanOut:
 
     def __call__(self, source: AnyPicture) -> list[Any]:
         """The pairs for a picture or a region, or a list of pairs for each of a list."""
-        if not _is_batch(source):
+        if not is_batch(source):
             return list(self([source])[0])
         sources = [each if isinstance(each, FrameRegion) else _as_frame(each) for each in source]
         frames = [each.frame if isinstance(each, FrameRegion) else each for each in sources]
@@ -112,16 +111,16 @@ class Pipeline:
     ) -> None:
         if not callable(stage):
             raise TypeError(f"a stage is a task or a function, not {type(stage).__name__}")
-        is_task = type(stage) in (Classifier, Detector, Filter)  # A subclass may have its own `__call__`.
+        native = stage._native_stage() if hasattr(type(stage), "_native_stage") else None  # type: ignore[attr-defined]
         batched = batched or isinstance(stage, FanOut)
-        if stateful and (batched or is_task):
+        if stateful and (batched or native):
             raise Error("a stateful stage is a function of one frame and its stream's state")
         # The workers hold the stage weakly, so that one that refers to its pipeline does not keep both for ever.
         self._call = lambda *arguments: stage(*arguments)
-        self._makes_pictures = is_task and isinstance(stage, Filter)
+        self._makes_pictures = isinstance(native, _core.Filter)
         model = getattr(stage, "model", None)
         self._core = _core.Pipeline(
-            stage._task if is_task else weakref.proxy(self._call),  # type: ignore[attr-defined]
+            native or weakref.proxy(self._call),
             model if isinstance(model, Model) else None,
             *(batched, stateful, threads, workers, batch, queue_frames, queue_bytes, overflow),
         )

@@ -6,7 +6,7 @@ import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 from numpy.typing import ArrayLike
 
@@ -17,11 +17,9 @@ from tercel._hub import Source, locate
 from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
-from tercel._pictures import AnyPicture, same_kind
+from tercel._pictures import AnyPicture, is_batch, same_kind
 from tercel._results import DecoderInput, Detection, Prediction
-
-if TYPE_CHECKING:
-    from tercel._video import Video
+from tercel._video import Video
 
 Decoder = Callable[[DecoderInput], Iterable[Detection]]
 _Core = _core.Classifier | _core.Detector | _core.Filter
@@ -98,10 +96,6 @@ def _as_keyword(name: str, text: str) -> str:
     return f"{name.replace('-', '_')}={value}"
 
 
-def _is_batch(sources: object) -> bool:
-    return isinstance(sources, list | tuple) or getattr(sources, "ndim", None) == 4
-
-
 class Task:
     """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
 
@@ -146,16 +140,15 @@ class Task:
         timeout: float | None = None,
         retries: int | None = None,
         options: Mapping[str, object] | None = None,
-    ) -> "Video":
+    ) -> Video:
         """The results for the frames of a file, a URL, a V4L2 device or "-", or of a list of them at once. Needs PyAV.
 
         The task gets frames 0, `every`, 2 * `every` ..., or else at most `fps` a second, only `keyframes`, or both.
         `track` gives a detector's objects ids. A live source that is silent for `timeout` seconds is connected to
         again, up to `retries` times in a row, by default without end. `options` are libav's.
         """
-        from tercel._video import Video  # It builds on the pipeline, which builds on the tasks.
-
-        return Video(self, path, Reading(every, fps, keyframes, timeout, retries, options or {}), track)
+        task, tracking_score = self._for_tracking() if track else (self, None)
+        return Video(task, path, Reading(every, fps, keyframes, timeout, retries, options or {}), tracking_score)
 
     def __repr__(self) -> str:
         prepare, labels = self.recipe.preprocess, len(self.recipe.labels)
@@ -168,6 +161,13 @@ class Task:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._adopt(self._remake.task(self._origin.source))
+
+    def _for_tracking(self) -> tuple["Task", float]:
+        raise Error("only a detector's objects can be tracked")
+
+    def _native_stage(self) -> _Core | None:
+        """What a pipeline can run without Python. A subclass may have its own `__call__`."""
+        return self._task if type(self) in (Classifier, Detector, Filter) else None
 
     def _adopt(self, core: _Core) -> None:
         self._task = core
@@ -189,7 +189,7 @@ class Classifier(Task):
     def __call__(self, source: object) -> object:
         """The likeliest classes of a picture or a region, best first; or such a list for each of a list, in batches."""
         results = self._task.run(source)
-        return results if _is_batch(source) else results[0]
+        return results if is_batch(source) else results[0]
 
 
 class Detector(Task):
@@ -213,7 +213,7 @@ class Detector(Task):
     def __call__(self, source: object) -> object:
         """The objects in a picture or a region, best first; or such a list for each of a list, in batches."""
         results = self._task.run(source)
-        return results if _is_batch(source) else results[0]
+        return results if is_batch(source) else results[0]
 
     def _for_tracking(self) -> tuple["Detector", float]:
         """One on the same model that also gives the weak boxes that continue a track; and the score that begins one."""

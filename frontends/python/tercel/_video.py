@@ -15,7 +15,6 @@ from tercel._core import Error
 from tercel._files import error_about
 from tercel._media import Reading, decode_file
 from tercel._pipeline import Pipeline
-from tercel._tasks import Detector
 from tercel._tracker import Tracker
 
 _Name = str | os.PathLike[str]
@@ -49,22 +48,23 @@ class Video:
     """An iterator that decodes ahead while the task works. It lets go of its sources when it is closed or dropped."""
 
     def __init__(
-        self, task: Callable[..., Any], sources: _Name | Iterable[_Name], reading: Reading, track: bool = False
+        self,
+        task: Callable[..., Any],
+        sources: _Name | Iterable[_Name],
+        reading: Reading,
+        tracking_score: float | None = None,
     ) -> None:
         names = [sources] if isinstance(sources, str | bytes | os.PathLike) else list(sources)
         if names.count("-") > 1:
             raise Error("standard input can be read only once")
-        if track and not isinstance(task, Detector):
-            raise Error("only a detector's objects can be tracked")
         self._task, self._cameras = task, [Camera(name, reading) for name in names]
-        stage, score = task._for_tracking() if track and isinstance(task, Detector) else (task, None)
         if [camera.stream.kind for camera in self._cameras] == ["file"] and not reading.skips_decoding:
             self._name = repr(self._cameras[0].name)
-            results = _results_of_file(stage, self._cameras.pop(), reading.every)
+            results = _results_of_file(task, self._cameras.pop(), reading.every)
         else:
             self._name = ", ".join(repr(camera.name) for camera in self._cameras)
-            results = _results_of_cameras(stage, self._cameras)
-        self._results = results if score is None else _tracked(results, score)
+            results = _results_of_cameras(task, self._cameras)
+        self._results = results if tracking_score is None else _tracked(results, tracking_score)
 
     def status(self) -> list[StreamStatus]:
         """How each source is doing. A lone file whose every frame is decoded has no status. Any thread may ask."""

@@ -85,10 +85,9 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
     task = answers.task(model, **options | {"device": "cpu", "precision": "f32"})
     saved = task._origin.saved()
     settled = task._remake.loading
-    decoder = {"decoder": options["decoder"]} if callable(options.get("decoder")) else {}
-    passed_on = {
-        name: value for name, value in options.items() if name in ("device", "precision", "operators", "inputs")
-    }
+    # The settled settings stand in for those that were given, and for the files beside the model.
+    keywords = {name.replace("-", "_"): text for name, text in settled.settings.items()}
+    keywords |= {name: value for name, value in options.items() if name not in keywords or callable(value)}
     parts = None
     if output is not None:
         recipe = repr(
@@ -99,7 +98,7 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
             parts.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise error_about(output, error) from error
-    return _Job(answers, saved, {**settled.settings, "labels": settled.labels, **decoder, **passed_on}, every, parts)
+    return _Job(answers, saved, keywords | {"labels": settled.labels}, every, parts)
 
 
 def _map(job: _Job, files: list[str], cpus: int, gpus: float, actors: int | None) -> Any:
