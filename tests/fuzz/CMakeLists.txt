@@ -4,7 +4,7 @@ set(cli ${PROJECT_SOURCE_DIR}/frontends/cli)
 add_library(tercel_fuzz_targets OBJECT targets.cpp exercise.cpp ${cli}/files.cpp ${cli}/interruption.cpp ${cli}/npy.cpp
   ${cli}/text.cpp)
 target_include_directories(tercel_fuzz_targets PRIVATE ${cli})
-target_link_libraries(tercel_fuzz_targets PUBLIC tercel_objects)
+target_link_libraries(tercel_fuzz_targets PUBLIC tercel_objects tercel_streams)
 
 # Every compiler builds these, so that they keep up with the engine. Coverage of them would only mislead the fuzzer.
 add_library(tercel_fuzz_mutators OBJECT fuzzer.cpp choices.cpp message.cpp mutate_ir.cpp mutate_message.cpp mutate_saved.cpp)
