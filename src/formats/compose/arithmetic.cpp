@@ -45,7 +45,7 @@ Value variance(const Value& x, const Dims& axes) {
 
 Value log_sum_exp(const Value& x, const Dims& axes) {
   const Value largest = reduce(ReduceKind::max, x, axes);
-  const Value shift = masked(less(abs(largest), scalar_like(kInfinity, x)), largest);
+  const Value shift = masked(is_finite(largest), largest);
   return log_sum_exp_shifted(x - shift, axes) + shift;
 }
 
@@ -61,6 +61,10 @@ Value arg_extreme(const Value& x, int64_t axis, bool largest, bool last) {
   return {TopK{resolve_axis(axis, x.rank()), 1, largest}, {x}};
 }
 
+Value standardize(const Value& x, const Dims& axes, double epsilon) {
+  return (x - mean(x, axes)) / (sqrt(variance(x, axes)) + epsilon);
+}
+
 Value log_softmax(const Value& x, int64_t axis) {
   const Value shifted = x - reduce(ReduceKind::max, x, {axis});
   return shifted - log_sum_exp_shifted(shifted, {axis});
@@ -70,21 +74,17 @@ Value running(ReduceKind kind, const Value& x, int64_t axis, bool exclusive, boo
   const int at = resolve_axis(axis, x.rank());
   if (reverse) return flip(running(kind, flip(x, at), at, exclusive, false), at);
   if (!exclusive) return {Accumulate{kind, at}, {x}};
-  const Dims none = filled(x.rank(), 0);
   const Value identity = scalar_like(kind == ReduceKind::product ? 1 : 0, x);
-  const Value delayed = pad_or_crop(x, with_dim(none, at, 1), with_dim(none, at, -1), PadMode::constant, identity);
-  return {Accumulate{kind, at}, {delayed}};
+  return {Accumulate{kind, at}, {pad_axis(x, at, 1, -1, identity)}};
 }
 
 // No one shift suits all prefixes, so each round joins two results that cover half as many elements.
 Value running_log_sum_exp(const Value& x, int64_t axis) {
   const int at = resolve_axis(axis, x.rank());
-  const Dims none = filled(x.rank(), 0);
   Value y = x;
   for (int64_t reach = 1; x.elements() > 0 && reach < x.dim(at); reach *= 2) {
-    const Value earlier = pad_or_crop(y, with_dim(none, at, reach), with_dim(none, at, -reach), PadMode::constant,
-                                      scalar_like(-kInfinity, x));
-    const Value gap = masked(logical_not(equal(y, earlier)), abs(y - earlier));
+    const Value earlier = pad_axis(y, at, reach, -reach, scalar_like(-kInfinity, x));
+    const Value gap = masked(not_equal(y, earlier), abs(y - earlier));
     y = maximum(y, earlier) + unary(UnaryKind::softplus, -gap);
   }
   return y;
@@ -104,11 +104,15 @@ Value per_channel(const Value& vector, const Value& x) {
   return aligned;
 }
 
+Value scale_channels(const Value& x, const Value& scale, const Value& bias) {
+  return x * per_channel(scale, x) + per_channel(bias, x);
+}
+
 Value batch_norm(const Value& x, const Value& scale, const Value& bias, const Value& mean, const Value& variance,
                  double epsilon) {
   const DType dtype = x.dtype();
   const Value factor = cast(scale, dtype) / sqrt(cast(variance, dtype) + epsilon);
-  return x * per_channel(factor, x) + per_channel(cast(bias, dtype) - cast(mean, dtype) * factor, x);
+  return scale_channels(x, factor, cast(bias, dtype) - cast(mean, dtype) * factor);
 }
 
 Value group_norm(const Value& x, int64_t groups, double epsilon) {

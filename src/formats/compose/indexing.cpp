@@ -1,5 +1,6 @@
 #include "formats/compose/indexing.h"
 
+#include "formats/compose/arithmetic.h"
 #include "formats/compose/layout.h"
 
 namespace tercel::compose {
@@ -65,7 +66,7 @@ Value scatter_mean(const Value& x, const Value& indices, const Value& updates, i
   const Value shares = total(own / counts, added / update_counts);
   if (is_float(wide)) return cast(shares, x.dtype());
   const Value rest = total(binary(BinaryKind::fmod, own, counts), binary(BinaryKind::fmod, added, update_counts));
-  return cast(shares + (rest - binary(BinaryKind::mod, rest, counts)) / counts, x.dtype());
+  return cast(shares + floor_divide(rest, counts), x.dtype());
 }
 
 RowScatter as_row_scatter(const Value& x, const Value& indices, const Value& updates) {
@@ -81,8 +82,11 @@ Value scatter_nd(ScatterKind kind, const Value& x, const Value& indices, const V
   return reshape(scatter_elements(kind, rows.x, rows.indices, rows.updates, 0), x.shape());
 }
 
-Value one_hot(const Value& x, int64_t depth, int64_t axis) {
-  return equal(unsqueeze(cast(x, DType::i64), {axis}), positions_along(axis, x.rank() + 1, depth));
+Value one_hot(const Value& x, int64_t depth, int64_t axis, bool negatives_wrap) {
+  Value places = cast(x, DType::i64);
+  if (negatives_wrap)
+    places = select(less(places, scalar_like(0, places)), places + static_cast<double>(depth), places);
+  return equal(unsqueeze(places, {axis}), positions_along(axis, x.rank() + 1, depth));
 }
 
 Value reverse_sequences(const Value& x, const Value& lengths, int64_t time_axis, int64_t batch_axis) {

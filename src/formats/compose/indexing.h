@@ -25,8 +25,9 @@ RowScatter as_row_scatter(const Value& x, const Value& indices, const Value& upd
 
 Value scatter_nd(ScatterKind kind, const Value& x, const Value& indices, const Value& updates);
 
-/// `x` with a new axis of `depth` at `axis`: true where the place on that equals the element.
-Value one_hot(const Value& x, int64_t depth, int64_t axis);
+/// `x` with a new axis of `depth` at `axis`: true where the place on that equals the element. A negative element
+/// names no place, unless `negatives_wrap`.
+Value one_hot(const Value& x, int64_t depth, int64_t axis, bool negatives_wrap);
 
 /// Along `time_axis`, reverses as many elements as `lengths` gives for each place on `batch_axis`.
 Value reverse_sequences(const Value& x, const Value& lengths, int64_t time_axis, int64_t batch_axis);

@@ -66,6 +66,10 @@ Value positions_along(int64_t axis, int rank, int64_t count) {
   return reshape(iota(table_size(count)), with_dim(filled(rank, 1), resolve_axis(axis, rank), count));
 }
 
+Value diagonal_numbers(int64_t rows, int64_t columns) {
+  return positions_along(1, 2, columns) - positions_along(0, 2, rows);
+}
+
 Dims resolve_axes(Dims axes, int rank) {
   for (int i = 0; i < axes.rank(); ++i) {
     axes[i] = resolve_axis(axes[i], rank);
@@ -76,6 +80,12 @@ Dims resolve_axes(Dims axes, int rank) {
 
 Dims axes_from(int64_t first, int rank) {
   return first == rank ? Dims() : subrange(all_axes(rank), resolve_axis(first, rank), rank);
+}
+
+Dims reversed_axes(int rank) {
+  Dims axes = all_axes(rank);
+  std::ranges::reverse(axes);
+  return axes;
 }
 
 Value reshape_by_pattern(const Value& x, const Shape& pattern, bool zero_copies) {
@@ -242,6 +252,12 @@ Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, PadMode
   if (mode == PadMode::constant) return pad(y, added_before, added_after, fill ? reshape(fill, {}) : scalar_like(0, x));
   for (int axis = 0; axis < x.rank(); ++axis) y = pad_from_inside(y, axis, added_before[axis], added_after[axis], mode);
   return y;
+}
+
+Value pad_axis(const Value& x, int64_t axis, int64_t before, int64_t after, const Value& fill) {
+  const int at = resolve_axis(axis, x.rank());
+  const Dims none = filled(x.rank(), 0);
+  return pad_or_crop(x, with_dim(none, at, before), with_dim(none, at, after), PadMode::constant, fill);
 }
 
 Value depth_to_space(const Value& x, int64_t block, BlockOrder order) {

@@ -16,11 +16,17 @@ int64_t table_size(int64_t count);
 /// The i64 values 0, 1, ... count - 1 along one axis of `rank`, the others having size 1.
 Value positions_along(int64_t axis, int rank, int64_t count);
 
+/// For each place in a matrix of this size, how far it lies above the main diagonal.
+Value diagonal_numbers(int64_t rows, int64_t columns);
+
 /// `axes` counted from the front. Throws if one is out of range or repeats.
 Dims resolve_axes(Dims axes, int rank);
 
 /// The axes from `first` to the last.
 Dims axes_from(int64_t first, int rank);
+
+/// All axes, the last first.
+Dims reversed_axes(int rank);
 
 /// How many elements the axes from `first` up to `last`, which is left out, hold together.
 inline int64_t elements_between(const Value& x, int first, int last) {
@@ -74,6 +80,9 @@ enum class PadMode {
 /// Negative amounts crop, which happens first. `fill` has one element, and is 0 if there is none.
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, PadMode mode = PadMode::constant,
                   const Value& fill = {});
+
+/// `pad_or_crop` with a constant, along one axis.
+Value pad_axis(const Value& x, int64_t axis, int64_t before, int64_t after, const Value& fill = {});
 
 /// Which varies more slowly along the channels of the deep tensor: the place in a block, or the shallow one's channel.
 enum class BlockOrder { blocks_first, channels_first };

@@ -83,11 +83,6 @@ Value depth_out_of_batch(const Value& x, int64_t batch, int64_t depth) {
   return reshape(x, joined({batch, depth}, subrange(x.shape(), 1, x.rank())));
 }
 
-Value pad_depth(const Value& x, int64_t before, int64_t after) {
-  const Dims none = filled(x.rank(), 0);
-  return pad_or_crop(x, with_dim(none, 1, before), with_dim(none, 1, after));
-}
-
 Value depth_tap(const Value& weights, int64_t tap) { return squeeze(slice(weights, 2, tap, 1), {2}); }
 
 Value zeros_like(const Value& x) { return full(x.shape(), 0, x.dtype()); }
@@ -99,7 +94,7 @@ Value convolve(const Value& x, const Value& weights, const Value& bias, Windows 
   }
   const Window& depth = windows[0];
   const int64_t positions = depth.positions(x.dim(1));
-  const Value padded = pad_depth(x, depth.before, depth.after);
+  const Value padded = pad_axis(x, 1, depth.before, depth.after);
   Value total;
   for (int64_t tap = 0; tap < depth.size; ++tap) {
     const Value planes = depth_in_batch(slice(padded, 1, tap * depth.dilation, positions, depth.stride));
@@ -121,10 +116,10 @@ Value convolve_transposed(const Value& x, const Value& weights, const Value& bia
     const Value planes =
         convolve_transposed(depth_in_batch(x), depth_tap(weights, tap), zeros_like(bias), windows.subspan(1), groups);
     // Each plane is followed by the empty ones that the stride skips.
-    const Value spaced = pad_depth(unsqueeze(planes, {1}), 0, depth.stride - 1);
+    const Value spaced = pad_axis(unsqueeze(planes, {1}), 1, 0, depth.stride - 1);
     const Value spread = depth_out_of_batch(depth_in_batch(spaced), x.dim(0), table_size(x.dim(1)) * depth.stride);
     const int64_t offset = tap * depth.dilation;
-    total = total + pad_depth(spread, offset - depth.before, depth.extent() - offset - depth.stride - depth.after);
+    total = total + pad_axis(spread, 1, offset - depth.before, depth.extent() - offset - depth.stride - depth.after);
   }
   return total;
 }

@@ -24,7 +24,7 @@ Decoded decode_greedily(const Value& scores, const Value& lengths, const Value& 
   Value dropped =
       logical_or(equal(best, blank), less_equal(reshape(lengths, {batch, 1}), positions_along(1, 2, steps)));
   if (merges_repeats) {
-    dropped = logical_or(dropped, equal(best, pad_or_crop(best, {0, 1}, {0, -1}, PadMode::constant, nothing)));
+    dropped = logical_or(dropped, equal(best, pad_axis(best, 1, 1, -1, nothing)));
   }
   const Value kept = cast(logical_not(dropped), DType::i64);
   // What is dropped goes to a spare column.

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "formats/compose/arithmetic.h"
+#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
 
 namespace tercel::ir {
@@ -45,12 +46,10 @@ Lowered comparison(NodeLowering& node, Data data) {
   return kSwapped ? kCompare(b, a) : kCompare(a, b);
 }
 
-Value not_equal(const Value& a, const Value& b) { return compose::logical_not(equal(a, b)); }
-
 Lowered divide(NodeLowering& node, Data data) {
   const auto [a, b] = operands(node, data);
   const bool floors = is_integer(a.dtype()) && data.flag("m_pythondiv", true);
-  return floors ? (a - binary(BinaryKind::mod, a, b)) / b : a / b;
+  return floors ? compose::floor_divide(a, b) : a / b;
 }
 
 Lowered squared_difference(NodeLowering& node, Data data) {
@@ -76,11 +75,9 @@ Lowered clamp_between(NodeLowering& node, Data data) {
 
 Lowered prelu(NodeLowering& node, Data /*data*/) {
   const Value x = node.input(0);
-  Value slope = node.input(1);
-  if (slope.rank() == 1 && x.rank() >= 2 && slope.dim(0) == x.dim(1)) {
-    slope = reshape(slope, with_dim(filled(x.rank() - 1, 1), 0, x.dim(1)));
-  }
-  return binary(BinaryKind::prelu, x, slope);
+  const Value slope = node.input(1);
+  const bool by_channel = slope.rank() == 1 && x.rank() >= 2 && slope.dim(0) == x.dim(1);
+  return binary(BinaryKind::prelu, x, by_channel ? compose::aligned_at(slope, 1, x.rank()) : slope);
 }
 
 Lowered swish(NodeLowering& node, Data /*data*/) {
@@ -97,7 +94,7 @@ Lowered is_infinite(NodeLowering& node, Data data) {
   const auto equals = [&](std::string_view wanted, double infinity) {
     return equal(x, scalar_like(data.flag(wanted, true) ? infinity : NAN, x));
   };
-  return binary(BinaryKind::bit_or, equals("detect_negative", -INFINITY), equals("detect_positive", INFINITY));
+  return compose::logical_or(equals("detect_negative", -INFINITY), equals("detect_positive", INFINITY));
 }
 
 /// OpenVINO computes in f32 where a graph says f16, so narrowing to a half-precision type is nominal.
@@ -204,7 +201,7 @@ void add_arithmetic(OperatorTable& table) {
 
 void add_logic(OperatorTable& table) {
   table.add("Equal", comparison<equal>);
-  table.add("NotEqual", comparison<not_equal>);
+  table.add("NotEqual", comparison<compose::not_equal>);
   table.add("Less", comparison<less>);
   table.add("LessEqual", comparison<less_equal>);
   table.add("Greater", comparison<less, true>);
@@ -215,9 +212,7 @@ void add_logic(OperatorTable& table) {
   table.add("LogicalNot", [](NodeLowering& node, Data) -> Lowered {
     return cast(compose::logical_not(cast(node.input(0), DType::boolean)), node.input(0).dtype());
   });
-  table.add("IsFinite", [](NodeLowering& node, Data) -> Lowered {
-    return less(abs(node.input(0)), scalar_like(INFINITY, node.input(0)));
-  });
+  table.add("IsFinite", [](NodeLowering& node, Data) -> Lowered { return compose::is_finite(node.input(0)); });
   table.add("IsInf", is_infinite);
   table.add("IsNaN", [](NodeLowering& node, Data) -> Lowered { return compose::is_nan(node.input(0)); });
   table.add("Select", [](NodeLowering& node, Data data) -> Lowered {

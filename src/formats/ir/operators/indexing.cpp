@@ -73,7 +73,7 @@ Lowered scatter_singly(NodeLowering& node, Data data) {
   if (data.word("reduction", "none") != "mean") return y;
   const Value one = scalar_like(1, x);
   const Value counts = maximum(into(full(x.shape(), starts_from_data, x.dtype()), add, one), one);
-  return is_float(x.dtype()) ? y / counts : (y - binary(BinaryKind::mod, y, counts)) / counts;
+  return is_float(x.dtype()) ? y / counts : floor_divide(y, counts);
 }
 
 Lowered top_k(NodeLowering& node, Data data) {

@@ -10,12 +10,8 @@ using compose::SliceRange;
 
 Lowered transpose_axes(NodeLowering& node, Data /*data*/) {
   const Value x = node.input(0);
-  Dims order = dims_of(node, 1);
-  if (order.rank() == 0) {
-    order = all_axes(x.rank());
-    std::ranges::reverse(order);
-  }
-  return transpose(x, compose::resolve_axes(order, x.rank()));
+  const Dims order = dims_of(node, 1);
+  return transpose(x, order.rank() == 0 ? compose::reversed_axes(x.rank()) : compose::resolve_axes(order, x.rank()));
 }
 
 Lowered split(NodeLowering& node, Data /*data*/) {

@@ -10,10 +10,7 @@
 namespace tercel::ir {
 namespace {
 
-template <ReduceKind kKind>
-Value reduced(const Value& x, const Dims& axes) {
-  return reduce(kKind, x, axes);
-}
+using compose::reduced;
 
 template <int kOrder>
 Value norm(const Value& x, const Dims& axes) {
@@ -45,7 +42,7 @@ Lowered mean_variance_norm(NodeLowering& node, Data data) {
   if (data.choice<bool>("eps_mode", {{"inside_sqrt", true}, {"outside_sqrt", false}})) {
     return normalize(x, axes, data.number("eps"));
   }
-  return (x - compose::mean(x, axes)) / (sqrt(compose::variance(x, axes)) + data.number("eps"));
+  return compose::standardize(x, axes, data.number("eps"));
 }
 
 Lowered normalize_l2(NodeLowering& node, Data data) {
@@ -61,7 +58,7 @@ Lowered global_response_norm(NodeLowering& node, Data data) {
 
 Lowered group_norm(NodeLowering& node, Data data) {
   const Value x = compose::group_norm(node.input(0), data.integer("num_groups"), data.number("epsilon"));
-  return x * compose::per_channel(node.input(1), x) + compose::per_channel(node.input(2), x);
+  return compose::scale_channels(x, node.input(1), node.input(2));
 }
 
 Lowered batch_norm(NodeLowering& node, Data data) {

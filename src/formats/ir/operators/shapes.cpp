@@ -89,20 +89,16 @@ Lowered range(NodeLowering& node, Data data) {
 }
 
 Lowered eye(NodeLowering& node, Data data) {
-  const Value rows = compose::positions_along(0, 2, node.integer(0));
-  const Value columns = compose::positions_along(1, 2, node.integer(1));
-  const Value diagonal = equal(columns - rows, cast(reshape(node.input(2), {}), DType::i64));
+  const Value diagonals = compose::diagonal_numbers(node.integer(0), node.integer(1));
+  const Value diagonal = equal(diagonals, cast(reshape(node.input(2), {}), DType::i64));
   const Shape batch = node.has_input(3) ? dims_of(node, 3) : Shape();
   return Lowered::exactly({broadcast(cast(diagonal, data.dtype("output_type")), joined(batch, diagonal.shape()))});
 }
 
 Lowered one_hot(NodeLowering& node, Data data) {
-  const int64_t depth = node.integer(1);
-  Value indices = cast(node.input(0), DType::i64);
-  if (data.word("negative_indices_mode", "ignore_negative") == "normalize") {
-    indices = select(less(indices, scalar_like(0, indices)), indices + depth, indices);
-  }
-  return select(compose::one_hot(indices, depth, data.integer("axis")), node.input(2), node.input(3));
+  const bool negatives_wrap = data.word("negative_indices_mode", "ignore_negative") == "normalize";
+  const Value hot = compose::one_hot(node.input(0), node.integer(1), data.integer("axis"), negatives_wrap);
+  return select(hot, node.input(2), node.input(3));
 }
 
 }  // namespace

@@ -170,8 +170,7 @@ Lowered extract_patches(NodeLowering& node, Data data) {
     const Window& window = windows[axis - 2];
     const Value places = positions_along(0, 2, window.size) * window.dilation +
                          positions_along(1, 2, window.positions(x.dim(axis))) * window.stride;
-    const Dims none = filled(x.rank(), 0);
-    x = gather(pad_or_crop(x, with_dim(none, axis, window.before), with_dim(none, axis, window.after)), places, axis);
+    x = gather(pad_axis(x, axis, window.before, window.after), places, axis);
   }
   const Value patches = transpose(x, {0, 2, 4, 1, 3, 5});
   return reshape(patches, {x.dim(0), elements_between(patches, 1, 4), x.dim(3), x.dim(5)});

@@ -94,7 +94,7 @@ Lowered lower_attention(Node& node) {
   Value y = grouped_matmul(weights, values);
   // A query that sees no key gives zeros. Under a causal mask alone, each sees at least the first.
   if (bias && (node.has_input(3) || node.has_input(6) || node.get<int64_t>("left_window_size", -1) >= 0)) {
-    const Value sees = logical_not(equal(reduce(ReduceKind::max, bias, {-1}), scalar_like(-kInfinity, bias)));
+    const Value sees = not_equal(reduce(ReduceKind::max, bias, {-1}), scalar_like(-kInfinity, bias));
     weights = masked(sees, weights);
     y = masked(sees, y);
   }

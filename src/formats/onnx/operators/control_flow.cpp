@@ -234,9 +234,7 @@ std::vector<Datum> scan(const HostCall& call, std::span<const Datum> inputs, std
 /// `x` cut off, or followed by zeros, so that its first axis has this length.
 Tensor with_length(const Tensor& x, int64_t length) {
   const Value given = weight(x);
-  const Dims none = filled(given.rank(), 0);
-  const int64_t growth = length - given.dim(0);
-  return reference::evaluate(pad_or_crop(given, none, with_dim(none, 0, growth)));
+  return reference::evaluate(pad_axis(given, 0, 0, length - given.dim(0)));
 }
 
 /// Before operator set 9, every tensor had a batch axis in front, and the first input gave each item's length.

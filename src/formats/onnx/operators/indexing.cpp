@@ -66,11 +66,9 @@ Value lower_max_unpool(Node& node) {
 
 Lowered lower_one_hot(Node& node) {
   const int64_t depth = table_size(node.integer(1));
-  const Value given = cast(node.input(0), DType::i64);
-  const Value indices = select(less(given, scalar_like(0, given)), given + static_cast<double>(depth), given);
   const Value values = flat(node.input(2));
   require(values.elements() == 2, "expected the values for off and on, got {}", values);
-  const Value hot = one_hot(indices, depth, node.get<int64_t>("axis", -1));
+  const Value hot = one_hot(node.input(0), depth, node.get<int64_t>("axis", -1), /*negatives_wrap=*/true);
   const Value y = select(hot, slice(values, 0, 1, 1), slice(values, 0, 0, 1));
   return Lowered::exactly({narrowed(y, node.exact_input(2).dtype())});
 }

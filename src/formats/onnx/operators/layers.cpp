@@ -66,8 +66,7 @@ Lowered lower_max_pool(Node& node) {
   const Shape lengths = spatial_shape(x);
   Value places = max_pool_places(x, sliding);
   if (flag(node, "storage_order")) {
-    Dims reversed = all_axes(lengths.rank());
-    std::ranges::reverse(reversed);
+    const Dims reversed = reversed_axes(lengths.rank());
     const Value column_major = transpose(reshape(iota(lengths.elements()), permuted(lengths, reversed)), reversed);
     places = gather(flat(column_major), places, 0);
   }
@@ -112,8 +111,7 @@ Lowered lower_batch_norm(Node& node) {
 
 Value lower_instance_norm(Node& node) {
   const Value x = node.input(0);
-  return normalize(x, spatial_axes(x), epsilon_of(node)) * per_channel(node.input(1), x) +
-         per_channel(node.input(2), x);
+  return scale_channels(normalize(x, spatial_axes(x), epsilon_of(node)), node.input(1), node.input(2));
 }
 
 Value lower_group_norm(Node& node) {
@@ -123,9 +121,9 @@ Value lower_group_norm(Node& node) {
   // Before operator set 21, the scale and the bias had an element for each group.
   const auto parameter = [&](size_t index) {
     const Value given = node.input(index);
-    return per_channel(given.elements() == groups ? repeat_each(given, 0, x.dim(1) / groups) : given, x);
+    return given.elements() == groups ? repeat_each(given, 0, x.dim(1) / groups) : given;
   };
-  return normalized * parameter(1) + parameter(2);
+  return scale_channels(normalized, parameter(1), parameter(2));
 }
 
 Lowered lower_layer_norm(Node& node) {
@@ -147,15 +145,14 @@ Lowered lower_rms_norm(Node& node) {
 }
 
 Value lower_mean_variance_norm(Node& node) {
-  const Value x = node.input(0);
   const Dims axes = node.has("axes") ? dims(node, "axes") : Dims{0, 2, 3};
-  return (x - mean(x, axes)) / (sqrt(variance(x, axes)) + node.get<double>("epsilon", 1e-9F));
+  return standardize(node.input(0), axes, node.get<double>("epsilon", 1e-9F));
 }
 
 Value lower_lp_norm(Node& node) {
   const Value x = node.input(0);
   const Value norm = lp_norm(x, {node.get<int64_t>("axis", -1)}, static_cast<double>(node.get<int64_t>("p", 2)));
-  return masked(logical_not(equal(norm, scalar_like(0, x))), x / norm);
+  return masked(not_equal(norm, scalar_like(0, x)), x / norm);
 }
 
 Value lower_lrn(Node& node) {

@@ -47,7 +47,6 @@ Lowered fused_matmul(Node& node) {
   const auto factor = [&](size_t index, std::string_view transposed, std::string_view batch_transposed) {
     Value x = node.input(index);
     if (x.rank() < 2) return x;
-
     if (flag(node, batch_transposed)) x = move_axis(x, 0, -2);
     return flag(node, transposed) ? swap_axes(x, -2, -1) : x;
   };
@@ -86,7 +85,7 @@ Lowered group_normalization(Node& node) {
   const bool channels_last = flag(node, "channels_last", true);
   const Value x = channels_last ? to_channels_first(node.input(0)) : node.input(0);
   const Value normalized = group_norm(x, node.get<int64_t>("groups"), node.get<double>("epsilon", 1e-5));
-  Value y = normalized * per_channel(node.input(1), x) + per_channel(node.input(2), x);
+  Value y = scale_channels(normalized, node.input(1), node.input(2));
   if (flag(node, "activation")) y = swish(y, 1);
   return channels_last ? to_channels_last(y) : y;
 }

@@ -33,8 +33,7 @@ struct Digits {
   /// The last number is filled up with zeros.
   Value join(const Value& digits) const {
     const int64_t numbers = ceil_div(digits.dim(-1), count);
-    const Dims none = filled(digits.rank(), 0);
-    const Value whole = pad_or_crop(digits, none, with_dim(none, -1, numbers * count - digits.dim(-1)));
+    const Value whole = pad_axis(digits, -1, 0, numbers * count - digits.dim(-1));
     const Shape shape = with_dim(digits.shape(), -1, numbers);
     return reshape(sum(reshape(whole, joined(shape, {count})) * place_values(), {-1}), shape);
   }

@@ -1,6 +1,7 @@
 // Quantising, and quantised convolutions and matrix products. Sums are in f32, which is exact until one passes 2^24.
 
 #include "formats/compose/arithmetic.h"
+#include "formats/compose/layout.h"
 #include "formats/compose/quantization.h"
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
@@ -15,8 +16,7 @@ Value along(const Value& parameter, int64_t axis, int rank) {
   if (!parameter) return {};
   if (parameter.elements() == 1) return reshape(parameter, {});
   require(parameter.rank() == 1, "expected one number or a vector, got {}", parameter);
-  const int at = resolve_axis(axis, rank);
-  return reshape(parameter, with_dim(filled(rank - at, 1), 0, parameter.elements()));
+  return aligned_at(parameter, axis, rank);
 }
 
 /// Input `index` of QuantizeLinear or DequantizeLinear, shaped to broadcast to `x`.

@@ -12,11 +12,6 @@ using namespace compose;
 
 using Reduction = Value (*)(const Value& x, const Dims& axes);
 
-template <ReduceKind Kind>
-Value plainly(const Value& x, const Dims& axes) {
-  return reduce(Kind, x, axes);
-}
-
 OperatorTable::Lower reduces(Reduction reduction) {
   return [reduction](Node& node) {
     const Value x = node.input(0);
@@ -67,7 +62,7 @@ Value likelihood_loss(Node& node, const Value& scores) {
   Value counted = full(labels.shape(), 1, DType::boolean);
   if (node.has("ignore_index")) {
     const int64_t ignored = node.get<int64_t>("ignore_index");
-    counted = logical_not(equal(labels, reshape(integers({&ignored, 1}), {})));
+    counted = not_equal(labels, reshape(integers({&ignored, 1}), {}));
     labels = masked(counted, labels);
   }
   const Value weights = masked(counted, node.has_input(2) ? gather(node.input(2), labels, 0) : scalar_like(1, scores));
@@ -103,10 +98,10 @@ void add_reductions(OperatorTable& table) {
   table.add("ReduceLogSum", reduces([](const Value& x, const Dims& axes) { return log(sum(as_float(x), axes)); }));
   table.add("ReduceLogSumExp",
             reduces([](const Value& x, const Dims& axes) { return log_sum_exp(as_float(x), axes); }));
-  table.add("ReduceMax", reduces(plainly<ReduceKind::max>));
+  table.add("ReduceMax", reduces(reduced<ReduceKind::max>));
   table.add("ReduceMean", reduces(mean));
-  table.add("ReduceMin", reduces(plainly<ReduceKind::min>));
-  table.add("ReduceProd", reduces(plainly<ReduceKind::product>));
+  table.add("ReduceMin", reduces(reduced<ReduceKind::min>));
+  table.add("ReduceProd", reduces(reduced<ReduceKind::product>));
   table.add("ReduceSum", reduces(sum));
   table.add("ReduceSumSquare", reduces([](const Value& x, const Dims& axes) { return sum(x * x, axes); }));
   table.add("Softmax", rescales(softmax));

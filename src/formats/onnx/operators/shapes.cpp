@@ -40,10 +40,7 @@ Value lower_unsqueeze(Node& node) { return unsqueeze(node.input(0), to_dims(attr
 
 Value lower_transpose(Node& node) {
   const Value x = node.input(0);
-  if (node.has("perm")) return transpose(x, resolve_axes(dims(node, "perm"), x.rank()));
-  Dims order = all_axes(x.rank());
-  std::ranges::reverse(order);
-  return transpose(x, order);
+  return transpose(x, node.has("perm") ? resolve_axes(dims(node, "perm"), x.rank()) : reversed_axes(x.rank()));
 }
 
 Value lower_expand(Node& node) {
@@ -150,19 +147,17 @@ Value lower_range(Node& node) {
   return start + cast(iota(table_size(count)), start.dtype()) * step;
 }
 
-/// For each place in the last two axes of `x`, how far it lies above the main diagonal.
-Value diagonal_numbers(const Value& x) { return positions_along(1, 2, x.dim(-1)) - positions_along(0, 2, x.dim(-2)); }
-
 Lowered lower_eye_like(Node& node) {
   const Value& x = node.exact_input(0);
   require(x.rank() == 2, "expected a matrix, got {}", x);
-  const Value ones = equal(diagonal_numbers(x), scalar(static_cast<double>(node.get<int64_t>("k", 0)), DType::i64));
+  const Value diagonals = diagonal_numbers(x.dim(0), x.dim(1));
+  const Value ones = equal(diagonals, scalar(static_cast<double>(node.get<int64_t>("k", 0)), DType::i64));
   return Lowered::exactly({cast(ones, node.has("dtype") ? to_dtype(node.get<int64_t>("dtype")) : x.dtype())});
 }
 
 Value lower_trilu(Node& node) {
   const Value x = node.input(0);
-  const Value diagonals = diagonal_numbers(x);
+  const Value diagonals = diagonal_numbers(x.dim(-2), x.dim(-1));
   const Value edge = node.has_input(1) ? reshape(node.input(1), {}) : scalar(0, DType::i64);
   return masked(flag(node, "upper", true) ? less_equal(edge, diagonals) : less_equal(diagonals, edge), x);
 }
