@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/elements.h"
 #include "base/failure.h"
 #include "formats/growth.h"
 #include "formats/lowering.h"
@@ -53,6 +54,14 @@ void fold_weights(SourceGraph& graph, bool may_not_run) {
   });
 }
 
+template <class T>
+std::optional<T> optional_element(const HostCall& call, size_t index) {
+  if (!call.has_input(index)) return std::nullopt;
+  const Tensor& tensor = call.tensor(index);
+  require(tensor.elements() == 1, "input {} should have one element, but is {}", index, type_of(tensor));
+  return to_vector<T>(tensor)[0];
+}
+
 }  // namespace
 
 const Tensor& HostCall::tensor(size_t index) const {
@@ -60,6 +69,17 @@ const Tensor& HostCall::tensor(size_t index) const {
   const Tensor* tensor = std::get_if<Tensor>(&inputs[index]);
   require(tensor != nullptr, "input {} is a sequence, not a tensor", index);
   return *tensor;
+}
+
+std::optional<int64_t> HostCall::optional_integer(size_t index) const {
+  return optional_element<int64_t>(*this, index);
+}
+
+std::optional<float> HostCall::optional_float(size_t index) const { return optional_element<float>(*this, index); }
+
+int64_t only_integer(const Tensor& tensor, std::string_view what) {
+  require(tensor.elements() == 1, "{} should have one element, but is {}", what, type_of(tensor));
+  return to_vector<int64_t>(tensor)[0];
 }
 
 void finish(SourceGraph& graph, bool may_not_run) {

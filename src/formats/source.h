@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -65,7 +66,16 @@ struct HostCall {
   /// Throws if that input is absent or a sequence.
   const Tensor& tensor(size_t index) const;
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index].index() != 0; }
+
+  /// For an input with exactly one element; nothing if it is absent.
+  std::optional<int64_t> optional_integer(size_t index) const;
+  std::optional<float> optional_float(size_t index) const;
 };
+
+/// Throws unless the tensor has exactly one element. `what` is its name in the message.
+int64_t only_integer(const Tensor& tensor, std::string_view what);
+
+inline bool is_true(const Tensor& condition) { return only_integer(condition, "the condition") != 0; }
 
 /// The meaning of one of a format's operators. It has either function, or both.
 struct SourceOperator {

@@ -159,4 +159,11 @@ Tensor pool_regions(const Tensor& x, const Tensor& boxes, std::span<const int64_
   return converted(result, x.dtype());
 }
 
+Tensor pool_regions(const Tensor& x, const Tensor& regions, const Regions& how) {
+  const Value rows = weight(regions);
+  require(rows.rank() == 2 && rows.dim(1) == 5, "expected rows of an image and a box, got {}", rows);
+  const std::vector<int64_t> images = to_vector<int64_t>(reference::evaluate(slice(rows, 1, 0, 1)));
+  return pool_regions(x, reference::evaluate(slice(rows, 1, 1, 4)), images, how);
+}
+
 }  // namespace tercel::compose

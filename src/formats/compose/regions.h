@@ -30,4 +30,7 @@ struct Regions {
 /// the place in the batch of each. The result is [count, channels, rows, columns].
 Tensor pool_regions(const Tensor& x, const Tensor& boxes, std::span<const int64_t> images, const Regions& how);
 
+/// The same for `regions` of [count, 5], each the image's place and then the box.
+Tensor pool_regions(const Tensor& x, const Tensor& regions, const Regions& how);
+
 }  // namespace tercel::compose

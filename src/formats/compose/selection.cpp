@@ -4,9 +4,12 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/elements.h"
 #include "base/memory_budget.h"
+#include "formats/compose/layout.h"
+#include "reference/reference.h"
 
 namespace tercel::compose {
 namespace {
@@ -49,10 +52,10 @@ Tensor nonzero(const Tensor& x) {
   return result;
 }
 
-Distinct distinct_slices(const Tensor& x, bool sorted) {
-  const int64_t count = x.shape()[0];
+Distinct distinct_slices(const Value& x, int64_t axis, bool sorted) {
+  const int64_t count = x.dim(axis);
   require_room(count, 6 * sizeof(int64_t));  // For the lists below. There may be any number of empty slices.
-  const std::vector<std::uint64_t> keys = sort_keys(x);
+  const std::vector<std::uint64_t> keys = sort_keys(reference::evaluate(move_axis(x, axis, 0)));
   const int64_t width = count == 0 ? 0 : x.elements() / count;
   const auto slice = [&](int64_t index) { return std::span(keys).subspan(index * width, width); };
 
@@ -76,6 +79,7 @@ Distinct distinct_slices(const Tensor& x, bool sorted) {
     distinct.first.push_back(group[0]);
     distinct.counts.push_back(std::ssize(group));
   }
+  distinct.slices = reference::evaluate(gather(x, weight(to_tensor(distinct.first)), axis));
   return distinct;
 }
 
@@ -119,6 +123,30 @@ std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const float>
     if (std::ranges::none_of(kept, hides_it)) kept.push_back(best);
   }
   return kept;
+}
+
+std::vector<Selected> select_boxes(const Tensor& boxes, const Tensor& scores, BoxReader read_box,
+                                   const Suppression& rule) {
+  const Shape& shape = scores.shape();
+  require(shape.rank() == 3 && boxes.shape() == Shape{shape[0], shape[2], 4}, "boxes {} do not match scores {}",
+          boxes.shape(), shape);
+  if (scores.empty()) return {};
+  const Tensor f32_boxes = converted(boxes, DType::f32);
+  const Tensor f32_scores = converted(scores, DType::f32);
+  const float* next_box = f32_boxes.values<const float>().data();
+  const float* row = f32_scores.values<const float>().data();
+
+  std::vector<Selected> selected;
+  std::vector<Box> rivals(shape[2]);
+  for (int64_t image = 0; image < shape[0]; ++image) {
+    for (Box& box : rivals) box = read_box(std::exchange(next_box, next_box + 4));
+    for (int64_t label = 0; label < shape[1]; ++label, row += rivals.size()) {
+      for (const int64_t box : suppress(rivals, {row, rivals.size()}, rule)) {
+        selected.push_back({image, label, box, row[box]});
+      }
+    }
+  }
+  return selected;
 }
 
 }  // namespace tercel::compose

@@ -7,22 +7,23 @@
 #include <span>
 #include <vector>
 
-#include "base/shape.h"
+#include "graph/value.h"
 
 namespace tercel::compose {
 
 /// The i64 coordinates of the elements that are not zero, as [rank, count].
 Tensor nonzero(const Tensor& x);
 
-/// The distinct slices of a tensor along its first axis. All NaNs count as one value, the largest.
+/// The distinct slices of a tensor along one axis. All NaNs count as one value, the largest.
 struct Distinct {
+  Tensor slices;
   std::vector<int64_t> first;    ///< For each distinct slice, where it first occurs.
   std::vector<int64_t> counts;   ///< For each distinct slice, how often it occurs.
   std::vector<int64_t> inverse;  ///< For each slice, which of the distinct ones it is.
 };
 
-/// In ascending order if `sorted`, and otherwise in the order of their first occurrence.
-Distinct distinct_slices(const Tensor& x, bool sorted);
+/// In ascending order if `sorted`, and otherwise in the order of their first occurrence. `x` is a constant.
+Distinct distinct_slices(const Value& x, int64_t axis, bool sorted);
 
 /// An upright rectangle: the lowest and the highest coordinate on each of two axes.
 struct Box {
@@ -48,5 +49,18 @@ struct Suppression {
 
 /// Greedy non-maximum suppression: the indices of the boxes that remain, best first. `scores` has one for each box.
 std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const float> scores, const Suppression& rule);
+
+using BoxReader = Box (*)(const float* numbers);
+
+struct Selected {
+  int64_t image;
+  int64_t label;
+  int64_t box;
+  float score;
+};
+
+/// `suppress` for each image and label in turn. `boxes` is [images, count, 4], and `scores` is [images, labels, count].
+std::vector<Selected> select_boxes(const Tensor& boxes, const Tensor& scores, BoxReader read_box,
+                                   const Suppression& rule);
 
 }  // namespace tercel::compose

@@ -12,14 +12,8 @@
 namespace tercel::ir {
 namespace {
 
-template <class T>
-T only_element(const Tensor& tensor, std::string_view what) {
-  require(tensor.elements() == 1, "{} should have one element, but is {}", what, type_of(tensor));
-  return convert<T>(to_vector<int64_t>(tensor)[0]);
-}
-
 Body branch(const SourceNode& node, const Tensor& condition) {
-  Body body = body_of(node, only_element<bool>(condition, "the condition") ? "then_" : "else_");
+  Body body = body_of(node, is_true(condition) ? "then_" : "else_");
   require(std::ranges::all_of(body.inputs, &Link::is_whole_input), "a branch cannot iterate");
   return body;
 }
@@ -116,7 +110,7 @@ std::vector<Datum> iterate(const HostCall& call, int64_t limit) {
       collected[link.outer].push_back(weight(std::get<Tensor>(results[link.inner])));
       require_room(std::ssize(collected[link.outer]), collected.size() * kBytesOfValue);
     }
-    if (body.condition && !only_element<bool>(std::get<Tensor>(results[*body.condition]), "the condition")) break;
+    if (body.condition && !is_true(std::get<Tensor>(results[*body.condition]))) break;
   }
 
   std::vector<Datum> outputs;
@@ -133,8 +127,8 @@ std::vector<Datum> iterate(const HostCall& call, int64_t limit) {
 }
 
 std::vector<Datum> loop(const HostCall& call, Data /*data*/) {
-  const auto count = only_element<int64_t>(call.tensor(0), "the count");
-  if (!only_element<bool>(call.tensor(1), "the condition")) return iterate(call, 0);
+  const int64_t count = only_integer(call.tensor(0), "the count");
+  if (!is_true(call.tensor(1))) return iterate(call, 0);
   return iterate(call, count < 0 ? INT64_MAX : count);
 }
 

@@ -121,9 +121,7 @@ std::vector<Datum> pool_whole_pixels(const HostCall& call, Data data) {
   require(bins.rank() == 2, "output size {} is not a height and a width", bins);
   const Regions how{data.choice<RegionPooling>("method", {{"max", RegionPooling::max_of_pixels}}), bins[0], bins[1],
                     data.number("spatial_scale")};
-  const std::vector<Value> columns = split(weight(call.tensor(1)), 1, std::array<int64_t, 2>{1, 4});
-  return {pool_regions(call.tensor(0), reference::evaluate(columns[1]),
-                       to_vector<int64_t>(reference::evaluate(columns[0])), how)};
+  return {pool_regions(call.tensor(0), call.tensor(1), how)};
 }
 
 }  // namespace

@@ -16,12 +16,6 @@ namespace {
 
 using namespace compose;
 
-template <class T>
-T only_element(const Tensor& tensor, std::string_view what) {
-  require(tensor.elements() == 1, "{} should have one element, but is {}", what, type_of(tensor));
-  return convert<T>(to_vector<int64_t>(tensor)[0]);
-}
-
 const Tensor& as_tensor(const Datum& datum, std::string_view what) {
   const Tensor* tensor = std::get_if<Tensor>(&datum);
   require(tensor != nullptr, "{} is not a tensor", what);
@@ -46,8 +40,7 @@ void require_ports(const SourceNode& node, const SourceGraph& graph, size_t inpu
 // If
 
 const SourceGraph& branch(const SourceNode& node, const Tensor& condition) {
-  const SourceGraph& graph =
-      subgraph(node, only_element<bool>(condition, "the condition") ? "then_branch" : "else_branch");
+  const SourceGraph& graph = subgraph(node, is_true(condition) ? "then_branch" : "else_branch");
   require_ports(node, graph, 0, node.outputs.size());
   return graph;
 }
@@ -164,15 +157,13 @@ std::vector<Datum> execute_loop(const HostCall& call) {
   const size_t own = own_input_count(call.node);
   require(own >= 2, "expected a count and a condition, though they may be left empty");
   require_ports(call.node, body, own, own - 1);
-  const int64_t limit = call.has_input(0) ? only_element<int64_t>(call.tensor(0), "the count") : INT64_MAX;
+  const int64_t limit = call.has_input(0) ? only_integer(call.tensor(0), "the count") : INT64_MAX;
 
   // The condition is carried like the rest of the state.
   std::vector<Datum> state(call.inputs.begin() + 1, call.inputs.begin() + own);
   if (!call.has_input(1)) state[0] = to_tensor<bool>({true}, {});
   Turns turns(call, body, std::move(state));
-  const auto goes_on = [&] {
-    return only_element<bool>(as_tensor(turns.state()[0], "the condition"), "the condition");
-  };
+  const auto goes_on = [&] { return is_true(as_tensor(turns.state()[0], "the condition")); };
   for (int64_t turn = 0; turn < limit && goes_on(); ++turn) turns.run({to_tensor<int64_t>({turn}, {})}, {});
 
   std::vector<Datum> outputs(turns.state().begin() + 1, turns.state().end());

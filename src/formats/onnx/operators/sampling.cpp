@@ -6,7 +6,6 @@
 #include "formats/compose/regions.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
-#include "reference/reference.h"
 
 namespace tercel::onnx {
 namespace {
@@ -57,13 +56,10 @@ std::vector<Datum> execute_roi_align(const HostCall& call) {
 }
 
 std::vector<Datum> execute_max_roi_pool(const HostCall& call) {
-  const Value regions = weight(call.tensor(1));
   const auto& bins = call.node.get<Integers>("pooled_shape");
-  require(regions.rank() == 2 && regions.dim(1) == 5, "expected rows of an image and a box, got {}", regions);
   require(bins.size() == 2, "pooled_shape is not a height and a width");
   const Regions how{RegionPooling::max_of_pixels, bins[0], bins[1], call.node.get<double>("spatial_scale", 1)};
-  return {pool_regions(call.tensor(0), reference::evaluate(slice(regions, 1, 1, 4)),
-                       to_vector<int64_t>(reference::evaluate(slice(regions, 1, 0, 1))), how)};
+  return {pool_regions(call.tensor(0), call.tensor(1), how)};
 }
 
 }  // namespace

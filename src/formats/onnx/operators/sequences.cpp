@@ -60,11 +60,7 @@ std::optional<int64_t> position_of(Node& node, size_t index) {
   return node.has_input(index) ? std::optional(node.integer(index)) : std::nullopt;
 }
 
-std::optional<int64_t> position_of(const HostCall& call, size_t index) {
-  if (!call.has_input(index)) return std::nullopt;
-  require(call.tensor(index).elements() == 1, "expected one position, got {}", type_of(call.tensor(index)));
-  return to_vector<int64_t>(call.tensor(index))[0];
-}
+std::optional<int64_t> position_of(const HostCall& call, size_t index) { return call.optional_integer(index); }
 
 const Value& tensor_of(Node& node, size_t index) { return node.exact_input(index); }
 const Tensor& tensor_of(const HostCall& call, size_t index) { return call.tensor(index); }
