@@ -47,7 +47,7 @@ Lowered lower_conversion(NodeLowering& node) {
   if (divide != 1) x = x / divide;
   x = with_type(x, is_half(to) ? DType::f32 : to, node.get<int64_t>("wraps") != 0);
   if (!reorders_first) x = reordered(x);
-  return Lowered::exactly({is_half(to) ? Value(Cast{to, /*nominal=*/true}, {x}) : x});
+  return Lowered::exactly({narrowed(x, to)});
 }
 
 SourceNode conversion_node(const Port& port, const Conversion& conversion, DType to, const Dims& order) {

@@ -46,6 +46,11 @@ Value widened(const Value& value) {
   return narrowing && narrowing->nominal ? value.operand(0) : cast(value, DType::f32);
 }
 
+Value narrowed(const Value& value, DType dtype) {
+  return is_half(dtype) && value.dtype() == DType::f32 ? Value(Cast{dtype, /*nominal=*/true}, {value})
+                                                       : cast(value, dtype);
+}
+
 const Traced& NodeLowering::traced(size_t index) const {
   static const Traced absent;
   return index < input_count() && node_.inputs[index] != kNoEdge ? edges_[node_.inputs[index]] : absent;
@@ -109,7 +114,7 @@ void lower_node(const SourceNode& node, std::span<Traced> edges, ElementSource& 
     const auto settle = [&](Value value) {
       require(static_cast<bool>(value), "an output is missing");
       if (is_worth_folding(value)) value = reference::fold(value);
-      if (value.dtype() == DType::f32 && is_half(nominal)) value = Value(Cast{nominal, true}, {value});
+      if (value.dtype() == DType::f32 && is_half(nominal)) value = narrowed(value, nominal);
       value.attribute_to(node.name);
       return value;
     };

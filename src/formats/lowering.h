@@ -100,8 +100,17 @@ class NodeLowering {
   ElementSource& elements_;
 };
 
+/// No value if the input is absent.
+inline Value optional_input(const NodeLowering& node, size_t index) {
+  return node.has_input(index) ? node.input(index) : Value();
+}
+
 /// A half-precision value as f32; any other as it is.
 Value widened(const Value& value);
+
+/// For `Lowered::exactly`: a result with the type that it has in the model. From f32 to half precision, that is
+/// nominal.
+Value narrowed(const Value& value, DType dtype);
 
 /// Lowers one node, reading its inputs from `edges` and writing its outputs there. Errors name the node.
 void lower_node(const SourceNode& node, std::span<Traced> edges, ElementSource& elements);

@@ -100,7 +100,7 @@ Lowered is_infinite(NodeLowering& node, Data data) {
 /// OpenVINO computes in f32 where a graph says f16, so narrowing to a half-precision type is nominal.
 Value as_type(const Value& x, DType to) {
   if (x.dtype() == to) return x;
-  return is_half(to) ? Value(Cast{to, true}, {cast(widened(x), DType::f32)}) : cast(widened(x), to);
+  return narrowed(cast(widened(x), is_half(to) ? DType::f32 : to), to);
 }
 
 Lowered convert_to(const NodeLowering& node, DType to) { return Lowered::exactly({as_type(node.exact_input(0), to)}); }

@@ -107,8 +107,7 @@ Lowered pad_with(NodeLowering& node, Data data) {
   const Value x = node.input(0);
   const Dims before = dims_of(node, 1);
   const Dims after = dims_of(node, 2);
-  if (mode == constant)
-    return compose::pad_or_crop(x, before, after, mode, node.has_input(3) ? node.input(3) : Value());
+  if (mode == constant) return compose::pad_or_crop(x, before, after, mode, optional_input(node, 3));
   // A mirror shows what is cropped on the other side, so padding comes first.
   const auto clamped = [](Dims amounts, int64_t low, int64_t high) {
     for (int64_t& amount : amounts) amount = std::clamp(amount, low, high);

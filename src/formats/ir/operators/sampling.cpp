@@ -94,8 +94,7 @@ Lowered convolve_deformed(NodeLowering& node, Data data) {
   if (!data.flag("bilinear_interpolation_pad")) {
     fail(ErrorCode::unsupported, "only the form with bilinear_interpolation_pad is supported");
   }
-  const Deformation deformation{node.input(1), node.has_input(3) ? node.input(3) : Value(),
-                                data.integer("deformable_group", 1)};
+  const Deformation deformation{node.input(1), optional_input(node, 3), data.integer("deformable_group", 1)};
   return deformable_convolution(node.input(0), node.input(2), {}, dilated_sliding_of(data), data.integer("group", 1),
                                 deformation);
 }

@@ -29,8 +29,4 @@ compose::Sliding sliding_of(Node& node) {
   return sliding;
 }
 
-Value narrowed(const Value& value, DType dtype) {
-  return is_half(dtype) && value.dtype() == DType::f32 ? Value(Cast{dtype, true}, {value}) : cast(value, dtype);
-}
-
 }  // namespace tercel::onnx

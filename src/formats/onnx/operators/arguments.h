@@ -26,9 +26,6 @@ Dims dims(Node& node, std::string_view attribute);
 /// A list that older operator sets give as an attribute, and newer ones as an input; empty if the node has neither.
 Integers attribute_or_input(Node& node, std::string_view attribute, size_t index);
 
-/// No value if the input is absent.
-inline Value optional_input(Node& node, size_t index) { return node.has_input(index) ? node.input(index) : Value(); }
-
 /// The meaning of a string attribute, of a node that is lowered or one that runs by itself. The first option is the
 /// default.
 template <class T>
@@ -43,8 +40,5 @@ T choice(const auto& node, std::string_view attribute, std::initializer_list<std
 
 /// What `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode` say.
 compose::Sliding sliding_of(Node& node);
-
-/// For `Lowered::exactly`: a result computed in f32 with the type that it has in the model.
-Value narrowed(const Value& value, DType dtype);
 
 }  // namespace tercel::onnx
