@@ -1,7 +1,5 @@
 #include "formats/ir/weights.h"
 
-#include <cstring>
-
 #include "base/elements.h"
 #include "formats/ir/text.h"
 #include "graph/build.h"
@@ -24,14 +22,6 @@ Value unpack_nibbles(const Value& bytes, const Shape& shape, DType dtype) {
 
 Value constant(Tensor tensor) {
   return tensor.byte_size() <= kMaxLiteralBytes ? literal(std::move(tensor)) : weight(std::move(tensor));
-}
-
-/// Weights have no header to check, and a small model's would fit in a pointer file.
-void refuse_lfs_pointer(const File& file) {
-  constexpr std::string_view kStart = "version https://git-lfs";
-  const bool is_pointer = file.size() >= kStart.size() &&
-                          std::memcmp(file.read(0, kStart.size()).data(), kStart.data(), kStart.size()) == 0;
-  require(!is_pointer, "this is a Git LFS pointer, not the weights themselves: run `git lfs pull`");
 }
 
 }  // namespace
@@ -58,7 +48,7 @@ Buffer Weights::bytes(int64_t offset, int64_t size) {
 }
 
 Buffer Weights::fetch(std::uint64_t offset, std::uint64_t size) {
-  if (!path_.empty() && !file_) refuse_lfs_pointer(file_.emplace(folder_ ? folder_->find(path_.filename()) : path_));
+  if (!path_.empty() && !file_) file_.emplace(folder_ ? folder_->find(path_.filename()) : path_);
   const std::uint64_t total = file_ ? file_->size() : content_.size();
   require_within(total, offset, size);
   bytes_read_ += size;
