@@ -4,14 +4,13 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/checksum.h"
+#include "formats/fields.h"
 #include "formats/file.h"
 #include "formats/limits.h"
-#include "formats/onnx/fields.h"
 
 namespace tercel {
 namespace {
 
-using onnx::Fields;
 using protozero::pbf_writer;
 
 constexpr std::string_view kSignature = "\x89TERCEL\n";

@@ -312,8 +312,8 @@ class Importer {
   const ModelProto& model_;
   const Library library_;
   TensorReader& tensors_;
-  GraphSize
-      size_;  ///< Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
+  /// Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
+  GraphSize size_;
 };
 
 }  // namespace

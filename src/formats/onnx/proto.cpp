@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/fields.h"
 #include "formats/limits.h"
-#include "formats/onnx/fields.h"
 #include "formats/onnx/order.h"
 #include "tercel/network.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tercel::onnx {
+namespace tercel {
 
 /// Walks the fields of a protobuf message. Each must be read or skipped, once. Whatever is wrong with the bytes, a
 /// `protozero::exception` is thrown: protozero itself only asserts that a field has the expected wire type.
@@ -82,4 +82,4 @@ class Fields {
   protozero::pbf_reader reader_;
 };
 
-}  // namespace tercel::onnx
+}  // namespace tercel
