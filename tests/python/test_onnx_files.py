@@ -161,7 +161,7 @@ def test_all_missing_operators_are_listed_once():
     assert str(refusal.value) == (
         "model in memory: unsupported operators: Frobnicate (domain ai.onnx, version 18, node 'first'), "
         "Custom (domain acme, version 3, node 'wrapped'), Guess (domain com.microsoft, version 1, node 'inner')"
-        "; you can add your own: see docs/custom-operators.md"
+        "; you can add your own: see docs/custom-operators.md in Tercel's source"
     )
 
 

@@ -8,7 +8,7 @@
 namespace tercel::custom {
 
 /// Follows a list of unsupported operators.
-inline constexpr std::string_view kAdvice = "; you can add your own: see docs/custom-operators.md";
+inline constexpr std::string_view kAdvice = "; you can add your own: see docs/custom-operators.md in Tercel's source";
 
 /// The operator for an ONNX node whose domain has this version, or null.
 const Operators::Entry* find(const Operators& operators, std::string_view domain, std::string_view name, int version);
