@@ -53,10 +53,11 @@ bool are_probabilities(const std::vector<float>& scores) {
          std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kRounding;
 }
 
-void activate(std::vector<float>& scores, Activation activation) {
-  if (activation == Activation::sigmoid) std::ranges::transform(scores, scores.begin(), logistic);
-  const bool look_like_logits = activation == Activation::automatic && scores.size() > 1 && !are_probabilities(scores);
-  if (activation != Activation::softmax && !look_like_logits) return;
+void activate(std::vector<float>& scores, ScoreActivation activation) {
+  if (activation == ScoreActivation::sigmoid) std::ranges::transform(scores, scores.begin(), logistic);
+  const bool look_like_logits =
+      activation == ScoreActivation::automatic && scores.size() > 1 && !are_probabilities(scores);
+  if (activation != ScoreActivation::softmax && !look_like_logits) return;
   const float largest = std::ranges::max(scores);
   double sum = 0;
   for (float& score : scores) {

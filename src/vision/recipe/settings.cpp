@@ -80,10 +80,10 @@ void set_channel_order(Text text, Settings& to) {
 }
 
 void set_activation(Text text, Settings& to) {
-  to.activation = choose<Activation>(text, {{"auto", Activation::automatic},
-                                            {"softmax", Activation::softmax},
-                                            {"sigmoid", Activation::sigmoid},
-                                            {"none", Activation::none}});
+  to.activation = choose<ScoreActivation>(text, {{"auto", ScoreActivation::automatic},
+                                                 {"softmax", ScoreActivation::softmax},
+                                                 {"sigmoid", ScoreActivation::sigmoid},
+                                                 {"none", ScoreActivation::none}});
 }
 
 void set_nms(Text text, Settings& to) {

@@ -10,7 +10,7 @@
 
 namespace tercel {
 
-enum class Activation { automatic, softmax, sigmoid, none };
+enum class ScoreActivation { automatic, softmax, sigmoid, none };
 
 /// The setting "decoder" when the caller brings one.
 inline constexpr std::string_view kCustomDecoder = "custom";
@@ -20,7 +20,7 @@ struct Settings {
   Preprocess preprocess;
 
   int top = 0;
-  Activation activation{};
+  ScoreActivation activation{};
 
   const DecoderKind* decoder = nullptr;  ///< Null if there is none, or if it is the caller's.
   float min_score = 0;
