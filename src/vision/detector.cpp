@@ -54,8 +54,8 @@ std::set<int> wanted_classes(const Recipe::State& recipe, int64_t classes) {
   }
 }
 
-/// Throws unless the recipe's decoder reads these outputs and the labels suit them. Returns the number of classes, or
-/// 0.
+/// Throws unless the recipe's decoder reads these outputs and the labels suit them.
+/// Returns the number of classes, or 0 if the shapes do not show it.
 int64_t check_layout(const Recipe::State& recipe, const Head& head) {
   const DecoderKind& decoder = *recipe.settings.decoder;
   const Match match = decoder.match(head);
@@ -107,8 +107,12 @@ struct Detector::State {
     if (own_decoder)
       return select(as_decoded(own_decoder({outputs, mapping.width, mapping.height, min_score})), mapping);
 
-    Head head{{},        mapping.width, mapping.height, std::ssize(recipe.labels.names), recipe.settings.keypoints,
-              min_score, result.image};
+    Head head{.width = mapping.width,
+              .height = mapping.height,
+              .labels = std::ssize(recipe.labels.names),
+              .keypoints = recipe.settings.keypoints,
+              .min_score = min_score,
+              .image = result.image};
     for (size_t i = 0; i < outputs.size(); ++i) {
       head.outputs.push_back({task.model().outputs()[i].name, outputs[i].shape(), outputs[i].values<float>().data()});
     }

@@ -238,8 +238,13 @@ PipelineBase::~PipelineBase() {
   // In the child of a fork the workers are gone, but not their hold on the state, which so is left alone.
   if (!state_ || state_->process != getpid()) return;
   cancel();
-  for (std::thread& worker : state_->workers)
-    worker.get_id() == std::this_thread::get_id() ? worker.detach() : worker.join();
+  for (std::thread& worker : state_->workers) {
+    if (worker.get_id() == std::this_thread::get_id()) {
+      worker.detach();
+    } else {
+      worker.join();
+    }
+  }
 }
 
 bool PipelineBase::push(Item item) {

@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "base/fork.h"
-
 #include "vision/drawing/fonts.h"
 
 namespace tercel {

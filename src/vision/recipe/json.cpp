@@ -8,11 +8,6 @@
 
 namespace tercel {
 
-bool is_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored);
-}
-
 Json parse_json_object(std::string_view text) {
   // Copying a value recurses, so its depth needs a bound.
   constexpr int kMaxDepth = 64;

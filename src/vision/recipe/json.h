@@ -12,9 +12,6 @@ namespace tercel {
 
 using Json = nlohmann::json;
 
-/// Whether there is a file to read. One that cannot be looked at counts as missing.
-bool is_file(const std::filesystem::path& path);
-
 /// Parses a JSON object, which may have comments.
 Json parse_json_object(std::string_view text);
 

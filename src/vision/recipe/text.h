@@ -22,6 +22,9 @@ std::string excerpt(std::string_view text);
 /// `text` without a byte order mark. Throws if it is binary.
 std::string_view as_utf8(std::string_view text);
 
+/// Whether there is a file to read. One that cannot be looked at counts as missing.
+bool is_file(const std::filesystem::path& path);
+
 /// All of a file or a pipe, up to 64 MiB, with UTF-16 turned into UTF-8. Errors leave it to the caller to name the
 /// file.
 std::string read_text(const std::filesystem::path& path);
