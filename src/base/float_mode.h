@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cfenv>
+#include <cstdint>
 
 namespace tercel {
 
@@ -18,6 +19,18 @@ class StandardFloatMode {
 
  private:
   femode_t callers_{};
+};
+
+/// While one exists, this thread's arithmetic treats denormals as zero. They cost up to a hundred cycles each.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  std::uint64_t saved_mode_;
 };
 
 }  // namespace tercel

@@ -17,24 +17,6 @@
 namespace tercel {
 namespace {
 
-#if defined(__x86_64__)
-constexpr std::uint64_t kFlushBits = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
-std::uint64_t float_mode() { return _mm_getcsr(); }
-void set_float_mode(std::uint64_t mode) { _mm_setcsr(mode); }
-#elif defined(__aarch64__)
-constexpr std::uint64_t kFlushBits = 1U << 24;
-std::uint64_t float_mode() {
-  std::uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_float_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-constexpr std::uint64_t kFlushBits = 0;
-std::uint64_t float_mode() { return 0; }
-void set_float_mode(std::uint64_t /*mode*/) {}
-#endif
-
 /// Version 2 has both numbers in one file, and "max" for no quota. Version 1 has a file for each, and -1.
 std::optional<double> quota_of(const std::filesystem::path& group) {
   double quota = 0;
@@ -116,10 +98,6 @@ bool has_spare_adders() {
   return false;
 #endif
 }
-
-FlushDenormals::FlushDenormals() : saved_mode_(float_mode()) { set_float_mode(saved_mode_ | kFlushBits); }
-
-FlushDenormals::~FlushDenormals() { set_float_mode(saved_mode_); }
 
 void relax() {
 #if defined(__x86_64__)

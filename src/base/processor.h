@@ -24,18 +24,6 @@ std::int64_t level2_cache_bytes();
 /// Whether a core has vector adders beside its multipliers, and can issue instructions quickly enough to fill them all.
 bool has_spare_adders();
 
-/// While one exists, this thread's arithmetic treats denormals as zero. They cost up to a hundred cycles each.
-class FlushDenormals {
- public:
-  FlushDenormals();
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals();
-
- private:
-  std::uint64_t saved_mode_;
-};
-
 /// Tells the core that this thread is waiting in a loop.
 void relax();
 

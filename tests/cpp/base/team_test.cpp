@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/processor.h"
 #include "errors.h"
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/elements.h"
-#include "base/processor.h"
+#include "base/float_mode.h"
 #include "runtime/toy_pictures.h"
 #include "tercel/tercel.h"
 
