@@ -27,10 +27,9 @@ void release_weights(const std::shared_ptr<const Network::State>& network) {
   graph.constants = std::move(kept);
 }
 
-/// Others may share the network, so this changes a copy. Weights are not copied.
+/// Others may share the network, so this changes a copy.
 void attach_preprocessing(Model::State& model, const std::map<std::string, Preprocess>& preprocess) {
-  auto network = std::make_shared<Network::State>(*model.network);
-  network->source = std::make_shared<SourceModel>(*network->source);
+  std::shared_ptr<Network::State> network = model.network->detached();
   const auto attach_all = [&] {
     for (const auto& [name, settings] : preprocess) {
       model.preprocess[name] = model.frame_inputs.emplace_back(attach(*network, name, settings)).preprocess;

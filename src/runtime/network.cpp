@@ -19,13 +19,6 @@ std::shared_ptr<const Network::State> make_state(SourceModel source) {
   return state;
 }
 
-/// A copy whose source may be changed. The two share their weights.
-std::shared_ptr<Network::State> detached(const Network::State& state) {
-  auto copy = std::make_shared<Network::State>(state);
-  copy->source = std::make_shared<SourceModel>(*state.source);
-  return copy;
-}
-
 void apply(Edit::Kind kind, const PortEdit& edit, Network::State& state) {
   const auto& [name, shape, conversion] = edit;
   SourceModel& source = *state.source;
@@ -50,7 +43,7 @@ void apply(Edit::Kind kind, const PortEdit& edit, Network::State& state) {
 std::shared_ptr<const Network::State> edited(const Network::State& before, const Edit& edit) {
   const StandardFloatMode mode;
   const bool reshapes = edit.kind == Edit::Kind::reshape;
-  const auto state = reshapes ? std::make_shared<Network::State>(before) : detached(before);
+  const auto state = reshapes ? std::make_shared<Network::State>(before) : before.detached();
   const auto change = [&] {
     for (const PortEdit& port : edit.ports) apply(edit.kind, port, *state);
     if (!reshapes) finish(state->source->graph);
@@ -161,7 +154,7 @@ void Network::add_outputs(const std::vector<std::string>& tensors) {
 }
 
 void Network::add_metadata(const std::map<std::string, std::string>& entries) {
-  const auto state = detached(*state_);
+  const auto state = state_->detached();
   for (const auto& [key, text] : entries) state->source->metadata[key] = text;
   state_ = state;
 }
@@ -175,7 +168,7 @@ std::shared_ptr<const Network::State> Network::snapshot() && {
   const std::shared_ptr<const State> state = std::move(state_);
   // With a source of its own, a model need not keep the original weights for as long as it lives.
   const bool is_shared = state.use_count() > 1 || state->source.use_count() > 1;
-  return is_shared && state->static_input_types() ? detached(*state) : state;
+  return is_shared && state->static_input_types() ? state->detached() : state;
 }
 
 }  // namespace tercel

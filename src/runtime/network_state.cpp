@@ -49,6 +49,12 @@ const Value* value_on(const Stage& stage, EdgeId edge) {
 
 }  // namespace
 
+std::shared_ptr<Network::State> Network::State::detached() const {
+  auto copy = std::make_shared<State>(*this);
+  copy->source = std::make_shared<SourceModel>(*source);
+  return copy;
+}
+
 std::optional<std::vector<TensorType>> Network::State::static_input_types() const {
   if (!std::ranges::all_of(inputs, is_static)) return std::nullopt;
   return input_types(inputs, kFirstTrial);

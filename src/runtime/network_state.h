@@ -14,6 +14,9 @@ struct Network::State {
   std::vector<Port> inputs;             ///< Those that have no default.
   std::vector<Port> outputs;
 
+  /// A copy whose source may be changed. The two share their weights.
+  std::shared_ptr<State> detached() const;
+
   /// The inputs' types, if every size is known.
   std::optional<std::vector<TensorType>> static_input_types() const;
 };
