@@ -23,8 +23,8 @@ class Scheduler final : LayerSite {
     for (Graph::Id id = 0; id < graph_.size(); ++id) {
       if (const Fusion::Group* group = fusion.group_of(id)) {
         if (group->result() == id) add_layer(*group);
-      } else if (!graph_[id].is_constant() && !storage_.derive(id)) {
-        add_reference_step(id);
+      } else if (!graph_[id].is_constant()) {
+        with_context([&] { add_unfused(id); }, "node '{}'", graph_[id].origin());
       }
     }
     storage_.deliver_outputs();
@@ -40,7 +40,9 @@ class Scheduler final : LayerSite {
                                              value().origin(), value().shape()});
   }
 
-  void add_reference_step(Graph::Id id) {
+  /// As a view if it can be one, and otherwise as a reference step.
+  void add_unfused(Graph::Id id) {
+    if (storage_.derive(id)) return;
     std::vector<View> operands;
     for (const Graph::Id operand : graph_.operands(id)) operands.push_back(storage_.dense(operand));
     schedule_.items.emplace_back(make_reference_step(graph_[id], operands, storage_.place_dense(id)));

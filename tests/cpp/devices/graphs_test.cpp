@@ -1,7 +1,9 @@
 // Whole graphs: the optimised plan against the graph as written, on reference kernels.
 
 #include "base/elements.h"
+#include "devices/cpu/cpu_device.h"
 #include "devices/samples.h"
+#include "errors.h"
 
 namespace tercel {
 namespace {
@@ -143,6 +145,19 @@ TEST_P(Graphs, UntunedOperatorsAreMarked) {
   Trial trial(0);
   EXPECT_THAT(trial.check(kernels(), {relu(unary(UnaryKind::atan, swap_axes(trial.input({3, 4}), 0, 1)))}),
               HasSubstr("*atan\n"));
+}
+
+TEST_P(Graphs, AConstantThatFailsNamesTheNodeThatReadsIt) {
+  Trial trial(0);
+  const Value x = trial.input({2});
+  const Value spoilt = gather(trial.weights({3}), weight(to_tensor<int64_t>({0, 3})), 0);
+  for (const Value& y : {x + spoilt, concat({x, spoilt}, 0), binary(BinaryKind::pow, x, spoilt)}) {
+    y.attribute_to("reader");
+    WeightStore store;
+    const auto compile = [&] { cpu::open_device(1, kernels())->compile(Graph({&y, 1}), store); };
+    EXPECT_EQ(message_of(ErrorCode::invalid_argument, compile),
+              "node 'reader': index 3 is out of range for an axis of size 3");
+  }
 }
 
 }  // namespace
