@@ -40,9 +40,7 @@ Value with_more_padding(const Value& y, Windowed op, const Value& padded) {
   for (const Window& window : {op.rows, op.columns}) {
     if (std::max(window.before, window.after) >= window.extent()) return {};
   }
-  std::vector<Value> operands(y.operands().begin(), y.operands().end());
-  operands[0] = padded.operand(0);
-  return {op, operands};
+  return with_first_operand(op, y, padded.operand(0));
 }
 
 /// Narrows the window to the taps that reach the image, and returns how many it lost in front.

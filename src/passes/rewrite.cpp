@@ -47,9 +47,20 @@ Graph rewrite(Graph graph, FunctionRef<Value(const Site&)> rule) {
   return apply_rules(std::move(graph), std::span<const decltype(rule)>(&rule, 1));
 }
 
+Value with_first_operand(Op op, const Value& value, const Value& first) {
+  std::vector<Value> operands(value.operands().begin(), value.operands().end());
+  operands[0] = first;
+  return {std::move(op), operands};
+}
+
 bool is_elementwise(const Value& value) {
   return value.as<Unary>() || value.as<Binary>() || value.as<Compare>() || value.as<Select>() || value.as<Cast>() ||
          value.as<Bitcast>();
+}
+
+bool is_depthwise(const Value& value) {
+  const auto* op = value.as<Conv>();
+  return op != nullptr && op->groups == value.dim(3) && op->groups == value.operand(0).dim(3);
 }
 
 std::optional<double> number_in(const Value& value, BinaryKind kind) {

@@ -27,6 +27,9 @@ Graph rewrite(Graph graph, std::span<const Rule> rules);
 /// The same for one rule, which may know more of the graph than its site.
 Graph rewrite(Graph graph, FunctionRef<Value(const Site&)> rule);
 
+/// `op` on the operands of `value`, but with `first` as the first.
+Value with_first_operand(Op op, const Value& value, const Value& first);
+
 // For matching
 
 inline bool is(const Value& value, UnaryKind kind) { return value.as<Unary>() && value.as<Unary>()->kind == kind; }
@@ -35,6 +38,9 @@ inline bool same(const Value& a, const Value& b) { return a.fingerprint() == b.f
 
 /// Whether each element of the result depends on the operands' elements at the same place alone.
 bool is_elementwise(const Value& value);
+
+/// Whether `value` is a `Conv` in which each channel is made from that channel alone.
+bool is_depthwise(const Value& value);
 
 /// The `c` in `kind(x, c)`, if `value` is that and `c` is one constant number.
 std::optional<double> number_in(const Value& value, BinaryKind kind);

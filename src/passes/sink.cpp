@@ -53,11 +53,7 @@ Value before_transpose(const Value& y, const Value& x, const Dims& order) {
   if (const auto* op = y.as<Broadcast>(); op != nullptr && y.rank() == x.rank()) {
     return broadcast(x, permuted(op->shape, undo));
   }
-  if (const auto* op = y.as<Resample>()) {
-    std::vector<Value> operands(y.operands().begin(), y.operands().end());
-    operands[0] = x;
-    return {Resample{permuted(order, op->axes)}, operands};
-  }
+  if (const auto* op = y.as<Resample>()) return with_first_operand(Resample{permuted(order, op->axes)}, y, x);
   return {};
 }
 

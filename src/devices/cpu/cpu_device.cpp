@@ -4,10 +4,10 @@
 #include <limits>
 #include <optional>
 
+#include "base/float_mode.h"
 #include "base/memory_budget.h"
 #include "base/processor.h"
 #include "base/stopwatch.h"
-#include "devices/cpu/arena.h"
 #include "devices/cpu/chain.h"
 #include "devices/cpu/legalize.h"
 #include "devices/cpu/pace.h"
@@ -30,6 +30,7 @@ struct CpuPlan final : Plan {
 constexpr double kWorthWaking = 100'000;
 
 constexpr double kProductsInASecond = 45e9;
+constexpr int64_t kCacheLine = 64;
 
 double cost_of(const Schedule& work) {
   double cost = 0;
@@ -38,6 +39,13 @@ double cost_of(const Schedule& work) {
       cost += placed->layer->traits().cost * placed->result.batch.elements();
   }
   return cost;
+}
+
+std::vector<StepBuffers> buffers_of(std::span<const std::unique_ptr<Step>> steps) {
+  std::vector<StepBuffers> all;
+  all.reserve(steps.size());
+  for (const std::unique_ptr<Step>& step : steps) all.push_back({step->buffers(), step->spent_buffers()});
+  return all;
 }
 
 double seconds_now() {
@@ -122,7 +130,7 @@ class CpuDevice final : public Device {
                              {plan->threads, kernels_.cache_floats * int64_t{sizeof(float)}});
     plan->buffers = std::move(work.buffers);
     plan->constants = std::move(work.constants);
-    plan->arena_bytes = lay_out_arena(plan->steps, plan->buffers);
+    plan->arena_bytes = lay_out_arena(buffers_of(plan->steps), plan->buffers, kCacheLine);
     for (const auto& step : plan->steps)
       plan->scratch_floats = std::max(plan->scratch_floats, round_up(step->scratch_floats(), 32));
     return plan;

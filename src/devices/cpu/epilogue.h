@@ -18,7 +18,7 @@ class Epilogue {
     bool has_adjacent_channels;
   };
 
-  /// Two of its own, and three for each step and its condition.
+  /// Two for the head, and four for each step: a selection's two choices, and the two sides of its comparison.
   static constexpr int kMaxOperands = 2 + 4 * Fusion::kMaxSteps;
 
   /// Which values can be steps.

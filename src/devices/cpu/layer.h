@@ -5,7 +5,7 @@
 
 #include "device/weight_store.h"
 #include "devices/cpu/epilogue.h"
-#include "devices/cpu/view.h"
+#include "devices/cpu/images.h"
 
 namespace tercel::cpu {
 

@@ -3,6 +3,9 @@
 namespace tercel::cpu {
 namespace {
 
+/// Below this cost, a step ends before another thread could have joined in.
+constexpr double kWorthSharing = 6000;
+
 /// Into how many pieces to cut each axis of each image.
 Extent pieces_for(const PlacedLayer& placed, int64_t images, int64_t threads) {
   const Layer::Traits& traits = placed.layer->traits();

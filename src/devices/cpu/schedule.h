@@ -3,19 +3,10 @@
 #include <variant>
 #include <vector>
 
+#include "device/arena.h"
 #include "devices/cpu/step.h"
 
 namespace tercel::cpu {
-
-/// Memory that a plan refers to.
-struct BufferSlot {
-  enum class Kind { input, output, constant, arena };
-
-  Kind kind;
-  /// The number of the input, output or constant, or the offset in the arena once that is laid out.
-  size_t place = 0;
-  size_t bytes = 0;
-};
 
 /// A graph as a list of work on buffers.
 struct Schedule {

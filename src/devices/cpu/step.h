@@ -47,9 +47,6 @@ struct PlacedLayer {
   std::vector<BufferId> spent_buffers() const;
 };
 
-/// Below this cost, a step ends before another thread could have joined in.
-inline constexpr double kWorthSharing = 6000;
-
 /// Shares out one layer's result among the threads.
 std::unique_ptr<Step> make_layer_step(PlacedLayer layer);
 

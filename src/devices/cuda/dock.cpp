@@ -5,7 +5,7 @@
 
 #include "base/frame_job.h"
 #include "base/location.h"
-#include "devices/cuda/plan.h"
+#include "devices/cuda/task.h"
 
 namespace tercel::cuda {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "device/arena_layout.h"
 #include "devices/cuda/half.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -48,7 +47,7 @@ class Scheduler final : TaskSite {
     const Graph::Id id = graph_.outputs()[index];
     const Value& value = graph_[id];
     if (value.elements() == 0) return;
-    const SlotId output = add_slot({PlanSlot::Kind::output, index, value.type().byte_size()});
+    const BufferId output = add_slot({BufferSlot::Kind::output, index, value.type().byte_size()});
     const Graph::Id source = behind_aliases(id);
     if (is_computed(graph_[source]) && slot_of_[source] == kNoSlot) {
       slot_of_[source] = output;
@@ -71,7 +70,7 @@ class Scheduler final : TaskSite {
     return true;
   }
 
-  PlanStep& begin_step(const Value& value, SlotId result, std::string_view kernel) {
+  PlanStep& begin_step(const Value& value, BufferId result, std::string_view kernel) {
     return plan_.steps.emplace_back(
         PlanStep{.result = {result, value.type()},
                  .description = {
@@ -86,13 +85,14 @@ class Scheduler final : TaskSite {
     if (group.head >= 0) step.description.node = graph_[group.head].origin();
     step.description.kernel = std::move(traits.kernel);
     step.description.flops = traits.flops;
-    if (traits.scratch_bytes > 0) work.scratch = add_slot({PlanSlot::Kind::arena, 0, traits.scratch_bytes});
+    if (traits.scratch_bytes > 0) work.scratch = add_slot({BufferSlot::Kind::arena, 0, traits.scratch_bytes});
     if (!traits.fault.empty()) {
       work.fault = static_cast<int>(plan_.faults.size());
       plan_.faults.push_back(fmt::format("node '{}': {}", step.description.node, traits.fault));
     }
     if (group.head >= 0 && graph_[group.head].as<ReadFrames>()) {
-      plan_.slots[slot_for(graph_.operands(group.head)[0])].holds_frame_jobs = true;
+      const BufferSlot jobs = plan_.slots[slot_for(graph_.operands(group.head)[0])];
+      if (jobs.kind == BufferSlot::Kind::input) plan_.frame_inputs.insert(jobs.place);
     }
     step.work = std::move(work);
     return true;
@@ -121,7 +121,7 @@ class Scheduler final : TaskSite {
   int read(Graph::Id id) override { return add_operand(slot_for(id), graph_[id]); }
   int read(const Value& constant) override { return add_operand(upload(constant), constant); }
 
-  int add_operand(SlotId slot, const Value& value) {
+  int add_operand(BufferId slot, const Value& value) {
     std::vector<PlanStep::Place>& operands = plan_.steps.back().operands;
     operands.push_back({slot, value.type()});
     return static_cast<int>(operands.size()) - 1;
@@ -132,19 +132,19 @@ class Scheduler final : TaskSite {
     return id;
   }
 
-  SlotId slot_for(Graph::Id id) {
+  BufferId slot_for(Graph::Id id) {
     id = behind_aliases(id);
     const Value& value = graph_[id];
-    SlotId& slot = slot_of_[id];
+    BufferId& slot = slot_of_[id];
     if (slot != kNoSlot) return slot;
     if (value.is_constant()) return slot = upload(value);
     const size_t bytes = value.type().byte_size();
     const auto* leaf = value.as<Input>();
-    return slot = add_slot(leaf ? PlanSlot{PlanSlot::Kind::input, static_cast<size_t>(leaf->index), bytes}
-                                : PlanSlot{PlanSlot::Kind::arena, 0, bytes});
+    return slot = add_slot(leaf ? BufferSlot{BufferSlot::Kind::input, static_cast<size_t>(leaf->index), bytes}
+                                : BufferSlot{BufferSlot::Kind::arena, 0, bytes});
   }
 
-  SlotId upload(const Value& constant) {
+  BufferId upload(const Value& constant) {
     const auto make = [&] {
       const Tensor elements = reference::evaluate(constant);
       Tensor copy(elements.dtype(), elements.shape(), target_.heap.allocate(elements.byte_size()));
@@ -152,58 +152,41 @@ class Scheduler final : TaskSite {
       return copy;
     };
     plan_.constants.push_back(weights_.get(Fingerprint::of(constant.fingerprint(), Location::Kind::cuda), make));
-    return add_slot({PlanSlot::Kind::constant, plan_.constants.size() - 1, constant.type().byte_size()});
+    return add_slot({BufferSlot::Kind::constant, plan_.constants.size() - 1, constant.type().byte_size()});
   }
 
-  SlotId add_slot(const PlanSlot& slot) {
+  BufferId add_slot(const BufferSlot& slot) {
     plan_.slots.push_back(slot);
-    return static_cast<SlotId>(plan_.slots.size()) - 1;
+    return static_cast<BufferId>(plan_.slots.size()) - 1;
   }
 
   const Graph& graph_;
   const Target& target_;
   WeightStore& weights_;
   GpuPlan& plan_;
-  std::vector<SlotId> slot_of_;
+  std::vector<BufferId> slot_of_;
   const Fusion::Group* group_ = nullptr;  ///< Of the task that is being made.
 };
 
 /// Those with bytes that a step reads or writes.
-std::vector<SlotId> slots_of(const PlanStep& step, const GpuPlan& plan) {
-  std::vector<SlotId> slots{step.result.slot};
+std::vector<BufferId> slots_of(const PlanStep& step, const GpuPlan& plan) {
+  std::vector<BufferId> slots{step.result.slot};
   for (const PlanStep::Place& operand : step.operands) slots.push_back(operand.slot);
   if (const auto* work = std::get_if<PlanStep::OnGpu>(&step.work)) slots.push_back(work->scratch);
-  std::erase_if(slots, [&](SlotId slot) { return slot == kNoSlot || plan.slots[slot].bytes == 0; });
+  std::erase_if(slots, [&](BufferId slot) { return slot == kNoSlot || plan.slots[slot].bytes == 0; });
   return slots;
 }
 
-void lay_out_arena(GpuPlan& plan) {
-  std::vector<std::vector<SlotId>> used;
-  std::vector<size_t> last_step(plan.slots.size());
-  for (const PlanStep& step : plan.steps) {
-    std::erase_if(used.emplace_back(slots_of(step, plan)),
-                  [&](SlotId slot) { return plan.slots[slot].kind != PlanSlot::Kind::arena; });
-    for (const SlotId slot : used.back()) last_step[slot] = used.size() - 1;
-  }
-
-  ArenaLayout layout(kAlignment);
-  if (!plan.faults.empty()) layout.take(plan.faults.size() * sizeof(std::int32_t));
-  std::vector<bool> placed(plan.slots.size());
-  for (size_t step = 0; step < used.size(); ++step) {
-    for (const SlotId slot : used[step]) {
-      if (!placed[slot]) plan.slots[slot].place = layout.take(plan.slots[slot].bytes);
-      placed[slot] = true;
-    }
-    for (const SlotId slot : used[step]) {
-      if (last_step[slot] == step) layout.give_back(plan.slots[slot].place);
-    }
-  }
-  plan.arena_bytes = layout.size();
+std::vector<StepBuffers> buffers_of(const GpuPlan& plan) {
+  std::vector<StepBuffers> all;
+  all.reserve(plan.steps.size());
+  for (const PlanStep& step : plan.steps) all.push_back({.used = slots_of(step, plan)});
+  return all;
 }
 
 void cut_into_segments(GpuPlan& plan) {
-  const auto moves = [&](SlotId slot) {
-    return plan.slots[slot].kind == PlanSlot::Kind::input || plan.slots[slot].kind == PlanSlot::Kind::output;
+  const auto moves = [&](BufferId slot) {
+    return plan.slots[slot].kind == BufferSlot::Kind::input || plan.slots[slot].kind == BufferSlot::Kind::output;
   };
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     const PlanStep& step = plan.steps[index];
@@ -225,7 +208,7 @@ std::unique_ptr<const GpuPlan> make_plan(Graph graph, const Target& target, Weig
   auto plan = std::make_unique<GpuPlan>();
   std::set<Graph::Id> refused;
   while (!Scheduler(graph, target, weights, *plan).run(refused)) *plan = {};
-  lay_out_arena(*plan);
+  plan->arena_bytes = lay_out_arena(buffers_of(*plan), plan->slots, kAlignment, plan->fault_bytes());
   cut_into_segments(*plan);
   return plan;
 }

@@ -1,34 +1,23 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <variant>
 #include <vector>
 
+#include "device/arena.h"
 #include "device/device.h"
 #include "devices/cuda/heap.h"
 #include "devices/cuda/task.h"
 
 namespace tercel::cuda {
 
-/// Tasks count on this for every tensor.
-inline constexpr int64_t kAlignment = 256;
-
-/// Memory on the GPU that a plan refers to.
-struct PlanSlot {
-  enum class Kind { input, output, constant, arena };
-
-  Kind kind;
-  size_t place = 0;  ///< The number of the input, output or constant, or the offset in the arena.
-  size_t bytes = 0;
-  bool holds_frame_jobs = false;
-};
-using SlotId = int;
-inline constexpr SlotId kNoSlot = -1;
+inline constexpr BufferId kNoSlot = -1;
 
 struct PlanStep {
   struct OnGpu {
     std::unique_ptr<const Task> task;
-    SlotId scratch = kNoSlot;
+    BufferId scratch = kNoSlot;
     int fault = -1;  ///< Its number among the plan's.
   };
   /// The CPU device's plan for one value.
@@ -37,7 +26,7 @@ struct PlanStep {
   };
   struct Copy {};
   struct Place {
-    SlotId slot;
+    BufferId slot;
     TensorType type;
   };
 
@@ -56,7 +45,10 @@ struct GpuPlan final : Plan {
     bool is_recordable;
   };
 
-  std::vector<PlanSlot> slots;
+  size_t fault_bytes() const { return faults.size() * sizeof(std::int32_t); }
+
+  std::vector<BufferSlot> slots;
+  std::set<size_t> frame_inputs;  ///< The numbers of the inputs that are blocks of `FrameJob`s.
   std::vector<Tensor> constants;
   std::vector<PlanStep> steps;
   std::vector<Segment> segments;

@@ -72,36 +72,35 @@ class GpuStream final : public Stream, GpuAccess {
       for (auto& [identity, history] : histories_) history.recordings.clear();
     }
     heap_->reserve(arena_, Memory::device, plan.arena_bytes);
-    heap_->reserve(faults_, Memory::pinned, fault_bytes(plan));
+    heap_->reserve(faults_, Memory::pinned, plan.fault_bytes());
   }
 
-  static size_t fault_bytes(const GpuPlan& plan) { return plan.faults.size() * sizeof(std::int32_t); }
-
   static void for_each_output(const GpuPlan& plan, FunctionRef<void(size_t index)> body) {
-    for (const PlanSlot& slot : plan.slots) {
-      if (slot.kind == PlanSlot::Kind::output) body(slot.place);
+    for (const BufferSlot& slot : plan.slots) {
+      if (slot.kind == BufferSlot::Kind::output) body(slot.place);
     }
   }
 
   void take_in(const GpuPlan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
     while (input_docks_.size() < inputs.size()) input_docks_.emplace_back(*heap_, *queue_);
     while (output_docks_.size() < outputs.size()) output_docks_.emplace_back(*heap_, *queue_);
-    const auto address_of = [&](const PlanSlot& slot) -> std::byte* {
+    const auto address_of = [&](const BufferSlot& slot) -> std::byte* {
       if (slot.bytes == 0) return nullptr;
-      if (slot.kind == PlanSlot::Kind::arena) return arena_.data() + slot.place;
-      if (slot.kind == PlanSlot::Kind::constant) return plan.constants[slot.place].data();
-      if (slot.kind == PlanSlot::Kind::output) return output_docks_[slot.place].place_for(outputs[slot.place]);
+      if (slot.kind == BufferSlot::Kind::arena) return arena_.data() + slot.place;
+      if (slot.kind == BufferSlot::Kind::constant) return plan.constants[slot.place].data();
+      if (slot.kind == BufferSlot::Kind::output) return output_docks_[slot.place].place_for(outputs[slot.place]);
       Dock& dock = input_docks_[slot.place];
-      return slot.holds_frame_jobs ? dock.take_in_frames(inputs[slot.place]) : dock.take_in(inputs[slot.place]);
+      const Tensor& input = inputs[slot.place];
+      return plan.frame_inputs.contains(slot.place) ? dock.take_in_frames(input) : dock.take_in(input);
     };
     addresses_.clear();
-    for (const PlanSlot& slot : plan.slots) addresses_.push_back(address_of(slot));
-    if (!plan.faults.empty()) queue_->zero(arena_.data(), fault_bytes(plan));
+    for (const BufferSlot& slot : plan.slots) addresses_.push_back(address_of(slot));
+    if (!plan.faults.empty()) queue_->zero(arena_.data(), plan.fault_bytes());
   }
 
   void send_out(const GpuPlan& plan, std::span<const Tensor> outputs) {
     for_each_output(plan, [&](size_t index) { output_docks_[index].send_out(outputs[index]); });
-    copy(faults_.data(), arena_.data(), fault_bytes(plan));
+    copy(faults_.data(), arena_.data(), plan.fault_bytes());
   }
 
   // A plan's first run is not recorded: its shape may never come again, and the libraries load their kernels during it.

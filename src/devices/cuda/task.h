@@ -13,7 +13,10 @@
 
 namespace tercel::cuda {
 
-/// Where a task's tensors are on the GPU in one run. Each is dense and aligned to 256 bytes.
+/// In bytes, of every tensor that a task is given.
+inline constexpr std::int64_t kAlignment = 256;
+
+/// Where a task's tensors are on the GPU in one run. Each is dense.
 struct Addresses {
   std::span<std::byte* const> operands;  ///< As `TaskSite::read` numbered them. Null for one without elements.
   std::byte* result = nullptr;           ///< It overlaps no operand.
@@ -25,7 +28,7 @@ struct Addresses {
 class Task {
  public:
   struct Traits {
-    std::string kernel;  ///< For the profile, such as "cuDNN Conv + add + max".
+    std::string kernel;  ///< For the profile, such as "cuDNN conv 3x3 + add, max".
     double flops = 0;
     std::size_t scratch_bytes = 0;
     std::string_view fault;  ///< What a set `Addresses::fault` means. Empty if the task never sets it, and gets none.

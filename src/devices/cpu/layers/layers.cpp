@@ -15,10 +15,18 @@ bool holds_integers(const Value& weights) {
   return source->as<Cast>() && !is_float(source->operand(0).dtype());
 }
 
+/// Whether ascending axes have none between them but those of size 1.
+bool are_consecutive(const Dims& axes, const Shape& shape) {
+  if (axes.rank() == 0) return false;
+  for (int64_t axis = axes[0]; axis < axes[-1]; ++axis) {
+    if (shape[axis] > 1 && !contains(axes, axis)) return false;
+  }
+  return true;
+}
+
 std::unique_ptr<Layer> make_conv(LayerSite& site) {
   const Value& conv = site.value();
-  const int64_t groups = conv.as<Conv>()->groups;
-  if (groups > 1 && groups == conv.dim(3) && groups == conv.operand(0).dim(3)) return make_depthwise_conv(site);
+  if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv(site);
   if (holds_integers(conv.operand(1))) return make_direct_conv(site);
   if (std::unique_ptr<Layer> layer = make_winograd_conv(site)) return layer;
   if (std::unique_ptr<Layer> layer = make_paired_conv(site)) return layer;
@@ -48,14 +56,6 @@ MakeLayer find_layer(const Value& value) {
     return suits && value.rank() < Shape::kMaxRank ? make_resample : nullptr;
   }
   return nullptr;
-}
-
-bool are_consecutive(const Dims& axes, const Shape& shape) {
-  if (axes.rank() == 0) return false;
-  for (int64_t axis = axes[0]; axis < axes[-1]; ++axis) {
-    if (shape[axis] > 1 && !contains(axes, axis)) return false;
-  }
-  return true;
 }
 
 Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue) {

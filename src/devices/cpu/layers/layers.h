@@ -29,9 +29,6 @@ std::unique_ptr<Layer> make_lines(LayerSite& site);
 std::unique_ptr<Layer> make_map(LayerSite& site);
 std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent);
 
-/// Whether ascending axes have none between them but those of size 1.
-bool are_consecutive(const Dims& axes, const Shape& shape);
-
 /// Cuts `box` into bands of about `floats` elements, and at least `rows` rows, so that a band is still in the cache
 /// when its element-wise steps run.
 template <class Body>

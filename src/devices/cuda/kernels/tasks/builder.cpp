@@ -100,7 +100,7 @@ View Builder::transposed(Graph::Id id, const Dims& order) {
 
 View Builder::scratch(const TensorType& type) {
   const size_t place = traits_.scratch_bytes;
-  traits_.scratch_bytes += round_up(type.byte_size(), 256);
+  traits_.scratch_bytes += round_up(type.byte_size(), kAlignment);
   return add_slot({Slot::Kind::scratch, type.dtype, place}, type.shape);
 }
 

@@ -4,13 +4,11 @@
 #include <variant>
 #include <vector>
 
-#include "devices/cpu/view.h"
+#include "device/view.h"
 #include "devices/cuda/kernels/launch.h"
 #include "devices/cuda/task.h"
 
 namespace tercel::cuda {
-
-using cpu::View;
 
 /// Threads that keep a large GPU busy. With fewer, a kernel does better to give each thread less.
 inline constexpr int64_t kPlentyOfThreads = 1 << 17;

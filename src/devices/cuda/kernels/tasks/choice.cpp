@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/cuda/kernels/tasks/heads.h"
+#include "passes/rewrite.h"
 
 namespace tercel::cuda {
 namespace {

@@ -44,7 +44,6 @@ MadeTask make_top_k(Builder& builder);
 
 // images.cpp
 
-bool is_depthwise(const Value& conv);
 /// Pool, and a depthwise Conv.
 MadeTask make_window(Builder& builder);
 MadeTask make_resample(Builder& builder);

@@ -21,11 +21,6 @@ bool has_whole_quads(const View& view) {
 
 }  // namespace
 
-bool is_depthwise(const Value& conv) {
-  const auto* op = conv.as<Conv>();
-  return op != nullptr && op->groups == conv.dim(3) && op->groups == conv.operand(0).dim(3);
-}
-
 MadeTask make_window(Builder& builder) {
   using Kind = WindowKernel::Kind;
   const Value& y = builder.head();

@@ -1,9 +1,11 @@
-#include "device/arena_layout.h"
+#include "device/arena.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 #include <string>
+
+#include "device/arena_layout.h"
 
 namespace tercel {
 namespace {
@@ -28,6 +30,23 @@ TEST(ArenaLayout, EachBufferTakesTheLowestGapThatItFits) {
       bytes.replace(start, size, size, ' ');
     }
   }
+}
+
+TEST(Arena, AResultTakesTheSpentOperandsPlaceOnlyIfNothingReadsThatLater) {
+  for (const bool is_read_later : {false, true}) {
+    std::vector<BufferSlot> buffers(2, {BufferSlot::Kind::arena, 0, 100});
+    std::vector<StepBuffers> steps{{.used = {0}}, {.used = {1, 0}, .spent = {0}}};
+    if (is_read_later) steps.push_back({.used = {0}});
+    EXPECT_EQ(lay_out_arena(steps, buffers, 64), is_read_later ? 256U : 128U);
+    EXPECT_EQ(buffers[1].place, is_read_later ? 128U : 0U);
+  }
+}
+
+TEST(Arena, ReservedBytesAndOtherKindsOfBufferAreLeftAlone) {
+  std::vector<BufferSlot> buffers{{BufferSlot::Kind::arena, 0, 100}, {BufferSlot::Kind::input, 7, 100}};
+  EXPECT_EQ(lay_out_arena({{.used = {0, 1}}}, buffers, 64, 4), 192U);
+  EXPECT_EQ(buffers[0].place, 64U);
+  EXPECT_EQ(buffers[1].place, 7U);
 }
 
 }  // namespace

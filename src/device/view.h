@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "devices/cpu/image.h"
+#include "graph/ops.h"
 
-namespace tercel::cpu {
+namespace tercel {
 
 /// A number in a plan's table of buffers.
 using BufferId = int;
@@ -38,27 +38,4 @@ struct View {
   std::optional<View> reshaped(const Shape& target) const;
 };
 
-/// A view as images: its last three axes are rows, columns and channels, and the others are a batch.
-struct Images {
-  explicit Images(const View& view);
-
-  /// `index` counts through `batch`, row-major.
-  Image at(std::span<std::byte* const> buffers, int64_t index) const {
-    Image image = first;
-    image.data = reinterpret_cast<float*>(buffers[buffer]);
-    for (int axis = batch.rank() - 1; index > 0; index /= batch[axis--])
-      image.origin += index % batch[axis] * batch_strides[axis];
-    return image;
-  }
-
-  BufferId buffer;
-  Image first;
-  Extent extent;
-  Shape batch;
-  Dims batch_strides;
-};
-
-/// The last three axes, with 1 for any that is missing.
-Extent extent_of(const Shape& shape);
-
-}  // namespace tercel::cpu
+}  // namespace tercel
