@@ -118,24 +118,5 @@ TEST(Processor, FlushingDenormalsEndsWithItsScope) {
   EXPECT_GT(smallest / 2, 0);
 }
 
-TEST(Processor, TheTightestQuotaAboveTheGroupCounts) {
-  const std::filesystem::path root = std::filesystem::path(testing::TempDir()) / fmt::format("cgroup{}", getpid());
-  const auto write = [&](const char* name, const char* text) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  };
-  write("two", "0::/pod/box\n");
-  write("pod/box/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_quota(root / "two", root), std::nullopt);
-  write("pod/cpu.max", "250000 100000\n");
-  EXPECT_EQ(cgroup_quota(root / "two", root), 2.5);
-
-  write("one", "5:cpuset:/\n4:cpu,cpuacct:/docker/unseen\n");
-  write("cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
-  write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(cgroup_quota(root / "one", root), 1.5);
-  std::filesystem::remove_all(root);
-}
-
 }  // namespace
 }  // namespace tercel

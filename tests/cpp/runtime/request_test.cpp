@@ -1,7 +1,6 @@
 // Running models through the public API.
 
 #include <cstdlib>
-#include <protozero/pbf_writer.hpp>
 #include <thread>
 
 #include "base/elements.h"
@@ -31,51 +30,20 @@ void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alig
 namespace tercel {
 namespace {
 
-using protozero::pbf_writer;
-
 Tensor ramp(const Shape& shape, DType dtype = DType::f32) {
   std::vector<float> values(shape.elements());
   for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * 7 % 23) / 64 - 0.17F;
   return converted(to_tensor(values, shape), dtype);
 }
 
-/// y = softmax(conv(relu(conv(x)))) for `x` of 16 channels and any size. The numbers are ONNX's field numbers.
+/// For `x` of 16 channels and any size.
 Network small_network() {
-  std::string bytes;
-  pbf_writer model(bytes);
-  model.add_int64(1, 8);
-  pbf_writer(model, 8).add_int64(2, 13);
-  {
-    pbf_writer graph(model, 7);
-    const auto add_node = [&](const char* op, std::initializer_list<const char*> inputs, const char* output) {
-      pbf_writer node(graph, 1);
-      for (const char* name : inputs) node.add_string(1, name);
-      node.add_string(2, output);
-      node.add_string(4, op);
-    };
-    add_node("Conv", {"x", "w"}, "a");
-    add_node("Relu", {"a"}, "b");
-    add_node("Conv", {"b", "w"}, "c");
-    add_node("Softmax", {"c"}, "y");
-    {
-      const Tensor weights = ramp({16, 16, 3, 3});
-      pbf_writer tensor(graph, 5);
-      for (const int64_t dim : weights.shape()) tensor.add_int64(1, dim);
-      tensor.add_int32(2, 1);
-      tensor.add_string(8, "w");
-      tensor.add_bytes(9, reinterpret_cast<const char*>(weights.data()), weights.byte_size());
-    }
-    for (const auto& [field, name] : {std::pair(11, "x"), std::pair(12, "y")}) {
-      pbf_writer port(graph, field);
-      port.add_string(1, name);
-      pbf_writer type(port, 2);
-      pbf_writer(type, 1).add_int32(1, 1);
-    }
-  }
-  return Network::from_memory(std::as_bytes(std::span(bytes)));
+  const std::vector<toy::Node> nodes{
+      {"Conv", {"x", "w"}, {"a"}}, {"Relu", {"a"}, {"b"}}, {"Conv", {"b", "w"}, {"c"}}, {"Softmax", {"c"}, {"y"}}};
+  return toy::network(toy::graph({{"x"}}, nodes, {{"y"}}) + toy::weight("w", ramp({16, 16, 3, 3})));
 }
 
-/// How often a run allocates, after a first one with the same inputs and the caller's outputs.
+/// After a first run with the same inputs, and into the caller's outputs.
 void expect_no_allocation(const Model& model, const Shape& shape) {
   const long at_start = allocations;
   Request request(model);
