@@ -1,10 +1,11 @@
 #include "model_arguments.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <random>
 
 #include "failure.h"
-#include "floats.h"
 #include "npy.h"
 #include "tercel/memory_limit.h"
 #include "text.h"
@@ -43,6 +44,24 @@ std::size_t name_length(const std::string& argument, const std::vector<Port>& po
   return length;
 }
 
+/// Each element is made from a number between 0 and 1.
+template <class T>
+void fill_with_noise(const Tensor& tensor, T (*make)(float)) {
+  std::minstd_rand random;
+  std::uniform_real_distribution<float> noise(0, 1);
+  for (T& element : tensor.values<T>()) element = make(noise(random));
+}
+
+std::uint16_t bits_from(int lowest, float value) {
+  return static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> lowest);
+}
+
+std::uint8_t as_level(float value) { return static_cast<std::uint8_t>(std::lrint(255 * value)); }
+BFloat16 as_bf16(float value) { return {bits_from(16, value)}; }
+
+/// The factor gives the exponent f16's bias.
+Float16 as_f16(float value) { return {bits_from(13, value * 0x1p-112F)}; }
+
 /// Noise for what may be pixels, and zeros for other integers, which may be indices.
 Tensor make_input(const Port& port) {
   Shape shape = port.shape.value_or(Shape());
@@ -50,16 +69,16 @@ Tensor make_input(const Port& port) {
   if (!port.shape || std::ranges::count(shape, kDynamic) != 0) {
     fail("input '{0}' is {1}: give its sizes with --shape {0}=AxBx...", printable(port.name), describe(port));
   }
-  if (!is_floating(port.dtype) && port.dtype != DType::u8) {
-    Tensor zeros(port.dtype, shape);
-    std::fill_n(zeros.data(), zeros.byte_size(), std::byte{0});
-    return zeros;
+  Tensor tensor(port.dtype, shape);
+  switch (port.dtype) {
+    case DType::u8: fill_with_noise(tensor, as_level); break;
+    case DType::f16: fill_with_noise(tensor, as_f16); break;
+    case DType::bf16: fill_with_noise(tensor, as_bf16); break;
+    case DType::f32: fill_with_noise(tensor, +[](float value) { return value; }); break;
+    case DType::f64: fill_with_noise(tensor, +[](float value) { return double{value}; }); break;
+    default: std::fill_n(tensor.data(), tensor.byte_size(), std::byte{0});
   }
-  std::minstd_rand random;
-  std::uniform_real_distribution<float> noise(0, port.dtype == DType::u8 ? 255 : 1);
-  std::vector<float> values(shape.elements());
-  for (float& value : values) value = noise(random);
-  return from_floats(values, port.dtype, shape);
+  return tensor;
 }
 
 }  // namespace

@@ -213,6 +213,16 @@ def test_bench_takes_a_dynamic_batch_as_one(cli):
     assert "of 7 runs" in report
 
 
+@pytest.mark.parametrize("dtype", ["float", "double", "float16", "bfloat16"])
+def test_bench_makes_noise_from_0_to_1(cli, folder, dtype):
+    """The index is in range only if the mean is near a half."""
+    graph = f"""({dtype}[4096] x) => (float y) <float half = {{0.5}}, float fine = {{40}}, float[1] table = {{7}}> {{
+        wide = Cast<to=1>(x) mean = ReduceMean<keepdims=0>(wide) off = Sub(mean, half) far = Abs(off)
+        scaled = Mul(far, fine) index = Cast<to=7>(scaled) y = Gather(table, index) }}"""
+    (folder / "model.onnx").write_bytes(model(graph))
+    assert "of 1 runs" in cli("bench", "model.onnx", "--runs", 1).stdout
+
+
 def test_bench_asks_for_other_dynamic_sizes(cli, folder):
     (folder / "model.onnx").write_bytes(identity("f4", ["N", "W"]))
     assert_one_message(cli("bench", "model.onnx", status=1), "--shape x=")
