@@ -135,8 +135,11 @@ class AdoptedKernel final : public Kernel {
 
     void* made = nullptr;
     try {
-      if (op.functions.create_v2) throw_if_failed(op.functions.create_v2(op.self, &Api::instance(), &info_, &made));
-      if (!op.functions.create_v2) made = op.functions.create(op.self, &Api::instance(), &info_);
+      if (op.functions.create_v2) {
+        throw_if_failed(op.functions.create_v2(op.self, &Api::instance(), &info_, &made));
+      } else {
+        made = op.functions.create(op.self, &Api::instance(), &info_);
+      }
     } catch (const std::exception& failure) {
       throw Failure(Code::runtime_exception, failure.what());
     }

@@ -136,9 +136,12 @@ Reading read_with(const pugi::xml_document& document, bool binary, const Read& r
     }
   };
   Reading reading{network()};
-  if (is_ir) IrPorts(net).describe(reading);
-  if (!is_ir) reading.inputs = plain_details(reading.network.inputs());
-  if (!is_ir) reading.outputs = plain_details(reading.network.outputs());
+  if (is_ir) {
+    IrPorts(net).describe(reading);
+  } else {
+    reading.inputs = plain_details(reading.network.inputs());
+    reading.outputs = plain_details(reading.network.outputs());
+  }
   require(reading.inputs.size() == reading.network.inputs().size() &&
               reading.outputs.size() == reading.network.outputs().size(),
           "the model changed while it was being read");

@@ -15,8 +15,8 @@ std::unique_ptr<Reader> open_reader(const std::string& path, const ReadOptions& 
   const int count = avio_read(file.get(), reinterpret_cast<unsigned char*>(start.data()), kPictureSignatureBytes);
   if (count == AVERROR_EOF) fail("the file is empty");
   start.resize(check(count, "read"));
-  if (avio_seek(file.get(), 0, SEEK_SET) != 0)
-    fail("cannot go back to the start");  // In a pipe too, as it is buffered.
+  // This works in a pipe too, since libav has the bytes in its buffer.
+  if (avio_seek(file.get(), 0, SEEK_SET) != 0) fail("cannot go back to the start");
 
   // Only its name tells a stream of JPEG pictures from one picture with previews after it.
   if (av_match_ext(path.c_str(), "mjpeg,mjpg"))
