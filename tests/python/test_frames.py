@@ -122,6 +122,12 @@ def test_pyav_tags_count_unless_overridden():
     assert Frame(Frame(source), matrix="bt2020").matrix == "bt2020"
 
 
+def test_smpte_240m_is_taken_for_bt709_as_the_command_takes_it():
+    source = av.VideoFrame(8, 8, "yuv420p")
+    source.colorspace = 7
+    assert Frame(source).matrix == "bt709"
+
+
 def test_a_bottom_up_pyav_frame():
     rgb = noise(9, 16, 3)
     source = av.VideoFrame.from_ndarray(rgb, "rgb24")

@@ -59,7 +59,7 @@ _FFMPEG_FORMATS = {
     "p010le": "p010",
     "yuv420p10le": "i010",
 }
-_FFMPEG_MATRICES = {1: "bt709", 9: "bt2020", 10: "bt2020"}
+_FFMPEG_MATRICES = {1: "bt709", 7: "bt709", 9: "bt2020", 10: "bt2020"}
 _FFMPEG_FULL_RANGE = 2
 
 
