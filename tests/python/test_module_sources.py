@@ -2,7 +2,10 @@
 
 import asyncio
 import fnmatch
+import re
+import runpy
 import sys
+from pathlib import Path
 
 import clips
 import huggingface_hub
@@ -73,6 +76,14 @@ def test_a_video_that_is_cut_off_gives_its_frames_and_then_an_error(tmp_path, na
 def test_a_live_recording_has_no_size_and_is_whole(tmp_path):
     clips.write(file := tmp_path / "live.mkv", clips.greys(7), options={"live": "1"})
     assert len(list(tercel.Classifier(COLORS).video(file))) == 7
+
+
+def test_a_ray_job_takes_the_files_that_the_command_takes():
+    frontends = Path(__file__).parents[2] / "frontends"
+    ray = runpy.run_path(frontends / "python/tercel/ray/_sources.py")  # Its package would import Ray.
+    _, *calls = (frontends / "cli/media/extensions.h").read_text().split("av_match_ext")
+    commands = ["".join(re.findall(r'"(.*?)"', call)).split(",") for call in calls]
+    assert [re.findall(r"\w+", ray[name].pattern) for name in ("_PICTURE", "_VIDEO")] == commands
 
 
 class OnlyDlpack:

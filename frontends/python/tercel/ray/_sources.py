@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tercel._files import error_about
 
-# The extensions are those that the command takes.
+# The extensions are those that the command takes, and a test holds the two together.
 _PICTURE = re.compile(r".*\.(avif|bmp|heic|heif|jfif|jpe|jpeg|jpg|jxl|pbm|pgm|png|pnm|ppm|tif|tiff|webp)", re.I | re.S)
 _VIDEO = re.compile(
     r".*\.(3gp|asf|avi|flv|gif|h264|h265|hevc|m2ts|m4v|mjpeg|mjpg|mkv|mov|mp4|mpeg|mpg|mts|mxf|nut|ogv|ts|vob|webm|wmv|y4m)",
