@@ -1,4 +1,4 @@
-"""Pictures that are named by their paths."""
+"""Errors that name a file, and pictures that are read from one."""
 
 import os
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""Models that are named as on Hugging Face."""
+"""Finding a model, which may be named as on Hugging Face."""
 
 import glob
 import os
@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from tercel._files import error_about
 
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+Located = str | os.PathLike[str] | bytes
+Source = Located | bytearray | memoryview
 
 _NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[^/]+))?(/(?P<file>.+))?")
 _USUAL_FILES = ["model.onnx", "onnx/model.onnx", "openvino_model.xml"]
@@ -16,9 +17,16 @@ _OTHER_SUFFIXES = (".bin", ".engine", ".ort", ".pb", ".pt", ".pth", ".safetensor
 _CONFIGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
 
 
-def locate(source: Source) -> Source:
-    """The downloaded file, for `hf://OWNER/NAME[@REVISION][/FILE]` or a bare `OWNER/NAME`. Anything else is kept."""
-    if not isinstance(source, str) or not (source.startswith("hf://") or _is_bare_name(source)):
+def locate(source: Source) -> Located:
+    """A model's path or its bytes. `hf://OWNER/NAME[@REVISION][/FILE]` and a bare `OWNER/NAME` are downloaded."""
+    if isinstance(source, bytes | os.PathLike):
+        return source
+    if not isinstance(source, str):
+        try:
+            return bytes(memoryview(source))
+        except TypeError:
+            raise TypeError("a model is a path, ONNX bytes or a Hugging Face name") from None
+    if not source.startswith("hf://") and not _is_bare_name(source):
         return source
     name = _NAME.fullmatch(source.removeprefix("hf://"))
     if name is None or ".." in source.split("/"):

@@ -6,25 +6,16 @@ from typing import Any
 
 from tercel import _core
 from tercel._files import error_about
-from tercel._hub import Source
+from tercel._hub import Located
 
 
 class Origin:
     """A prepared model keeps only packed weights, so a pickle is made from its source, as one self-contained file."""
 
-    def __init__(self, source: Source, operators: _core.Operators | None) -> None:
+    def __init__(self, source: Located, operators: _core.Operators | None) -> None:
         self._operators = operators
-        self.source: str | bytes
-        if isinstance(source, str | os.PathLike):
-            self.source = str(Path(os.fsdecode(source)).absolute())
-            self._stamps = _stamps(self.source)
-        elif isinstance(source, bytes):
-            self.source = source
-        else:
-            try:
-                self.source = bytes(memoryview(source))
-            except TypeError:
-                raise TypeError("a model is a path, ONNX bytes or a Hugging Face name") from None
+        self.source = source if isinstance(source, bytes) else str(Path(os.fsdecode(source)).absolute())
+        self._stamps = _stamps(self.source) if isinstance(self.source, str) else []
 
     def __str__(self) -> str:
         return repr(os.path.basename(self.source)) if isinstance(self.source, str) else "from bytes"
