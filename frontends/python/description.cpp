@@ -1,10 +1,10 @@
 // What `InferenceSession` shows of an ONNX file beyond what a `Model` has.
 
-#include "description.h"
+#include "../onnxruntime/description.h"
 
 #include <nanobind/stl/filesystem.h>
 
-#include "../onnxruntime/description.h"
+#include "bindings.h"
 #include "interpreter.h"
 
 namespace tercel::python {

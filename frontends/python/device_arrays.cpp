@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "arrays.h"
+#include "bindings.h"
 #include "interpreter.h"
 #include "tercel/error.h"
 

@@ -9,8 +9,6 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-void bind_device_array(nb::module_& module);
-
 /// Whether `value` is an array of some library that lies on a CUDA device.
 bool is_on_gpu(nb::handle value);
 

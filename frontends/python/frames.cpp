@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "bindings.h"
 #include "interpreter.h"
 #include "names.h"
 
@@ -123,7 +124,7 @@ void bind_frame(nb::module_& module) {
           [](Frame* self, nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
             new (self) Frame(make_frame(picture, format, matrix, range));
           },
-          "picture"_a, "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
+          "picture"_a.none(), "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
           "Takes a path, an array, a tuple of planes, a Pillow image or a PyAV frame. An array is grey, RGB or RGBA "
           "unless `format` says otherwise. `matrix` and `range` override a PyAV frame's tags.")
       .def_static(

@@ -11,9 +11,6 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-void bind_frame(nb::module_& module);
-void bind_preprocess(nb::module_& module);
-
 /// Whatever `tercel.Frame` takes. The frame keeps the pixels alive.
 Frame to_frame(nb::handle picture);
 

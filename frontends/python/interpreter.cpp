@@ -10,7 +10,6 @@
 #include <thread>
 #include <vector>
 
-#include "names.h"
 #include "tercel/error.h"
 
 namespace tercel::python {
@@ -21,9 +20,6 @@ using namespace std::chrono_literals;
 constexpr std::chrono::duration<double> kBetweenSignalChecks = 50ms;
 /// A callback may be stuck on something that will never come.
 constexpr std::chrono::duration<double> kPatienceAtExit = 2s;
-
-constexpr Names<ErrorCode, 7> kCodes{
-    "code", {"invalid_argument", "invalid_model", "unsupported", "io", "out_of_memory", "device", "cancelled"}};
 
 std::atomic<bool> exiting = false;
 std::atomic<int> visitors = 0;  ///< Threads that are in Python for Tercel.
@@ -85,39 +81,6 @@ class Guest {
   PyGILState_STATE before_;
   PyThreadState* thread_;
 };
-
-/// Null unless the error began as a Python exception.
-Shared python_cause(const Error& error) {
-  try {
-    if (error.cause()) std::rethrow_exception(error.cause());
-    return nullptr;
-  } catch (const Raised& raised) {
-    return raised.value;
-  } catch (...) {
-    return nullptr;
-  }
-}
-
-void raise_as_it_is(const Shared& exception) {
-  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(exception.get())), exception.get());
-}
-
-void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Raised& raised) {
-    raise_as_it_is(raised.value);
-  } catch (const Error& error) {
-    const Shared cause = python_cause(error);
-    // Ctrl-C and `sys.exit` inside a custom operator are not its failures.
-    if (cause && PyErr_GivenExceptionMatches(cause.get(), PyExc_Exception) == 0) return raise_as_it_is(cause);
-    const nb::handle type(static_cast<PyObject*>(error_type));
-    const nb::object value = type(to_python(error.what()));
-    value.attr("code") = to_python(kCodes[error.code()]);
-    if (cause) value.attr("__cause__") = nb::handle(cause.get());
-    PyErr_SetObject(type.ptr(), value.ptr());
-  }
-}
 
 }  // namespace
 
@@ -206,22 +169,11 @@ nb::object to_python(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
 
-void bind_error(nb::module_& module) {
-  const nb::object type = nb::steal(
-      PyErr_NewExceptionWithDoc("tercel.Error", "A model could not be loaded or run. `code` names the kind of cause.",
-                                PyExc_RuntimeError, nullptr));
-  type.attr("code") = to_python(kCodes[ErrorCode::invalid_argument]);
-  module.attr("Error") = type;
-  nb::register_exception_translator(raise_in_python, type.ptr());
-}
-
-nb::object to_python(const std::exception_ptr& failure) {
-  try {
-    if (failure) nb::cpp_function([&] { std::rethrow_exception(failure); })();
-    return nb::none();
-  } catch (const nb::python_error& error) {
-    return nb::borrow(error.value());
-  }
+std::string to_bytes(nb::handle text, const char* what) {
+  if (!nb::isinstance<nb::str>(text)) throw nb::type_error((std::string(what) + " must be strings").c_str());
+  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes.is_valid()) nb::raise_python_error();
+  return {bytes.c_str(), bytes.size()};
 }
 
 }  // namespace tercel::python

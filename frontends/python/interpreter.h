@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tercel/watch.h"
@@ -74,10 +75,7 @@ bool is_exiting();
 /// Text from a model or a path need not be UTF-8. Python's own convention for that lets a name round-trip.
 nb::object to_python(std::string_view text);
 
-/// Adds `tercel.Error`, which `Error` becomes.
-void bind_error(nb::module_& module);
-
-/// What Python would catch if a function threw this; None for null.
-nb::object to_python(const std::exception_ptr& failure);
+/// A string's bytes, as `to_python` would have made it of them. `what` is for the TypeError of anything else.
+std::string to_bytes(nb::handle text, const char* what);
 
 }  // namespace tercel::python

@@ -6,9 +6,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <memory>
+#include <span>
 
 #include "arrays.h"
+#include "bindings.h"
 #include "device_arrays.h"
 #include "frames.h"
 #include "interpreter.h"
@@ -103,29 +104,17 @@ void bind_port(nb::module_& module) {
 Network read_network(nb::handle source, nb::handle operators) {
   Operators added;  // A copy, since other threads may add to the original meanwhile.
   if (!operators.is_none() && !nb::try_cast(operators, added)) throw nb::type_error("operators is a tercel.Operators");
-  if (PyObject_CheckBuffer(source.ptr()) && !nb::isinstance<nb::str>(source)) {
-    Py_buffer view;
-    if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) nb::raise_python_error();
-    const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&view, PyBuffer_Release);
-    const Unlocked unlocked;
-    return Network::from_memory({static_cast<const std::byte*>(view.buf), static_cast<std::size_t>(view.len)}, {},
-                                added);
+  if (nb::bytes bytes; nb::try_cast(source, bytes)) {
+    const std::span content = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
+    return unlocked([&] { return Network::from_memory(content, {}, added); });
   }
   std::filesystem::path path;
   if (!nb::try_cast(source, path)) throw nb::type_error("a model is a path or ONNX bytes");
-  const Unlocked unlocked;
-  return Network::from_file(path, {}, added);
+  return unlocked([&] { return Network::from_file(path, {}, added); });
 }
 
 Precision to_precision(std::string_view word) {
   return Names<Precision, 3>{"precision", {"f32", "tf32", "f16"}}.parse(word);
-}
-
-std::string to_bytes(nb::handle text, const char* what) {
-  if (!nb::isinstance<nb::str>(text)) throw nb::type_error((std::string(what) + " must be strings").c_str());
-  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
-  if (!bytes.is_valid()) nb::raise_python_error();
-  return {bytes.c_str(), bytes.size()};
 }
 
 Inputs to_inputs(const nb::mapping& inputs, const std::map<std::string, Preprocess>& preprocess) {

@@ -13,16 +13,10 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-void bind_model(nb::module_& module);
-void bind_request(nb::module_& module);
-
-/// From a path or from ONNX bytes. `operators` may be None.
+/// From a path or from `bytes`. `operators` may be None.
 Network read_network(nb::handle source, nb::handle operators);
 
 Precision to_precision(std::string_view word);
-
-/// A string's bytes, as `to_python` would have made it of them. `what` is for the TypeError of anything else.
-std::string to_bytes(nb::handle text, const char* what);
 
 /// Each keeps its Python object alive.
 struct Inputs {

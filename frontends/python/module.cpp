@@ -1,13 +1,7 @@
 #include "arrays.h"
-#include "description.h"
-#include "device_arrays.h"
-#include "frames.h"
+#include "bindings.h"
 #include "interpreter.h"
-#include "models.h"
-#include "operators.h"
-#include "stopper.h"
 #include "streams.h"
-#include "tasks.h"
 #include "tercel/tercel.h"
 
 NB_MODULE(_core, module) {

@@ -9,9 +9,8 @@
 #include <algorithm>
 
 #include "arrays.h"
+#include "bindings.h"
 #include "interpreter.h"
-#include "models.h"
-#include "operators.h"
 #include "tercel/error.h"
 
 namespace tercel::python {

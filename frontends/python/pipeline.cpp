@@ -8,10 +8,12 @@
 #include <tuple>
 #include <variant>
 
+#include "bindings.h"
+#include "errors.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "names.h"
-#include "tasks.h"
+#include "results.h"
 #include "tercel/filter.h"
 
 namespace tercel::python {

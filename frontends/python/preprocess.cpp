@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "arrays.h"
+#include "bindings.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "names.h"
@@ -143,10 +144,10 @@ void bind_preprocess(nb::module_& module) {
            "mean"_a = 0, "std"_a = 1, nb::kw_only(), "divisor"_a = nb::none(), "channels"_a = "rgb",
            "layout"_a = "nchw", "dtype"_a = "float32", "fill"_a = 114, "anchor"_a = "center", "crop_fraction"_a = 1.0,
            "stride"_a = 0, "A size of 0 follows the frame. `divisor` is 255 unless given, or 1 for uint8.")
-      .def("__call__", call, "source"_a, "regions"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
+      .def("__call__", call, "source"_a.none(), "regions"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
            "A batch with an image for a frame, for each of a list, or for each (x, y, width, height) of one frame.")
       .def(
-          "mapping", [](Self self, nb::handle source) { return self.mapping(to_region(source)); }, "source"_a)
+          "mapping", [](Self self, nb::handle source) { return self.mapping(to_region(source)); }, "source"_a.none())
       .def("restore", restore, "image"_a, "target"_a, "source"_a = nb::none(),
            "Writes a model's image into a frame of its size. One channel gets the chroma of `source`.")
       .def_ro("width", &Preprocess::width)

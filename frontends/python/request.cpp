@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/optional.h>
 
+#include "bindings.h"
+#include "errors.h"
 #include "interpreter.h"
 #include "models.h"
 

@@ -1,11 +1,12 @@
+#include "results.h"
+
 #include <nanobind/stl/array.h>
 
 #include <algorithm>
 
 #include "arrays.h"
 #include "frames.h"
-#include "models.h"
-#include "tasks.h"
+#include "interpreter.h"
 #include "tercel/error.h"
 
 namespace tercel::python {

@@ -1,7 +1,6 @@
-#include "stopper.h"
-
 #include <atomic>
 
+#include "bindings.h"
 #include "interpreter.h"
 #include "tercel/error.h"
 

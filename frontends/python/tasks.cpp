@@ -1,14 +1,14 @@
 // The tasks, as _tasks.py calls them.
 
-#include "tasks.h"
-
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "models.h"
+#include "results.h"
 #include "tercel/draw.h"
 #include "tercel/filter.h"
 #include "tercel/memory_limit.h"
@@ -92,10 +92,15 @@ void draw_results(nb::handle target, nb::handle results, float scale, bool label
 }  // namespace
 
 void bind_tasks(nb::module_& module) {
-  bind_task<Classifier>(module, "Classifier").def("__init__", construct<Classifier>).def("run", run_batch<Classifier>);
+  // None is let through, for `to_frame` to say what a picture is.
+  const nb::arg arg;
+  const auto picture = nb::arg().none();
+  bind_task<Classifier>(module, "Classifier")
+      .def("__init__", construct<Classifier>)
+      .def("run", run_batch<Classifier>, picture);
   bind_task<Detector>(module, "Detector")
       .def("__init__", construct_detector, nb::arg("loading"), nb::arg("decoder").none())
-      .def("run", run_batch<Detector>)
+      .def("run", run_batch<Detector>, picture)
       .def("score", &Detector::score)
       .def("with_score", &Detector::with_score);
   nb::class_<Tracker>(module, "Tracker")
@@ -105,10 +110,10 @@ void bind_tasks(nb::module_& module) {
       .def("reset", &Tracker::reset);
   bind_task<Filter>(module, "Filter")
       .def("__init__", construct<Filter>)
-      .def("run", run_filter, nb::arg(), nb::arg().none())
+      .def("run", run_filter, picture, picture)
       .def("scale", &Filter::scale);
-  module.def("draw_detections", draw_results<to_detections>);
-  module.def("draw_predictions", draw_results<to_predictions>);
+  module.def("draw_detections", draw_results<to_detections>, picture, arg, arg, arg);
+  module.def("draw_predictions", draw_results<to_predictions>, picture, arg, arg, arg);
 }
 
 }  // namespace tercel::python

@@ -12,9 +12,6 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-void bind_tasks(nb::module_& module);
-void bind_pipeline(nb::module_& module);
-
 nb::object to_python(const std::vector<Prediction>& predictions);
 nb::object to_python(const std::vector<Detection>& detections);
 nb::object to_python(const DecoderInput& input);
