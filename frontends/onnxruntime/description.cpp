@@ -59,11 +59,16 @@ Description read(std::string_view model) {
     for (const std::string_view value : all(graph, inputs_outputs_and_inner))
       result.declared.emplace(one(value, 1), declared_type(value));
   }
-  if (integer(model, 1, 0) < 4) return result;  // Until then, every weight had to be listed as an input.
+  const bool lists_every_weight = integer(model, 1, 0) < 4;
   std::set<std::string_view> initializers;
   for (const std::string_view tensor : all(graph, 5)) initializers.insert(one(tensor, 8));
   for (const std::string_view input : all(graph, 11)) {
-    if (initializers.contains(one(input, 1))) result.overridable.emplace_back(one(input, 1));
+    const std::string_view name = one(input, 1);
+    if (!initializers.contains(name)) {
+      result.inputs.emplace_back(name);
+    } else if (!lists_every_weight) {
+      result.overridable.emplace_back(name);
+    }
   }
   return result;
 }

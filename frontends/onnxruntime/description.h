@@ -25,7 +25,8 @@ struct Description {
   bool is_onnx = false;  ///< If not, the rest is empty.
   Metadata metadata;     ///< Without the entries, which a `Network` has.
   std::map<std::string, TensorInfo, std::less<>> declared;
-  std::vector<std::string> overridable;  ///< Inputs that have an initializer.
+  std::vector<std::string> inputs;       ///< Those that have no initializer.
+  std::vector<std::string> overridable;  ///< Inputs that have one.
 };
 
 Description describe_model(std::string_view bytes);

@@ -6,11 +6,27 @@
 
 #include "bindings.h"
 #include "interpreter.h"
+#include "tercel/network.h"
 
 namespace tercel::python {
 namespace {
 
-/// The fields of a `ModelMetadata`, and the names of each tensor's axes. `source` is `bytes` or a path.
+/// For each axis its size, or else its name, or else None.
+nb::list declared_shape(const ort::TensorInfo& info) {
+  nb::list shape;
+  for (std::size_t axis = 0; axis < info.dims.size(); ++axis) {
+    if (info.dims[axis] <= 0 && !info.symbols[axis].empty()) {
+      shape.append(to_python(info.symbols[axis]));
+    } else if (info.dims[axis] == kDynamic) {
+      shape.append(nb::none());
+    } else {
+      shape.append(info.dims[axis]);
+    }
+  }
+  return shape;
+}
+
+/// The fields of a `ModelMetadata`, each tensor's shape, and the inputs' names. `source` is `bytes` or a path.
 nb::tuple describe_onnx(nb::handle source) {
   nb::bytes bytes;
   const ort::Description description = nb::try_cast(source, bytes)
@@ -24,13 +40,11 @@ nb::tuple describe_onnx(nb::handle source) {
   fields["description"] = to_python(metadata.description);
   fields["graph_description"] = to_python(metadata.graph_description);
   fields["version"] = metadata.version;
-  nb::dict axes;
-  for (const auto& [name, info] : description.declared) {
-    nb::list symbols;
-    for (const std::string& symbol : info.symbols) symbols.append(to_python(symbol));
-    axes[to_python(name)] = symbols;
-  }
-  return nb::make_tuple(fields, axes);
+  nb::dict shapes;
+  for (const auto& [name, info] : description.declared) shapes[to_python(name)] = declared_shape(info);
+  nb::list inputs;
+  for (const std::string& name : description.inputs) inputs.append(to_python(name));
+  return nb::make_tuple(fields, shapes, inputs);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import tercel
+from custom_models import acme_model
 from ir_text import negate
 from numpy.testing import assert_array_equal
 from text_models import ARITHMETIC, A, B, identity
@@ -58,6 +59,25 @@ def test_a_named_size_can_be_fixed():
     options.add_free_dimension_override_by_name("N", 5)
     session = tercel.InferenceSession(ARITHMETIC, options)
     assert [each.shape for each in session.get_inputs() + session.get_outputs()] == [[5, 3], [3], [5, 3], [5, 3]]
+
+
+def test_fixing_a_size_loads_the_model_once_and_leaves_other_axes_open():
+    made = []
+
+    class Same:
+        def __init__(self):
+            made.append(self)
+
+        def __call__(self, x):
+            return x
+
+    options = tercel.SessionOptions()
+    options._operators.add("acme", "Same")(Same)
+    options.add_free_dimension_override_by_name("N", 5)
+    graph = "(float[N,?,W,2] x, float[W] z) => (float[N,?,W,2] y) { y = acme.Same(x) }"
+    session = tercel.InferenceSession(acme_model(graph), options)
+    assert [each.shape for each in session.get_inputs()] == [[5, None, "W", 2], ["W"]]
+    assert len(made) == 1
 
 
 def test_providers_are_passed_over_aloud_and_the_last_is_an_error(monkeypatch):

@@ -1,6 +1,5 @@
 """The calls of ONNX Runtime's Python module, so that `import tercel as ort` serves a program written for that."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 
 from tercel import _core
 from tercel._core import Error, Port
-from tercel._hub import Source, locate
+from tercel._hub import Located, Source, locate
 from tercel._model import Model
 from tercel._session_options import RunOptions, SessionOptions
 
@@ -65,9 +64,8 @@ class InferenceSession:
         **unused: object,
     ) -> None:
         source = locate(path_or_bytes)
-        source = source if isinstance(source, str | os.PathLike | bytes) else bytes(memoryview(source))
         self._options = sess_options or SessionOptions()
-        self._fields, self._axes = _core.describe_onnx(source)
+        self._fields, self._declared, self._input_names = _core.describe_onnx(source)
         self._load(source, *_choose(providers, provider_options))
 
     def set_providers(
@@ -76,22 +74,15 @@ class InferenceSession:
         """Loads the model again, for the first of these that can be used."""
         self._load(self._model._origin.source, *_choose(providers, provider_options))
 
-    def _load(self, source: Source, provider: str, settings: Mapping[str, Any]) -> None:
-        options = {
-            "threads": max(self._options.intra_op_num_threads, 0),
-            "operators": self._options._operators,
+    def _load(self, source: Located, provider: str, settings: Mapping[str, Any]) -> None:
+        self._model = Model(
+            source,
+            max(self._options.intra_op_num_threads, 0),
+            shapes=self._shapes_with(self._options._named_sizes) or None,
+            operators=self._options._operators,
             **(_on_gpu(settings) if provider == _CUDA else {}),
-        }
-        model = Model(source, **options)
-        if sizes := self._options._named_sizes:
-            shapes = {
-                port.name: [sizes.get(size) if isinstance(size, str) else size for size in self._shape(port)]
-                for port in model.inputs
-                if port.shape is not None
-            }
-            model = Model(source, shapes=shapes, **options)
-        self._model = model
-        self._dtypes = {port.name: port.dtype for port in model.inputs}
+        )
+        self._dtypes = {port.name: port.dtype for port in self._model.inputs}
         self._providers: dict[str, dict[str, str]] = {provider: {k: str(v) for k, v in settings.items()}, _CPU: {}}
 
     def run(
@@ -132,12 +123,22 @@ class InferenceSession:
     def __repr__(self) -> str:
         return f"<InferenceSession of {self._model!r}>"
 
+    def _shapes_with(self, sizes: Mapping[str, int]) -> dict[str, list[int | None]]:
+        """Of the inputs that have an axis which `sizes` names."""
+        return {
+            name: [sizes.get(size) if isinstance(size, str) else size for size in self._declared[name]]
+            for name in self._input_names
+            if not sizes.keys().isdisjoint(self._declared[name])
+        }
+
     def _shape(self, port: Port) -> list[int | str | None]:
         sizes = port.shape or ()
-        names = self._axes.get(port.name, [])
+        names = self._declared.get(port.name, [])
         if len(names) != len(sizes):
             return list(sizes)
-        return [(name or None) if size is None else size for size, name in zip(sizes, names, strict=True)]
+        return [
+            name if size is None and isinstance(name, str) else size for size, name in zip(sizes, names, strict=True)
+        ]
 
     def _node_arg(self, port: Port) -> NodeArg:
         return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", self._shape(port))
