@@ -220,6 +220,24 @@ def test_wrong_python_types(arithmetic):
             arithmetic.run(inputs)
 
 
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"threads": 1.5}, TypeError, "threads is an integer, not 1.5"),
+        ({"threads": 2**40}, tercel.Error, "threads cannot be 1099511627776"),
+        ({"device": 0}, TypeError, "device is a string, not 0"),
+        ({"memory_limit": 1e9}, TypeError, "memory_limit is an integer, not 1000000000.0"),
+        ({"gpu_memory_limit": -1}, tercel.Error, "gpu_memory_limit cannot be -1"),
+        ({"shapes": (2, 3)}, TypeError, "shapes is a mapping of names to sequences"),
+        ({"shapes": {"a": 3}}, TypeError, "shapes is a mapping of names to sequences"),
+        ({"shapes": {"a": ("N", 3)}}, TypeError, "a size of 'a' is an integer, not 'N'"),
+    ],
+)
+def test_an_option_that_cannot_be_passed_on_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        tercel.Model(ARITHMETIC, **options)
+
+
 def test_the_version_is_the_packages():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     assert tercel.__version__ == project["version"]

@@ -60,6 +60,29 @@ def test_threads_are_an_integer():
         tercel.Detector(QUARTERS, threads="2")
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tercel.Detector(QUARTERS, memory_limit="2G"), "memory_limit is an integer, not '2G'"),
+        (lambda: tercel.draw(quartered(), [], scale="2"), "scale is a number, not '2'"),
+        (lambda: tercel.Pipeline(repr, workers=None), "workers is an integer, not None"),
+        (lambda: tercel.Pipeline(repr).submit(quartered(), stream="door"), "stream is an integer, not 'door'"),
+        (lambda: tercel.Pipeline(repr).next("1"), "timeout is a number, not '1'"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()
+
+
+def test_none_is_no_picture():
+    """It is what OpenCV gives for a file that it cannot read."""
+    tasks = tercel.Classifier(COLORS), tercel.Detector(QUARTERS), tercel.Filter(NEGATIVE)
+    for take in *tasks, tercel.Frame, tercel.Preprocess(), lambda picture: tercel.draw(picture, [], in_place=True):
+        with pytest.raises(TypeError, match=r"a picture is a path, .* not NoneType"):
+            take(None)
+
+
 @pytest.mark.parametrize(("mode", "drawn"), [("CMYK", "RGB"), ("YCbCr", "RGB"), ("LA", "RGBA")])
 def test_drawing_adds_no_alpha_which_jpeg_cannot_hold(mode, drawn):
     assert tercel.draw(Image.fromarray(quartered()).convert(mode), []).mode == drawn

@@ -1,16 +1,17 @@
 """A model that runs on arrays."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from tercel import _core
+from tercel._arguments import byte_count, integer, text
 from tercel._awaiting import in_thread
 from tercel._core import Port, Preprocess
-from tercel._hub import Source, locate
+from tercel._hub import Located, Source, locate
 from tercel._origin import Origin
 
-_Remake = Callable[[Source], _core.Model]
+_Remake = Callable[[Located], _core.Model]
 
 
 class Model(_core.Model):
@@ -39,15 +40,15 @@ class Model(_core.Model):
         self._origin = Origin(source, operators)
         self._remake: _Remake = functools.partial(
             _core.Model,
-            threads=threads,
-            device=device,
-            shapes=_copied(shapes),
-            preprocess=_copied(preprocess),
+            threads=integer("threads", threads),
+            device=text("device", device),
+            shapes=None if shapes is None else _checked_shapes(shapes),
+            preprocess=dict(preprocess) if isinstance(preprocess, Mapping) else preprocess,
             operators=operators,
-            memory_limit=memory_limit,
-            precision=precision,
-            keep_on_device=keep_on_device,
-            gpu_memory_limit=gpu_memory_limit,
+            memory_limit=byte_count("memory_limit", memory_limit),
+            precision=text("precision", precision),
+            keep_on_device=bool(keep_on_device),
+            gpu_memory_limit=byte_count("gpu_memory_limit", gpu_memory_limit),
         )
         super().__init__(self._remake(source))
 
@@ -73,8 +74,15 @@ class Model(_core.Model):
         return model
 
 
-def _copied(option: object) -> object:
-    return dict(option) if isinstance(option, Mapping) else option
+def _checked_shapes(shapes: object) -> dict[str, list[int | None]]:
+    if not isinstance(shapes, Mapping) or not all(isinstance(shape, Iterable) for shape in shapes.values()):
+        raise TypeError(f"shapes is a mapping of names to sequences of sizes, not {shapes!r}")
+    return {
+        text("an input's name", name): [
+            None if size is None else integer(f"a size of {name!r}", size, most=2**63 - 1) for size in shape
+        ]
+        for name, shape in shapes.items()
+    }
 
 
 def _listed(ports: list[Port]) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tercel import _core
+from tercel._arguments import integer
 from tercel._core import Error, Node
 
 _Function = Callable[..., Any]
@@ -100,7 +101,7 @@ class Operators(_core.Operators):
 
     def load(self, library: str | os.PathLike[str]) -> None:
         """Adds the operators of a shared library, which stays loaded."""
-        self._load(library)
+        self._load(os.fspath(library))
         self._history.append(("_load", os.path.abspath(library)))
 
     def add(
@@ -118,7 +119,7 @@ class Operators(_core.Operators):
         def register(kernel: _Kernel) -> _Kernel:
             if not callable(kernel) or not (infer is None or callable(infer)):
                 raise TypeError("an operator and its shape rule have to be callable")
-            arguments = (domain, name, version, functools.partial(_make_kernel, kernel, infer))
+            arguments = (domain, name, integer("version", version), functools.partial(_make_kernel, kernel, infer))
             self._add(*arguments)
             self._history.append(("_add", *arguments))
             return kernel

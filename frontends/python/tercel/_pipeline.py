@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from tercel import _core
+from tercel._arguments import byte_count, integer, real, text
 from tercel._core import Error, Frame, FrameRegion
 from tercel._model import Model
 from tercel._pictures import AnyPicture, is_batch, is_video_frame, same_kind
@@ -122,7 +123,14 @@ class Pipeline:
         self._core = _core.Pipeline(
             native or weakref.proxy(self._call),
             model if isinstance(model, Model) else None,
-            *(batched, stateful, threads, workers, batch, queue_frames, queue_bytes, overflow),
+            bool(batched),
+            bool(stateful),
+            integer("threads", threads),
+            integer("workers", workers),
+            integer("batch", batch),
+            integer("queue_frames", queue_frames),
+            byte_count("queue_bytes", queue_bytes),
+            text("overflow", overflow),
         )
         _alive.add(self)
 
@@ -132,11 +140,11 @@ class Pipeline:
         Unless `copy` says otherwise, a PyAV frame is shared and anything else is copied, so its buffer can be reused at
         once. A queue empties only as results are taken, so do that on another thread, or use `map`.
         """
-        return self._submit(picture, _as_frame(picture), tag, stream, copy)
+        return self._submit(picture, _as_frame(picture), tag, integer("stream", stream), copy)
 
     def next(self, timeout: float | None = None) -> Output | None:
         """Waits for a result of any stream. Returns None once `finished`, or after `timeout` seconds."""
-        fields = self._core.next(timeout)
+        fields = self._core.next(_seconds(timeout))
         if fields is None:
             return None
         output = Output(*fields)
@@ -170,15 +178,15 @@ class Pipeline:
 
     def has_room(self, picture: AnyPicture, stream: int = 0) -> bool:
         """Whether `submit` would take the picture without waiting."""
-        return self._core.has_room(_as_frame(picture), stream)
+        return self._core.has_room(_as_frame(picture), integer("stream", stream))
 
     def restart(self, stream: int = 0) -> None:
         """Has the stream's next frame begin a new generation, without state, as after a seek."""
-        self._core.restart(stream)
+        self._core.restart(integer("stream", stream))
 
     def flush(self, timeout: float | None = None) -> bool:
         """Waits until every frame has been worked on. Returns False if `timeout` seconds pass first."""
-        return self._core.flush(timeout)
+        return self._core.flush(_seconds(timeout))
 
     def close(self) -> None:
         """Says that no more frames will come, so that iteration ends after the last result."""
@@ -194,7 +202,7 @@ class Pipeline:
         return self._core.finished()
 
     def counts(self, stream: int = 0) -> StreamCounts:
-        return StreamCounts(*self._core.counts(stream))
+        return StreamCounts(*self._core.counts(integer("stream", stream)))
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -203,7 +211,7 @@ class Pipeline:
         self.cancel()
 
     def _submit(self, picture: AnyPicture, frame: Frame, tag: object, stream: int, copy: bool | None) -> bool:
-        copy = not is_video_frame(picture) if copy is None else copy
+        copy = not is_video_frame(picture) if copy is None else bool(copy)
         return self._core.submit(frame, (tag, picture) if self._makes_pictures else tag, stream, copy)
 
     def _remaining(self) -> Iterator[Output]:
@@ -213,6 +221,10 @@ class Pipeline:
 
 def _as_frame(picture: AnyPicture) -> Frame:
     return picture if isinstance(picture, Frame) else Frame(picture)
+
+
+def _seconds(timeout: float | None) -> float | None:
+    return None if timeout is None else real("timeout", timeout)
 
 
 _alive: weakref.WeakSet[Pipeline] = weakref.WeakSet()

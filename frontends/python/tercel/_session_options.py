@@ -65,7 +65,7 @@ class RunOptions:
 
     @terminate.setter
     def terminate(self, value: bool) -> None:
-        self._stopper.stopped = value
+        self._stopper.stopped = bool(value)
 
     def add_run_config_entry(self, key: str, value: str, /) -> None:
         pass

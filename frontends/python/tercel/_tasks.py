@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -11,9 +10,10 @@ from typing import Any, NamedTuple, overload
 from numpy.typing import ArrayLike
 
 from tercel import _core
+from tercel._arguments import byte_count, integer, real
 from tercel._awaiting import in_thread
 from tercel._core import Error, Frame, FrameRegion, Preprocess
-from tercel._hub import Source, locate
+from tercel._hub import Located, Source, locate
 from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
@@ -39,29 +39,25 @@ class Recipe(NamedTuple):
 
 
 class _Loading(NamedTuple):
-    source: Source
+    """A task's class in `_core`, and all that this is constructed from."""
+
+    kind: Callable[["_Loading"], _Core]
+    source: Located
     path: str
     threads: int
     device: str
     precision: str
     operators: _core.Operators | None
-    labels: list[str]
+    memory_limit: int
     inputs: Mapping[str, ArrayLike]
+    labels: list[str]
     settings: dict[str, str]
-    memory_limit: int = 0
 
+    def task_from(self, source: Located) -> _Core:
+        return self.kind(self._replace(source=source))
 
-class _Remake(NamedTuple):
-    """Makes a task again from its model's bytes."""
-
-    make: Callable[[_Loading], _Core]
-    loading: _Loading
-
-    def task(self, source: Source) -> _Core:
-        return self.make(self.loading._replace(source=source))
-
-    def model(self, source: Source) -> _core.Model:
-        return self.task(source).model()
+    def model_from(self, source: Located) -> _core.Model:
+        return self.task_from(source).model()
 
 
 def _as_text(name: str, value: object) -> str:
@@ -72,20 +68,25 @@ def _as_text(name: str, value: object) -> str:
     return ("x" if name in ("size", "keypoints") else ",").join(map(str, value))
 
 
-def _loading(source: Source, options: dict[str, Any]) -> _Loading:
+def _loading(kind: Callable[[_Loading], _Core], source: Source, options: dict[str, Any]) -> _Loading:
     given = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
-    threads, device, inputs = given.pop("threads", 0), given.pop("device", "cpu"), given.pop("inputs", {})
-    precision, operators = given.pop("precision", "f32"), given.pop("operators", None)
-    limit = operator.index(given.pop("memory-limit", 0))
     labels = [] if isinstance(given.get("labels", ""), str | os.PathLike) else given.pop("labels")
     if isinstance(labels, Mapping):
         names = {int(number): name for number, name in labels.items()}  # JSON's keys are text.
         labels = [names.get(number, "") for number in range(max(names, default=-1) + 1)]
     source = locate(source)
-    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
-    settings = {name: _as_text(name, value) for name, value in given.items()}
     return _Loading(
-        source, path, operator.index(threads), device, precision, operators, list(labels), inputs, settings, limit
+        kind,
+        source,
+        path="" if isinstance(source, bytes) else os.fsdecode(source),
+        threads=integer("threads", given.pop("threads", 0)),
+        device=given.pop("device", "cpu"),
+        precision=given.pop("precision", "f32"),
+        operators=given.pop("operators", None),
+        memory_limit=byte_count("memory_limit", given.pop("memory-limit", 0)),
+        inputs=given.pop("inputs", {}),
+        labels=list(labels),
+        settings={name: _as_text(name, value) for name, value in given.items()},  # All that is left.
     )
 
 
@@ -106,14 +107,13 @@ class Task:
 
     model: Model
 
-    def __init__(self, make: Callable[[_Loading], _Core], loading: _Loading) -> None:
+    def __init__(self, loading: _Loading) -> None:
         self._origin = Origin(loading.source, loading.operators)
-        core = make(loading)
+        core = loading.kind(loading)
         self.recipe = Recipe(*core.recipe())
         # Every setting is spelled out, so that a copy in another process needs none of the files beside the model.
         settings = {name: text for name, (text, _) in self.recipe.settings.items() if text and name != "labels"}
-        settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
-        self._remake = _Remake(make, settled)
+        self._settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
         self._adopt(core)
         guessed = [
             _as_keyword(name, text) for name, (text, source) in self.recipe.settings.items() if source == "guess"
@@ -160,7 +160,7 @@ class Task:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._adopt(self._remake.task(self._origin.source))
+        self._adopt(self._settled.task_from(self._origin.source))
 
     def _for_tracking(self) -> tuple["Task", float]:
         raise Error("only a detector's objects can be tracked")
@@ -171,7 +171,7 @@ class Task:
 
     def _adopt(self, core: _Core) -> None:
         self._task = core
-        self.model = Model._around(core.model(), self._origin, self._remake.model)
+        self.model = Model._around(core.model(), self._origin, self._settled.model_from)
 
 
 class Classifier(Task):
@@ -180,7 +180,7 @@ class Classifier(Task):
     _task: _core.Classifier
 
     def __init__(self, source: Source, **options: Any) -> None:
-        super().__init__(_core.Classifier, _loading(source, options))
+        super().__init__(_loading(_core.Classifier, source, options))
 
     @overload
     def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Prediction]]: ...
@@ -203,8 +203,8 @@ class Detector(Task):
 
     def __init__(self, source: Source, *, decoder: str | Decoder | None = None, **options: Any) -> None:
         function, name = (decoder, None) if callable(decoder) else (None, decoder)
-        make = functools.partial(_core.Detector, decoder=function)
-        super().__init__(make, _loading(source, {**options, "decoder": name}))
+        kind = functools.partial(_core.Detector, decoder=function)
+        super().__init__(_loading(kind, source, {**options, "decoder": name}))
 
     @overload
     def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Detection]]: ...
@@ -228,7 +228,7 @@ class Filter(Task):
     _task: _core.Filter
 
     def __init__(self, source: Source, **options: Any) -> None:
-        super().__init__(_core.Filter, _loading(source, options))
+        super().__init__(_loading(_core.Filter, source, options))
         self.scale = self._task.scale()
 
     def __call__(self, source: AnyPicture, out: AnyPicture = None) -> Any:
@@ -260,5 +260,5 @@ def draw(
     listed = [_with_id_in_label(each) for each in results]
     paint = _core.draw_predictions if listed and isinstance(listed[0], Prediction) else _core.draw_detections
     target = picture if in_place else Frame(picture).copy()
-    paint(target, listed, scale, labels)
+    paint(target, listed, real("scale", scale), bool(labels))
     return picture if in_place else same_kind(target, picture)

@@ -84,7 +84,7 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
     """Loads the model here, so that a wrong model or setting fails at once and every actor gets the same recipe."""
     task = answers.task(model, **options | {"device": "cpu", "precision": "f32"})
     saved = task._origin.saved()
-    settled = task._remake.loading
+    settled = task._settled
     # The settled settings stand in for those that were given, and for the files beside the model.
     keywords = {name.replace("-", "_"): text for name, text in settled.settings.items()}
     keywords |= {name: value for name, value in options.items() if name not in keywords or callable(value)}

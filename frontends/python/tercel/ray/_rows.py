@@ -74,7 +74,7 @@ def _detections(detect: Detector, picture: Any) -> object:
 
 
 def _embedding(classify: Classifier, picture: Any) -> object:
-    first, *_ = classify.model.run({**classify._remake.loading.inputs, classify.recipe.input: picture}).values()
+    first, *_ = classify.model.run({**classify._settled.inputs, classify.recipe.input: picture}).values()
     return first.astype(np.float32).ravel()
 
 
