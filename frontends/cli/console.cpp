@@ -47,7 +47,8 @@ winsize terminal_size() {
 
 }  // namespace
 
-Console::Console() : has_footer_(isatty(STDERR_FILENO)), shares_terminal_(isatty(STDOUT_FILENO)) {}
+Console::Console(bool is_live)
+    : is_live_(is_live), has_footer_(isatty(STDERR_FILENO)), shares_terminal_(isatty(STDOUT_FILENO)) {}
 
 void Console::print(std::string_view text, const std::function<void()>& meanwhile) {
   if (shares_terminal_) erase_footer();
@@ -56,6 +57,7 @@ void Console::print(std::string_view text, const std::function<void()>& meanwhil
 }
 
 void Console::report(std::string_view message) {
+  if (is_live_) return try_to_write(as_report(message));
   erase_footer();
   write_all(STDERR_FILENO, as_report(message));
 }

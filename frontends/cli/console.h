@@ -13,7 +13,8 @@ namespace tercel::cli {
 /// date.
 class Console {
  public:
-  Console();
+  /// With `is_live`, messages that a full standard error cannot take are left out.
+  explicit Console(bool is_live);
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() { erase_footer(); }
@@ -33,6 +34,7 @@ class Console {
   void erase_footer();
 
  private:
+  bool is_live_;
   bool has_footer_;
   bool shares_terminal_;
   std::size_t footer_lines_ = 0;

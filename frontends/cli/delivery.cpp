@@ -47,6 +47,7 @@ Delivery::Delivery(std::span<const Source> sources, const MediaArguments& argume
     : sources_(sources),
       arguments_(arguments),
       options_(std::move(options)),
+      console_(count_cameras(sources) > 0),
       board_(sources, arguments.status_interval, console_) {}
 
 void Delivery::take(Item& item) {

@@ -233,8 +233,15 @@ void exec_if_asked(std::vector<std::string> words) {
 
 /// Other users can list a process's arguments.
 void hide_passwords_in(std::span<char*> arguments) {
-  for (char* argument : arguments)
-    std::strncpy(argument, streams::hide_passwords(argument).c_str(), std::strlen(argument));
+  bool is_source_option = false;
+  for (char* argument : arguments) {
+    const std::string given = argument;
+    const bool has_flag = given.starts_with("--source-option=");
+    const std::size_t start = has_flag ? given.find('=') + 1 : 0;
+    const auto hide = is_source_option || has_flag ? streams::hide_secret_option : streams::hide_passwords;
+    std::strncpy(argument + start, hide(given.substr(start)).c_str(), given.size() - start);
+    is_source_option = given == "--source-option";
+  }
 }
 
 int dispatch(int argc, char** argv) {

@@ -127,7 +127,7 @@ int process_media(Task kind, const ModelArguments& model_arguments, const MediaA
   Delivery delivery(sources, arguments, {std::move(warning), encoder_threads, task.tracking});
   ItemPipeline pipeline(task.answers, arrange_work(task, sources, arguments));
   Readers readers(sources, pipeline);
-  readers.start(arguments, threads, delivery);
+  readers.start(arguments, threads, std::bind_front(&Delivery::has_failed, &delivery));
   deliver(pipeline, task, arguments.dump, delivery);
 
   if (!interrupted()) readers.check();

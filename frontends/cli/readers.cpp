@@ -12,7 +12,7 @@ namespace tercel::cli {
 namespace {
 
 void read_files(const std::vector<Source>& sources, const MediaArguments& arguments, int threads,
-                const Delivery& delivery, ItemPipeline& pipeline) {
+                const Readers::IsGivenUp& is_given_up, ItemPipeline& pipeline) {
   // Decoding a photo can cost more than a model, so the next few are decoded side by side.
   const std::size_t open_at_once = std::min(threads, 4);
   const ReadOptions options{.threads = streams::decoder_threads(1, threads),
@@ -26,7 +26,7 @@ void read_files(const std::vector<Source>& sources, const MediaArguments& argume
     if (feeds.empty()) return;
     for (bool more = true; more;) {
       Item item = feeds.front().next();
-      more = item.image != nullptr && !delivery.has_failed(item.source);
+      more = item.image != nullptr && !is_given_up(item.source);
       Frame frame = item.frame;
       if (!pipeline.submit(std::move(frame), std::move(item))) return;
     }
@@ -35,7 +35,7 @@ void read_files(const std::vector<Source>& sources, const MediaArguments& argume
 
 }  // namespace
 
-void Readers::start(const MediaArguments& arguments, int threads, const Delivery& delivery) {
+void Readers::start(const MediaArguments& arguments, int threads, const IsGivenUp& is_given_up) {
   const int cameras = count_cameras(sources_);
   for (std::size_t number = 0; number < sources_.size(); ++number) {
     if (!sources_[number].stream) continue;
@@ -44,7 +44,7 @@ void Readers::start(const MediaArguments& arguments, int threads, const Delivery
                   pipeline_);
     });
   }
-  add([=, this, &arguments, &delivery] { read_files(sources_, arguments, threads, delivery, pipeline_); });
+  add([=, this, &arguments] { read_files(sources_, arguments, threads, is_given_up, pipeline_); });
 }
 
 void Readers::check() {

@@ -5,7 +5,9 @@
 #include <future>
 #include <vector>
 
-#include "delivery.h"
+#include "commands.h"
+#include "item.h"
+#include "sources.h"
 
 namespace tercel::cli {
 
@@ -18,8 +20,11 @@ class Readers {
   Readers& operator=(const Readers&) = delete;
   ~Readers() { stop(); }
 
+  /// Whether the rest of a file, by its number among the sources, need not be read.
+  using IsGivenUp = std::function<bool(std::size_t)>;
+
   /// `threads` is the number that the model has.
-  void start(const MediaArguments& arguments, int threads, const Delivery& delivery);
+  void start(const MediaArguments& arguments, int threads, const IsGivenUp& is_given_up);
 
   /// For when the pipeline is finished. Throws if that is because a thread could not go on.
   void check();

@@ -56,10 +56,10 @@ void add_folder(const fs::path& folder, const fs::path& relative, std::optional<
   }
 }
 
-/// Such as door_554_main.mp4, for rtsp://admin:***@door:554/main.
-fs::path recording_name(std::string_view address) {
+/// Such as door_554_main, for rtsp://admin:***@door:554/main.
+std::string recording_stem(std::string_view address) {
   constexpr std::size_t kMostLetters = 200;
-  if (address == "-") return "stdin.mp4";
+  if (address == "-") return "stdin";
   const std::size_t user_end = address.rfind('@');
   address.remove_prefix(user_end != address.npos ? user_end + 1 : address.find('/') + 1);
   std::string name;
@@ -67,7 +67,7 @@ fs::path recording_name(std::string_view address) {
     const bool is_kept = std::isalnum(letter) || (!name.empty() && (letter == '.' || letter == '-'));
     if (is_kept || (!name.empty() && !name.ends_with('_'))) name += is_kept ? static_cast<char>(letter) : '_';
   }
-  return name + ".mp4";
+  return name;
 }
 
 void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
@@ -92,11 +92,15 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
   if (output && streams::Address::of(*output).kind == streams::Address::Kind::url)
     fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(streams::hide_passwords(*output)));
   std::vector<Source> sources;
+  std::set<std::string> stems;
   for (const std::string& name : media) {
     if (const auto address = streams::Address::of(name); address.kind != streams::Address::Kind::file) {
       if (name == "-" && std::ranges::count(media, name) > 1) fail<UsageError>("standard input can be read only once");
       const std::string shown = streams::hide_passwords(name);
-      sources.push_back({shown, recording_name(shown), {}, std::make_shared<streams::Stream>(address, options)});
+      std::string stem = recording_stem(shown);
+      // Addresses may differ only in what is hidden of them.
+      while (!stems.insert(stem).second) stem += fmt::format("_{}", sources.size());
+      sources.push_back({shown, stem + ".mp4", {}, std::make_shared<streams::Stream>(address, options)});
       continue;
     }
     if (!is_folder(name)) {
@@ -115,7 +119,7 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
   return sources;
 }
 
-int count_cameras(const std::vector<Source>& sources) {
+int count_cameras(std::span<const Source> sources) {
   return static_cast<int>(std::ranges::count_if(sources, [](const Source& source) { return !!source.stream; }));
 }
 

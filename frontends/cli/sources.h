@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ struct Source {
 std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output,
                                  const streams::StreamOptions& options);
 
-int count_cameras(const std::vector<Source>& sources);
+int count_cameras(std::span<const Source> sources);
 
 /// Throws if two outputs are one file, or if one is a source or among `other_inputs`, by whatever name or link.
 void refuse_overwriting(const std::vector<Source>& sources, const std::vector<std::string>& other_inputs,

@@ -17,6 +17,7 @@ void bind_pipeline(nb::module_& module);
 void bind_preprocess(nb::module_& module);
 void bind_request(nb::module_& module);
 void bind_stopper(nb::module_& module);
+void bind_streams(nb::module_& module);
 void bind_tasks(nb::module_& module);
 
 }  // namespace tercel::python

@@ -1,7 +1,6 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "interpreter.h"
-#include "streams.h"
 #include "tercel/tercel.h"
 
 NB_MODULE(_core, module) {

@@ -1,7 +1,5 @@
 // The decisions about cameras, as _cameras.py asks for them.
 
-#include "streams.h"
-
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -10,6 +8,7 @@
 
 #include <array>
 
+#include "bindings.h"
 #include "interpreter.h"
 #include "streams/shares.h"
 #include "streams/stream.h"
@@ -27,6 +26,10 @@ void construct(Stream* self, const nb::bytes& name, bool is_file, int every, dou
                std::optional<int> retries, std::optional<double> timeout, std::map<std::string, std::string> libav) {
   new (self) Stream(is_file ? streams::Address::of_file(text_of(name)) : streams::Address::of(text_of(name)),
                     {{every, fps, keyframes}, retries, timeout, std::move(libav)});
+}
+
+bool begin(Stream& self, std::string format, double frame_rate, bool has_duration, bool has_size) {
+  return self.begin({std::move(format), frame_rate, has_duration, has_size});
 }
 
 bool push(Stream& self, nb::handle content, std::size_t bytes, std::optional<double> time, bool key, bool hidden,
@@ -69,7 +72,7 @@ void bind_streams(nb::module_& module) {
       .def_prop_ro("url", [](const Stream& self) { return to_python(self.address().url); })
       .def_prop_ro("options", [](const Stream& self) { return self.address().options; })
       .def_prop_ro("timeout", [](const Stream& self) { return self.address().timeout; })
-      .def("begin", &Stream::begin)
+      .def("begin", begin)
       .def("push", push, arg, arg, nb::arg().none(), arg, arg, arg)
       .def("retry", [](Stream& self, const std::string& cause,
                        bool refused) { return unlocked([&] { return self.retry(cause, refused); }); })

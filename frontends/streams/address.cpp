@@ -32,10 +32,11 @@ bool is_device(const std::string& name) {
   return name.starts_with("/dev/video") || name.starts_with("/dev/v4l/");
 }
 
-/// Whether the word that `text` ends with is one such as "password", "loginpas" or "api_key".
+/// Whether the word that `text` ends with is one such as "password2", "loginpas" or "api_key". SRT's "streamid" holds a
+/// login too.
 bool ends_with_secret_name(std::string_view text) {
-  constexpr std::array kParts{"pas", "pw", "psw", "secret", "token", "key", "auth", "sig", "cred"};
-  const auto before = std::find_if_not(text.rbegin(), text.rend(), [](unsigned char c) { return std::isalpha(c); });
+  constexpr std::array kParts{"pas", "pw", "psw", "secret", "token", "key", "auth", "sig", "cred", "streamid"};
+  const auto before = std::find_if_not(text.rbegin(), text.rend(), [](unsigned char c) { return std::isalnum(c); });
   const std::string word(before.base(), text.end());
   return std::ranges::any_of(kParts, [&](const char* part) { return strcasestr(word.c_str(), part) != nullptr; });
 }
@@ -45,6 +46,7 @@ bool ends_with_secret_name(std::string_view text) {
 Address Address::of(const std::string& name) {
   // By itself, libav looks at a stream for seconds before it gives the first packet.
   Address address{Kind::url, name, {{"analyzeduration", "500000"}, {"fpsprobesize", "0"}}};
+  address.options["merge_pmt_versions"] = "1";  // A sender of MPEG-TS may come back with other numbers for its streams.
   struct stat status{};
   if (is_device(name)) {
     address.kind = Kind::device;
@@ -71,9 +73,8 @@ Address Address::of_file(const std::string& path) {
 }
 
 std::string hide_passwords(const std::string& text) {
-  std::size_t at = text.find(kAfterScheme);
-  if (at == text.npos) return text;
-  at += kAfterScheme.size();
+  std::size_t at = text.find(":/");  // A URL that was taken for a path has lost a slash.
+  if (at++ == text.npos) return text;
 
   // People leave / and @ unescaped in passwords, so all is hidden up to the last @. That may be in a parameter.
   std::vector<bool> hidden(text.size());
@@ -82,6 +83,10 @@ std::string hide_passwords(const std::string& text) {
   };
   if (const std::size_t colon = text.find(':', at), last = text.rfind('@'); last != text.npos && colon < last)
     hide(colon + 1, last);
+  // A name without a password is a token.
+  if (const std::size_t end = text.find_first_of("@:/ ", at + 2);
+      end != text.npos && text[end] == '@' && text[at + 1] == '/')
+    hide(at + 2, end);
   while ((at = text.find('=', at)) != text.npos) {
     if (!ends_with_secret_name(std::string_view(text).substr(0, at++))) continue;
     hide(at, std::min(text.find_first_of("& ", at), text.find(": ", at)));
@@ -93,6 +98,14 @@ std::string hide_passwords(const std::string& text) {
     if (hidden[i] && !hidden[i - 1]) shown += kStars;
   }
   return shown;
+}
+
+std::string hide_secret_option(const std::string& option) {
+  const std::size_t equals = option.find('=');
+  if (equals == option.npos) return option;
+  const std::string_view name = std::string_view(option).substr(0, equals);
+  const bool is_secret = ends_with_secret_name(name) || name == "headers" || name == "cookies";
+  return is_secret ? std::string(name) + '=' + std::string(kStars) : hide_passwords(option);
 }
 
 }  // namespace tercel::streams

@@ -23,4 +23,7 @@ struct Address {
 /// `text`, a URL or a message with one in it, with stars in place of whatever may be a password or a key.
 std::string hide_passwords(const std::string& text);
 
+/// The same for an option of libav's, as NAME=VALUE.
+std::string hide_secret_option(const std::string& option);
+
 }  // namespace tercel::streams

@@ -6,17 +6,21 @@ namespace tercel::streams {
 namespace {
 
 constexpr double kLately = 5;
+constexpr double kUntilConnectionHolds = 1;
 constexpr double kBetweenRepeats = 60;  // Of news that would come with every frame.
 constexpr std::size_t kMostNews = 16;
 
 }  // namespace
 
 void Health::heard(double now) {
-  if (std::exchange(losses_, 0) > 0) {
+  if (std::exchange(status_.state, "live") != "live") {
     status_.reconnects += last_heard_.has_value();
-    tell("connected");
+    connected_since_ = now;
+    if (losses_ > 0 && !is_flapping_) tell("connected");
+  } else if (now >= connected_since_ + kUntilConnectionHolds) {
+    losses_ = 0;
+    if (std::exchange(is_flapping_, false)) tell("connected");
   }
-  status_.state = "live";
   last_heard_ = now;
 }
 
@@ -46,8 +50,9 @@ void Health::erred(const std::string& cause, double now) {
 
 void Health::lost(const std::string& cause) {
   ++status_.errors;
-  status_.state = last_heard_ ? "reconnecting" : "connecting";
-  if (std::exchange(status_.error, cause) != cause || losses_ == 0) tell(cause + "; trying again");
+  const bool was_live = std::exchange(status_.state, last_heard_ ? "reconnecting" : "connecting") == "live";
+  if (std::exchange(status_.error, cause) != cause || (was_live && !is_flapping_)) tell(cause + "; trying again");
+  is_flapping_ |= was_live && losses_ > 0;
   ++losses_;
 }
 

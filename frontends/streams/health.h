@@ -38,7 +38,7 @@ class Health {
   /// A fault in one frame.
   void erred(const std::string& cause, double now);
 
-  /// A connection that broke or was not made. `losses` counts them, since the stream was last heard.
+  /// A connection that broke or was not made. `losses` counts them, since the last that held.
   void lost(const std::string& cause);
   int losses() const { return losses_; }
 
@@ -55,6 +55,8 @@ class Health {
   double started_;
   Status status_;
   int losses_ = 0;
+  double connected_since_ = 0;
+  bool is_flapping_ = false;  ///< Connections break as soon as they are made, which is no news after the first.
   std::optional<double> last_heard_;
   std::optional<double> last_arrival_;
   std::deque<std::pair<double, double>> recent_;  ///< When each result was given, and its latency.

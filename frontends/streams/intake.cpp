@@ -12,8 +12,10 @@ constexpr double kJumpSteps = 8;
 
 }  // namespace
 
-void Intake::begin(double period) {
+void Intake::begin(double period, bool by_arrival) {
   period_ = last_step_ = period;
+  by_arrival_ = by_arrival;
+  has_jumped_ = false;
   sampler_.reset();
 }
 
@@ -31,8 +33,8 @@ std::optional<Ticket> Intake::admit(const Packet& packet, double now) {
                 .hidden = packet.hidden,
                 .damaged = packet.damaged,
                 .afresh = is_first};
-  const double step = is_first ? period_ : std::abs(ticket.time - last_.time);
-  if (is_first || step > std::max(kJumpSeconds, kJumpSteps * last_step_)) {
+  if (by_arrival_) ticket.time = is_first ? 0 : last_.time + (now - last_.arrived);
+  if (is_first || is_jump(ticket.time - last_.time)) {
     ++ticket.epoch;
     sampler_.emplace(selection_, period_);
   }
@@ -40,8 +42,15 @@ std::optional<Ticket> Intake::admit(const Packet& packet, double now) {
     ticket.wanted = sampler_->wants(ticket.time, packet.key);
     ++frames_;
   }
-  last_step_ = step;
   return last_ = ticket;
+}
+
+bool Intake::is_jump(double step) {
+  // A jump forward may be the first step of a time lapse. One that is taken back was a stray timestamp.
+  const bool follows_on = !has_jumped_ || (step > 0 && last_step_ > 0);
+  has_jumped_ = std::abs(step) > std::max(kJumpSeconds, kJumpSteps * (follows_on ? std::abs(last_step_) : period_));
+  last_step_ = step;
+  return has_jumped_;
 }
 
 }  // namespace tercel::streams

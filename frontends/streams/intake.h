@@ -24,8 +24,9 @@ class Intake {
  public:
   explicit Intake(const Selection& selection) : selection_(selection) {}
 
-  /// Starts on a connection's packets. `period` is the usual time from a frame to the next.
-  void begin(double period);
+  /// Starts on a connection's packets. `period` is the usual time from a frame to the next. With
+  /// `by_arrival`, their own times are passed over.
+  void begin(double period, bool by_arrival = false);
 
   /// Nothing before a connection's first keyframe, since that cannot be decoded.
   std::optional<Ticket> admit(const Packet& packet, double now);
@@ -34,11 +35,16 @@ class Intake {
   std::int64_t frames() const { return frames_; }
 
  private:
+  /// Notes a step in time from one packet to the next.
+  bool is_jump(double step);
+
   Selection selection_;
   double period_ = 0;
+  bool by_arrival_ = false;
   std::optional<Sampler> sampler_;  ///< From the first keyframe on.
   Ticket last_{.number = -1, .epoch = -1};
   double last_step_ = 0;
+  bool has_jumped_ = false;  ///< With that step.
   std::int64_t frames_ = 0;
 };
 

@@ -6,8 +6,6 @@
 namespace tercel::streams {
 namespace {
 
-constexpr std::size_t kMostInside = 64;  // More than any decoder holds.
-
 bool is_shown_before(const Ticket& a, const Ticket& b) {
   return a.timed && b.timed && std::tie(a.epoch, a.time) < std::tie(b.epoch, b.time);
 }

@@ -10,6 +10,8 @@ namespace tercel::streams {
 /// The packets that are inside a decoder, which gives their frames later, in another order, or never.
 class Ledger {
  public:
+  static constexpr std::size_t kMostInside = 64;  ///< More than any decoder holds.
+
   /// Notes a packet that goes in. Returns whether its frame is wanted still.
   bool enter(Ticket ticket);
 

@@ -34,29 +34,45 @@ Stream::Stream(Address address, const StreamOptions& options)
       intake_(options.selection),
       health_(address_.timeout, now()) {}
 
-void Stream::begin(double frame_rate, bool live) {
+bool Stream::begin(const Container& container) {
+  // A playlist has a size, however long it goes on.
+  const std::string& format = container.format;
+  const bool has_size = container.has_size && format != "hls" && format != "dash";
+  const bool is_live = address_.kind != Address::Kind::file && !container.has_duration && !has_size;
+  // For a run of JPEGs, libav makes up times at 25 frames a second.
+  const bool has_no_clock = format == "mpjpeg" || format == "mjpeg" || format == "jpeg_pipe";
+
   const std::scoped_lock lock(mutex_);
-  intake_.begin(1 / (frame_rate > 0 ? frame_rate : kUsualFrameRate));
-  backlog_.set_live(live);
+  may_reconnect_ = is_live && address_.kind != Address::Kind::standard_input;
+  intake_.begin(1 / (container.frame_rate > 0 ? container.frame_rate : kUsualFrameRate),
+                may_reconnect_ && has_no_clock);
+  backlog_.set_live(is_live);
+  fruitless_ = 0;
+  key_due_ = now() + address_.timeout;
   connected_ = true;
+  return is_live;
 }
 
 bool Stream::push(Packet packet) {
   std::unique_lock lock(mutex_);
   while (!ended_ && !backlog_.has_room(now())) room_.wait_for(lock, Seconds(Backlog::kPatience));
-  if (ended_) return false;
+  if (ended_ || is_barren()) return false;
   if (const std::optional<Ticket> ticket = intake_.admit(packet, now())) {
     takes_keys_alone() && !packet.key ? backlog_.pass_over()
                                       : backlog_.push(*ticket, std::move(packet.content), packet.bytes);
     health_.heard(ticket->arrived);
     health_.counted(intake_.frames(), backlog_.dropped(), ticket->arrived);
     if (backlog_.is_ready()) work_.notify_one();
+  } else if (key_due_ && now() > *key_due_) {
+    key_due_.reset();
+    health_.erred("no keyframe has come yet", now());
   }
   return true;
 }
 
-bool Stream::retry(const std::string& cause, bool refused) {
+bool Stream::retry(std::string cause, bool refused) {
   std::unique_lock lock(mutex_);
+  if (is_barren()) cause = "no frame can be decoded";
   const int losses = health_.losses();
   if (options_.retries && losses >= *options_.retries) finish(cause);
   if (ended_) return false;
@@ -102,6 +118,7 @@ std::optional<Stream::Step> Stream::take(bool wait) {
   }
   auto [ticket, content, bytes, due] = *std::exchange(next_, std::nullopt);
   ticket.afresh = std::exchange(drained_, false);
+  if (fruitless_++ == 0) fruitless_since_ = now();
   const bool wanted = ledger_.enter(ticket);
   backlog_.set_awaited(ledger_.awaits());
   if (ticket.damaged) damage(ticket.number, true);
@@ -111,6 +128,7 @@ std::optional<Stream::Step> Stream::take(bool wait) {
 
 std::optional<Ticket> Stream::accept(std::int64_t number, char picture_type, bool damaged) {
   const std::scoped_lock lock(mutex_);
+  fruitless_ = 0;
   if (damaged) damage(number, picture_type != 'B');
   std::optional<Ticket> ticket = ledger_.leave(number, intake_.period());
   // Even a stream whose later keyframes do not stand alone may begin with one that does.
@@ -149,6 +167,12 @@ double Stream::received(const Ticket& ticket) { return now<std::chrono::system_c
 // A decoder that reorders frames holds one back until it has seen the next few. They may never come, or be unwanted.
 bool Stream::must_drain() const {
   return ledger_.awaits() && (takes_keys_alone() || (!connected_ && !backlog_.is_ready()));
+}
+
+// As when a sender changes its codec, which only a new connection finds out.
+bool Stream::is_barren() const {
+  return connected_ && may_reconnect_ && fruitless_ > Ledger::kMostInside &&
+         now() > fruitless_since_ + address_.timeout;
 }
 
 void Stream::damage(std::int64_t number, bool spreads) {

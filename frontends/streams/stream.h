@@ -22,7 +22,15 @@ struct StreamOptions {
   std::map<std::string, std::string> libav;
 };
 
-/// Every decision about one source: which packets are decoded, which frames are dropped, when to connect again and what
+/// What libav says of a source that it has opened.
+struct Container {
+  std::string format;     ///< The demuxer's name.
+  double frame_rate = 0;  ///< Nominal, or 0 if unknown.
+  bool has_duration = false;
+  bool has_size = false;
+};
+
+/// The decisions about one source: which packets are decoded, which frames are dropped, when to connect again and what
 /// to report. The caller does the reading and decoding, on one thread or two. Any thread may call any method.
 ///
 ///     reader:   do { connect, begin(), push() each packet } while (retry(cause));  end()
@@ -41,15 +49,15 @@ class Stream {
 
   const Address& address() const { return address_; }
 
-  /// `frame_rate` is nominal, or 0 if unknown. A recording, unlike a `live` stream, loses no frame.
-  void begin(double frame_rate, bool live);
+  /// Returns whether the source is live. Otherwise it is a recording, which loses no frame and has an end.
+  bool begin(const Container& container);
 
-  /// Waits while the backlog is full. Returns false if the stream is over.
+  /// Waits while the backlog is full. Returns false if the stream is over, or this connection is of no more use.
   bool push(Packet packet);
 
   /// Notes why the connection broke or was not made, and waits until the next attempt, if there is to be one.
   /// Otherwise it ends the stream. `refused` is for a wrong password, as cameras lock out whoever keeps trying one.
-  bool retry(const std::string& cause, bool refused);
+  bool retry(std::string cause, bool refused);
 
   /// No more packets will come. `cause` is empty for a good end.
   void end(const std::string& cause = {});
@@ -81,6 +89,7 @@ class Stream {
  private:
   bool takes_keys_alone() const { return options_.selection.keyframes && backlog_.keys_stand_alone(); }
   bool must_drain() const;
+  bool is_barren() const;
   void damage(std::int64_t number, bool spreads);
   void finish(const std::string& cause);
 
@@ -94,6 +103,10 @@ class Stream {
   Ledger ledger_;
   Health health_;
   std::optional<Backlog::Entry> next_;  ///< Taken from the backlog, and held while the decoder drains.
+  std::size_t fruitless_ = 0;           ///< Packets that went to the decoder since it last gave a frame.
+  double fruitless_since_ = 0;
+  std::optional<double> key_due_;  ///< When it is news that a connection has brought no keyframe yet.
+  bool may_reconnect_ = false;
   bool drained_ = true;
   bool connected_ = false;
   bool ended_ = false;

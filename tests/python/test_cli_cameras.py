@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -189,12 +190,32 @@ def test_one_that_is_given_up_fails_the_command(watch):
     assert watched.messages[-1].endswith("Connection refused")
 
 
+def test_one_that_is_given_up_is_told_while_the_others_go_on(url, watch):
+    watched = watch(url, dead := f"rtsp://127.0.0.1:{rtsp.free_port()}/a", "--retries=0")
+    watched.until(lambda: any(dead in message and "refused" in message for message in watched.messages))
+    watched.more(3)
+
+
+@cli_only
+def test_a_full_standard_error_holds_nothing_up(cli_path, serve, play, url, stack):
+    play(leaving := (server := serve()).url("a"))
+    call = [cli_path, "classify", "levels.onnx", url, leaving, "--json", "--status=0.01", "--retries=0"]
+    process = stack.enter_context(subprocess.Popen(call, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0))
+    stack.callback(process.kill)
+    fcntl.fcntl(process.stderr, fcntl.F_SETPIPE_SZ, 4096)
+    for number in range(3 * CYCLE):
+        assert select.select([process.stdout], [], [], 30)[0]
+        assert process.stdout.readline()
+        if number == CYCLE:
+            server.stop()
+
+
 def test_passwords_appear_nowhere(serve, play, watch):
     server = serve(login=("admin", "hunter2"))
     play(server.url("a"))
     logins = ["admin:hunter2@", "admin:hunter3@"]
     urls = [server.url("a").replace("//", f"//{login}") for login in logins] + [server.url("b?pwd=hunter4")]
-    watched = watch(*urls)
+    watched = watch(*urls, "--source-option=passphrase=hunter5", "--source-option", "cookies=hunter6")
     watched.until(lambda: watched.results and watched.status(1).get("error") and watched.status(2).get("error"))
     assert watched.results[0]["source"] == server.url("a").replace("//", "//admin:***@")
     assert "401" in watched.status(1)["error"]
@@ -242,6 +263,13 @@ def test_recordings_go_on_across_connections_and_spare_older_ones(serve, play, w
     elapsed = [1000 * (line["received"] - watched.results[0]["received"]) for line in watched.results]
     assert clips.times(recording) == pytest.approx(elapsed, abs=600)
     assert {frame.width for frame in clips.frames(recording)} == {64}
+
+
+@cli_only
+def test_addresses_that_differ_only_in_what_is_hidden_get_a_recording_each(url, watch):
+    watched = watch(f"{url}?pwd=a_channel=1", f"{url}?pwd=a_channel=2", "--draw=out")
+    watched.until(lambda: watched.of(0) and watched.of(1))
+    assert len(os.listdir("out")) == 2
 
 
 @cli_only

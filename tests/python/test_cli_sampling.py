@@ -104,6 +104,14 @@ def test_damage_is_flagged_up_to_the_next_keyframe(run):
     assert [line["index"] for line in lines if "damaged" in line] in (list(range(12, CYCLE)), list(range(13, CYCLE)))
 
 
+def test_a_file_is_flagged_alike_whether_or_not_frames_are_chosen():
+    rewrite(write_clip("v.mp4", numbered(50), "bframes=0:cabac=0"), "spoiled.ts", spoil({12}))
+    classify = pytest.importorskip("tercel").Classifier(COLORS)
+    whole, chosen = ([each.damaged for each in classify.video("spoiled.ts", fps=fps)] for fps in (None, 25))
+    assert whole == chosen
+    assert sum(whole) > 1
+
+
 def test_the_frames_before_a_cut_are_not_counted(run):
     def start_later(_, packet):
         packet.pts = packet.dts = packet.pts - 7 * round(0.04 / packet.time_base)

@@ -35,6 +35,15 @@ def test_a_failed_source_raises_after_the_others_have_ended(tmp_path):
     assert [(status.state, status.results) for status in video.status()] == [("failed", 0), ("ended", CYCLE)]
 
 
+def test_a_long_list_of_files_is_read_a_few_at_a_time(tmp_path):
+    streams, most_threads = [], 0
+    for result in tercel.Classifier(COLORS).video([write_clip(tmp_path / "v.mp4")] * 40):
+        streams.append(result.stream)
+        most_threads = max(most_threads, sum(thread.name == "tercel-decode" for thread in threading.enumerate()))
+    assert sorted(streams) == sorted([*range(40)] * CYCLE)
+    assert most_threads <= 8
+
+
 def test_leaving_lets_go_of_every_thread(tmp_path, dead_url):
     names = [dead_url, write_clip(tmp_path / "v.mp4", numbered(100))]
     for _ in tercel.Classifier(COLORS).video(names):

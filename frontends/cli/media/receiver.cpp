@@ -63,9 +63,10 @@ class Connection {
     Demuxer demuxer(open(format), false);
 
     const AVFormatContext& container = demuxer.container();
-    const bool is_recording = container.duration > 0 || (container.pb != nullptr && avio_size(container.pb) > 0);
-    may_mend_ &= !is_recording;
-    stream_.begin(av_q2d(demuxer.track()->info->frame_rate), !is_recording);
+    may_mend_ &= stream_.begin({.format = container.iformat->name,
+                                .frame_rate = av_q2d(demuxer.track()->info->frame_rate),
+                                .has_duration = container.duration > 0,
+                                .has_size = container.pb != nullptr && avio_size(container.pb) > 0});
 
     wait_anew();
     for (Owned<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {

@@ -100,7 +100,7 @@ class SampledVideo final : public VideoFile {
       : VideoFile(std::move(file), options, format),
         stream_({}, {options.selection}),
         decoder_(stream_, options.threads) {
-    stream_.begin(av_q2d(track_.info->frame_rate), false);
+    stream_.begin({.frame_rate = av_q2d(track_.info->frame_rate)});
   }
 
   Decoded read() override {

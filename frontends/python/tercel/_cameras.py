@@ -1,17 +1,20 @@
-"""One source into a stream of a pipeline. This reads and decodes, and `_core.Stream` decides."""
+"""Sources into the streams of a pipeline. This reads and decodes, and `_core.Stream` decides."""
 
+import logging
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tercel import _core
 from tercel._core import Error, Frame
-from tercel._media import Reading, import_av, packets_of_recording, upright, video_of
+from tercel._media import Reading, import_av, packets_of_recording, picture_type, upright, video_of
 from tercel._pipeline import Pipeline
 
 _UNTIL_DEVICE_IS_ASKED_AGAIN = 0.004
+_MOST_FILES_AT_ONCE = 8
 
 
 class StreamStatus(NamedTuple):
@@ -44,7 +47,7 @@ class Camera:
         selection = (reading.every, reading.fps or 0, bool(reading.keyframes))
         is_file = isinstance(source, os.PathLike) and not name.startswith(b"/dev/")
         self.stream = _core.Stream(name, is_file, *selection, reading.retries, reading.timeout, options)
-        self.name = os.fsdecode(name) if self.stream.kind == "file" else _core.hide_passwords(name)
+        self.name = os.fsdecode(name) if os.path.exists(name) else _core.hide_passwords(name)
 
     def status(self) -> StreamStatus:
         return StreamStatus(self.name, *self.stream.status())
@@ -97,10 +100,37 @@ class Camera:
             if not content:
                 decoder.flush_buffers()
             for frame in frames:
-                if ticket := self.stream.accept(frame.pts or 0, "?IPBSipb"[frame.pict_type], frame.is_corrupt):
+                if ticket := self.stream.accept(frame.pts or 0, picture_type(frame), frame.is_corrupt):
                     frame.time_base = time_base
                     frame.pts = round(ticket.time / time_base)
                     yield upright(frame), ticket
+
+
+class Readers:
+    """Starts every camera at once, and files as earlier ones end, and logs the news of them."""
+
+    def __init__(self, cameras: list[Camera], pipeline: Pipeline, decoder_threads: int) -> None:
+        self._pipeline, self._decoder_threads = pipeline, decoder_threads
+        self._waiting = deque(sorted(enumerate(cameras), key=lambda each: each[1].stream.kind == "file"))
+        self._most = _MOST_FILES_AT_ONCE + sum(camera.stream.kind != "file" for camera in cameras)
+        self._reading: dict[Camera, threading.Thread] = {}
+
+    def tend(self) -> bool:
+        """Returns whether any source has more to come."""
+        log = logging.getLogger("tercel")
+        for camera, thread in list(self._reading.items()):
+            has_ended = not thread.is_alive()
+            for news in camera.stream.take_news():
+                log.warning("%s: %s", camera.name, news)
+            if has_ended:
+                del self._reading[camera]
+                # It is raised only once the others have ended, which cameras never do.
+                if (status := camera.status()).state == "failed" and self._reading:
+                    log.warning("%s: %s", camera.name, status.error)
+        while self._waiting and len(self._reading) < self._most:
+            number, camera = self._waiting.popleft()
+            self._reading[camera] = camera.start(self._pipeline, number, self._decoder_threads)
+        return bool(self._reading)
 
 
 class _Connection:
@@ -136,13 +166,11 @@ class _Connection:
             video = video_of(container)
             if (decoder := video.codec_context) is None:
                 raise Error("there is no decoder for its codec")
-            is_recording = stream.kind == "file" or (container.duration or 0) > 0 or (container.size or 0) > 0
-            self._may_mend &= not is_recording
-            stream.begin(float(video.guessed_rate or 0), not is_recording)
+            lengths = (container.duration or 0) > 0, (container.size or 0) > 0
+            is_live = stream.begin(container.format.name, float(video.guessed_rate or 0), *lengths)
+            self._may_mend &= is_live
             self._waiting_since, time_base = time.monotonic(), video.time_base
-            packets = (
-                packets_of_recording(container, video, self._name) if is_recording else self._live(container, video)
-            )
+            packets = self._live(container, video) if is_live else packets_of_recording(container, video, self._name)
             for packet in packets:
                 if self._has_timed_out():  # It is what a parser had held back, and is long stale.
                     raise TimeoutError
@@ -157,7 +185,12 @@ class _Connection:
     def _live(self, container: Any, video: Any) -> Iterator[Any]:
         while not self._has_timed_out():
             try:
-                yield from (packet for packet in container.demux(video) if packet.size)
+                # Of all streams, or PyAV would wait for the video for as long as there is audio.
+                for packet in container.demux():
+                    if packet.stream_index == video.index and packet.size:
+                        yield packet
+                    elif self._has_timed_out():
+                        break
                 return
             except BlockingIOError:
                 time.sleep(_UNTIL_DEVICE_IS_ASKED_AGAIN)

@@ -104,6 +104,10 @@ def _is_cut_matroska(path: str) -> bool:
     return end > os.path.getsize(path)
 
 
+def picture_type(frame: Any) -> str:
+    return "?IPBSipb"[int(frame.pict_type)]
+
+
 def upright(frame: Any) -> Any:
     turns = round(frame.rotation / 90) % 4
     if turns == 0:

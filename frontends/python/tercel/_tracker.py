@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tercel import _core
+from tercel._arguments import real
 from tercel._results import Detection
 
 
@@ -15,12 +16,12 @@ class Tracker:
     """
 
     def __init__(self, score: float = 0.5, memory: float = 1.0) -> None:
-        self._core = _core.Tracker(score, memory)
+        self._core = _core.Tracker(real("score", score), real("memory", memory))
 
     def update(self, detections: Iterable[Detection], time: float) -> list[Detection]:
         """Takes the next frame's objects and its time in seconds. Returns copies of those that have an `id`."""
         listed = list(detections)
-        ids = self._core.update(listed, time)
+        ids = self._core.update(listed, real("time", time))
         return [replace(found, id=number) for found, number in zip(listed, ids, strict=True) if number]
 
     def reset(self) -> None:

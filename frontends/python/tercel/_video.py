@@ -1,19 +1,18 @@
 """Files and cameras as the results for their frames."""
 
 import contextlib
-import logging
 import os
-from collections.abc import AsyncIterator, Callable, Generator, Iterable
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from tercel import _core
 from tercel._awaiting import in_thread
-from tercel._cameras import Camera, StreamStatus
+from tercel._cameras import Camera, Readers, StreamStatus
 from tercel._core import Error
 from tercel._files import error_about
-from tercel._media import Reading, decode_file
+from tercel._media import Reading, decode_file, picture_type
 from tercel._pipeline import Pipeline
 from tercel._tracker import Tracker
 
@@ -107,11 +106,21 @@ class Video:
 
 
 def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Results:
-    frames = decode_file(file.name, file.stream.url, file.stream.options)
+    damage: deque[bool] = deque()  # Of the frames that are in the pipeline.
+
+    def wanted() -> Iterator[Any]:
+        builds_on_damage = False
+        for index, frame in enumerate(decode_file(file.name, file.stream.url, file.stream.options)):
+            builds_on_damage &= picture_type(frame) != "I"
+            builds_on_damage |= frame.is_corrupt and picture_type(frame) != "B"
+            if index % every == 0:
+                damage.append(builds_on_damage or frame.is_corrupt)
+                yield frame
+
     with Pipeline(task) as pipeline:
-        for output in pipeline.map(islice(frames, 0, None, every)):
+        for output in pipeline.map(wanted()):
             frame, where = output.tag, (file.name, 0, output.generation)
-            yield VideoResult(output.index * every, frame.time, frame, output.value, *where, frame.is_corrupt)
+            yield VideoResult(output.index * every, frame.time, frame, output.value, *where, damage.popleft())
 
 
 def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
@@ -123,10 +132,9 @@ def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
         task, threads=task.model.threads, workers=workers, batch=batch, queue_frames=queue_frames
     ) as pipeline:
         try:
-            threads = [camera.start(pipeline, number, decoder_threads) for number, camera in enumerate(cameras)]
+            readers = Readers(cameras, pipeline, decoder_threads)
             while not pipeline.finished:
-                _tell_news(cameras)
-                if not any(thread.is_alive() for thread in threads):
+                if not readers.tend():
                     pipeline.close()
                 if output := pipeline.next(_UNTIL_NEWS_IS_TOLD):
                     camera, (frame, ticket) = cameras[output.stream], output.tag
@@ -145,12 +153,6 @@ def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
     for status in statuses:
         if status.state == "failed":
             raise error_about(status.source, status.error)
-
-
-def _tell_news(cameras: list[Camera]) -> None:
-    for camera in cameras:
-        for news in camera.stream.take_news():
-            logging.getLogger("tercel").warning("%s: %s", camera.name, news)
 
 
 def _tracked(results: _Results, score: float) -> _Results:

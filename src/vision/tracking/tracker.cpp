@@ -129,8 +129,7 @@ std::vector<int64_t> Tracker::update(std::span<const Detection> detections, doub
 }
 
 void Tracker::reset() {
-  state_->tracks.clear();
-  state_->time.reset();
+  *state_ = {.options = state_->options, .last_id = state_->last_id};
 }
 
 }  // namespace tercel

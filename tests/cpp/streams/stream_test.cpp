@@ -17,6 +17,8 @@ Packet packet_of(int frame, int key_interval, size_t bytes = 1000) {
   return {std::make_shared<int>(frame), bytes, frame * kPeriod, frame % key_interval == 0};
 }
 
+Address camera() { return Address::of("rtsp://door/main"); }
+
 /// A camera and a backlog, on a pretended clock.
 struct Rig {
   explicit Rig(const Selection& selection, int interval = 25) : intake(selection), key_interval(interval) {
@@ -128,9 +130,63 @@ TEST(Intake, AJumpBeginsAnEpochButATimeLapseDoesNot) {
   EXPECT_THAT(epochs, ElementsAre(0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 3));
 }
 
+TEST(Intake, AStrayTimestampIsAJumpThereAndAnotherBack) {
+  for (const double stray : {1000.0, -1000.0}) {
+    Intake intake({});
+    intake.begin(kPeriod);
+    Numbers epochs;
+    for (const double time : {0.0, 0.04, stray, 0.12, 0.16})
+      epochs.push_back(intake.admit({.time = time, .key = true}, 0)->epoch);
+    EXPECT_THAT(epochs, ElementsAre(0, 0, 1, 2, 2));
+  }
+}
+
+TEST(Health, AConnectionThatBreaksAtOnceIsNoRecoveryAndSoonNoNews) {
+  Health health(5, 0);
+  for (int second = 0; second < 10; ++second) {
+    health.heard(second);
+    health.lost("reset");
+  }
+  EXPECT_EQ(health.losses(), 10);
+  EXPECT_THAT(health.take_news(), ElementsAre("reset; trying again", "connected", "reset; trying again"));
+
+  for (const double now : {10.0, 10.5, 11.0, 11.5}) health.heard(now);
+  EXPECT_EQ(health.losses(), 0);
+  EXPECT_EQ(health.status(12).reconnects, 10);
+  health.lost("reset");
+  EXPECT_THAT(health.take_news(), ElementsAre("connected", "reset; trying again"));
+}
+
+TEST(Stream, WhatStatesItsLengthIsARecording) {
+  Stream stream(camera(), {});
+  EXPECT_TRUE(stream.begin({.format = "mpegts"}));
+  EXPECT_FALSE(stream.begin({.format = "mpegts", .has_size = true}));
+  EXPECT_TRUE(stream.begin({.format = "hls", .has_size = true}));
+  EXPECT_FALSE(stream.begin({.format = "hls", .has_duration = true, .has_size = true}));
+}
+
+TEST(Stream, AConnectionWhosePacketsGiveNoFramesIsMadeAgain) {
+  Stream stream(camera(), {.timeout = 0});
+  stream.begin({});
+  int sent = 0;
+  for (; sent < 1000 && stream.push(packet_of(sent, 1000)); ++sent) stream.take(false);
+  EXPECT_EQ(sent, Ledger::kMostInside + 1);
+  EXPECT_TRUE(stream.retry("the stream has ended", false));
+  EXPECT_EQ(stream.status().error, "no frame can be decoded");
+  stream.begin({});
+  EXPECT_TRUE(stream.push(packet_of(0, 1)));
+}
+
+TEST(Stream, ALongWaitForTheFirstKeyframeIsNews) {
+  Stream stream(camera(), {.timeout = 0});
+  stream.begin({});
+  for (int frame = 1; frame < 100; ++frame) stream.push(packet_of(frame, 1000));
+  EXPECT_THAT(stream.take_news(), ElementsAre("no keyframe has come yet"));
+}
+
 TEST(Stream, DamageLastsUntilTheNextKeyframe) {
-  Stream stream({}, {});
-  stream.begin(25, true);
+  Stream stream(camera(), {});
+  stream.begin({});
   Numbers damaged;
   for (int frame = 0; frame < 12; ++frame) {
     stream.push(packet_of(frame, 5));
@@ -142,10 +198,10 @@ TEST(Stream, DamageLastsUntilTheNextKeyframe) {
   EXPECT_EQ(stream.status().errors, 2);
 }
 
-TEST(Stream, RetriesAreCountedInARow) {
-  Stream stream({}, {.retries = 1});
+TEST(Stream, ItIsGivenUpAfterItsRetries) {
+  Stream stream(camera(), {.retries = 2});
   EXPECT_TRUE(stream.retry("refused", false));
-  stream.begin(25, true);
+  stream.begin({});
   stream.push(packet_of(0, 1));
   EXPECT_TRUE(stream.retry("reset", false));
   EXPECT_EQ(stream.status().state, "reconnecting");
@@ -157,7 +213,7 @@ TEST(Stream, RetriesAreCountedInARow) {
 TEST(StreamThreads, ARecordingPassesWholeThroughAFullBacklog) {
   Stream stream({}, {.selection = {.fps = 5}});
   const std::jthread reader([&] {
-    stream.begin(25, false);
+    stream.begin({});
     for (int frame = 0; frame < 5000; ++frame) stream.push(packet_of(frame, 12, 1 << 20));
     stream.end();
   });
