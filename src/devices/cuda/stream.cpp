@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "devices/cuda/dock.h"
 #include "devices/cuda/plan.h"
+#include "tercel/watch.h"
 
 namespace tercel::cuda {
 namespace {
@@ -108,6 +109,7 @@ class GpuStream final : public Stream, GpuAccess {
     History& history = history_of(plan);
     for (size_t index = 0; index < plan.segments.size(); ++index) {
       control().stop_if_cancelled();
+      Watch::poll();
       const GpuPlan::Segment& segment = plan.segments[index];
       const auto enqueue_steps = [&] {
         for (size_t step = segment.first; step < segment.last; ++step) enqueue(plan.steps[step]);
@@ -131,6 +133,7 @@ class GpuStream final : public Stream, GpuAccess {
   void time_steps(const GpuPlan& plan, std::vector<StepProfile>& profile) {
     for (const PlanStep& step : plan.steps) {
       control().stop_if_cancelled();
+      Watch::poll();
       const Stopwatch stopwatch;
       const double on_gpu = queue_->time([&] { enqueue(step); });
       profile.emplace_back(step.description).seconds = step.description.on_host ? stopwatch.seconds() : on_gpu;
