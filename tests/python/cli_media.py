@@ -4,15 +4,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from text_models import model
+from toy_tasks import NEGATIVE, RECIPE
 
-RECIPE = {"tercel.channel-order": "rgb", "tercel.divisor": "255", "tercel.output-divisor": "255"}
-FITTED = RECIPE | {"tercel.fit": "stretch", "tercel.resample": "linear"}
+FITTED = RECIPE | {"tercel.resample": "linear", "tercel.output-divisor": "255"}
 
 # Its three classes score the mean red, green and blue, from 0 to 1.
 MEANS = model("(float[1,3,8,8] x) => (float[1,3,1,1] y) { y = GlobalAveragePool(x) }", FITTED)
-NEGATIVE = model("(float[1,3,H,W] x) => (float[1,3,H,W] y) <float one = {1}> { y = Sub(one, x) }", RECIPE)
 
 # In SSD's layout: a "left" and a "right" object, whose scores are the picture's brightness and half of that.
 HALVES = model(
@@ -24,10 +22,7 @@ HALVES = model(
 )
 
 
-def furnish_working_folder():
-    for name, content in {"means": MEANS, "negative": NEGATIVE, "halves": HALVES}.items():
-        Path(f"{name}.onnx").write_bytes(content)
-    Image.new("RGB", (160, 120), "white").save("white.png")
+MODELS = {"means.onnx": MEANS, "negative.onnx": NEGATIVE, "halves.onnx": HALVES}
 
 
 def lines(result):

@@ -6,9 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from cli_media import MODELS
+from paths import BUILD, DATA, ROOT
+from PIL import Image
 
-ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT))  # For bench/.
 
 
 @pytest.fixture(scope="session")
@@ -20,9 +24,30 @@ def shared():
     return folder
 
 
+@pytest.fixture
+def picture(shared):
+    """Gives a picture as RGB floats, rows first."""
+    return lambda name: np.asarray(Image.open(shared / "media" / name).convert("RGB"), np.float32)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def furnished_folder(folder):
+    """A working folder with the models of cli_media.py, and a white picture."""
+    for name, content in MODELS.items():
+        (folder / name).write_bytes(content)
+    Image.new("RGB", (160, 120), "white").save(folder / "white.png")
+
+
 @pytest.fixture(scope="session")
 def cli_path():
-    return Path(os.environ.get("TERCEL_BUILD", ROOT / "build")).resolve() / "bin" / "tercel"
+    return BUILD / "bin/tercel"
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +70,7 @@ def command(request, cli_path):
         return [cli_path]
     if not importlib.util.find_spec("tercel"):
         pytest.skip("needs the Python module")
-    return [sys.executable, ROOT / "tests/python/data/python_command.py"]
+    return [sys.executable, DATA / "python_command.py"]
 
 
 @pytest.fixture(scope="session")
@@ -54,7 +79,7 @@ def preloading(tmp_path_factory):
 
     def build(name):
         library = tmp_path_factory.mktemp("preloaded") / "library.so"
-        subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/python/data" / name, "-o", library], check=True)
+        subprocess.run(["cc", "-shared", "-fPIC", DATA / name, "-o", library], check=True)
         sanitizing = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
         return os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizing}
 

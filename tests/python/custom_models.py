@@ -1,13 +1,12 @@
 """Models with operators of the domain acme, and libraries that supply them."""
 
 import subprocess
-from pathlib import Path
 
 import onnx.parser
 from ir_text import Ir
+from paths import DATA, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-PROBE = ROOT / "tests/python/data/probe_operators.c"
+PROBE = DATA / "probe_operators.c"
 
 
 def acme_model(graph, functions="", metadata=None):

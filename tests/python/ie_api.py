@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import COMPAT
 
 REFERENCE = os.environ.get("TERCEL_IE_REFERENCE")
-COMPAT = Path(os.environ.get("TERCEL_BUILD", Path(__file__).parents[2] / "build")).resolve() / "lib/tercel/compat"
 tercel_only = pytest.mark.skipif(bool(REFERENCE), reason="OpenVINO has a bug here, or lacks this")
 
 ANY, NCHW, NHWC, NCDHW, NDHWC, OIHW = 0, 1, 2, 3, 4, 64
@@ -259,7 +259,3 @@ class Core(Handle):
 
 def read(model, weights=None):
     return Core.create().read(model, weights)
-
-
-def counting(shape, dtype="f4"):
-    return (np.arange(np.prod(shape, dtype=int)) % 101).astype(dtype).reshape(shape)

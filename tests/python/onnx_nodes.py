@@ -42,11 +42,3 @@ def check_node(op, *inputs, opset=22, **attributes):
     model, feed = one_node(op, inputs, opset, **attributes)
     for (name, got), expected in zip(load(model).run(feed).items(), session(model).run(None, feed), strict=True):
         assert_close(got, expected, name=name)
-
-
-def floats(*values):
-    return np.array(values, np.float32)
-
-
-def ints(*values):
-    return np.array(values, np.int64)

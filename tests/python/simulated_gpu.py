@@ -1,12 +1,12 @@
-"""The plugin that plays a GPU on the host, and the real one."""
+"""The plugin that plays a GPU on the host, the real one, and arrays that lie on either."""
 
 import ctypes as c
-import os
-from pathlib import Path
 
 import pytest
+import tercel
+from paths import LIBRARIES
+from text_models import model
 
-LIBRARIES = Path(os.environ.get("TERCEL_BUILD", Path(__file__).parents[2] / "build")).resolve() / "lib"
 SIMULATED = LIBRARIES / "libtercel_simulated_gpu.so"
 REAL = LIBRARIES / "tercel/libtercel_cuda.so"
 SIDE_STREAM = 0x1000
@@ -23,3 +23,30 @@ def enqueue(stream, work):
     callback = c.CFUNCTYPE(None, c.c_void_p)(lambda _: work())
     c.CDLL(str(SIMULATED)).simulated_gpu_enqueue(c.c_void_p(stream), callback, None)
     return callback
+
+
+def on_gpu(array, kind="float"):
+    """A `DeviceArray` with these elements."""
+    same = model(f"({kind}[] x) => ({kind}[] y) {{ y = Identity(x) }}")
+    return tercel.Model(same, device="cuda", keep_on_device=True).run({"x": array})["y"]
+
+
+class DlTensor(c.Structure):
+    _fields_ = (
+        ("data", c.c_void_p),
+        ("device", c.c_int32 * 2),
+        ("rank", c.c_int32),
+        ("dtype", c.c_uint8 * 4),
+        ("shape", c.POINTER(c.c_int64)),
+        ("strides", c.POINTER(c.c_int64)),
+    )
+
+
+def inside(capsule):
+    get_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
+    return DlTensor.from_address(get_pointer(capsule, b"dltensor"))
+
+
+def address_of(array):
+    capsule = array.__dlpack__()
+    return inside(capsule).data

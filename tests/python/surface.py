@@ -9,15 +9,12 @@ import inspect
 import json
 import re
 import subprocess
-from pathlib import Path
 
+import ort_api as ort
 import tercel
 import tercel.ray
-import test_ort_library as ort
-from ie_api import COMPAT
+from paths import BUILD, COMPAT, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = COMPAT.parents[2]
 C_HEADERS = ["include/tercel/ops_library.h", "frontends/openvino/include/c_api/ie_c_api.h"]
 
 

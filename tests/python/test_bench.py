@@ -1,14 +1,11 @@
 """The parts of bench/ on which the honesty of its figures rests."""
 
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx.parser
 import pytest
-
-sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 from bench import agreement, peak, summary
 from bench.store import Workload

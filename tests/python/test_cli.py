@@ -2,22 +2,21 @@
 
 import io
 import re
-import resource
-import signal
 import subprocess
 
 import numpy as np
 import onnx
 import pytest
+from arrays import counting
 from numpy.testing import assert_array_equal
-from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, counting, identity, model
+from programs import disk_full_at
+from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "model.onnx").write_bytes(ARITHMETIC)
-    return tmp_path
+def folder(folder):
+    (folder / "model.onnx").write_bytes(ARITHMETIC)
+    return folder
 
 
 def run_arguments(inputs):
@@ -52,7 +51,7 @@ def test_run_writes_outputs_in_the_models_order(cli, folder):
 )
 def test_run_takes_every_type_and_rank(cli, folder, dtype, shape):
     (folder / "model.onnx").write_bytes(identity(dtype, ["?"] * len(shape)))
-    x = counting(dtype, shape)
+    x = counting(shape, dtype)
     cli(*run_arguments({"x": x}))
     assert_array_equal(np.load("out/0.npy"), np.load("x.npy"), strict=True)
 
@@ -61,7 +60,7 @@ def test_run_takes_every_type_and_rank(cli, folder, dtype, shape):
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", ">i8"])
 @pytest.mark.parametrize("order", "CF")
 def test_run_reads_every_form_of_npy(cli, folder, order, dtype, version):
-    x = counting(dtype[1:], (2, 3, 4))
+    x = counting((2, 3, 4), dtype[1:])
     (folder / "model.onnx").write_bytes(identity(x.dtype, x.shape))
     (folder / "x.npy").write_bytes(npy_bytes(x.astype(dtype, order), version))
     cli("run", "model.onnx", "--input", "x=x.npy", "--output-dir", "out")
@@ -111,15 +110,11 @@ def test_bad_arrays(cli, folder, content, message):
 
 
 def test_a_failed_write_leaves_earlier_results_alone(cli, folder):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
     graph = "(float[N] x) => (float[1] small, float[N] large) { small = ReduceSum(x) large = Neg(x) }"
     (folder / "model.onnx").write_bytes(model(graph))
     cli(*run_arguments({"x": B}))
     before = {path: path.read_bytes() for path in (folder / "out").iterdir()}
-    result = cli(*run_arguments({"x": np.ones(1000, "f4")}), status=1, preexec_fn=limit_file_size)
+    result = cli(*run_arguments({"x": np.ones(1000, "f4")}), status=1, preexec_fn=disk_full_at(1000))
     assert_one_message(result, "out/1.npy: cannot write")
     assert {path: path.read_bytes() for path in (folder / "out").iterdir()} == before
 

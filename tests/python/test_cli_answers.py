@@ -7,18 +7,13 @@ import clips
 import numpy as np
 import onnxruntime
 import pytest
-from cli_media import FITTED, HALVES, NEGATIVE, furnish_working_folder, lines, noise
+from cli_media import FITTED, HALVES, lines, noise
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from text_models import model
-from toy_tasks import fixed_rows
+from toy_tasks import NEGATIVE, fixed_rows
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    furnish_working_folder()
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("furnished_folder")
 
 
 # Detections

@@ -16,12 +16,11 @@ COLOURS = {"tercel.fit": "crop", "tercel.resample": "linear", "tercel.channel-or
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(folder):
     """Holds a model whose three classes are the channels of one pixel, and an orange picture."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "colours.onnx").write_bytes(flatten([1, 3, 1, 1], metadata=COLOURS))
+    (folder / "colours.onnx").write_bytes(flatten([1, 3, 1, 1], metadata=COLOURS))
     Image.new("RGB", (4, 4), (200, 100, 0)).save("orange.png")
-    return tmp_path
+    return folder
 
 
 @pytest.fixture

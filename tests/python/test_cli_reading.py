@@ -11,16 +11,11 @@ import av
 import clips
 import numpy as np
 import pytest
-from cli_media import colours_seen, files, furnish_working_folder, lines, noise
+from cli_media import colours_seen, files, lines, noise
 from numpy.testing import assert_allclose
 from PIL import Image
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    furnish_working_folder()
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("furnished_folder")
 
 
 # Reading video

@@ -11,14 +11,9 @@ import time
 import clips
 import numpy as np
 import pytest
-from cli_media import files, furnish_working_folder
+from cli_media import files
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    furnish_working_folder()
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("furnished_folder")
 
 
 FIRST_LINES = 50

@@ -2,9 +2,7 @@
 
 import os
 import re
-import resource
 import shutil
-import signal
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,16 +10,12 @@ import av
 import clips
 import numpy as np
 import pytest
-from cli_media import files, furnish_working_folder, noise
+from cli_media import files, noise
 from numpy.testing import assert_allclose
 from PIL import Image
+from programs import disk_full_at
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    furnish_working_folder()
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("furnished_folder")
 
 
 @pytest.mark.parametrize(("name", "error"), [("o.png", 0), ("o.bmp", 0), ("o.tif", 0), ("o.JPG", 3), ("o.webp", 3)])
@@ -173,13 +167,9 @@ def test_a_refused_output_leaves_the_old_file_alone(cli, arguments, message):
 
 @pytest.mark.parametrize(("count", "name"), [(1, "out.png"), (2, "out.mp4"), (200, "out.mp4"), (200, "out.mkv")])
 def test_a_full_disk_leaves_nothing(cli, count, name):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
     clips.write("v.mkv", noise(count), codec="ffv1")
     before = files()
-    result = cli("filter", "negative.onnx", "v.mkv", name, status=1, preexec_fn=limit_file_size)
+    result = cli("filter", "negative.onnx", "v.mkv", name, status=1, preexec_fn=disk_full_at(2000))
     assert re.fullmatch(f"tercel: {name}: cannot write: .*\n", result.stderr)
     assert files() == before
 

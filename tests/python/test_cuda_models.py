@@ -7,11 +7,10 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose
 from simulated_gpu import use_simulated_gpu
-from text_models import model
+from text_models import NEGATE
 
 IS_REAL = bool(os.environ.get("TERCEL_CUDA_PLUGIN"))
 needs_gpu = pytest.mark.skipif(not IS_REAL, reason="needs a GPU, and TERCEL_CUDA_PLUGIN naming the real plugin")
-NEGATE = model("(float[N] x) => (float[N] y) { y = Neg(x) }")
 
 #: Each one's file, its picture's shape where that is open, and the largest level that it takes.
 MODELS = [

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tercel
+from arrays import counting
 from custom_models import acme_ir, acme_model
 from ir_text import Ir
 from numpy.testing import assert_allclose, assert_array_equal
 from tercel import TensorSpec
-from text_models import DTYPES, counting, tensor_type
+from text_models import DTYPES, tensor_type
 from toy_tasks import RECIPE, quartered
 
 X = np.float32([1, 2, 3, 4])
@@ -50,7 +51,7 @@ def test_it_sees_the_models_layout_between_convolutions(mine):
     model = tercel.Model(acme_model(graph % (weights, "acme.Mine(a)")), operators=mine(lambda a: a.cumsum(3)))
     built_in = tercel.Model(acme_model(graph % (weights, "CumSum(a, axis)")))
     for shape in [(1, 4, 5, 7), (1, 4, 33, 2)]:
-        x = {"x": counting("f4", shape) % 3}
+        x = {"x": counting(shape) % 3}
         assert_allclose(model.run(x)["y"], built_in.run(x)["y"], rtol=1e-6)
 
 
@@ -62,7 +63,7 @@ def test_it_sees_the_models_own_types(mine, dtype):
 
     port = tensor_type(dtype, (5,))
     source = acme_model(f"({port} x) => ({port} y) {{ a = Transpose(x) b = acme.Mine(a) y = Transpose(b) }}")
-    x = counting(dtype, (5,))
+    x = counting((5,), dtype)
     assert_array_equal(run(source, mine(reverse), x), x[::-1], strict=True)
 
 

@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 import av
 import clips
@@ -16,10 +15,10 @@ import pytest
 import tercel
 from custom_models import acme_model
 from ir_text import negate
+from paths import DATA, LIBRARIES, ROOT
 from text_models import model
 from toy_tasks import COLORS, NEGATIVE, RECIPE, fixed_rows, quartered
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -105,14 +104,13 @@ def test_python(page, code):
 
 
 @pytest.fixture(scope="module")
-def cpp_snippets(cli_path, tmp_path_factory):
+def cpp_snippets(tmp_path_factory):
     """One program for all, which runs the snippet whose number it is given."""
     folder = tmp_path_factory.mktemp("snippets")
     cases = (f"case {number}: {{\n{code}}} break;\n" for number, (_, code) in enumerate(snippets("cpp")))
     (folder / "snippets.inc").write_text("".join(cases))
-    libraries = cli_path.parents[1] / "lib"
-    options = ["-std=c++20", f"-I{ROOT}/include", "-I.", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltercel"]
-    subprocess.run(["c++", ROOT / "tests/python/data/snippets.cc", *options, "-o", "snippets"], cwd=folder, check=True)
+    options = ["-std=c++20", f"-I{ROOT}/include", "-I.", f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-ltercel"]
+    subprocess.run(["c++", DATA / "snippets.cc", *options, "-o", "snippets"], cwd=folder, check=True)
     return folder / "snippets"
 
 

@@ -3,16 +3,14 @@
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
+from paths import ROOT
 from PIL import Image
 from text_models import model
 from toy_tasks import COLORS, QUARTERS, fixed_rows, quartered
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 @pytest.fixture
@@ -29,7 +27,7 @@ def cpp_example(cli_path):
 def python_example(monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        runpy.run_path(str(ROOT / f"examples/{name}.py"), run_name="__main__")
         return capsys.readouterr().out
 
     return run

@@ -1,14 +1,13 @@
 """`tercel exec`, and the stand-ins as the dynamic loader sees them. A small library plays the real engine."""
 
 import ctypes
-import os
 import re
-import subprocess
 import sys
 
 import pytest
-from ie_api import COMPAT
 from ir_text import negate
+from paths import COMPAT, LIBRARIES
+from programs import compile_c, output_of
 
 ENGINE = 'int ov_get_openvino_version(const char** version) { *version = "real"; return 0; }'
 CLIENT = """
@@ -28,11 +27,6 @@ int main(int count, char** arguments) {
 RELEASES = {"2301": (5, 14), "2460": (5, 17), "2640": (4, 16)}
 
 
-def compile_c(source, target, *options):
-    subprocess.run(["cc", "-x", "c", "-", "-x", "none", *options, "-o", target], input=source, text=True, check=True)
-    return target
-
-
 def library(folder, name, source=ENGINE):
     return compile_c(source, folder / name, "-shared", "-fPIC", f"-Wl,-soname,{name}")
 
@@ -41,10 +35,6 @@ def client_of(folder, *libraries):
     """It has an RPATH, which the loader searches before LD_LIBRARY_PATH."""
     options = "-DLINKED", "-Wl,--no-as-needed", *libraries, f"-Wl,--disable-new-dtags,-rpath,{folder}"
     return compile_c(CLIENT, folder / "client", *options)
-
-
-def output_of(*command, **environment):
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -111,7 +101,7 @@ def test_programs_that_cannot_be_run(cli, tmp_path):
 
 
 def test_no_library_has_a_runpath():
-    for path in [*COMPAT.glob("*.so*"), COMPAT.parents[1] / "libtercel.so"]:
+    for path in [*COMPAT.glob("*.so*"), LIBRARIES / "libtercel.so"]:
         dynamic = output_of("readelf", "--dynamic", path)
         assert "(RUNPATH)" not in dynamic
         assert "(RPATH)" in dynamic or path.name == "libtercel.so"

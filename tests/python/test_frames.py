@@ -7,15 +7,12 @@ import av
 import numpy as np
 import pytest
 import tercel
+from arrays import noise
 from numpy.testing import assert_array_equal
 from PIL import Image
 from tercel import Frame
 
 as_bytes = tercel.Preprocess(dtype=np.uint8, layout="nhwc")
-
-
-def noise(*shape, dtype=np.uint8):
-    return np.random.default_rng(sum(shape)).integers(0, 256, shape).astype(dtype)
 
 
 @pytest.mark.parametrize(

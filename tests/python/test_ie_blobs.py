@@ -5,7 +5,8 @@ import itertools
 import ie_api as ie
 import numpy as np
 import pytest
-from ie_api import Blob, code_of, counting, read, status, tercel_only
+from arrays import counting
+from ie_api import Blob, code_of, read, status, tercel_only
 from ir_text import Ir, gains, negate
 
 SHAPE = (1, 3, 4, 6)

@@ -8,10 +8,12 @@ from pathlib import Path
 import ie_api as ie
 import numpy as np
 import pytest
+from arrays import counting
 from ie_api import Core, Executable, code_of, get, status, tercel_only, text
 from ir_text import gains, negate
+from paths import COMPAT, DATA, ROOT
 
-HEADER = Path(__file__).parents[2] / "frontends/openvino/include/c_api/ie_c_api.h"
+HEADER = ROOT / "frontends/openvino/include/c_api/ie_c_api.h"
 DECLARED = re.findall(r"^(\w+) ie_(\w+)\((.*?)\);", HEADER.read_text(), re.MULTILINE | re.DOTALL)
 CPU_PLUGIN = "openvino_intel_cpu_plugin"
 DEFAULTS = {
@@ -42,7 +44,7 @@ def loads_on(core, device):
 
 @pytest.mark.parametrize("name", ["libinference_engine_c_api.so", "libopenvino_c.so", "libopenvino.so"])
 def test_each_name_has_every_function(name):
-    library = c.CDLL(str(ie.COMPAT / name))
+    library = c.CDLL(str(COMPAT / name))
     assert len({function for _, function, _ in DECLARED} - {"shutdown"}) == 74
     assert [function for _, function, _ in DECLARED if not hasattr(library, f"ie_{function}")] == []
 
@@ -222,7 +224,7 @@ def test_plugins_xml(tmp_path):
     core = Core.create(plugins_xml(tmp_path, "OTHER", properties=properties))
     assert (loads_on(core, "OTHER"), loads_on(core, "CPU")) == (0, 0)
     assert (core.setting("CPU_THREADS_NUM", "OTHER"), core.setting("CPU_THREADS_NUM")) == ("1", "0")
-    assert loads_on(Core.create(ie.COMPAT / "plugins.xml"), "CPU") == 0
+    assert loads_on(Core.create(COMPAT / "plugins.xml"), "CPU") == 0
 
     assert status("core_register_plugins", core, plugins_xml(tmp_path, "THIRD")) == 0
     assert loads_on(core, "THIRD") == 0
@@ -269,7 +271,7 @@ def test_export_and_import(tmp_path, device):
         get(Executable, "core_import_network_from_memory", Core.create(), memory, len(content), device, None),
     ]
     c.memset(memory, 0, len(content))
-    x = ie.counting((1, 3, 2, 5), "u1")
+    x = counting((1, 3, 2, 5), "u1")
     for each in imported:
         request = each.request()
         assert [request["data"].number(what) for what in ("get_layout", "get_precision")] == [ie.NHWC, ie.U8]
@@ -302,8 +304,8 @@ def test_an_export_keeps_pre_processing_and_notices_damage(tmp_path):
 
 @tercel_only
 def test_an_export_of_format_1_opens():
-    export = Path(__file__).parent / "data/format1.tercel"
+    export = DATA / "format1.tercel"
     request = get(Executable, "core_import_network", Core.create(), export, "CPU", None).request()
-    x = ie.counting((1, 3, 2, 2), "u1")
+    x = counting((1, 3, 2, 2), "u1")
     request["image"] = ie.Blob.of(x, ie.NHWC)
     assert np.array_equal(request.run(output="scaled"), x * np.reshape([1, 2, 3], (3, 1, 1)))

@@ -4,9 +4,11 @@ import ctypes as c
 
 import ie_api as ie
 import numpy as np
+import onnx
 import pytest
 import text_models
-from ie_api import Blob, code_of, counting, get, read, status, tercel_only
+from arrays import counting
+from ie_api import Blob, code_of, get, read, status, tercel_only
 from ir_text import Ir, gains, negate, rt_info
 
 VERSIONS = pytest.mark.parametrize("version", [10, 11])
@@ -14,7 +16,7 @@ VERSIONS = pytest.mark.parametrize("version", [10, 11])
 
 def onnx_model(graph):
     """In an operator set that OpenVINO 2023.0 reads."""
-    model = text_models.onnx.load_from_string(text_models.model(graph))
+    model = onnx.load_from_string(text_models.model(graph))
     model.ir_version, model.opset_import[0].version = 8, 13
     return model.SerializeToString()
 

@@ -3,12 +3,9 @@
 import ie_api as ie
 import numpy as np
 import pytest
+from arrays import noise
 from ie_api import Blob, code_of, get, read, tercel_only
 from ir_text import negate
-
-
-def noise(shape, dtype="u1"):
-    return np.random.default_rng(sum(shape)).integers(0, 256, shape).astype(dtype)
 
 
 def request_for(shape, precision=ie.U8, resize=ie.NO_RESIZE, color=ie.RAW, layout=ie.NCHW, **settings):
@@ -59,8 +56,8 @@ def yuv_blob(color, y, u, v):
 
 
 def yuv_noise(batch, height, width):
-    u, v = noise((2, batch, 1, height // 2, width // 2))
-    return noise((batch, 1, height, width)), u, v
+    u, v = noise(2, batch, 1, height // 2, width // 2)
+    return noise(batch, 1, height, width), u, v
 
 
 def yuv_to_bgr(y, u, v):
@@ -79,12 +76,12 @@ def test_resizing_sources_of_any_size_and_layout(resize, rule, precision, channe
     shape = (2, channels, 16, 24)
     request = request_for(shape, precision, resize, layout=ie.NHWC if channels == 3 else ie.NCHW)
     for size, layout in ((37, 53), ie.NCHW), ((45, 31), ie.NHWC), ((9, 17), ie.NCHW):
-        x = noise((2, channels, *size), ie.DTYPES[precision])
+        x = noise(2, channels, *size, dtype=ie.DTYPES[precision])
         assert_seen(request.run(Blob.of(x, layout)), resized(x, shape, rule), precision != ie.FP32)
 
 
 def test_area_when_one_axis_grows_and_one_shrinks():
-    x, shape = noise((1, 3, 7, 41), "f4"), (1, 3, 16, 24)
+    x, shape = noise(1, 3, 7, 41, dtype="f4"), (1, 3, 16, 24)
     assert_seen(request_for(shape, ie.FP32, ie.AREA).run(Blob.of(x)), resized(x, shape, two_taps), False)
 
 
@@ -97,7 +94,7 @@ def test_the_source_is_read_at_each_run():
     request = request_for((1, 3, 8, 8), resize=ie.BILINEAR)
     assert request["data"].shape() == (1, 3, 8, 8)
     assert np.all(request.run(7) == -7)
-    source = Blob.of(noise((1, 3, 20, 20)))
+    source = Blob.of(noise(1, 3, 20, 20))
     request["data"] = source
     assert request["data"].address() == source.address()
     for value in 1, 2:
@@ -106,7 +103,7 @@ def test_the_source_is_read_at_each_run():
 
 @tercel_only
 def test_a_source_with_as_many_elements_as_the_input():
-    request, x = request_for((1, 3, 4, 9), resize=ie.BILINEAR), noise((1, 3, 6, 6))
+    request, x = request_for((1, 3, 4, 9), resize=ie.BILINEAR), noise(1, 3, 6, 6)
     for source in Blob.of(x), None:
         assert_seen(request.run(source), resized(x, (1, 3, 4, 9)), True)
 
@@ -127,7 +124,7 @@ def test_sources_that_do_not_suit():
 @pytest.mark.parametrize("precision", [ie.U8, ie.FP32])
 @pytest.mark.parametrize("color", [ie.RAW, ie.BGR, ie.RGB])
 def test_the_network_gets_bgr(color, precision, layout):
-    x = noise((1, 3, 4, 6), ie.DTYPES[precision])
+    x = noise(1, 3, 4, 6, dtype=ie.DTYPES[precision])
     result = request_for(x.shape, precision, color=color, layout=layout).run(Blob.of(x, layout))
     assert np.array_equal(-result, x[:, ::-1] if color == ie.RGB else x)
 
@@ -135,7 +132,7 @@ def test_the_network_gets_bgr(color, precision, layout):
 @pytest.mark.parametrize("precision", [ie.U8, ie.FP32])
 @pytest.mark.parametrize("color", [ie.BGRX, ie.RGBX])
 def test_a_fourth_channel_is_dropped(color, precision):
-    x, request = noise((1, 4, 4, 6), ie.DTYPES[precision]), request_for((1, 3, 4, 6), precision, color=color)
+    x, request = noise(1, 4, 4, 6, dtype=ie.DTYPES[precision]), request_for((1, 3, 4, 6), precision, color=color)
     assert np.array_equal(-request.run(Blob.of(x, ie.NHWC)), x[:, 2::-1] if color == ie.RGBX else x[:, :3])
     assert code_of(request.run, Blob.of(x, ie.NCHW)) != 0
 
@@ -153,7 +150,7 @@ def test_yuv(color, batch):
     assert blob.number("size") == (2 if color == ie.NV12 else 3)
     assert request_for(bgr.shape, ie.FP32, color=color).set("data", blob) == -4
     assert request_for(bgr.shape).set("data", blob) == -2
-    assert (request.set("data", Blob.of(noise((batch, 3, 8, 8)))), request.infer()) == (0, -1)
+    assert (request.set("data", Blob.of(noise(batch, 3, 8, 8))), request.infer()) == (0, -1)
 
 
 def test_planes_that_make_no_yuv_blob():
@@ -176,7 +173,7 @@ def test_planes_that_make_no_yuv_blob():
 
 @pytest.mark.parametrize("layout", [ie.NCHW, ie.NHWC])
 def test_regions_nest_and_outlive_their_parents(layout):
-    x, shape = noise((2, 3, 40, 50)), (1, 3, 32, 32)
+    x, shape = noise(2, 3, 40, 50), (1, 3, 32, 32)
     parent = Blob.of(x, layout)
     region = parent.roi(1, 3, 5, 40, 30).roi(0, 2, 1, 21, 17)
     parent.free()

@@ -5,20 +5,13 @@ import itertools
 import numpy as np
 import pytest
 import tercel
+from arrays import floats, ints
 from ir_oracle import assert_agrees, feed_of, layer, op, ov, save
 from onnx_oracle import normal
 
 each = pytest.mark.parametrize
 PICTURE = normal(2, 4, 7, 9)
 CUBE = normal(3, 4, 5)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
-
-
-def floats(*values):
-    return np.array(values, np.float32)
 
 
 def uniform(*shape, seed=0):

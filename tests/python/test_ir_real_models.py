@@ -9,7 +9,7 @@ import pytest
 import tercel
 from ir_oracle import assert_agrees, ov, reference
 from onnx_oracle import assert_close
-from test_onnx_real_models import PIXELS, SCORE, bgr, nchw, picture, resize  # noqa: F401
+from real_models import PIXELS, SCORE, bgr, nchw, resize
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def model(shared):
 
 
 @pytest.fixture
-def load(picture):  # noqa: F811
+def load(picture):
     """Gives a picture, or a crop of it, as the zoo's models take it."""
 
     def load(name, width, height, crop=np.s_[:]):

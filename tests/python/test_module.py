@@ -14,8 +14,10 @@ import onnx
 import pytest
 import tercel
 import tomllib
+from arrays import counting
 from numpy.testing import assert_array_equal
-from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, counting, identity, model
+from paths import ROOT
+from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +83,7 @@ def test_bytes_may_change_after_loading(form):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_type_crosses_both_ways(dtype, shape):
     loaded = tercel.Model(identity(dtype, ["?"] * len(shape)))
-    x = counting(dtype, shape)
+    x = counting(shape, dtype)
     y = loaded.run({"x": x})["y"]
     assert (type(y), y.dtype, y.shape, y.tobytes()) == (np.ndarray, dtype, shape, x.tobytes())
     assert loaded.inputs[0].dtype == dtype
@@ -99,7 +101,7 @@ def test_scalars(scalar):
     [
         pytest.param(np.asfortranarray(A), id="fortran"),
         pytest.param(A[::-1, ::-1], id="reversed"),
-        pytest.param(counting("f4", (4, 6))[::2, ::2], id="strided"),
+        pytest.param(counting((4, 6))[::2, ::2], id="strided"),
         pytest.param(np.broadcast_to(B, (2, 3)), id="broadcast"),
         pytest.param(A.astype(">f4"), id="big-endian"),
         pytest.param(np.frombuffer(b"." + A.tobytes(), "f4", offset=1).reshape(2, 3), id="misaligned"),
@@ -239,7 +241,7 @@ def test_an_option_that_cannot_be_passed_on_is_named(options, error, message):
 
 
 def test_the_version_is_the_packages():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert tercel.__version__ == project["version"]
 
 

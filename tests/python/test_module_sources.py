@@ -5,7 +5,6 @@ import fnmatch
 import re
 import runpy
 import sys
-from pathlib import Path
 
 import clips
 import huggingface_hub
@@ -14,6 +13,7 @@ import PIL.Image
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
+from paths import ROOT
 from text_models import ARITHMETIC, A, B
 from toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
 
@@ -79,7 +79,7 @@ def test_a_live_recording_has_no_size_and_is_whole(tmp_path):
 
 
 def test_a_ray_job_takes_the_files_that_the_command_takes():
-    frontends = Path(__file__).parents[2] / "frontends"
+    frontends = ROOT / "frontends"
     ray = runpy.run_path(frontends / "python/tercel/ray/_sources.py")  # Its package would import Ray.
     _, *calls = (frontends / "cli/media/extensions.h").read_text().split("av_match_ext")
     commands = ["".join(re.findall(r'"(.*?)"', call)).split(",") for call in calls]

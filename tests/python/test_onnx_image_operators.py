@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tercel
-from onnx_nodes import check_node, each, floats, ints, run_node
+from arrays import floats, ints
+from onnx_nodes import check_node, each, run_node
 from onnx_oracle import assert_close, normal
 
 COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]

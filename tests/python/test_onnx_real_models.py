@@ -7,11 +7,7 @@ import onnx
 import pytest
 import tercel
 from onnx_oracle import assert_close, session
-from PIL import Image
-
-# What a different resize or picture decoder may change.
-SCORE = 0.02
-PIXELS = 3
+from real_models import PIXELS, SCORE, bgr, nchw, resize
 
 
 @pytest.fixture
@@ -35,33 +31,8 @@ def open_model(shared):
     return open_model
 
 
-@pytest.fixture
-def picture(shared):
-    """Gives a picture as RGB floats, rows first."""
-    return lambda name: np.asarray(Image.open(shared / "media" / name).convert("RGB"), np.float32)
-
-
-def resize(image, width, height):
-    """Bilinear, with half-pixel centres and no antialiasing."""
-    for axis, size in enumerate([height, width]):
-        last = image.shape[axis] - 1
-        places = ((np.arange(size) + 0.5) * (last + 1) / size - 0.5).clip(0, last)
-        low = places.astype(int)
-        weights = (places - low).reshape([-1] + [1] * (2 - axis))
-        image = image.take(low, axis) * (1 - weights) + image.take(np.minimum(low + 1, last), axis) * weights
-    return image
-
-
-def bgr(image):
-    return image[..., ::-1]
-
-
 def imagenet(image):
     return (image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-
-
-def nchw(image):
-    return image.transpose(2, 0, 1)[None]
 
 
 def size_of(image):

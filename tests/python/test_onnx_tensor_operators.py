@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tercel
-from onnx_nodes import check_node, each, floats, ints, run_node
+from arrays import floats, ints
+from onnx_nodes import check_node, each, run_node
 from onnx_oracle import assert_close, normal
 
 STEPS, BATCH, INPUTS, HIDDEN = 6, 4, 3, 5

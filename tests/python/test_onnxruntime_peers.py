@@ -15,9 +15,12 @@ import onnxruntime
 import ort_models
 import pytest
 import tercel
-from peers import ROOT, DisagreementError, ffmpeg, ffmpeg_onnx, named_by
+from ort_api import SLOTS
+from paths import ROOT, named_by
 from PIL import Image
-from test_ort_library import SLOTS
+
+from bench import ffmpeg, ffmpeg_onnx
+from bench.agreement import DisagreementError
 
 ONNX_RUNTIME = ffmpeg_onnx.ONNX_RUNTIME
 SOURCES = ROOT / "tests/onnxruntime"

@@ -7,14 +7,16 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import ie_api
 import numpy as np
 import onnx.parser
 import pytest
 import random_nets
 from ir_text import Ir
-from peers import ROOT, DisagreementError, ffmpeg, named_by
+from paths import COMPAT, ROOT, named_by
 from PIL import Image
+
+from bench import ffmpeg
+from bench.agreement import DisagreementError
 
 
 def prebuilt():
@@ -40,9 +42,9 @@ def test_one_c_client_prints_the_same(legacy_openvino, tmp_path):
     source, header = ROOT / "tests/openvino/client.c", ROOT / "frontends/openvino/include"
     declared = set(re.findall(r" (ie_\w+)\(", (header / "c_api/ie_c_api.h").read_text()))
     assert declared - set(re.findall(r"ie_\w+", source.read_text())) == {"ie_shutdown"}
-    options = ["-std=c11", "-pedantic", "-Wall", "-Werror", f"-I{header}", f"-L{ie_api.COMPAT}"]
+    options = ["-std=c11", "-pedantic", "-Wall", "-Werror", f"-I{header}", f"-L{COMPAT}"]
     subprocess.run(["cc", source, *options, "-linference_engine_c_api", "-o", tmp_path / "client"], check=True)
-    command = [tmp_path / "client", source.parent / "models/negate.xml", ie_api.COMPAT / "plugins.xml", tmp_path / "x"]
+    command = [tmp_path / "client", source.parent / "models/negate.xml", COMPAT / "plugins.xml", tmp_path / "x"]
     ours, theirs = (engine.run_with_proof(command).stdout.decode() for engine in (ffmpeg.TERCEL, legacy_openvino))
     assert ours.splitlines() == theirs.splitlines()
     assert " -1 -2 -3 -4 -5 -6 -7 -8 -9 -10 -11 -12\n" in ours

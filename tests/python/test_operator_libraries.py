@@ -8,10 +8,13 @@ import ie_api as ie
 import numpy as np
 import pytest
 import tercel
-from custom_models import PROBE, ROOT, acme_ir, acme_model, build_library
+from custom_models import PROBE, acme_ir, acme_model, build_library
 from numpy.testing import assert_allclose, assert_array_equal
+from paths import ROOT
 from PIL import Image
 from toy_tasks import RECIPE, quartered
+
+pytestmark = pytest.mark.usefixtures("folder")
 
 X = np.float32([0.1, 0.4, 0.6, 0.9])
 POSTERIZED = [0, 0.5, 0.5, 1]
@@ -25,12 +28,6 @@ def probe(tmp_path_factory):
 @pytest.fixture(scope="module")
 def posterize(tmp_path_factory):
     return build_library(ROOT / "examples/posterize_library.c", tmp_path_factory.mktemp("example") / "libposterize.so")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
 
 
 def load(source, library):

@@ -5,11 +5,9 @@ import ctypes as c
 import numpy as np
 import ort_models
 import pytest
-from simulated_gpu import enqueue, use_simulated_gpu
-from test_ort_library import STAND_IN, call, code_of, make
-from test_simulated_gpu import address_of, on_gpu
+from ort_api import FAIL, INVALID_ARGUMENT, NOT_IMPLEMENTED, RUNTIME_EXCEPTION, STAND_IN, call, code_of, make
+from simulated_gpu import address_of, enqueue, on_gpu, use_simulated_gpu
 
-FAIL, INVALID_ARGUMENT, RUNTIME_EXCEPTION, NOT_IMPLEMENTED = 1, 2, 6, 9
 FLOAT, CPU_INPUT = 1, -2
 X = np.float32([1, 2, 3])
 

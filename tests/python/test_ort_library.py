@@ -9,18 +9,10 @@ import numpy as np
 import onnxruntime
 import ort_models
 import pytest
-from ie_api import COMPAT
 from ir_text import negate
-from test_exec import compile_c, output_of
-
-ROOT = Path(__file__).resolve().parents[2]
-STAND_IN = COMPAT / "libonnxruntime.so"
-#: The name of each function in order, and whether it returns a status.
-SLOTS = {
-    name: kind == "STATUS"
-    for kind, name in re.findall(r"^(\w+)\((\w+)\)$", (ROOT / "frontends/onnxruntime/slots.inc").read_text(), re.M)
-}
-NOT_IMPLEMENTED = 9
+from ort_api import NOT_IMPLEMENTED, SLOTS, STAND_IN, call, code_of, make, table_and_release
+from paths import COMPAT, ROOT
+from programs import compile_c, output_of
 
 ENGINE = """
 static const char* version(void) { return "real"; }
@@ -38,13 +30,6 @@ int main(int count, char** arguments) {
 }"""
 
 
-def table_and_release(path):
-    get_base = c.CDLL(str(path)).OrtGetApiBase
-    get_base.restype = c.POINTER(c.c_void_p)
-    release = c.CFUNCTYPE(c.c_char_p)(get_base()[1])().decode()
-    return c.CFUNCTYPE(c.POINTER(c.c_size_t), c.c_uint32)(get_base()[0])(int(release.split(".")[1])), release
-
-
 def count_functions(path):
     """A table is followed by something that is not an address in its library's code."""
     table, _ = table_and_release(path)
@@ -57,24 +42,6 @@ def test_the_table_is_as_long_as_that_of_the_release_that_it_claims():
     (real,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
     assert table_and_release(STAND_IN)[1] == table_and_release(real)[1]
     assert count_functions(real) == len(SLOTS) <= count_functions(STAND_IN)
-
-
-def call(name, *arguments, result=c.c_void_p):
-    """Any further arguments are NULL."""
-    function = table_and_release(STAND_IN)[0][list(SLOTS).index(name)]
-    return c.CFUNCTYPE(result, *[c.c_void_p] * 12)(function)(*arguments, *[None] * (12 - len(arguments)))
-
-
-def code_of(status):
-    code = call("GetErrorCode", status, result=c.c_int)
-    call("ReleaseStatus", status)
-    return code
-
-
-def make(name, *arguments):
-    made = c.c_void_p()
-    assert code_of(call(name, *arguments, c.byref(made))) == 0
-    return made
 
 
 def test_every_function_survives_nulls_and_those_in_the_docs_are_served():

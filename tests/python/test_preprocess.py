@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tercel
 import text_models
+from arrays import noise
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from tercel import Frame, Preprocess
@@ -15,10 +16,6 @@ OPENCV = {"nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2
 PILLOW = {f"pillow-{name}": Image.Resampling[name.upper()] for name in ("nearest", "bilinear", "bicubic", "lanczos")}
 CHROMA_STEPS = {"nv12": (2, 2), "i420": (2, 2), "i422": (1, 2), "i444": (1, 1), "yuyv": (1, 2)}
 CHROMA_STEPS |= {"p010": (2, 2), "i010": (2, 2)}
-
-
-def noise(*shape, top=256):
-    return np.random.default_rng(sum(shape)).integers(0, top, shape).astype(np.uint8 if top == 256 else np.uint16)
 
 
 def levels(source, *arguments, **settings):
@@ -65,7 +62,7 @@ def components(frame):
 def yuv_noise(format, width, height, matrix="bt601", range="limited"):
     """A frame, and its Y, U and V for each pixel."""
     frame = Frame.allocate(format, width, height, matrix, range)
-    samples = noise(3, height, width, top=1024 if "010" in format else 256)
+    samples = noise(3, height, width, dtype="u2", top=1024) if "010" in format else noise(3, height, width)
     for view, values in zip(components(frame), samples, strict=True):
         view[:] = values[: view.shape[0], : view.shape[1]] << (6 if format == "p010" else 0)
     down, across = CHROMA_STEPS[format]

@@ -17,8 +17,7 @@ ANY_SIZE = "(float[N,3,H,W] x) => (float[N,3,1,1] y) { y = GlobalAveragePool(x) 
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _model_in_the_working_folder(folder):
     Path("m.onnx").write_bytes(model(ANY_SIZE))
 
 

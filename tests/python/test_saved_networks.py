@@ -2,12 +2,12 @@
 
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import tercel
+from paths import DATA
 
-FORMAT_1 = Path(__file__).parent / "data" / "format1.tercel"
+FORMAT_1 = DATA / "format1.tercel"
 
 
 def test_format_1_opens():

@@ -2,54 +2,27 @@
 
 import ctypes as c
 import os
-import subprocess
 
 import ie_api as ie
 import numpy as np
 import pytest
 import random_nets
 import tercel
-from custom_models import ROOT, acme_model, build_library
+from custom_models import acme_model, build_library
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_oracle import assert_close
-from simulated_gpu import LIBRARIES, REAL, SIDE_STREAM, enqueue, use_simulated_gpu
-from text_models import model
+from paths import DATA, LIBRARIES
+from programs import compile_c, output_of
+from simulated_gpu import REAL, SIDE_STREAM, address_of, enqueue, inside, on_gpu, use_simulated_gpu
+from text_models import NEGATE, model
 from toy_tasks import COLORS, NEGATIVE, quartered
 
-NEGATE = model("(float[N] x) => (float[N] y) { y = Neg(x) }")
 X = np.float32([1, 2, 3])
 
 
 @pytest.fixture(autouse=True)
 def plugin(monkeypatch):
     use_simulated_gpu(monkeypatch)
-
-
-def on_gpu(array, kind="float"):
-    """A `DeviceArray` with these elements."""
-    same = model(f"({kind}[] x) => ({kind}[] y) {{ y = Identity(x) }}")
-    return tercel.Model(same, device="cuda", keep_on_device=True).run({"x": array})["y"]
-
-
-class DlTensor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("device", c.c_int32 * 2),
-        ("rank", c.c_int32),
-        ("dtype", c.c_uint8 * 4),
-        ("shape", c.POINTER(c.c_int64)),
-        ("strides", c.POINTER(c.c_int64)),
-    )
-
-
-def inside(capsule):
-    get_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
-    return DlTensor.from_address(get_pointer(capsule, b"dltensor"))
-
-
-def address_of(array):
-    capsule = array.__dlpack__()
-    return inside(capsule).data
 
 
 class Foreign:
@@ -185,7 +158,7 @@ def test_tasks_run_on_the_gpu():
 
 def test_a_librarys_kernel_gets_the_gpu_and_a_python_function_gets_arrays(tmp_path):
     operators = tercel.Operators()
-    operators.load(build_library(ROOT / "tests/python/data/gpu_operators.c", tmp_path / "libtwice.so"))
+    operators.load(build_library(DATA / "gpu_operators.c", tmp_path / "libtwice.so"))
     operators.add("acme", "Cube")(lambda x: x**3)
     source = acme_model("(float[3] x) => (float[3] y) { a = Neg(x) b = acme.Twice(a) c = acme.Cube(b) y = Neg(c) }")
     assert_array_equal(tercel.Model(source, device="cuda", operators=operators).run({"x": X})["y"], 8 * X**3)
@@ -242,9 +215,7 @@ def test_without_a_gpu_the_real_plugin_says_so(cli, tmp_path):
 
 def test_a_plugin_that_cannot_be_used_is_named(cli, tmp_path):
     def build(name, source, *libraries):
-        command = ["cc", "-shared", "-fPIC", "-o", tmp_path / name, "-xc", "-", "-Wl,--no-as-needed", *libraries]
-        subprocess.run(command, input=source, text=True, check=True)
-        return str(tmp_path / name)
+        return str(compile_c(source, tmp_path / name, "-shared", "-fPIC", "-Wl,--no-as-needed", *libraries))
 
     build("libcudnn_absent.so", "int x;")
     plugins = {
@@ -258,7 +229,7 @@ def test_a_plugin_that_cannot_be_used_is_named(cli, tmp_path):
 
 
 def test_the_library_does_not_depend_on_cuda():
-    needed = subprocess.run(["ldd", LIBRARIES / "libtercel.so"], capture_output=True, text=True).stdout
+    needed = output_of("ldd", LIBRARIES / "libtercel.so")
     assert "libc.so" in needed
     assert "libcu" not in needed
 

@@ -3,13 +3,10 @@
 import gc
 import itertools
 import os
-import resource
-import signal
 import subprocess
 import sys
 import threading
 import weakref
-from pathlib import Path
 
 import clips
 import numpy as np
@@ -17,10 +14,9 @@ import PIL.Image
 import pytest
 import tercel
 from ir_text import negate
+from programs import disk_full_at
 from text_models import ARITHMETIC, A, B, model
 from toy_tasks import COLORS, NEGATIVE, quartered
-
-sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 from bench import large_graphs, steady
 from bench.soak import Soak
@@ -103,11 +99,6 @@ def test_objects_go_in_any_order_while_they_work():
     assert watched() is None
 
 
-def with_a_full_disk():
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
-
-
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -128,15 +119,15 @@ def test_a_full_disk_spares_the_commands_earlier_output(call, cli, tmp_path):
     for name, content in {"negative.onnx": NEGATIVE, "colors.onnx": COLORS, call.split()[-1]: b"earlier"}.items():
         (tmp_path / name).write_bytes(content)
     before = contents(tmp_path)
-    result = cli(*call.split(), status=1, cwd=tmp_path, preexec_fn=with_a_full_disk)
+    result = cli(*call.split(), status=1, cwd=tmp_path, preexec_fn=disk_full_at(300))
     assert f"{call.split()[-1]}: cannot write" in result.stderr
     assert contents(tmp_path) == before
 
 
 def test_a_full_disk_spares_an_earlier_export(tmp_path):
     program = """
-import ctypes as c, ie_api
-ie = c.CDLL(ie_api.COMPAT / "libopenvino_c.so")
+import ctypes as c, paths
+ie = c.CDLL(paths.COMPAT / "libopenvino_c.so")
 ie.tercel_last_error.restype = c.c_char_p
 core, loaded = c.c_void_p(), c.c_void_p()
 assert ie.ie_core_create(b"", c.byref(core)) == 0
@@ -146,5 +137,5 @@ print(ie.tercel_last_error().decode())"""
     negate((1, 3, 4, 4)).write(tmp_path / "net.xml")
     (tmp_path / "old.blob").write_bytes(b"earlier")
     before = contents(tmp_path)
-    assert "old.blob: cannot write" in python(program, cwd=tmp_path, preexec_fn=with_a_full_disk)
+    assert "old.blob: cannot write" in python(program, cwd=tmp_path, preexec_fn=disk_full_at(300))
     assert contents(tmp_path) == before

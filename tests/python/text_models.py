@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
+from arrays import counting
 
 DTYPES = [
     np.dtype(dtype)
@@ -33,15 +34,13 @@ def flatten(shape, dtype="f4", metadata=None):
     return model(f"({tensor_type(dtype, shape)} x) => (float[?,?] y) {{ {body} }}", metadata)
 
 
-def counting(dtype, shape):
-    return (np.arange(np.prod(shape, dtype=int)) % 101).astype(dtype).reshape(shape)
-
-
 # The outputs are not in alphabetical order.
 ARITHMETIC = model(
     "(float[N,3] a, float[3] b) => (float[N,3] sum, float[N,3] product) { sum = Add(a, b) product = Mul(a, b) }",
     {"author": "nobody"},
 )
+
+NEGATE = model("(float[N] x) => (float[N] y) { y = Neg(x) }")
 
 # What a file may hold in place of a model, and a word of the message that it earns.
 NOT_MODELS = {
@@ -52,7 +51,7 @@ NOT_MODELS = {
     "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1234\n", "LFS"),
 }
 
-A = counting("f4", (2, 3))
+A = counting((2, 3))
 B = np.float32([1, 10, 100])
 
 # Wrong inputs for ARITHMETIC, and what the message has to name.
