@@ -62,8 +62,8 @@ def _parse_arguments() -> argparse.Namespace:
 
     if arguments.mode in _MEDIA_MODES and arguments.engines:
         parser.error(f"{arguments.mode}: the peers cannot be chosen")
-    if arguments.mode in _COMMAND_MODES and arguments.module and arguments.module != ffmpeg.BUILD / "python":
-        parser.error(f"{arguments.mode}: the command comes from {ffmpeg.BUILD}; TERCEL_BUILD names another build")
+    if arguments.mode in _COMMAND_MODES and arguments.module and arguments.module != store.BUILD / "python":
+        parser.error(f"{arguments.mode}: the command comes from {store.BUILD}; TERCEL_BUILD names another build")
     able = _ONNX_READERS if arguments.mode == "widths" else list(ENGINES)
     if unable := sorted(set(arguments.engines or []) - set(able)):
         parser.error(f"widths: models for {' and '.join(unable)} are converted for one shape only")
@@ -110,7 +110,7 @@ def _measure_speed(contests: Sequence[Contest], arguments: argparse.Namespace) -
 
 def _build_command() -> None:
     cores = str(len(os.sched_getaffinity(0)))
-    for step in ["-S", str(store.ROOT), "-B", str(ffmpeg.BUILD)], ["--build", str(ffmpeg.BUILD), "--parallel", cores]:
+    for step in ["-S", str(store.ROOT), "-B", str(store.BUILD)], ["--build", str(store.BUILD), "--parallel", cores]:
         if subprocess.call(["cmake", *step], stdout=sys.stderr):
             raise store.UnavailableError("Tercel does not build")
 
@@ -137,12 +137,12 @@ def _measure_media(arguments: argparse.Namespace) -> None:
         case "ray":
             _measure_ray(arguments.repeats)
         case "video":
-            video.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models, arguments.repeats)
+            video.report(store.COMMAND, arguments.models, arguments.repeats)
         case "cameras":
-            cameras.report(ffmpeg.BUILD / "bin" / "tercel", arguments.models)
+            cameras.report(store.COMMAND, arguments.models)
         case "reconnects":
             module.use(arguments.module)
-            reconnects.report(ffmpeg.BUILD / "bin" / "tercel", Path(sys.path[0]), arguments.minutes)
+            reconnects.report(store.COMMAND, Path(sys.path[0]), arguments.minutes)
         case "ffmpeg":
             ffmpeg.report()
         case "ffmpeg-onnx":

@@ -18,7 +18,6 @@ from bench.report import Table
 
 #: Where scripts/compare-openvino installs conda-forge's build.
 PREBUILT = Path(os.environ.get("TERCEL_FFMPEG", store.ROOT / ".cache/conda/ffmpeg/bin/ffmpeg"))
-BUILD = Path(os.environ.get("TERCEL_BUILD", store.ROOT / "build")).resolve()
 
 _ROUNDS = 5
 FEW_FRAMES = 4
@@ -53,7 +52,7 @@ class Engine:
         return result
 
 
-TERCEL = Engine("Tercel", "libtercel", (BUILD / "bin/tercel", "exec", "--"))
+TERCEL = Engine("Tercel", "libtercel", (store.COMMAND, "exec", "--"))
 OPENVINO_AS_IT_COMES = Engine("OpenVINO, default", "libopenvino")
 
 
@@ -138,6 +137,7 @@ def race(job: Job, program: Path, engines: Sequence[Engine], seconds: float, tri
     """Each engine's frames a second, the first one's ratios to the others, and the first two's short runs.
 
     The second engine gives the right answers, and each timed run lasts about `seconds` on it, or `trial_loops`.
+    A short run's time is taken off, to leave out starting up.
     """
 
     def timed(engine: Engine, loops: int) -> float:
@@ -159,17 +159,11 @@ def race(job: Job, program: Path, engines: Sequence[Engine], seconds: float, tri
     return [*(f"{rate:.0f}" for rate in rates), *ratios, f"{short[0] * 1e3:.0f} / {short[1] * 1e3:.0f}"]
 
 
-def report(seconds: float = 1, models: Sequence[str] = ()) -> None:
-    """Each timed run lasts about `seconds` on OpenVINO. A short one's time is taken off, to leave out starting up."""
+def report() -> None:
     if not PREBUILT.is_file():
         raise store.UnavailableError(f"{PREBUILT} is missing; scripts/compare-openvino installs it")
     columns = ["Model", "Tercel", "OpenVINO, f32", "OpenVINO, default", "To f32", "To default", "Short run, ms"]
     with tempfile.TemporaryDirectory() as folder, Table("FFmpeg's filters, frames a second", columns) as table:
         engines = TERCEL, openvino_in_f32(Path(folder)), OPENVINO_AS_IT_COMES
         for name, job in _jobs(Path(folder)).items():
-            if not models or name in models:
-                table.row(name, *race(job, PREBUILT, engines, seconds))
-
-
-if __name__ == "__main__":
-    report()
+            table.row(name, *race(job, PREBUILT, engines, seconds=1))

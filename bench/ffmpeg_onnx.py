@@ -44,8 +44,7 @@ def upscaling(shared: Path, folder: Path, width: int, height: int) -> Job:
     return Job(folder / "video.yuv", width, height, "yuv420p", f"dnn_processing=dnn_backend=onnx:model={model}")
 
 
-def report(thread_counts: Sequence[int] = (1, 2), seconds: float = 2) -> None:
-    """Each timed run lasts about `seconds` on ONNX Runtime."""
+def report(thread_counts: Sequence[int]) -> None:
     if not (program := os.environ.get("TERCEL_FFMPEG_ONNX")):
         raise store.UnavailableError("TERCEL_FFMPEG_ONNX should name an FFmpeg that is built as in docs/onnxruntime.md")
     shared = store.shared_file("models/espcn_x3.onnx").parents[1]
@@ -55,5 +54,5 @@ def report(thread_counts: Sequence[int] = (1, 2), seconds: float = 2) -> None:
             job = upscaling(shared, Path(folder), width, height)
             for threads in thread_counts:
                 limited = replace(job, filters=f"{job.filters}:threads_per_operation={threads}")
-                cells = race(limited, Path(program), [TERCEL, ONNX_RUNTIME], seconds, trial_loops=2)
+                cells = race(limited, Path(program), [TERCEL, ONNX_RUNTIME], seconds=2, trial_loops=2)
                 table.row(f"{width}x{height} to {3 * width}x{3 * height}", str(threads), *cells)

@@ -128,7 +128,3 @@ def report(seconds: float) -> None:
             table.row(case.name, f"{ours * 1e3:.3f}", *times, *absent, *leads, *absent)
         table.note(f"The peer is OpenCV {cv2.__version__} for letterboxes, and Pillow {PIL.__version__} for crops.")
         table.note("Tuned, it allocates nothing and writes its padding once. Tercel returns a new array each time.")
-
-
-if __name__ == "__main__":
-    report(seconds=2)

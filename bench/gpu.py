@@ -6,7 +6,6 @@ autotuning, the better of its two memory layouts, and weights in the precision t
 
 import argparse
 import copy
-import os
 import statistics
 import sys
 import tempfile
@@ -23,7 +22,7 @@ import tercel
 import torch
 from numpy.typing import NDArray
 
-from bench import agreement, export, networks, pictures
+from bench import agreement, export, networks, pictures, store
 from bench.recipe import Recipe
 from bench.report import Table
 
@@ -165,7 +164,7 @@ def main() -> int:
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU")
     torch.backends.cudnn.benchmark = True
-    espcn = Path(os.environ.get("TERCEL_SHARED", "../shared")) / "models" / f"{_ESPCN}.onnx"
+    espcn = store.SHARED / "models" / f"{_ESPCN}.onnx"
 
     title = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
     columns = ["Model, batch, precision", "Tercel, ms", "Over eager", "Over graphs", "Error (peer's)", "Target"]

@@ -12,6 +12,8 @@ from bench.catalog import MODELS, SharedModel
 from bench.recipe import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("TERCEL_BUILD", ROOT / "build")).resolve()
+COMMAND = BUILD / "bin/tercel"
 CACHE = Path(os.environ.get("TERCEL_BENCH_CACHE", ROOT / ".cache" / "bench"))
 SHARED = Path(os.environ.get("TERCEL_SHARED", ROOT.parent / "shared"))
 

@@ -1,6 +1,5 @@
 """The small trained detectors of the shared folder, as OpenCV and ONNX Runtime or OpenVINO run them."""
 
-import os
 from functools import partial
 
 import av
@@ -22,7 +21,6 @@ _BLAZEFACE_LIMITS = {
 def _engine(path):
     """A function from an HWC image and any other inputs to the outputs by name."""
     if path.suffix == ".xml":
-        os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
         import openvino
 
         compiled = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
