@@ -11,9 +11,9 @@ class MemoryBudget;
 
 /// While one lives, the host memory that this thread takes for files and tensors may not pass `bytes` at any one time:
 /// what would pass it throws `ErrorCode::out_of_memory`. This bounds the reading and changing of a `Network`. A `Model`
-/// keeps to its own `ModelOptions::memory_limit`. 0 means what the machine or its control group has.
+/// keeps to its own `ModelOptions::memory_limit`.
 ///
-/// A limit is a local variable. The innermost one counts.
+/// A limit is a local variable. The innermost one counts, but one of 0 bytes changes nothing.
 class TERCEL_API MemoryLimit {
  public:
   explicit MemoryLimit(std::size_t bytes);

@@ -13,7 +13,8 @@ thread_local const MemoryLimit* innermost = nullptr;
 
 }  // namespace
 
-MemoryLimit::MemoryLimit(std::size_t bytes) : MemoryLimit(std::make_shared<MemoryBudget>(bytes)) {}
+MemoryLimit::MemoryLimit(std::size_t bytes)
+    : MemoryLimit(bytes != 0 ? std::make_shared<MemoryBudget>(bytes) : MemoryBudget::current()) {}
 
 MemoryLimit::MemoryLimit(std::shared_ptr<MemoryBudget> budget)
     : budget_(std::move(budget)), outer_(std::exchange(innermost, this)) {}
@@ -23,11 +24,14 @@ MemoryLimit::~MemoryLimit() { innermost = outer_; }
 MemoryBudget::MemoryBudget(std::size_t limit)
     : limit_(std::min<std::size_t>(limit != 0 ? limit : usable_memory(), PTRDIFF_MAX)), is_machines_(limit == 0) {}
 
-const std::shared_ptr<MemoryBudget>& MemoryBudget::current() {
-  if (innermost != nullptr) return innermost->budget_;
+const std::shared_ptr<MemoryBudget>& MemoryBudget::of_process() {
   // Never destroyed, since other threads may allocate while the process exits.
-  static const auto* const of_process = new std::shared_ptr(std::make_shared<MemoryBudget>(0));
-  return *of_process;
+  static const auto* const budget = new std::shared_ptr(std::make_shared<MemoryBudget>(0));
+  return *budget;
+}
+
+const std::shared_ptr<MemoryBudget>& MemoryBudget::current() {
+  return innermost != nullptr ? innermost->budget_ : of_process();
 }
 
 void MemoryBudget::take(std::size_t bytes) {

@@ -15,6 +15,9 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
   /// 0 means what the machine or its control group has.
   explicit MemoryBudget(std::size_t limit);
 
+  /// The one that all share who set no limit.
+  static const std::shared_ptr<MemoryBudget>& of_process();
+
   /// The one that `Buffer::allocate` draws on: that of this thread's innermost `MemoryLimit`, or else the process's.
   static const std::shared_ptr<MemoryBudget>& current();
 

@@ -43,7 +43,8 @@ class PlanCache {
   static constexpr size_t kPlansPerStage = 64;
 
   explicit PlanCache(const Device& device, size_t memory_limit = 0)
-      : device_(device), memory_(std::make_shared<MemoryBudget>(memory_limit)) {}
+      : device_(device),
+        memory_(memory_limit != 0 ? std::make_shared<MemoryBudget>(memory_limit) : MemoryBudget::of_process()) {}
   ~PlanCache();
 
   const Device& device() const { return device_; }

@@ -33,5 +33,11 @@ TEST(Memory, TheInnermostLimitCountsAndBuffersMayOutliveIt) {
   EXPECT_EQ(MemoryBudget::current()->room(), 100);
 }
 
+TEST(Memory, ALimitOfNothingLeavesTheOuterOne) {
+  const MemoryLimit outer(100);
+  const MemoryLimit inner(0);
+  EXPECT_THROW(Buffer::allocate(101), Error);
+}
+
 }  // namespace
 }  // namespace tercel
