@@ -38,13 +38,15 @@ void check_trial_layout(const Recipe::State& recipe) {
   if (shape.rank() > 0 && !contains(shape, kDynamic)) check_layout(recipe, shape);
 }
 
-std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Tensor> outputs) {
+/// `place` is the picture's in a list, if it is in one.
+std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Tensor> outputs,
+                                std::optional<size_t> place) {
   const Tensor& output = outputs[scores_index(recipe)];
   check_layout(recipe, output.shape());
   std::vector<float> scores = to_vector<float>(output);
-  require_argument(std::ranges::all_of(scores, [](float score) { return score < INFINITY; }),
-                   "{}: the scores are not all numbers; is the scaling of the pixels right?", recipe.model);
-  return scores;
+  if (std::ranges::all_of(scores, [](float score) { return score < INFINITY; })) return scores;
+  fail(ErrorCode::invalid_argument, "{}: the scores{} are not all numbers; is the scaling of the pixels right?",
+       recipe.model, place ? fmt::format(" of the picture at index {}", *place) : "");
 }
 
 bool are_probabilities(const std::vector<float>& scores) {
@@ -99,7 +101,8 @@ std::vector<std::vector<Prediction>> Classifier::operator()(std::span<const Fram
   const Recipe::State& recipe = task_->details();
   std::vector<std::vector<Prediction>> results;
   task_->run(sources, [&](const TaskModel::Result& result) {
-    results.push_back(best_classes(class_scores(recipe, result.outputs), recipe));
+    const std::optional<size_t> place = sources.size() > 1 ? std::optional(results.size()) : std::nullopt;
+    results.push_back(best_classes(class_scores(recipe, result.outputs, place), recipe));
   });
   return results;
 }

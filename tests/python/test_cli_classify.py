@@ -246,13 +246,19 @@ def test_label_files_as_people_save_them(cli, folder, content):
 def test_labels_come_from_metadata_unless_a_file_is_given(cli, folder):
     (folder / "m.onnx").write_bytes(flatten([1, 3, 1, 1], metadata=COLOURS | {"tercel.labels": 'a "{}"\n\nc'}))
     assert best(cli("classify", "m.onnx", "orange.png", "--json")) == [(0, 'a "{}"'), (1, None), (2, "c")]
-    (folder / "labels.txt").write_bytes(b"caf\xe9\nb\nc")
-    assert best(cli("classify", "m.onnx", "orange.png", "--json", "--labels=labels.txt"))[0] == (0, "caf\ufffd")
+    (folder / "labels.txt").write_bytes("café\nb\nc".encode())
+    assert best(cli("classify", "m.onnx", "orange.png", "--json", "--labels=labels.txt"))[0] == (0, "café")
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"none\nr\ng\nb\n", "4 labels.*3 classes"), (b"\n\n", "no labels"), (b"\xff\xfe\x00\xdc", "UTF-16")],
+    [
+        (b"none\nr\ng\nb\n", "4 labels.*3 classes"),
+        (b"\n\n", "no labels"),
+        (b"\xff\xfe\x00\xdc", "UTF-16"),
+        (b"a\ncaf\xe9\nc", "line 2 is not in UTF-8"),
+        (b"a\nb\n\xe9t\xe9", "line 3 is not in UTF-8"),
+    ],
 )
 def test_bad_labels(cli, folder, content, message):
     (folder / "labels.txt").write_bytes(content)
@@ -260,7 +266,9 @@ def test_bad_labels(cli, folder, content, message):
     assert re.fullmatch(f"tercel: labels.txt: .*{message}.*\n", result.stderr)
 
 
-@pytest.mark.parametrize("name", ["12:30 at home.png", "data:a.png", "frame%03d.png", 'a "b"\n{}.jpg', "no extension"])
+@pytest.mark.parametrize(
+    "name", ["12:30 at home.png", "data:a.png", "frame%03d.png", 'a "b"\n{}.jpg', "no extension", "[2024]", "[a,b]"]
+)
 def test_a_path_is_only_a_path(cli, folder, name):
     (folder / "orange.png").rename(name)
     assert json.loads(cli("classify", "colours.onnx", name, "--json").stdout)["source"] == name

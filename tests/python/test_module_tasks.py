@@ -10,7 +10,7 @@ import pytest
 import tercel
 from PIL import Image
 from tercel import Detection, Prediction
-from text_models import flatten
+from text_models import flatten, model
 from toy_tasks import COLORS, NEGATIVE, QUARTERS, RECIPE, fixed_rows, quartered
 
 KINDS = {
@@ -32,6 +32,13 @@ def test_a_classifier_takes_a_picture_a_region_or_a_list():
     results = classify([frame.region(99, 40, 1, 1), Image.fromarray(quartered(1, 1))])
     assert [[len(classes), classes[0].label] for classes in results] == [[2, "blå"], [2, "green"]]
     assert classify([]) == []
+
+
+def test_a_classifier_says_which_picture_has_no_scores():
+    classify = tercel.Classifier(model("(float[N,3,1,1] x) => (float[N,3,1,1] y) { y = Div(x, x) }", RECIPE))
+    white, black = np.full((2, 2, 3), 255, np.uint8), np.zeros((2, 2, 3), np.uint8)
+    with pytest.raises(tercel.Error, match="of the picture at index 1 are not all numbers"):
+        classify([white, black, white])
 
 
 def test_a_detector_takes_its_settings_as_keywords(tmp_path):

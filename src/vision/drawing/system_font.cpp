@@ -18,6 +18,7 @@ class Pango {
     if (layout_ == nullptr) {
       void* fonts = call<void*>("pango_cairo_font_map_new");
       layout_ = call<void*>("pango_layout_new", call<void*>("pango_font_map_create_context", fonts));
+      call("pango_layout_set_single_paragraph_mode", layout_, 1);
       font_ = call<void*>("pango_font_description_from_string", "Sans Medium");
     }
     constexpr double kCapitalsInEm = 0.73;

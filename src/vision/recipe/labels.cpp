@@ -40,7 +40,14 @@ void set_label(std::vector<std::string>& names, std::string_view key, std::strin
 }
 
 Labels read_labels(const std::filesystem::path& path) {
-  return {with_context([&] { return parse_label_lines(read_text(path)); }, "{}", path.string()), path.string()};
+  const auto read = [&] {
+    std::vector<std::string> names = parse_label_lines(read_text(path));
+    // Nothing in a file tells which of the older encodings it is in.
+    const auto odd = std::ranges::find_if_not(names, is_utf8);
+    require_argument(odd == names.end(), "line {} is not in UTF-8: save the file in that", odd - names.begin() + 1);
+    return names;
+  };
+  return {with_context(read, "{}", path.string()), path.string()};
 }
 
 }  // namespace tercel

@@ -71,6 +71,14 @@ std::string_view as_utf8(std::string_view text) {
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
+bool is_utf8(std::string_view text) {
+  try {
+    return text.empty() || !std::filesystem::path(text).u32string().empty();
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
 bool is_file(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::is_regular_file(path, ignored);

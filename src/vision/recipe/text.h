@@ -22,6 +22,8 @@ std::string excerpt(std::string_view text);
 /// `text` without a byte order mark. Throws if it is binary.
 std::string_view as_utf8(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 /// Whether there is a file to read. One that cannot be looked at counts as missing.
 bool is_file(const std::filesystem::path& path);
 

@@ -113,6 +113,7 @@ TEST(Fonts, OtherScriptsAreText) {
   EXPECT_GT(std::ranges::max(word->values), 200);
   EXPECT_GT(write_in_system_font("<b>кошка</b>", 14).value().region.width, word->region.width + 50);
   EXPECT_EQ(write_in_system_font("caf\xe9", 14).value().values, write_in_system_font("caf\ufffd", 14).value().values);
+  EXPECT_LT(write_in_system_font("кош\u2028ка", 14).value_or(*word).region.height, word->region.height * 3 / 2);
   EXPECT_FALSE(write_in_system_font("\U000e1234", 14)) << "no font has an unassigned character";
 }
 
