@@ -2,6 +2,9 @@
 
 #include <nanobind/stl/optional.h>
 
+#include <array>
+#include <utility>
+
 #include "bindings.h"
 #include "errors.h"
 #include "interpreter.h"
@@ -18,13 +21,34 @@ struct BoundRequest {
 
   /// A callback that it waits for may need the GIL.
   ~BoundRequest() {
+    report_unheard();
     const Unlocked unlocked;
     const Request last = std::move(request);
   }
 
+  void report_unheard() {
+    if (!unheard) return;
+    const nb::error_scope keeps_current_exception;
+    const nb::object exception = std::move(unheard);
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+    PyErr_WriteUnraisable(nullptr);
+  }
+
   Model model;
   Request request;
+  /// What a callback raised, until `wait` raises it. Its traceback holds this request, so the collector must see it.
+  nb::object unheard;
 };
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<BoundRequest>(self)->unheard.ptr());
+  return 0;
+}
+
+void finalize(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<BoundRequest>(self)->report_unheard();
+}
 
 void start(nb::pointer_and_handle<BoundRequest> self, const std::optional<nb::mapping>& inputs,
            const std::optional<nb::callable>& callback) {
@@ -35,13 +59,32 @@ void start(nb::pointer_and_handle<BoundRequest> self, const std::optional<nb::ma
     for (const auto& [name, frames] : given.frames) request.set_frames(name, frames);
   }
   if (!callback) return request.start();
-  request.start([call = share(*callback), owner = share(self.h)](const std::exception_ptr& failure) {
-    with_gil([&] { nb::handle(call.get())(nb::handle(owner.get()), to_python(failure)); });
+  request.start([call = share(*callback), owner = share(self.h), bound = self.p](const std::exception_ptr& failure) {
+    with_gil([&] {
+      try {
+        nb::handle(call.get())(nb::handle(owner.get()), to_python(failure));
+      } catch (const nb::python_error& error) {
+        bound->report_unheard();
+        bound->unheard = nb::borrow(error.value());
+      }
+    });
   });
 }
 
 bool wait(BoundRequest& self, std::optional<double> timeout) {
-  return await(timeout, [&](auto most) { return self.request.wait_for(most); });
+  std::exception_ptr failure;
+  const auto ended = [&](auto most) {
+    try {
+      return self.request.wait_for(most);
+    } catch (...) {
+      failure = std::current_exception();
+      return true;
+    }
+  };
+  if (!await(timeout, ended)) return false;
+  if (self.unheard) throw Raised(share(std::exchange(self.unheard, {})));
+  if (failure) std::rethrow_exception(failure);
+  return true;
 }
 
 nb::dict outputs(const BoundRequest& self) {
@@ -53,7 +96,10 @@ nb::dict outputs(const BoundRequest& self) {
 }  // namespace
 
 void bind_request(nb::module_& module) {
-  nb::class_<BoundRequest>(module, "Request", "Runs a model in the background, one run at a time.")
+  static const std::array<PyType_Slot, 3> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {Py_tp_finalize, reinterpret_cast<void*>(finalize)}, {}}};
+  nb::class_<BoundRequest>(module, "Request", "Runs a model in the background, one run at a time.",
+                           nb::type_slots(slots.data()))
       .def(nb::init<const Model&>(), "model"_a)
       .def("start", start, "inputs"_a = nb::none(), "callback"_a = nb::none(),
            "Starts a run and returns. Inputs are read in place, and kept for later runs. `callback(request, error)` is "

@@ -99,6 +99,14 @@ def test_a_request_with_a_callback_outlives_its_name_and_then_lets_go():
     assert results == [32]
 
 
+def test_what_a_callback_raises_is_told_though_nobody_waits(monkeypatch):
+    told, model = [], tercel.Model(DOUBLING)
+    monkeypatch.setattr(sys, "unraisablehook", lambda event: told.append(event.exc_type))
+    tercel.Request(model).start(turns(1), lambda request, _: 1 / 0)
+    eventually(lambda: told)
+    assert told == [ZeroDivisionError]
+
+
 def test_a_request_takes_frames():
     request = tercel.Request(tercel.Model(COLORS, preprocess=tercel.Preprocess()))
     request.start({"x": [quartered(0, 0), quartered(1, 1)]})
