@@ -137,6 +137,15 @@ def test_videos_and_unreadable_files(tmp_path):
     assert rows[5]["error"].startswith(f"{media}/empty.mp4: ")
 
 
+def test_a_damaged_video_gives_its_rows_and_an_error(tmp_path):
+    (media := tmp_path / "media").mkdir()
+    clips.write(file := media / "clip.mov", clips.greys(6), codec="png", pixels="rgb24")
+    parts = file.read_bytes().split(b"\x89PNG")
+    file.write_bytes(b"\x89PNG".join(parts[:3]) + b"lost" + b"\x89PNG".join(parts[3:]))
+    rows = rows_of(tercel.ray.detect(QUARTERS, media, tmp_path / "rows"))
+    assert Counter(row["error"] for row in rows) == {None: 5, f"{file}: the video is damaged, in 1 of its rows": 1}
+
+
 def test_embeddings_go_on_through_ray_data(tmp_path):
     graph = "(float[1,3,8,8] x, float[1] gain) => (float[1,3,1,1] y) { m = GlobalAveragePool(x) y = Mul(m, gain) }"
     pictures, inputs = write_pictures(tmp_path / "pictures", [51, 102]), {"gain": np.float32([255])}

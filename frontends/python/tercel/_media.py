@@ -56,37 +56,58 @@ def video_of(container: Any) -> Any:
 
 def packets_of_recording(container: Any, video: Any, path: str) -> Iterator[Any]:
     """Raises if they end too early."""
+    corrupt: list[Any] = []  # Only what follows tells damage from a cut.
     for packet in container.demux(video):
         if packet.is_corrupt:
-            raise Error("the video is damaged or cut off")
-        if packet.size:
-            yield packet
+            corrupt.append(packet)
+        elif packet.size:
+            yield from [*corrupt, packet]
+            corrupt.clear()
+    if corrupt:
+        raise Error("the video is damaged or cut off")
     if container.format.name.startswith("matroska") and os.path.isfile(path) and _is_cut_matroska(path):
         raise Error("the video is cut off")
 
 
-def decode_file(path: str, url: str, options: dict[str, str]) -> Iterator[Any]:
-    """Every frame. A fault is raised after the frames before it."""
+def decode_file(path: str, url: str, options: dict[str, str]) -> Iterator[tuple[Any, bool]]:
+    """Every frame, and whether it is damaged. A fault that no frame can show is raised after the frames before it."""
     av = import_av(path)
     try:
         with av.open(url, options=options, metadata_errors="replace") as file:
-            video = video_of(file)
-            video.thread_type = "AUTO"
-            try:
-                for packet in packets_of_recording(file, video, path):
-                    yield from map(upright, video.decode(packet))
-            except Error:
-                yield from _held_back(video)
-                raise
-            yield from _held_back(video)
+            builds_on_damage = was_lost = False
+            for frame in _frames_or_losses(av, file, path):
+                if frame is not None:
+                    builds_on_damage &= picture_type(frame) != "I"
+                    builds_on_damage |= was_lost or (frame.is_corrupt and picture_type(frame) != "B")
+                    yield upright(frame), builds_on_damage or frame.is_corrupt
+                was_lost = frame is None
+            if was_lost:
+                raise Error("the video is damaged at its end")
     except (av.FFmpegError, Error) as error:
         raise error_about(path, error) from error
 
 
-def _held_back(video: Any) -> Iterator[Any]:
-    for frame in video.decode(None):
-        frame.time_base = video.time_base
-        yield upright(frame)
+def _frames_or_losses(av: Any, container: Any, path: str) -> Iterator[Any]:
+    """None stands for a frame that could not be decoded."""
+    video = video_of(container)
+    video.thread_type = "AUTO"
+
+    def decode(packet: Any) -> list[Any]:
+        try:
+            frames: list[Any] = video.decode(packet)
+        except av.InvalidDataError:
+            return [None]
+        for frame in frames:
+            frame.time_base = video.time_base  # Those that the decoder held back have none.
+        return frames
+
+    try:
+        for packet in packets_of_recording(container, video, path):
+            yield from decode(packet)
+    except Error:
+        yield from decode(None)
+        raise
+    yield from decode(None)
 
 
 def _is_cut_matroska(path: str) -> bool:

@@ -12,7 +12,7 @@ from tercel._awaiting import in_thread
 from tercel._cameras import Camera, Readers, StreamStatus
 from tercel._core import Error
 from tercel._files import error_about
-from tercel._media import Reading, decode_file, picture_type
+from tercel._media import Reading, decode_file
 from tercel._pipeline import Pipeline
 from tercel._tracker import Tracker
 
@@ -109,12 +109,9 @@ def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Res
     damage: deque[bool] = deque()  # Of the frames that are in the pipeline.
 
     def wanted() -> Iterator[Any]:
-        builds_on_damage = False
-        for index, frame in enumerate(decode_file(file.name, file.stream.url, file.stream.options)):
-            builds_on_damage &= picture_type(frame) != "I"
-            builds_on_damage |= frame.is_corrupt and picture_type(frame) != "B"
+        for index, (frame, damaged) in enumerate(decode_file(file.name, file.stream.url, file.stream.options)):
             if index % every == 0:
-                damage.append(builds_on_damage or frame.is_corrupt)
+                damage.append(damaged)
                 yield frame
 
     with Pipeline(task) as pipeline:

@@ -113,8 +113,12 @@ class Stage:
             if not is_video(file):
                 yield {"source": source, "index": 0, "timestamp": 0.0, column: self(file)}
                 return
+            damaged = 0
             for result in Video(self, Path(file), Reading(self._every)):
+                damaged += result.damaged
                 yield {"source": source, "index": result.index, "timestamp": result.time, column: result.value}
+            if damaged:
+                yield {"source": source, "error": f"{source}: the video is damaged, in {damaged} of its rows"}
         except Error as error:
             if _is_the_machines_fault(error, file):
                 raise
