@@ -14,6 +14,7 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): a
   }
   const tercel::fuzz::Target target = tercel::fuzz::find_target(arguments[1]);
   int ran = 0;
+  int wrongly_refused = 0;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(arguments[2])) {
     std::fprintf(stderr, "%s: ", entry.path().filename().c_str());
     std::ostringstream file;
@@ -21,7 +22,8 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): a
     const bool runs = target(file.view());
     std::fputs(runs ? "ran\n" : "refused\n", stderr);
     ran += runs ? 1 : 0;
+    wrongly_refused += !runs && entry.path().filename().string().starts_with("runs-") ? 1 : 0;
   }
-  // A target that refuses everything tests nothing.
-  return ran > 0 ? 0 : 1;
+  // A file that is refused early tests little.
+  return ran > 0 && wrongly_refused == 0 ? 0 : 1;
 }

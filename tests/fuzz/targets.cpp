@@ -72,7 +72,8 @@ bool try_npy(std::string_view file) {
   try {
     const MemoryLimit limit(kMemoryLimit);
     array = cli::read_npy(path);
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
+    if (!std::string_view(error.what()).starts_with(path)) throw;  // A refusal names the file.
     return false;
   }
   static std::map<DType, Model> models;

@@ -200,13 +200,15 @@ TEST(Shortage, DetectingAndDrawing) {
   ASSERT_EQ(detect(frame).size(), 2);
   for_each_shortage([&](Shortage& shortage) {
     const Frame canvas = frame.clone();
+    std::optional<Detector> made;
     size_t found = 0;
     const auto annotate = [&] {
-      const std::vector<Detection> detections = Detector(network, {}, options)(frame);
+      const std::vector<Detection> detections = made.emplace(network, "", options)(frame);
       draw(canvas, detections);
       found = detections.size();
     };
     EXPECT_TRUE(!shortage.during(annotate) || found == 2);
+    EXPECT_TRUE(!made || (*made)(frame).size() == 2);
   });
 }
 

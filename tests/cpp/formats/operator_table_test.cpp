@@ -26,7 +26,8 @@ class Section {
   }
 
   std::string text(std::string_view title) const {
-    std::string text = fmt::format("\n### {}\n\n| | {} operators |\n|---|---|\n", title, count_);
+    std::string text =
+        fmt::format("\n### {}\n\n| | {} operator{} |\n|---|---|\n", title, count_, count_ == 1 ? "" : "s");
     for (const auto& [initial, names] : rows_) text += fmt::format("| {} | {} |\n", initial, fmt::join(names, ", "));
     return text;
   }
