@@ -105,7 +105,8 @@ int bench(const ModelArguments& model_arguments, const BenchArguments& arguments
   const double load_seconds = loading.seconds();
 
   std::map<std::string, Tensor> inputs = read_inputs(arguments.inputs, model.inputs());
-  with_context(model_arguments.path, [&] { make_up_inputs(model.inputs(), inputs); });
+  with_context(model_arguments.path,
+               [&] { make_up_inputs(model.inputs(), model_arguments.options.memory_limit, inputs); });
   Request request(model);
   for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
 

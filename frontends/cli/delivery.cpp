@@ -6,6 +6,7 @@
 
 #include "failure.h"
 #include "files.h"
+#include "interruption.h"
 #include "media/frames.h"
 #include "media/image.h"
 #include "tercel/draw.h"
@@ -65,7 +66,14 @@ void Delivery::take(Item& item) {
 void Delivery::finish() {
   while (!outlets_.empty()) {
     Item end{.source = outlets_.begin()->first};
-    take(end);
+    const Source& source = sources_[end.source];
+    // Nobody asked for that stop, so a part must not take the place of a whole file.
+    if (std::error_code ignored; interrupted_by_closed_pipe() && !source.stream && exists(source.output, ignored)) {
+      console_.report(fmt::format("{}: left as it was, since standard output was closed", source.output.native()));
+      outlets_.erase(end.source);
+    } else {
+      take(end);
+    }
   }
   board_.finish();
   console_.erase_footer();

@@ -23,6 +23,14 @@ std::string temporary_name() {
   return fmt::format(".tercel-{}-{}", getpid(), count++);
 }
 
+std::filesystem::path target_of(const std::filesystem::path& path) {
+  std::error_code error;
+  if (is_other(status(path, error))) fail("cannot write: this is not a regular file");
+  std::filesystem::path target = weakly_canonical(path, error);
+  if (error) fail_to("write", error.value());
+  return target;
+}
+
 }  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rb"), std::fclose) {
@@ -54,7 +62,7 @@ std::optional<std::filesystem::path> move_aside(const std::filesystem::path& pat
 }
 
 PendingFile::PendingFile(std::filesystem::path path)
-    : path_(std::move(path)), temporary_(path_.parent_path() / temporary_name()) {
+    : path_(std::move(path)), target_(target_of(path_)), temporary_(target_.parent_path() / temporary_name()) {
   remove_on_abrupt_end(temporary_);
 }
 
@@ -71,7 +79,10 @@ void PendingFile::write(std::initializer_list<std::span<const std::byte>> parts)
 }
 
 void PendingFile::commit() {
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_to("write");
+  std::error_code ignored;  // Not every file system has permissions.
+  if (const auto earlier = status(target_, ignored); is_regular_file(earlier))
+    permissions(temporary_, earlier.permissions() & std::filesystem::perms::all, ignored);
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write");
 }
 
 }  // namespace tercel::cli

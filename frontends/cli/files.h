@@ -30,7 +30,8 @@ class InputFile {
 /// If there is a file NAME.EXT, renames it to the first NAME-1.EXT, NAME-2.EXT ... that is free, and returns that.
 std::optional<std::filesystem::path> move_aside(const std::filesystem::path& path);
 
-/// A file that takes its name only on `commit`, so that a failure leaves nothing half-written.
+/// A file that takes its name only on `commit`, so that a failure leaves nothing half-written. An earlier file's
+/// permissions are kept, and a link to it stays a link.
 class PendingFile {
  public:
   explicit PendingFile(std::filesystem::path path);
@@ -49,6 +50,7 @@ class PendingFile {
 
  private:
   std::filesystem::path path_;
+  std::filesystem::path target_;
   std::filesystem::path temporary_;
 };
 

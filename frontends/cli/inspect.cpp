@@ -56,9 +56,9 @@ Rows recipe_rows(const Recipe& recipe) {
 }
 
 /// Only a run tells, since shapes and branches decide what the steps are.
-Rows steps_on_cpu(const Model& model) {
+Rows steps_on_cpu(const Model& model, std::size_t memory_limit) {
   std::map<std::string, Tensor> inputs;
-  make_up_inputs(model.inputs(), inputs);
+  make_up_inputs(model.inputs(), memory_limit, inputs);
   Request request(model);
   for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
   Rows rows;
@@ -69,14 +69,14 @@ Rows steps_on_cpu(const Model& model) {
   return rows;
 }
 
-void print_steps_on_cpu(const Model& model) {
+void print_steps_on_cpu(const Model& model, std::size_t memory_limit) {
   try {
-    const Rows rows = steps_on_cpu(model);
+    const Rows rows = steps_on_cpu(model, memory_limit);
     rows.empty() ? fmt::print("every step runs on the GPU\n") : print_section("steps on the CPU", rows);
   } catch (const std::runtime_error& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
     if (error != nullptr && (error->code() == ErrorCode::device || error->code() == ErrorCode::out_of_memory)) throw;
-    fmt::print("cannot tell which steps run on the CPU\n  {}\n", failure.what());
+    fmt::print("cannot tell which steps run on the CPU\n  {}\n", printable(failure.what()));
   }
 }
 
@@ -94,7 +94,7 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
   Rows metadata;
   for (const auto& [key, value] : model.metadata()) metadata.emplace_back(printable(key), abridge(value));
   print_section("metadata", metadata);
-  if (model.location() != Location()) print_steps_on_cpu(model);
+  if (model.location() != Location()) print_steps_on_cpu(model, model_arguments.options.memory_limit);
 
   const bool asked = arguments.task || !arguments.settings.empty();
   if (!asked && !may_take_pictures(network)) return 0;

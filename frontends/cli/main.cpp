@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
+#include <csignal>
 #include <cstring>
 #include <limits>
 
@@ -14,9 +15,9 @@ namespace {
 
 CLI::Validator at_least(int least) { return CLI::Range(least, std::numeric_limits<int>::max()).description(""); }
 
-/// A negative size would wrap round.
-std::string unsigned_text(const std::string& text) {
-  if (text.find('-') != std::string::npos) throw CLI::ValidationError("expected a size such as 500M");
+/// CLI11 would wrap a negative size round, and name a C++ type on meeting a fraction.
+std::string whole_size(const std::string& text) {
+  if (text.find_first_of("-.") != std::string::npos) throw CLI::ValidationError("expected a whole size, such as 1500M");
   return text;
 }
 
@@ -50,7 +51,7 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
       ->add_option("--memory-limit", model.options.memory_limit, "Such as 500M or 2G (default: what the machine has)")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->transform(unsigned_text);
+      ->transform(whole_size);
   command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
       ->type_name("LIB")
       ->allow_extra_args(false);
@@ -244,8 +245,21 @@ void hide_passwords_in(std::span<char*> arguments) {
   }
 }
 
+/// CLI11 would take a name such as [a,b] for a list. A zero byte, which no argument holds, hides the bracket from it.
+void parse_literally(CLI::App& app, std::vector<std::string> words) {
+  for (std::string& word : words) {
+    if (word.starts_with('[')) word += '\0';
+  }
+  for (CLI::App* command : app.get_subcommands({})) {
+    for (CLI::Option* option : command->get_options())
+      option->transform([](const std::string& word) { return word.substr(0, word.find('\0')); });
+  }
+  app.parse(std::vector(words.rbegin(), words.rend()));
+}
+
 int dispatch(int argc, char** argv) {
   exec_if_asked({argv + 1, argv + argc});
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files is then a full disk like any other.
   CLI::App app("Fast neural-network inference for pictures and video.", "tercel");
   app.set_version_flag("--version", "tercel " + std::string(version()));
   app.require_subcommand(0, 1);
@@ -265,7 +279,7 @@ int dispatch(int argc, char** argv) {
       ->footer("tercel exec -- PROGRAM ARGUMENTS...");
 
   try {
-    app.parse(argc, argv);
+    parse_literally(app, {argv + 1, argv + argc});
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

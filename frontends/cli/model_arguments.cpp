@@ -103,7 +103,8 @@ std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& argume
   return inputs;
 }
 
-void make_up_inputs(const std::vector<Port>& ports, std::map<std::string, Tensor>& inputs) {
+void make_up_inputs(const std::vector<Port>& ports, std::size_t memory_limit, std::map<std::string, Tensor>& inputs) {
+  const MemoryLimit limit(memory_limit);
   for (const Port& port : ports) {
     if (!inputs.contains(port.name)) inputs[port.name] = make_input(port);
   }

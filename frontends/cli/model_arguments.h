@@ -23,6 +23,6 @@ Network load_network(const ModelArguments& arguments);
 std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& ports);
 
 /// Adds those that `inputs` lacks, for a run whose results do not matter. Throws if their sizes are open.
-void make_up_inputs(const std::vector<Port>& ports, std::map<std::string, Tensor>& inputs);
+void make_up_inputs(const std::vector<Port>& ports, std::size_t memory_limit, std::map<std::string, Tensor>& inputs);
 
 }  // namespace tercel::cli

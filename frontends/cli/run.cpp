@@ -22,8 +22,8 @@ int run(const ModelArguments& model_arguments, const RunArguments& arguments) {
   // one's.
   std::deque<PendingFile> files;
   for (const Tensor& output : outputs) {
-    PendingFile& file = files.emplace_back(folder / fmt::format("{}.npy", files.size()));
-    with_context(file.path().string(), [&] { write_npy(output, file); });
+    const std::filesystem::path path = folder / fmt::format("{}.npy", files.size());
+    with_context(path.string(), [&] { write_npy(output, files.emplace_back(path)); });
   }
   for (PendingFile& file : files) with_context(file.path().string(), [&] { file.commit(); });
 

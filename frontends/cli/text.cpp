@@ -26,10 +26,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::string printable(std::string_view text) {
   std::string result;
   for (const char c : text) {
+    const auto code = static_cast<unsigned char>(c);
     if (c == '\n') {
       result += "\\n";
-    } else if (std::iscntrl(static_cast<unsigned char>(c))) {
-      result += fmt::format("\\x{:02x}", static_cast<int>(c));
+    } else if (result.ends_with('\xc2') && code >= 0x80 && code < 0xa0) {  // The second set of controls, in UTF-8.
+      result.pop_back();
+      result += fmt::format("\\x{:02x}", code);
+    } else if (std::iscntrl(code)) {
+      result += fmt::format("\\x{:02x}", code);
     } else {
       result += c;
     }

@@ -70,6 +70,7 @@ void write_file(const std::filesystem::path& path, std::span<const std::string_v
   int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) fail_with_errno("create");
   try {
+    if (struct stat earlier{}; ::stat(target.c_str(), &earlier) == 0) ::fchmod(descriptor, earlier.st_mode & 0777);
     for (const std::string_view part : parts) write_all(descriptor, part);
     if (::close(std::exchange(descriptor, -1)) != 0) fail_with_errno("write");
     if (::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno("create");

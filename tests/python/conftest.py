@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from paths import BUILD, DATA, ROOT
 from PIL import Image
 
 sys.path.append(str(ROOT))  # For bench/.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 
 
 @pytest.fixture(scope="session")

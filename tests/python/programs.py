@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import subprocess
 
 
@@ -17,9 +16,4 @@ def output_of(*command, **environment):
 
 def disk_full_at(size):
     """A `preexec_fn`, after which a write fails if it takes a file past so many bytes."""
-
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-    return limit
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))

@@ -1,6 +1,7 @@
 """The commands run, inspect and bench, and what all commands share."""
 
 import io
+import os
 import re
 import subprocess
 
@@ -109,6 +110,13 @@ def test_bad_arrays(cli, folder, content, message):
     assert_one_message(cli(*arguments, status=1), f"a.npy: .*{message}")
 
 
+def test_a_result_does_not_replace_a_pipe(cli, folder):
+    (folder / "model.onnx").write_bytes(model("(float[N] x) => (float[N] y) { y = Neg(x) }"))
+    (folder / "out").mkdir()
+    os.mkfifo("out/0.npy")
+    assert_one_message(cli(*run_arguments({"x": B}), status=1), "out/0.npy: .*not a regular file")
+
+
 def test_a_failed_write_leaves_earlier_results_alone(cli, folder):
     graph = "(float[N] x) => (float[1] small, float[N] large) { small = ReduceSum(x) large = Neg(x) }"
     (folder / "model.onnx").write_bytes(model(graph))
@@ -194,6 +202,10 @@ def test_inspect(cli):
         "  author  nobody",
     ]
     assert "sum      f32[7,3]" in cli("inspect", "model.onnx", "--shape", "a=7x3").stdout
+
+
+def test_a_message_cannot_steer_the_terminal(cli):
+    assert cli("inspect", "a\x1b[2J\x9b\n©.onnx", status=1).stderr.startswith(r"tercel: a\x1b[2J\x9b\n©.onnx: ")
 
 
 def test_inspect_keeps_metadata_to_a_line(cli, folder):

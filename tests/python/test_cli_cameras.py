@@ -5,7 +5,6 @@ import fcntl
 import os
 import pty
 import re
-import resource
 import select
 import signal
 import subprocess
@@ -16,10 +15,9 @@ from pathlib import Path
 
 import clips
 import pytest
+from programs import disk_full_at
 from toy_tasks import COLORS, QUARTERS
 from watching import CYCLE, Watched, number_in, numbered, write_clip
-
-sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 from bench import rtsp
 
@@ -27,8 +25,7 @@ cli_only = pytest.mark.parametrize("command", ["cli"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _in_a_folder(folder):
     Path("levels.onnx").write_bytes(COLORS)
     Path("quarters.onnx").write_bytes(QUARTERS)
     write_clip("clip.mp4")
@@ -196,7 +193,6 @@ def test_one_that_is_given_up_is_told_while_the_others_go_on(url, watch):
     watched.more(3)
 
 
-@cli_only
 def test_a_full_standard_error_holds_nothing_up(cli_path, serve, play, url, stack):
     play(leaving := (server := serve()).url("a"))
     call = [cli_path, "classify", "levels.onnx", url, leaving, "--json", "--status=0.01", "--retries=0"]
@@ -274,11 +270,7 @@ def test_addresses_that_differ_only_in_what_is_hidden_get_a_recording_each(url, 
 
 @cli_only
 def test_a_full_disk_ends_the_recording_and_not_the_answers(url, watch):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
-    watched = watch(url, "--draw=out.mkv", preexec_fn=limit_files)
+    watched = watch(url, "--draw=out.mkv", preexec_fn=disk_full_at(2000))
     watched.until(lambda: any("the recording stops here" in message for message in watched.messages))
     watched.more(5)
     assert_unbroken(list(watched.results))

@@ -15,8 +15,7 @@ from watching import CYCLE, number_in, numbered, write_clip
 
 
 @pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _in_a_folder(folder):
     Path("levels.onnx").write_bytes(COLORS)
 
 

@@ -7,11 +7,13 @@ import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import clips
 import numpy as np
 import pytest
 from cli_media import files
+from onnx_oracle import parse
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 
@@ -44,6 +46,29 @@ def test_a_closed_pipe_is_an_interruption(running):
     running.stdout.close()
     assert (running.wait(60), running.stderr.read()) == (-signal.SIGPIPE, b"")
     assert 0 < len(clips.frames("out.mp4")) < 1500
+
+
+def test_a_closed_pipe_spares_an_earlier_video(running):
+    Path("out.mp4").write_text("earlier")
+    running.stdout.close()
+    assert running.wait(60) == -signal.SIGPIPE
+    assert b"out.mp4: left as it was" in running.stderr.read()
+    assert Path("out.mp4").read_text() == "earlier"
+    assert not list(Path().glob(".tercel*"))
+
+
+def test_an_endless_loop_is_interrupted(cli_path):
+    body = "b (int64 i, bool c, float[1,3,1,1] v) => (bool c, float[1,3,1,1] w) { w = Neg(v) }"
+    graph = f"(float[1,3,1,1] x) => (float[1,3,1,1] y) {{ y = Loop(, , x) <body = {body}> }}"
+    Path("endless.onnx").write_bytes(parse(graph).SerializeToString())
+    with subprocess.Popen([cli_path, "classify", "endless.onnx", "white.png"]) as process:
+        try:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == -signal.SIGINT
+        finally:
+            process.kill()
 
 
 def test_a_second_interruption_ends_a_stuck_run_and_leaves_nothing(cli_path, preloading):

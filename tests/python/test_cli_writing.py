@@ -165,6 +165,18 @@ def test_a_refused_output_leaves_the_old_file_alone(cli, arguments, message):
     assert (files(), Path(arguments[1]).read_text()) == (before, "old")
 
 
+@pytest.mark.parametrize("suffix", [".png", ".mp4"])
+def test_a_replaced_file_keeps_its_permissions_and_links(cli, suffix):
+    clips.write("v.mkv", noise(1), codec="ffv1")
+    Path("elsewhere").mkdir()
+    (earlier := Path(f"elsewhere/private{suffix}")).touch(0o600)
+    (link := Path(f"link{suffix}")).symlink_to(earlier)
+    cli("filter", "negative.onnx", "v.mkv", link)
+    assert link.is_symlink()
+    assert earlier.stat().st_size > 0
+    assert earlier.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(("count", "name"), [(1, "out.png"), (2, "out.mp4"), (200, "out.mp4"), (200, "out.mkv")])
 def test_a_full_disk_leaves_nothing(cli, count, name):
     clips.write("v.mkv", noise(count), codec="ffv1")

@@ -1,6 +1,7 @@
 """A model cannot take more memory than it is allowed, or than the machine has."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -54,3 +55,21 @@ def test_reading_keeps_to_the_limit(cli, tmp_path):
     cli("bench", path, "--memory-limit", "3M", "--runs", 1)
     cli("bench", path, "--memory-limit", "much", status=2)
     cli("bench", path, "--memory-limit=-1", status=2)
+    assert "a whole size" in cli("bench", path, "--memory-limit=1.5G", status=2).stderr
+
+
+def test_inputs_that_the_command_makes_up_count(cli, tmp_path):
+    (path := tmp_path / "m.onnx").write_bytes(parse("(float[N] x) => (y) { y = Shape(x) }").SerializeToString())
+    assert (
+        "the memory limit is 1048576" in cli("bench", path, "--shape=x=1000000", "--memory-limit=1M", status=1).stderr
+    )
+
+
+def test_models_without_a_limit_share_the_machines():
+    def in_use():
+        with pytest.raises(tercel.Error, match="all that this machine") as refusal:
+            zeros(load(ZEROS), 1 << 50)
+        return int(re.search(r"(\d+) are in use", str(refusal.value))[1])
+
+    held = zeros(load(ZEROS), 8 * MB)
+    assert in_use() >= held.nbytes
