@@ -128,8 +128,6 @@ std::vector<int64_t> Tracker::update(std::span<const Detection> detections, doub
   return ids;
 }
 
-void Tracker::reset() {
-  *state_ = {.options = state_->options, .last_id = state_->last_id};
-}
+void Tracker::reset() { *state_ = {.options = state_->options, .last_id = state_->last_id}; }
 
 }  // namespace tercel
