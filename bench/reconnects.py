@@ -13,6 +13,8 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
+import av
+
 from bench import rtsp, store, video
 from bench.cameras import write_camera_clip
 from bench.report import Table
@@ -39,12 +41,22 @@ def _holdings(process: subprocess.Popen[bytes]) -> tuple[float, int, int]:
     return resident / 1e6, len(os.listdir(folder / "task")), len(os.listdir(folder / "fd"))
 
 
+def _play(server: rtsp.Server, url: str, clip: Path) -> rtsp.Player:
+    try:
+        return rtsp.Player(url, [clip])
+    except av.FFmpegError:
+        # mediamtx now and then crashes when a publisher and its readers leave at once.
+        server.stop()
+        server.start()
+        return rtsp.Player(url, [clip])
+
+
 def _breakdowns(server: rtsp.Server, urls: list[str], clips: list[Path]) -> Generator[None, None, None]:
     """Yields whenever the cameras have run for a while. In turn they then leave, or their server dies, or it hangs."""
     for turn in itertools.count():
         with contextlib.ExitStack() as playing:
             for url in urls:
-                playing.enter_context(rtsp.Player(url, [clips[turn % len(clips)]]))
+                playing.enter_context(_play(server, url, clips[turn % len(clips)]))
             time.sleep(_SECONDS_UP)
             yield
             if turn % 3 == 1:
