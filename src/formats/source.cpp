@@ -83,6 +83,8 @@ int64_t only_integer(const Tensor& tensor, std::string_view what) {
 }
 
 void finish(SourceGraph& graph, bool may_not_run) {
+  require(std::ranges::count(graph.inputs, kNoEdge) + std::ranges::count(graph.outputs, kNoEdge) == 0,
+          "an input or output of a graph has no value");
   drop_unused(graph);
   fold_weights(graph, may_not_run);
   drop_unused(graph);

@@ -222,6 +222,19 @@ def test_a_weight_that_is_also_an_input_is_a_default():
     assert_adds(model)
 
 
+def test_a_default_may_have_no_name():
+    model = adder()
+    model.graph.input.append(helper.make_tensor_value_info("", TensorProto.FLOAT, [1]))
+    model.graph.initializer.append(helper.make_tensor("", TensorProto.FLOAT, [1], [0]))
+    assert_adds(load(model))
+
+
+def test_two_inputs_with_no_name():
+    model = adder()
+    model.graph.input.extend([helper.make_tensor_value_info("", TensorProto.FLOAT, [1])] * 2)
+    assert_refused(model.SerializeToString(), "two inputs are named ''")
+
+
 def test_outputs_may_be_inputs_weights_or_the_same_value():
     outputs = load(parse("(float[40] x) => (x, w, a, b) { a = Neg(x) b = Identity(a) }", w=W)).run({"x": X})
     np.testing.assert_array_equal(list(outputs.values()), [X, W, -X, -X])

@@ -174,7 +174,7 @@ class Importer {
     }
     for (const ValueInfoProto* input : with_default) {
       result.inputs.push_back(to_port(*input, "input"));
-      draft.graph.inputs.push_back(scope.find(input->name).edge);
+      draft.graph.inputs.push_back(scope.places.at(input->name).edge);  // To `find`, no name means no value.
       draft.overridable.insert(draft.graph.inputs.back());
     }
     add_body(graph, draft, scope, 0);
