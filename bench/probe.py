@@ -15,8 +15,8 @@ _WARM_UP_SECONDS = 0.02
 _MIN_RUNS_IN_TURN = 2
 
 
-def status_bytes(field: str) -> int:
-    (kilobytes,) = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+def status_bytes(field: str, process: int | str = "self") -> int:
+    (kilobytes,) = re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
     return int(kilobytes) * 1024
 
 

@@ -17,6 +17,7 @@ import av
 
 from bench import rtsp, store, video
 from bench.cameras import write_camera_clip
+from bench.probe import status_bytes
 from bench.report import Table
 
 _STREAMS = 4
@@ -33,12 +34,12 @@ for result in detect.video(sys.argv[2:], fps=5, track=True, timeout=1):
 
 
 def _holdings(process: subprocess.Popen[bytes]) -> tuple[float, int, int]:
-    """Resident megabytes, threads and open files."""
+    """Megabytes, threads and open files. Mapped files are left out: as their idle pages go, they would hide a leak."""
     if process.poll() is not None:
         raise store.UnavailableError(f"a watcher has ended, with status {process.returncode}")
     folder = Path(f"/proc/{process.pid}")
-    resident = int((folder / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return resident / 1e6, len(os.listdir(folder / "task")), len(os.listdir(folder / "fd"))
+    own = sum(status_bytes(field, process.pid) for field in ("RssAnon", "VmSwap"))
+    return own / 1e6, len(os.listdir(folder / "task")), len(os.listdir(folder / "fd"))
 
 
 def _play(server: rtsp.Server, url: str, clip: Path) -> rtsp.Player:
@@ -101,7 +102,7 @@ def report(tercel: Path, module: Path, minutes: float) -> None:
     columns = ["Median", *(f"To minute {minutes * (part + 1) / _PARTS:g}" for part in range(_PARTS))]
     with Table(f"{_STREAMS} cameras that break every few seconds", columns) as table:
         for name, lines in results_by.items():
-            for column, (what, spare) in enumerate([("resident MB", _SPARE_MEGABYTES), ("threads", 0), ("files", 0)]):
+            for column, (what, spare) in enumerate([("own MB", _SPARE_MEGABYTES), ("threads", 0), ("files", 0)]):
                 medians = [statistics.median_low(held[column] for held in part) for part in parts[name]]
                 table.row(f"{name}, {what}", *(f"{value:.4g}" for value in medians))
                 grown += [f"{name}, {what}"] if medians[-1] > medians[1] + spare else []
