@@ -26,7 +26,7 @@ bool is_worth_folding(const Value& value) {
 }
 
 /// Lists give sizes and axes, and the longest has the sizes of a split's parts.
-const Value& as_list(const Value& value, size_t index) {
+Value as_list(Value value, size_t index) {
   constexpr int64_t kMaxEntries = 1'000'000;
   require(value.elements() <= kMaxEntries, "input {} should be a short list, but is {}", index, value);
   return value;

@@ -10,8 +10,6 @@
 namespace tercel::ir {
 namespace {
 
-using compose::reduced;
-
 template <int kOrder>
 Value norm(const Value& x, const Dims& axes) {
   return compose::lp_norm(x, axes, kOrder);
@@ -96,13 +94,13 @@ void add_reductions(OperatorTable& table) {
   table.add("NormalizeL2", normalize_l2);
   table.add("ReduceL1", reduction<norm<1>>);
   table.add("ReduceL2", reduction<norm<2>>);
-  table.add("ReduceLogicalAnd", reduction<reduced<ReduceKind::min>>);
-  table.add("ReduceLogicalOr", reduction<reduced<ReduceKind::max>>);
-  table.add("ReduceMax", reduction<reduced<ReduceKind::max>>);
-  table.add("ReduceMean", reduction<reduced<ReduceKind::mean>>);
-  table.add("ReduceMin", reduction<reduced<ReduceKind::min>>);
-  table.add("ReduceProd", reduction<reduced<ReduceKind::product>>);
-  table.add("ReduceSum", reduction<reduced<ReduceKind::sum>>);
+  table.add("ReduceLogicalAnd", reduction<compose::reduced<ReduceKind::min>>);
+  table.add("ReduceLogicalOr", reduction<compose::reduced<ReduceKind::max>>);
+  table.add("ReduceMax", reduction<compose::reduced<ReduceKind::max>>);
+  table.add("ReduceMean", reduction<compose::reduced<ReduceKind::mean>>);
+  table.add("ReduceMin", reduction<compose::reduced<ReduceKind::min>>);
+  table.add("ReduceProd", reduction<compose::reduced<ReduceKind::product>>);
+  table.add("ReduceSum", reduction<compose::reduced<ReduceKind::sum>>);
   table.add("SoftMax",
             [](NodeLowering& node, Data data) -> Lowered { return softmax(node.input(0), data.integer("axis", 1)); });
 }
