@@ -13,7 +13,7 @@ import clips
 import numpy as np
 import pytest
 from cli_media import files
-from onnx_oracle import parse
+from text_models import model
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 
@@ -60,7 +60,7 @@ def test_a_closed_pipe_spares_an_earlier_video(running):
 def test_an_endless_loop_is_interrupted(cli_path):
     body = "b (int64 i, bool c, float[1,3,1,1] v) => (bool c, float[1,3,1,1] w) { w = Neg(v) }"
     graph = f"(float[1,3,1,1] x) => (float[1,3,1,1] y) {{ y = Loop(, , x) <body = {body}> }}"
-    Path("endless.onnx").write_bytes(parse(graph).SerializeToString())
+    Path("endless.onnx").write_bytes(model(graph))
     with subprocess.Popen([cli_path, "classify", "endless.onnx", "white.png"]) as process:
         try:
             with pytest.raises(subprocess.TimeoutExpired):
