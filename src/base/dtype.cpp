@@ -8,6 +8,8 @@
 namespace tercel {
 namespace {
 
+constexpr std::array kNames{"bool", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"};
+
 /// Rounds to a 16-bit float that has `kFraction` fraction bits, and returns its bits.
 template <int kFraction>
 std::uint16_t round_to_16_bits(double value) {
@@ -28,10 +30,11 @@ size_t size_of(DType dtype) {
   return visit_dtype(dtype, []<class T>(std::type_identity<T>) { return sizeof(T); });
 }
 
-std::string_view to_string(DType dtype) {
-  constexpr std::array kNames{"bool", "u8",  "u16", "u32",  "u64", "i8", "i16",
-                              "i32",  "i64", "f16", "bf16", "f32", "f64"};
-  return kNames[static_cast<size_t>(dtype)];
+std::string_view to_string(DType dtype) { return kNames[static_cast<size_t>(dtype)]; }
+
+std::optional<DType> dtype_named(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  return found == kNames.end() ? std::nullopt : std::optional(static_cast<DType>(found - kNames.begin()));
 }
 
 float to_float(Float16 value) {

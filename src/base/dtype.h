@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <type_traits>
 
 #include "tercel/dtype.h"
@@ -14,6 +16,9 @@ constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DTy
 constexpr bool is_float(DType dtype) { return dtype >= DType::f16; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::u8 && dtype <= DType::u64; }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::u8 && dtype <= DType::i64; }
+
+/// The inverse of `to_string`.
+std::optional<DType> dtype_named(std::string_view name);
 
 float to_float(Float16 value);
 float to_float(BFloat16 value);

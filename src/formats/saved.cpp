@@ -3,6 +3,7 @@
 #include <bit>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/dtype.h"
 #include "formats/checksum.h"
 #include "formats/fields.h"
 #include "formats/file.h"
@@ -95,9 +96,7 @@ Shape parse_dims(Fields& field) {
 }
 
 DType parse_dtype(std::string_view name) {
-  for (int number = 0; number <= static_cast<int>(DType::f64); ++number) {
-    if (to_string(static_cast<DType>(number)) == name) return static_cast<DType>(number);
-  }
+  if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
   fail(ErrorCode::unsupported, "element type '{}' is not supported", name);
 }
 

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/dtype.h"
 #include "tercel/network.h"
 
 namespace tercel::ir {
@@ -60,11 +61,7 @@ std::optional<Shape> parse_shape(std::string_view text) {
 std::optional<DType> find_dtype(std::string_view name) {
   std::string key = lowercase(name);
   if (key.starts_with("fp")) key.erase(1, 1);
-  if (key == "boolean") return DType::boolean;
-  for (int index = 0; index <= static_cast<int>(DType::f64); ++index) {
-    if (const auto dtype = static_cast<DType>(index); to_string(dtype) == key) return dtype;
-  }
-  return std::nullopt;
+  return key == "boolean" ? DType::boolean : dtype_named(key);
 }
 
 DType parse_dtype(std::string_view name) {
