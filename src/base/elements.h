@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/memory_budget.h"
 #include "base/shape.h"
 
 namespace tercel {
@@ -40,6 +41,7 @@ Tensor converted(const Tensor& tensor, DType dtype);
 /// A host tensor's elements, of whatever type, as `T`s.
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
+  require_room(tensor.elements(), sizeof(T));
   std::vector<T> result(tensor.elements());
   convert_elements(tensor, Tensor::borrow(result.data(), tensor.shape()));
   return result;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "base/memory_budget.h"
 #include "reference/kernels.h"
 #include "reference/numbers.h"
 #include "reference/walk.h"
@@ -87,7 +88,9 @@ void compute(const TopK& op, Tensors in, const Tensor& out) {
   const Lines lines(in[0].shape(), op.axis);
   const Lines results(out.shape(), op.axis);
   const std::uint64_t reversal = op.largest ? ~std::uint64_t{0} : 0;
-  std::vector<std::pair<std::uint64_t, int64_t>> ranked(lines.length);
+  using Ranked = std::pair<std::uint64_t, int64_t>;
+  require_room(lines.length, sizeof(Ranked));
+  std::vector<Ranked> ranked(lines.length);
   for (int64_t outer = 0; outer < lines.outer; ++outer) {
     for (int64_t inner = 0; inner < lines.inner; ++inner) {
       visit_number(in[0].dtype(), [&]<class T>(T) {

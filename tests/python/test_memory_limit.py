@@ -73,3 +73,20 @@ def test_models_without_a_limit_share_the_machines():
 
     held = zeros(load(ZEROS), 8 * MB)
     assert in_use() >= held.nbytes
+
+
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize(
+    ("port", "x", "body"),
+    [
+        ("uint8[1,N]", np.ones((1, MB), "u1"), "k = Constant<value_ints=[2]>() y, i = TopK(x, k)"),
+        ("uint8[1,N]", np.ones((1, MB), "u1"), "y = Unique<axis=0>(x)"),
+        ("float[1,N]", np.ones((1, MB // 2), "f4"), "y = Unique<axis=0>(x)"),
+    ],
+    ids=["top", "unique-bytes", "unique-floats"],
+)
+def test_what_is_sorted_must_fit(device, port, x, body):
+    model = parse(f"({port} x) => (y) {{ {body} }}")
+    assert load(model, memory_limit=32 * MB, device=device).run({"x": x})["y"].all()
+    with pytest.raises(tercel.Error, match="the memory limit is"):
+        load(model, memory_limit=7 * MB, device=device).run({"x": x})

@@ -22,6 +22,7 @@ std::vector<std::uint64_t> sort_keys(const Tensor& x) {
     if (!is_unsigned(x.dtype())) std::ranges::for_each(keys, [](std::uint64_t& key) { key ^= kSign; });
     return keys;
   }
+  require_room(x.elements(), sizeof(std::uint64_t) + sizeof(double));
   std::vector<std::uint64_t> keys;
   keys.reserve(x.elements());
   for (const double value : to_vector<double>(x)) {
