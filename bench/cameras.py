@@ -107,29 +107,34 @@ def _try(command: Sequence[str | Path], players: Sequence[rtsp.Player]) -> Trial
 
 
 class _Search:
-    """Closes in on the most streams that one side carries."""
+    """Closes in on the most streams that one side carries. A count must fail twice, as the host has its bad moments."""
 
     def __init__(self, attempt: Callable[[int], Trial]) -> None:
         self.attempt = attempt
         self.best: Trial | None = None
         self._too_many = math.inf
+        self._doubted: int | None = None
 
     @property
     def is_done(self) -> bool:
         return self._too_many == (self.best.streams if self.best else 0) + 1
 
     def step(self) -> None:
-        if self.best is None:
-            streams = int(min(4, self._too_many // 2))
-        else:
-            at_full_load = int(self.best.streams * 0.9 * video.CORES / self.best.cores)
-            streams = int(max(self.best.streams + 1, min(at_full_load, (self.best.streams + self._too_many) / 2)))
+        streams = self._doubted or self._next_count()
         trial = self.attempt(streams)
         print(f"{streams} streams: {trial.share_answered:.1%} answered, on {trial.cores:.2f} cores", file=sys.stderr)
         if trial.is_carried:
-            self.best = trial
+            self.best, self._doubted = trial, None
+        elif self._doubted:
+            self._too_many, self._doubted = streams, None
         else:
-            self._too_many = streams
+            self._doubted = streams
+
+    def _next_count(self) -> int:
+        if self.best is None:
+            return int(min(4, self._too_many // 2))
+        at_full_load = int(self.best.streams * 0.9 * video.CORES / self.best.cores)
+        return int(max(self.best.streams + 1, min(at_full_load, (self.best.streams + self._too_many) / 2)))
 
 
 def _measure(name: str, tercel: Path, players: dict[str, rtsp.Player], folder: Path, table: Table) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from bench import agreement, peak, summary
+from bench import agreement, cameras, peak, summary
 from bench.store import Workload
 from bench.worker import Worker, WorkerError
 
@@ -60,3 +60,18 @@ def test_operations_are_counted_the_direct_way(tmp_path):
     np.savez(workload.inputs, **{name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
     multiply_adds = 8 * 4 * 4 * 2 * 3 * 3 + 8 * 4 * 4 * 3 * 2 * 2 + 3 * 8 * 5 * 8 + 120 * 7
     assert peak.count_operations(workload) == 2 * multiply_adds
+
+
+@pytest.mark.parametrize("most", [1, 3, 4, 17])
+def test_one_unlucky_trial_does_not_lower_the_count_of_cameras(most):
+    tried = set()
+
+    def attempt(streams):
+        is_carried = streams <= most and streams in tried
+        tried.add(streams)
+        return cameras.Trial(streams, float(is_carried), [0.1], 0.1 * streams, {})
+
+    search = cameras._Search(attempt)
+    while not search.is_done:
+        search.step()
+    assert search.best.streams == most
