@@ -9,15 +9,27 @@
 #include "interruption.h"
 #include "media/encoder.h"
 #include "media/extensions.h"
+#include "media/receiver.h"
 #include "npy.h"
 #include "readers.h"
 #include "streams/shares.h"
 #include "tercel/filter.h"
+#include "text.h"
 
 // Three parts work at once: threads read the sources, the pipeline's threads run the model, and the main thread
 // prints and writes.
 namespace tercel::cli {
 namespace {
+
+void check_names_for_libav(const MediaArguments& arguments) {
+  if (const std::string& codec = arguments.writing.codec; !codec.empty()) {
+    with_context<UsageError>("--codec", [&] { find_encoder(codec); });
+  }
+  for (const auto& [name, value] : arguments.reading.libav) {
+    if (!is_source_option(name))
+      fail<UsageError>("--source-option: libav has no option '{}'", printable(streams::hide_passwords(name)));
+  }
+}
 
 /// A classifier, a detector or a filter.
 struct AnyTask {
@@ -109,9 +121,7 @@ void deliver(ItemPipeline& pipeline, const AnyTask& task, std::optional<std::str
 
 int process_media(Task kind, const ModelArguments& model_arguments, const MediaArguments& arguments) {
   capture_libav_log();
-  if (const std::string& codec = arguments.writing.codec; !codec.empty()) {
-    with_context<UsageError>("--codec", [&] { find_encoder(codec); });
-  }
+  check_names_for_libav(arguments);
   const std::vector<Source> sources = list_sources(arguments.media, arguments.output, arguments.reading);
   refuse_overwriting(sources, {model_arguments.path}, arguments.dump);
 

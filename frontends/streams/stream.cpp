@@ -14,6 +14,8 @@ constexpr double kUsualFrameRate = 25;
 constexpr double kFirstPause = 0.1;
 constexpr int kMostDoublings = 4;
 constexpr double kPauseIfRefused = 30;
+// By default a minute, which is longer than cameras leave between keyframes.
+constexpr double kTimeoutsWithoutKey = 12;
 
 template <class Clock = std::chrono::steady_clock>
 double now() {
@@ -49,6 +51,7 @@ bool Stream::begin(const Container& container) {
   backlog_.set_live(is_live);
   fruitless_ = 0;
   key_due_ = now() + address_.timeout;
+  keyless_since_.reset();
   connected_ = true;
   return is_live;
 }
@@ -56,8 +59,11 @@ bool Stream::begin(const Container& container) {
 bool Stream::push(Packet packet) {
   std::unique_lock lock(mutex_);
   while (!ended_ && !backlog_.has_room(now())) room_.wait_for(lock, Seconds(Backlog::kPatience));
-  if (ended_ || is_barren()) return false;
-  if (const std::optional<Ticket> ticket = intake_.admit(packet, now())) {
+  if (ended_ || is_barren() || lacks_keys()) return false;
+  const std::optional<Ticket> ticket = intake_.admit(packet, now());
+  const bool is_in_vain = !packet.key && (!ticket || options_.selection.keyframes);
+  keyless_since_ = is_in_vain ? std::optional(keyless_since_.value_or(now())) : std::nullopt;
+  if (ticket) {
     takes_keys_alone() && !packet.key ? backlog_.pass_over()
                                       : backlog_.push(*ticket, std::move(packet.content), packet.bytes);
     health_.heard(ticket->arrived);
@@ -73,6 +79,7 @@ bool Stream::push(Packet packet) {
 bool Stream::retry(std::string cause, bool refused) {
   std::unique_lock lock(mutex_);
   if (is_barren()) cause = "no frame can be decoded";
+  if (lacks_keys()) cause = "no keyframe comes";
   const int losses = health_.losses();
   if (options_.retries && losses >= *options_.retries) finish(cause);
   if (ended_) return false;
@@ -173,6 +180,12 @@ bool Stream::must_drain() const {
 bool Stream::is_barren() const {
   return connected_ && may_reconnect_ && fruitless_ > Ledger::kMostInside &&
          now() > fruitless_since_ + address_.timeout;
+}
+
+// After a change of codec, the old codec's parser finds none.
+bool Stream::lacks_keys() const {
+  return connected_ && may_reconnect_ && keyless_since_ &&
+         now() > *keyless_since_ + kTimeoutsWithoutKey * address_.timeout;
 }
 
 void Stream::damage(std::int64_t number, bool spreads) {

@@ -90,6 +90,7 @@ class Stream {
   bool takes_keys_alone() const { return options_.selection.keyframes && backlog_.keys_stand_alone(); }
   bool must_drain() const;
   bool is_barren() const;
+  bool lacks_keys() const;
   void damage(std::int64_t number, bool spreads);
   void finish(const std::string& cause);
 
@@ -105,7 +106,8 @@ class Stream {
   std::optional<Backlog::Entry> next_;  ///< Taken from the backlog, and held while the decoder drains.
   std::size_t fruitless_ = 0;           ///< Packets that went to the decoder since it last gave a frame.
   double fruitless_since_ = 0;
-  std::optional<double> key_due_;  ///< When it is news that a connection has brought no keyframe yet.
+  std::optional<double> key_due_;        ///< When it is news that a connection has brought no keyframe yet.
+  std::optional<double> keyless_since_;  ///< Since when packets have come in vain, for want of a keyframe.
   bool may_reconnect_ = false;
   bool drained_ = true;
   bool connected_ = false;

@@ -188,3 +188,10 @@ def test_a_drawn_video_has_the_frames_that_were_taken(cli):
 )
 def test_wrong_calls(cli, flags):
     cli("classify", "levels.onnx", "v.mp4", *flags.split(), status=2)
+
+
+def test_a_misspelt_source_option_is_refused(cli):
+    known = ["tls_verify=1", "rtsp_transport=udp", "probesize=100000", "video_size=64x32", "standard=PAL"]
+    call = ["classify", "levels.onnx", write_clip("v.mp4"), *(f"--source-option={each}" for each in known)]
+    cli(*call)
+    assert "libav has no option 'tls_verfy'" in cli(*call, "--source-option=tls_verfy=1", status=2).stderr

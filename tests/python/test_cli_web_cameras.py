@@ -102,3 +102,23 @@ def test_a_source_that_hangs_up_after_each_frame_uses_up_its_retries(watch):
     watched = watch(lambda path: iter([jpeg()]), "snapshot", "--retries=3")
     assert watched.end() == 1
     assert len(watched.results) == 4
+
+
+def of_unknown_codec(**options):
+    return Path(write_clip("a.mkv", **options)).read_bytes().replace(b"V_MPEG4/ISO/AVC", b"V_NOBODY/KNOWS/")
+
+
+def test_a_camera_whose_codec_has_no_decoder_is_asked_again(watch):
+    sent = [of_unknown_codec(options={"live": "1"})]
+    watched = watch(lambda path: iter(sent), "a")
+    watched.until(lambda: watched.status().get("errors", 0) >= 2)
+    assert "there is no decoder" in watched.messages[0]
+    sent[0] = Path("a.mkv").read_bytes()
+    watched.more(3)
+
+
+def test_a_recording_whose_codec_has_no_decoder_fails(watch):
+    whole = of_unknown_codec()
+    watched = watch(lambda path: whole, "a")
+    assert watched.end() == 1
+    assert "there is no decoder" in watched.messages[-1]

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "failure.h"
+#include "media/codec.h"
 #include "media/selective_decoder.h"
 #include "streams/address.h"
 
@@ -16,17 +17,22 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Kind = streams::Address::Kind;
 
-/// libavdevice takes longer to load than all the rest of the command, so it is loaded only for a device.
+// The two libraries are released together, under one number.
+constexpr const char* kDeviceLibrary = "libavdevice.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR);
+
+/// Null without libavdevice. That takes longer to load than all the rest of the command, so it is loaded only here.
 const AVInputFormat* v4l2_format() {
-  // The two libraries are released together, under one number.
-  constexpr const char* kLibrary = "libavdevice.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR);
   static const AVInputFormat* format = [] {
-    if (void* library = dlopen(kLibrary, RTLD_NOW))
+    if (void* library = dlopen(kDeviceLibrary, RTLD_NOW))
       reinterpret_cast<void (*)()>(dlsym(library, "avdevice_register_all"))();
     return av_find_input_format("v4l2");
   }();
-  if (format == nullptr) fail("reading a V4L2 device needs FFmpeg's {}", kLibrary);
   return format;
+}
+
+bool has_option(const AVClass* kind, const std::string& name) {
+  constexpr int kFlags = AV_OPT_SEARCH_FAKE_OBJ | AV_OPT_SEARCH_CHILDREN;
+  return av_opt_find(static_cast<void*>(&kind), name.c_str(), nullptr, 0, kFlags) != nullptr;
 }
 
 /// A device's packet lies in the driver's memory, which goes when the device is closed.
@@ -58,7 +64,9 @@ class Connection {
 
  private:
   void pass_on_packets() {
-    const AVInputFormat* format = address_.kind == Kind::device ? v4l2_format() : nullptr;
+    const bool is_device = address_.kind == Kind::device;
+    const AVInputFormat* format = is_device ? v4l2_format() : nullptr;
+    if (is_device && format == nullptr) fail("reading a V4L2 device needs FFmpeg's {}", kDeviceLibrary);
     may_mend_ = address_.kind != Kind::standard_input;
     Demuxer demuxer(open(format), false);
 
@@ -67,11 +75,13 @@ class Connection {
                                 .frame_rate = av_q2d(demuxer.track()->info->frame_rate),
                                 .has_duration = container.duration > 0,
                                 .has_size = container.pb != nullptr && avio_size(container.pb) > 0});
+    // A trial, so that a codec which cannot be decoded ends this connection and not the camera.
+    open_decoder(*demuxer.track()->codec, {1, 1}, 1);
 
     wait_anew();
     for (Owned<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {
       if (timed_out_) return;  // It is what a parser had held back, and is long stale.
-      if (format != nullptr) packet = copy_of(*packet);
+      if (is_device) packet = copy_of(*packet);
       if (!stream_.push(as_packet(std::move(packet), demuxer.track()))) return;
     }
     if (!may_mend_) demuxer.check_end();
@@ -112,6 +122,12 @@ class Connection {
 };
 
 }  // namespace
+
+bool is_source_option(const std::string& name) {
+  // Without libavdevice, its options cannot be told from wrong ones.
+  return has_option(avformat_get_class(), name) || v4l2_format() == nullptr ||
+         has_option(v4l2_format()->priv_class, name);
+}
 
 void receive(streams::Stream& stream) {
   while (Connection(stream).run()) {

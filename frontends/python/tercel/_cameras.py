@@ -164,11 +164,11 @@ class _Connection:
         given = {"options": stream.options, "timeout": self._timeout, "metadata_errors": "replace"}
         with self._av.open(stream.url, format="v4l2" if is_device else None, **given) as container:
             video = video_of(container)
-            if (decoder := video.codec_context) is None:
-                raise Error("there is no decoder for its codec")
             lengths = (container.duration or 0) > 0, (container.size or 0) > 0
             is_live = stream.begin(container.format.name, float(video.guessed_rate or 0), *lengths)
             self._may_mend &= is_live
+            if (decoder := video.codec_context) is None:
+                raise Error("there is no decoder for its codec")
             self._waiting_since, time_base = time.monotonic(), video.time_base
             packets = self._live(container, video) if is_live else packets_of_recording(container, video, self._name)
             for packet in packets:

@@ -184,6 +184,29 @@ TEST(Stream, ALongWaitForTheFirstKeyframeIsNews) {
   EXPECT_THAT(stream.take_news(), ElementsAre("no keyframe has come yet"));
 }
 
+TEST(Stream, AConnectionThatLacksTheKeyframesItNeedsIsMadeAgain) {
+  const auto takes_all = [](Stream& stream, int first) {
+    stream.begin({});
+    for (int frame = first; frame < 5; ++frame) {
+      if (!stream.push(packet_of(frame, 1000))) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return true;
+  };
+  for (const bool keyframes : {false, true}) {
+    Stream stream(camera(), {.selection = {.keyframes = keyframes}, .timeout = 0});
+    EXPECT_EQ(takes_all(stream, 0), !keyframes);
+    EXPECT_FALSE(takes_all(stream, 1));
+    EXPECT_TRUE(stream.retry("the stream has ended", false));
+    EXPECT_EQ(stream.status().error, "no keyframe comes");
+
+    Stream patient(camera(), {.selection = {.keyframes = keyframes}, .timeout = 1000});
+    EXPECT_TRUE(takes_all(patient, 1));
+  }
+  Stream file({}, {.selection = {.keyframes = true}, .timeout = 0});
+  EXPECT_TRUE(takes_all(file, 0));
+}
+
 TEST(Stream, DamageLastsUntilTheNextKeyframe) {
   Stream stream(camera(), {});
   stream.begin({});
