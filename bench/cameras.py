@@ -36,6 +36,7 @@ _SECONDS_TO_SETTLE = 3
 _SECONDS_MEASURED = 4 * _CYCLE
 _LEAST_SHARE_ANSWERED = 0.99
 _MOST_LATENCY = 1
+_SECONDS_READ = _SECONDS_MEASURED + _MOST_LATENCY
 
 
 def write_camera_clip(path: Path, width: int = 1280, height: int = 720, key_interval: int = KEY_INTERVAL) -> Path:
@@ -88,22 +89,30 @@ def _try(command: Sequence[str | Path], players: Sequence[rtsp.Player]) -> Trial
             if waiting:
                 waiting.discard(json.loads(line)["stream"])
                 start = start if waiting else min(start, now + _SECONDS_TO_SETTLE)
-            if now > start + _SECONDS_MEASURED:
+            if now > start + _SECONDS_READ:
                 break
             if now > start:
                 cpu = cpu or _cpu_seconds(process)
                 lines.append((now, line))
         if process.poll() is not None or not cpu:
             raise store.UnavailableError(f"{command[0]} {command[1]} {command[2]} failed")
-        cores = (_cpu_seconds(process) - cpu) / _SECONDS_MEASURED
+        cores = (_cpu_seconds(process) - cpu) / _SECONDS_READ
         process.kill()
+    return _score(lines, [player.started for player in players], start, cores)
 
-    results = [(seen, json.loads(line)) for seen, line in lines]
-    # Each side counts frames from a keyframe, which tells when one was sent, up to whole cycles of the clip.
-    latencies = [(seen - players[each["stream"]].started - each["index"] / RATE) % _CYCLE for seen, each in results]
-    share = len(results) / (len(players) * _WANTED_RATE * _SECONDS_MEASURED)
-    boxes = {each["index"] % KEY_INTERVAL: each["detections"] for _, each in results}
-    return Trial(len(players), share, latencies, cores, boxes)
+
+def _score(lines: Sequence[tuple[float, bytes]], started: Sequence[float], start: float, cores: float) -> Trial:
+    """Goes by when frames were sent. By their answers, a change of latency would pass for frames lost or won."""
+    latencies, boxes = [], {}
+    for seen, line in lines:
+        result = json.loads(line)
+        # Each side counts frames from a keyframe, which tells when one was sent, up to whole cycles of the clip.
+        latency = (seen - started[result["stream"]] - result["index"] / RATE) % _CYCLE
+        if start <= seen - latency < start + _SECONDS_MEASURED:
+            latencies.append(latency)
+            boxes[result["index"] % KEY_INTERVAL] = result["detections"]
+    share = len(latencies) / (len(started) * _WANTED_RATE * _SECONDS_MEASURED)
+    return Trial(len(started), share, latencies, cores, boxes)
 
 
 class _Search:

@@ -1,5 +1,6 @@
 """The parts of bench/ on which the honesty of its figures rests."""
 
+import json
 import os
 from pathlib import Path
 
@@ -75,3 +76,17 @@ def test_one_unlucky_trial_does_not_lower_the_count_of_cameras(most):
     while not search.is_done:
         search.step()
     assert search.best.streams == most
+
+
+@pytest.mark.parametrize(("first", "last"), [(0.1, 0.1), (0.9, 0.1), (0.1, 0.9)])
+@pytest.mark.parametrize("lost", [(), (100, 105)])
+def test_a_change_of_latency_neither_loses_nor_wins_a_cameras_frames(first, last, lost):
+    lines = [
+        (
+            index / 25 + np.interp(index, [75, 250], [first, last]),
+            json.dumps({"stream": 0, "index": index, "detections": []}),
+        )
+        for index in range(0, 350, 5)
+        if index not in lost
+    ]
+    assert cameras._score(lines, [0], 2.9, 1).share_answered == (40 - len(lost)) / 40
