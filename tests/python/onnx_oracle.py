@@ -30,8 +30,6 @@ def session(model, level=ort.GraphOptimizationLevel.ORT_DISABLE_ALL, save_as="")
     options.graph_optimization_level = level
     options.optimized_model_filepath = str(save_as)
     options.intra_op_num_threads = 1
-    # Without this, its AVX2 kernels saturate sums of two 8-bit products at 16 bits.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
@@ -45,9 +43,12 @@ def assert_close(got, expected, tolerance=1e-5, name=""):
         np.testing.assert_array_equal(got, expected, err_msg=name)
 
 
-def assert_agrees(model, *feeds, tolerance=1e-5):
-    """Runs one loaded model on each feed in turn, so that a plan kept for one shows if it is wrong for the next."""
-    ours, theirs = load(model), session(model)
+def assert_agrees(model, *feeds, tolerance=1e-5, equivalent=None):
+    """Runs one loaded model on each feed in turn, so that a plan kept for one shows if it is wrong for the next.
+
+    ONNX Runtime runs `equivalent` instead, if there is one.
+    """
+    ours, theirs = load(model), session(equivalent or model)
     for feed in feeds:
         feed = {name: np.asarray(value) for name, value in feed.items()}
         for (name, got), expected in zip(ours.run(feed).items(), theirs.run(None, feed), strict=True):

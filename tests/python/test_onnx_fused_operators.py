@@ -59,7 +59,7 @@ def test_integer_sums_are_exact():
     check(
         "y = ConvInteger<pads=[1,1,1,1], strides=[2,2]>", codes(u8, 1, 8, 9, 9), codes(u8, 4, 8, 3, 3), u8(100), u8(7)
     )
-    # ONNX Runtime saturates this one on a processor without VNNI, in spite of the option that `session` sets.
+    # ONNX Runtime saturates this one on a processor without VNNI.
     a, b, b_zeros = codes(u8, 2, 5, 200), codes(i8, 200, 7), codes(i8, 7)
     assert_close(run("y = MatMulInteger", a, b, u8(3), b_zeros), (a.astype(i32) - 3) @ (b.astype(i32) - b_zeros))
 

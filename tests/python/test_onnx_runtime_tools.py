@@ -1,5 +1,7 @@
 """What ONNX Runtime's optimisers and quantisers make of small networks runs as it does there."""
 
+import copy
+
 import numpy as np
 import onnx
 import pytest
@@ -134,9 +136,23 @@ def quantised(model, folder, form, activations=QuantType.QUInt8, per_channel=Fal
     return onnx.load(path)
 
 
+def with_unsigned_codes(model):
+    """The same numbers, with 128 added to each signed code and zero point.
+
+    Without VNNI, ONNX Runtime saturates sums of products at 16 bits unless the weights are unsigned.
+    """
+    shifted = copy.deepcopy(model)
+    del shifted.graph.value_info[:]
+    for tensor in shifted.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.INT8:
+            codes = onnx.numpy_helper.to_array(tensor).astype(np.int16) + 128
+            tensor.CopyFrom(onnx.numpy_helper.from_array(codes.astype(np.uint8), tensor.name))
+    return shifted
+
+
 def assert_quantised_agrees(model):
     """Sums in another order may move a code by one, and that code moves those after it."""
-    assert_agrees(model, *feeds(model), tolerance=0.02)
+    assert_agrees(model, *feeds(model), tolerance=0.02, equivalent=with_unsigned_codes(model))
 
 
 @pytest.mark.parametrize(
