@@ -209,8 +209,8 @@ def test_precisions_cast_and_never_scale(precision):
     request["out"] = Blob.make(ie.C, (6,), precision)
     y = np.float32([0.5, 1.5, 2.5, 100.75, -4e4, 6e4])
     expected = y if dtype.kind == "f" else np.clip(np.rint(y), np.iinfo(dtype).min, np.iinfo(dtype).max)
-    # OpenVINO does not saturate the wider unsigned types, nor bytes on a processor that has only AVX2.
-    compared = 4 if ie.REFERENCE and dtype.kind == "u" else 6
+    # OpenVINO does not saturate the wider unsigned types, nor the last of these bytes on a processor with only AVX2.
+    compared = {ie.U8: 5, ie.U16: 4, ie.U32: 4, ie.U64: 4}.get(precision, 6) if ie.REFERENCE else 6
     assert request.run(-y)[:compared].tolist() == expected[:compared].tolist()
 
 
