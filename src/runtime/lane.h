@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "base/function_ref.h"
-#include "device/run_control.h"
+#include "devices/common/run_control.h"
 #include "tercel/request.h"
 
 namespace tercel {

@@ -10,7 +10,7 @@
 
 #include "base/fork.h"
 #include "base/memory_budget.h"
-#include "device/device.h"
+#include "devices/common/device.h"
 #include "formats/stage.h"
 
 namespace tercel {

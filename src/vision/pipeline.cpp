@@ -11,7 +11,7 @@
 #include "base/failure.h"
 #include "base/processor.h"
 #include "base/waiting.h"
-#include "device/run_control.h"
+#include "devices/common/run_control.h"
 #include "vision/pipeline_queues.h"
 
 namespace tercel {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "device/view.h"
+#include "devices/common/view.h"
 #include "devices/cpu/image.h"
 
 namespace tercel::cpu {

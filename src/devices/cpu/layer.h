@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "device/weight_store.h"
+#include "devices/common/weight_store.h"
 #include "devices/cpu/epilogue.h"
 #include "devices/cpu/images.h"
 

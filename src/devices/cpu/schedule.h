@@ -3,7 +3,7 @@
 #include <variant>
 #include <vector>
 
-#include "device/arena.h"
+#include "devices/common/arena.h"
 #include "devices/cpu/step.h"
 
 namespace tercel::cpu {

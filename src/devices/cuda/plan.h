@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "device/arena.h"
-#include "device/device.h"
+#include "devices/common/arena.h"
+#include "devices/common/device.h"
 #include "devices/cuda/heap.h"
 #include "devices/cuda/task.h"
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "device/device.h"
+#include "devices/common/device.h"
 #include "devices/cuda/heap.h"
 
 namespace tercel::cuda {

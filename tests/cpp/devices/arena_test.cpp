@@ -1,11 +1,11 @@
-#include "device/arena.h"
+#include "devices/common/arena.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 #include <string>
 
-#include "device/arena_layout.h"
+#include "devices/common/arena_layout.h"
 
 namespace tercel {
 namespace {

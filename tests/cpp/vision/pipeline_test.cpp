@@ -11,7 +11,7 @@
 
 #include "base/elements.h"
 #include "base/processor.h"
-#include "device/run_control.h"
+#include "devices/common/run_control.h"
 #include "errors.h"
 #include "runtime/toy_network.h"
 

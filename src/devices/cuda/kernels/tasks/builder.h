@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "device/view.h"
+#include "devices/common/view.h"
 #include "devices/cuda/kernels/launch.h"
 #include "devices/cuda/task.h"
 

@@ -1,4 +1,4 @@
-#include "device/weight_store.h"
+#include "devices/common/weight_store.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "device/view.h"
+#include "devices/common/view.h"
 
 namespace tercel {
 

@@ -1,8 +1,8 @@
-#include "device/arena.h"
+#include "devices/common/arena.h"
 
 #include <algorithm>
 
-#include "device/arena_layout.h"
+#include "devices/common/arena_layout.h"
 
 namespace tercel {
 

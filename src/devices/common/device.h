@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/gpu_access.h"
-#include "device/run_control.h"
-#include "device/weight_store.h"
+#include "devices/common/run_control.h"
+#include "devices/common/weight_store.h"
 #include "graph/graph.h"
 #include "tercel/request.h"
 

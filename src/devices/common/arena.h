@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "device/view.h"
+#include "devices/common/view.h"
 
 namespace tercel {
 
