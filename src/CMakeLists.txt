@@ -43,7 +43,7 @@ file(GLOB recipe CONFIGURE_DEPENDS vision/recipe/*.cpp)
 set_source_files_properties(${recipe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # GCC vectorises plain loops only from -O3 on.
-set_source_files_properties(runtime/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(preprocess/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 

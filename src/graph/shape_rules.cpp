@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/frame_job.h"
+#include "frames/frame_job.h"
 #include "graph/value.h"
 
 namespace tercel {

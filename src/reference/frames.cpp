@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/dtype.h"
-#include "base/frame_job.h"
+#include "frames/frame_job.h"
 #include "reference/kernels.h"
 
 namespace tercel::reference {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "formats/lowering.h"
-#include "runtime/frame_fit.h"
+#include "frames/frame_fit.h"
 
 namespace tercel {
 namespace {

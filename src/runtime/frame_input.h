@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/frame_job.h"
+#include "frames/frame_job.h"
 #include "runtime/network_state.h"
 
 namespace tercel {

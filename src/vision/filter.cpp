@@ -5,7 +5,7 @@
 
 #include "base/elements.h"
 #include "base/float_mode.h"
-#include "base/pixel_format.h"
+#include "frames/pixel_format.h"
 #include "runtime/read_network.h"
 #include "vision/recipe/text.h"
 #include "vision/task_model.h"

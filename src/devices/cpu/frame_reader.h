@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/frame_job.h"
 #include "devices/cpu/kernels/kernels.h"
+#include "frames/frame_job.h"
 
 namespace tercel::cpu {
 

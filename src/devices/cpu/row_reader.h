@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/frame_job.h"
 #include "devices/cpu/image.h"
 #include "devices/cpu/kernels/pixels.h"
+#include "frames/frame_job.h"
 
 namespace tercel::cpu {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/frame_job.h"
 #include "base/location.h"
 #include "devices/cuda/task.h"
+#include "frames/frame_job.h"
 
 namespace tercel::cuda {
 namespace {

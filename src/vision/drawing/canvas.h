@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "base/pixel_format.h"
+#include "frames/pixel_format.h"
 #include "vision/drawing/coverage.h"
 
 namespace tercel {

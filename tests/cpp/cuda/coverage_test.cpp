@@ -4,11 +4,11 @@
 #include <map>
 #include <regex>
 
-#include "base/frame_job.h"
 #include "devices/cuda/plan.h"
 #include "devices/samples.h"
+#include "frames/frame_fit.h"
+#include "frames/frame_job.h"
 #include "runtime/devices.h"
-#include "runtime/frame_fit.h"
 
 namespace tercel {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "base/elements.h"
 #include "devices/samples.h"
+#include "frames/frame_fit.h"
 #include "passes/optimize.h"
 #include "reference/reference.h"
 #include "runtime/devices.h"
-#include "runtime/frame_fit.h"
 
 namespace tercel {
 namespace {

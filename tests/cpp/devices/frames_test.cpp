@@ -6,8 +6,8 @@
 #include "devices/cpu/frame_reader.h"
 #include "devices/cpu/kernels/pixels.h"
 #include "devices/samples.h"
+#include "frames/frame_fit.h"
 #include "reference/reference.h"
-#include "runtime/frame_fit.h"
 
 namespace tercel {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/frame_job.h"
 #include "devices/trial.h"
+#include "frames/frame_job.h"
 
 namespace tercel {
 

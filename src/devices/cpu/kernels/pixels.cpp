@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "base/taps.h"
+#include "frames/taps.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/pixels.cpp"

@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/pixel_format.h"
+#include "frames/pixel_format.h"
 #include "tercel/dtype.h"
 
 namespace tercel::cpu {

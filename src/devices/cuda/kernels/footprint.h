@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/taps.h"
 #include "devices/cuda/kernels/quads.h"
+#include "frames/taps.h"
 
 namespace tercel::cuda {
 

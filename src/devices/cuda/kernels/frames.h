@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/frame_job.h"
 #include "devices/cuda/kernels/chain.h"
 #include "devices/cuda/kernels/footprint.h"
+#include "frames/frame_job.h"
 
 namespace tercel::cuda {
 

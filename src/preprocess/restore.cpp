@@ -7,8 +7,8 @@
 #include "base/float_mode.h"
 #include "base/location.h"
 #include "devices/cpu/frame_reader.h"
-#include "runtime/frame_fit.h"
-#include "runtime/frame_writer.h"
+#include "frames/frame_fit.h"
+#include "preprocess/frame_writer.h"
 
 namespace tercel {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <type_traits>
 
-#include "base/pixel_format.h"
-#include "base/taps.h"
+#include "frames/pixel_format.h"
+#include "frames/taps.h"
 
 namespace tercel {
 

@@ -1,4 +1,4 @@
-#include "runtime/frame_fit.h"
+#include "frames/frame_fit.h"
 
 #include <algorithm>
 #include <cmath>

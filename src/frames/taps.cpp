@@ -1,4 +1,4 @@
-#include "base/taps.h"
+#include "frames/taps.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "base/frame_job.h"
+#include "frames/frame_job.h"
 
 namespace tercel {
 

@@ -1,4 +1,4 @@
-#include "base/pixel_format.h"
+#include "frames/pixel_format.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "base/pixel_format.h"
 #include "devices/cpu/frame_reader.h"
+#include "frames/pixel_format.h"
 
 namespace tercel {
 

@@ -9,7 +9,7 @@
 #include "base/location.h"
 #include "base/shape.h"
 #include "devices/cpu/frame_reader.h"
-#include "runtime/frame_fit.h"
+#include "frames/frame_fit.h"
 
 namespace tercel {
 namespace {

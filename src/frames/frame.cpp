@@ -5,7 +5,7 @@
 
 #include "base/brief_buffer.h"
 #include "base/location.h"
-#include "base/pixel_format.h"
+#include "frames/pixel_format.h"
 
 namespace tercel {
 namespace {
