@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <span>
 
-#include "formats/edits.h"
 #include "formats/original.h"
-#include "formats/source.h"
+#include "lowering/edits.h"
+#include "lowering/source.h"
 #include "tercel/operators.h"
 
 namespace tercel {

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "formats/edits.h"
 #include "formats/original.h"
+#include "lowering/edits.h"
 
 namespace tercel {
 

@@ -5,7 +5,7 @@
 
 #include "base/failure.h"
 #include "base/recycling.h"
-#include "graph/census.h"
+#include "graph/value_count.h"
 
 namespace tercel {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "formats/lowering.h"
 #include "frames/frame_fit.h"
+#include "lowering/lowering.h"
 
 namespace tercel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
-#include "formats/stage.h"
+#include "lowering/stage.h"
 
 namespace tercel {
 namespace {

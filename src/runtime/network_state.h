@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/source.h"
+#include "lowering/source.h"
 #include "tercel/network.h"
 
 namespace tercel {

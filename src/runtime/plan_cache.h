@@ -11,7 +11,7 @@
 #include "base/fork.h"
 #include "base/memory_budget.h"
 #include "devices/common/device.h"
-#include "formats/stage.h"
+#include "lowering/stage.h"
 
 namespace tercel {
 

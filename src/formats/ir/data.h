@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "formats/source.h"
+#include "lowering/source.h"
 
 namespace tercel::ir {
 

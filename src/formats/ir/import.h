@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "formats/ir/weights.h"
-#include "formats/source.h"
+#include "lowering/source.h"
 #include "tercel/operators.h"
 
 namespace tercel::ir {

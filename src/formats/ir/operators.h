@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "formats/ir/data.h"
-#include "formats/lowering.h"
+#include "lowering/lowering.h"
 
 namespace tercel::ir {
 

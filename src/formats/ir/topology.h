@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/ir/xml.h"
-#include "formats/source.h"
+#include "lowering/source.h"
 
 namespace tercel::ir {
 

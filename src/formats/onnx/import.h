@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "formats/onnx/tensors.h"
-#include "formats/source.h"
+#include "lowering/source.h"
 #include "tercel/operators.h"
 
 namespace tercel::onnx {

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "formats/onnx/proto.h"
-#include "formats/source.h"
+#include "lowering/source.h"
 #include "tercel/operators.h"
 
 namespace tercel::onnx {

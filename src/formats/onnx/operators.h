@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "formats/lowering.h"
+#include "lowering/lowering.h"
 
 namespace tercel::onnx {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/lowering.h"
+#include "lowering/lowering.h"
 
 namespace tercel::onnx {
 

@@ -1,4 +1,4 @@
-#include "formats/compose/quantization.h"
+#include "lowering/compose/quantization.h"
 
 #include <gmock/gmock.h>
 

@@ -6,7 +6,7 @@
 #include "base/memory_budget.h"
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators/families.h"
-#include "graph/census.h"
+#include "graph/value_count.h"
 #include "reference/reference.h"
 
 namespace tercel::ir {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/selection.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/selection.h"
 
 namespace tercel::ir {
 namespace {

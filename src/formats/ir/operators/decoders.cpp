@@ -1,8 +1,8 @@
 // The ends of text recognisers and YOLO detectors.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

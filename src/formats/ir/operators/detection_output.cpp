@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "base/elements.h"
-#include "formats/compose/selection.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/selection.h"
 
 namespace tercel::ir {
 namespace {

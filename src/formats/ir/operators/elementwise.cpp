@@ -2,9 +2,9 @@
 #include <cmath>
 #include <functional>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

@@ -1,9 +1,9 @@
 // Reading and writing at places that a tensor gives, and finding such places.
 
-#include "formats/compose/indexing.h"
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/indexing.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

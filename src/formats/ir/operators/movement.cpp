@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

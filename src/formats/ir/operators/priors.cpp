@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "formats/compose/layout.h"
-#include "formats/compose/recurrence.h"
 #include "formats/ir/operators/families.h"
 #include "formats/ir/text.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/recurrence.h"
 
 namespace tercel::ir {
 namespace {

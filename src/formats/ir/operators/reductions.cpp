@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/windows.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/windows.h"
 
 namespace tercel::ir {
 namespace {

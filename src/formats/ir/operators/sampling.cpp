@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/regions.h"
-#include "formats/compose/sampling.h"
 #include "formats/ir/operators/families.h"
 #include "formats/ir/operators/sliding.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/regions.h"
+#include "lowering/compose/sampling.h"
 #include "reference/reference.h"
 
 namespace tercel::ir {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/indexing.h"
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
+#include "lowering/compose/indexing.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

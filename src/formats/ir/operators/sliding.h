@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/compose/windows.h"
 #include "formats/ir/data.h"
+#include "lowering/compose/windows.h"
 
 namespace tercel::ir {
 

@@ -1,13 +1,13 @@
 // Convolution and pooling.
 
-#include "formats/compose/windows.h"
+#include "lowering/compose/windows.h"
 
 #include "base/elements.h"
 #include "base/memory_budget.h"
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/ir/operators/families.h"
 #include "formats/ir/operators/sliding.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::ir {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "formats/compose/windows.h"
-#include "formats/lowering.h"
+#include "lowering/compose/windows.h"
+#include "lowering/lowering.h"
 
 namespace tercel::onnx {
 

@@ -3,12 +3,12 @@
 #include <array>
 #include <cmath>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/windows.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
 #include "formats/onnx/subgraph.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/windows.h"
 
 namespace tercel::onnx {
 namespace {

@@ -5,10 +5,10 @@
 #include "base/elements.h"
 #include "base/failure.h"
 #include "base/memory_budget.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
 #include "formats/onnx/subgraph.h"
+#include "lowering/compose/layout.h"
 #include "reference/reference.h"
 
 namespace tercel::onnx {

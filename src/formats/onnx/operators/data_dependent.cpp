@@ -1,10 +1,10 @@
 // Operators whose outputs' shapes depend on the data.
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/selection.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/selection.h"
 #include "reference/reference.h"
 
 namespace tercel::onnx {

@@ -1,9 +1,9 @@
 // Arithmetic, comparisons, activations and casts.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,13 +1,13 @@
 // Operators that read or write at places that a tensor names.
 
-#include "formats/compose/indexing.h"
+#include "lowering/compose/indexing.h"
 
 #include <optional>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/windows.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/windows.h"
 
 namespace tercel::onnx {
 namespace {

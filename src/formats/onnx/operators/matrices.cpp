@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/einsum.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/einsum.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "formats/compose/quantization.h"
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/quantization.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,10 +1,10 @@
 // The fused operators that ONNX Runtime's optimiser writes. They are taken apart, and each device fuses in its own way.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/quantization.h"
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/quantization.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // What ONNX Runtime's quantiser writes besides products: a standard operator, between dequantising and quantising.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/quantization.h"
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/quantization.h"
 
 namespace tercel::onnx {
 namespace {

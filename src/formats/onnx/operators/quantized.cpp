@@ -1,10 +1,10 @@
 // Quantising, and quantised convolutions and matrix products. Sums are in f32, which is exact until one passes 2^24.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
-#include "formats/compose/quantization.h"
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/quantization.h"
 
 namespace tercel::onnx {
 namespace {

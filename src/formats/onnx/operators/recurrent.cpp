@@ -4,10 +4,10 @@
 #include <array>
 #include <cctype>
 
-#include "formats/compose/layout.h"
-#include "formats/compose/recurrence.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/layout.h"
+#include "lowering/compose/recurrence.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // Operators that combine, rank or rescale elements along axes.
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,14 +1,14 @@
 // Resize, and Upsample, which it replaced.
 
-#include "formats/compose/resize.h"
+#include "lowering/compose/resize.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

@@ -1,11 +1,11 @@
 // Operators that read an image at places that are themselves data.
 
-#include "formats/compose/sampling.h"
+#include "lowering/compose/sampling.h"
 
 #include "base/elements.h"
-#include "formats/compose/regions.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/regions.h"
 
 namespace tercel::onnx {
 namespace {

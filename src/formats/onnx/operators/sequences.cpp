@@ -5,9 +5,9 @@
 
 #include "base/elements.h"
 #include "base/memory_budget.h"
-#include "formats/compose/layout.h"
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::onnx {
 namespace {

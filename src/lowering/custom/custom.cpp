@@ -1,11 +1,11 @@
-#include "formats/custom/custom.h"
+#include "lowering/custom/custom.h"
 
 #include <algorithm>
 
 #include "base/failure.h"
 #include "base/gpu_access.h"
-#include "formats/custom/context.h"
-#include "formats/lowering.h"
+#include "lowering/custom/context.h"
+#include "lowering/lowering.h"
 #include "reference/reference.h"
 
 namespace tercel::custom {

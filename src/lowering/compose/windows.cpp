@@ -1,12 +1,12 @@
-#include "formats/compose/windows.h"
+#include "lowering/compose/windows.h"
 
 #include <algorithm>
 #include <functional>
 #include <span>
 
 #include "base/elements.h"
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "formats/source.h"
 #include "graph/build.h"
+#include "lowering/source.h"
 
 namespace tercel {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "formats/source.h"
+#include "lowering/source.h"
 
 namespace tercel {
 

@@ -1,4 +1,4 @@
-#include "formats/compose/regions.h"
+#include "lowering/compose/regions.h"
 
 #include <algorithm>
 #include <array>

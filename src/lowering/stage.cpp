@@ -1,11 +1,11 @@
-#include "formats/stage.h"
+#include "lowering/stage.h"
 
 #include <algorithm>
 
 #include "base/elements.h"
-#include "formats/growth.h"
-#include "formats/lowering.h"
 #include "graph/graph.h"
+#include "lowering/budget.h"
+#include "lowering/lowering.h"
 #include "reference/reference.h"
 
 namespace tercel {

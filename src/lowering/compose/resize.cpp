@@ -1,11 +1,11 @@
-#include "formats/compose/resize.h"
+#include "lowering/compose/resize.h"
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "base/elements.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

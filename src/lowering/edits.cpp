@@ -1,9 +1,9 @@
-#include "formats/edits.h"
+#include "lowering/edits.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "formats/lowering.h"
+#include "lowering/lowering.h"
 
 namespace tercel {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/custom/context.h"
+#include "lowering/custom/context.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "formats/growth.h"
+#include "lowering/budget.h"
 
 #include <utility>
 
 #include "base/memory_budget.h"
-#include "graph/census.h"
 #include "graph/value.h"
+#include "graph/value_count.h"
 
 namespace tercel {
 namespace {

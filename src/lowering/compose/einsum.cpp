@@ -1,12 +1,12 @@
-#include "formats/compose/einsum.h"
+#include "lowering/compose/einsum.h"
 
 #include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

@@ -2,7 +2,7 @@
 
 // Users' operators, as the readers see them.
 
-#include "formats/source.h"
+#include "lowering/source.h"
 #include "tercel/operators.h"
 
 namespace tercel::custom {

@@ -1,7 +1,7 @@
-#include "formats/compose/indexing.h"
+#include "lowering/compose/indexing.h"
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

@@ -1,7 +1,7 @@
-#include "formats/lowering.h"
+#include "lowering/lowering.h"
 
 #include "base/elements.h"
-#include "formats/growth.h"
+#include "lowering/budget.h"
 #include "reference/reference.h"
 
 namespace tercel {

@@ -2,8 +2,8 @@
 
 // Reading [batch, channels, ...] at places that are themselves data, each time as one `Blend`.
 
-#include "formats/compose/resize.h"
-#include "formats/compose/windows.h"
+#include "lowering/compose/resize.h"
+#include "lowering/compose/windows.h"
 
 namespace tercel::compose {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/source.h"
+#include "lowering/source.h"
 
 namespace tercel {
 

@@ -1,8 +1,8 @@
-#include "formats/compose/arithmetic.h"
+#include "lowering/compose/arithmetic.h"
 
 #include <cmath>
 
-#include "formats/compose/layout.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

@@ -1,9 +1,9 @@
-#include "formats/compose/sampling.h"
+#include "lowering/compose/sampling.h"
 
 #include <vector>
 
-#include "formats/compose/arithmetic.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/arithmetic.h"
+#include "lowering/compose/layout.h"
 
 namespace tercel::compose {
 namespace {

@@ -1,11 +1,11 @@
-#include "formats/source.h"
+#include "lowering/source.h"
 
 #include <algorithm>
 
 #include "base/elements.h"
 #include "base/failure.h"
-#include "formats/growth.h"
-#include "formats/lowering.h"
+#include "lowering/budget.h"
+#include "lowering/lowering.h"
 
 namespace tercel {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/compose/selection.h"
+#include "lowering/compose/selection.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 
 #include "base/elements.h"
 #include "base/memory_budget.h"
-#include "formats/compose/layout.h"
+#include "lowering/compose/layout.h"
 #include "reference/reference.h"
 
 namespace tercel::compose {

@@ -1,10 +1,10 @@
-#include "formats/compose/layout.h"
+#include "lowering/compose/layout.h"
 
 #include <algorithm>
 #include <optional>
 
 #include "base/memory_budget.h"
-#include "graph/census.h"
+#include "graph/value_count.h"
 
 namespace tercel::compose {
 namespace {
