@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 #include "frames/pixel_format.h"
 
 namespace tercel {

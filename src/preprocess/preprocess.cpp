@@ -8,7 +8,7 @@
 #include "base/float_mode.h"
 #include "base/location.h"
 #include "base/shape.h"
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 #include "frames/frame_fit.h"
 
 namespace tercel {

@@ -6,7 +6,7 @@
 #include "base/elements.h"
 #include "base/float_mode.h"
 #include "base/location.h"
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 #include "frames/frame_fit.h"
 #include "preprocess/frame_writer.h"
 

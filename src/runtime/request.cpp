@@ -2,8 +2,8 @@
 
 #include <tuple>
 
-#include "runtime/lane.h"
 #include "runtime/model_state.h"
+#include "runtime/request_queue.h"
 
 namespace tercel {
 

@@ -8,9 +8,9 @@
 #include "base/memory_budget.h"
 #include "base/processor.h"
 #include "base/stopwatch.h"
-#include "devices/cpu/chain.h"
-#include "devices/cpu/legalize.h"
-#include "devices/cpu/pace.h"
+#include "devices/cpu/plan/chain.h"
+#include "devices/cpu/plan/legalize.h"
+#include "devices/cpu/thread_policy.h"
 #include "tercel/watch.h"
 
 namespace tercel::cpu {

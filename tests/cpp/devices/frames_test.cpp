@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/elements.h"
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 #include "devices/cpu/kernels/pixels.h"
 #include "devices/samples.h"
 #include "frames/frame_fit.h"

@@ -1,7 +1,7 @@
 // Convolution as a plain product of the pixels' windows and the weights.
 
-#include "devices/cpu/layers/filter.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/layers/packed_weights.h"
 #include "devices/cpu/layers/patches.h"
 
 namespace tercel::cpu {

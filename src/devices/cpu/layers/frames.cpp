@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 #include "devices/cpu/layers/layers.h"
 
 namespace tercel::cpu {

@@ -2,7 +2,7 @@
 
 // The operators that have tuned kernels. To add one: write its layer in this folder, and list it in `find_layer`.
 
-#include "devices/cpu/layer.h"
+#include "devices/cpu/layers/layer.h"
 
 namespace tercel::cpu {
 

@@ -12,7 +12,7 @@
 // once, and the input by pixel, as it is read. The rounding error is then about twice that of a plain sum.
 
 #include "devices/cpu/layers/layers.h"
-#include "devices/cpu/layers/paired_filter.h"
+#include "devices/cpu/layers/paired_weights.h"
 #include "devices/cpu/layers/patches.h"
 
 namespace tercel::cpu {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/elements.h"
-#include "devices/cpu/layers/filter.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/layers/packed_weights.h"
 #include "reference/reference.h"
 
 namespace tercel::cpu {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "devices/cpu/layers/filter.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/layers/packed_weights.h"
 
 namespace tercel::cpu {
 namespace {

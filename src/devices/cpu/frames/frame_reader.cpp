@@ -1,10 +1,10 @@
 // A frame becomes an image row by row. Each row of the frame that is needed is read once, into a ring, and each row of
 // the image is blended from those in the ring.
 
-#include "devices/cpu/frame_reader.h"
+#include "devices/cpu/frames/frame_reader.h"
 
 #include "base/elements.h"
-#include "devices/cpu/row_reader.h"
+#include "devices/cpu/frames/row_reader.h"
 
 namespace tercel::cpu {
 namespace {

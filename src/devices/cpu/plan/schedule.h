@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "devices/common/arena.h"
-#include "devices/cpu/step.h"
+#include "devices/cpu/steps/step.h"
 
 namespace tercel::cpu {
 

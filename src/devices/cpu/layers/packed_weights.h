@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "devices/cpu/layer.h"
+#include "devices/cpu/layers/layer.h"
 
 namespace tercel::cpu {
 

@@ -1,4 +1,4 @@
-#include "devices/cpu/row_reader.h"
+#include "devices/cpu/frames/row_reader.h"
 
 #include <algorithm>
 #include <cmath>

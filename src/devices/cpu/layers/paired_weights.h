@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "devices/cpu/layers/filter.h"
+#include "devices/cpu/layers/packed_weights.h"
 
 namespace tercel::cpu {
 

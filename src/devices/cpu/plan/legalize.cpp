@@ -1,4 +1,4 @@
-#include "devices/cpu/legalize.h"
+#include "devices/cpu/plan/legalize.h"
 
 #include "devices/cpu/layers/layers.h"
 #include "passes/rules.h"

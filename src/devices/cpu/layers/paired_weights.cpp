@@ -1,4 +1,4 @@
-#include "devices/cpu/layers/paired_filter.h"
+#include "devices/cpu/layers/paired_weights.h"
 
 #include <cmath>
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/team.h"
-#include "devices/cpu/layer.h"
+#include "devices/cpu/layers/layer.h"
 #include "tercel/request.h"
 
 namespace tercel::cpu {

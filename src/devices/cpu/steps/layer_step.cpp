@@ -1,4 +1,4 @@
-#include "devices/cpu/step.h"
+#include "devices/cpu/steps/step.h"
 
 namespace tercel::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "devices/cpu/epilogue.h"
+#include "devices/cpu/layers/epilogue.h"
 
 #include <cmath>
 #include <map>

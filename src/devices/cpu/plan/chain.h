@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "devices/cpu/schedule.h"
+#include "devices/cpu/plan/schedule.h"
 
 namespace tercel::cpu {
 

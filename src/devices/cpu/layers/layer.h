@@ -4,8 +4,8 @@
 #include <string>
 
 #include "devices/common/weight_store.h"
-#include "devices/cpu/epilogue.h"
-#include "devices/cpu/images.h"
+#include "devices/cpu/layers/epilogue.h"
+#include "devices/cpu/layers/images.h"
 
 namespace tercel::cpu {
 

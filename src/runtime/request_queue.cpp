@@ -1,4 +1,4 @@
-#include "runtime/lane.h"
+#include "runtime/request_queue.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 // Which layers to chain.
 
-#include "devices/cpu/chain.h"
+#include "devices/cpu/plan/chain.h"
 
 namespace tercel::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "devices/cpu/pace.h"
+#include "devices/cpu/thread_policy.h"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "devices/cpu/chain.h"
+#include "devices/cpu/plan/chain.h"
 
 namespace tercel::cpu {
 namespace {

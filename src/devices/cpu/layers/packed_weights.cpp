@@ -1,4 +1,4 @@
-#include "devices/cpu/layers/filter.h"
+#include "devices/cpu/layers/packed_weights.h"
 
 #include "base/team.h"
 #include "devices/cpu/layers/packer.h"

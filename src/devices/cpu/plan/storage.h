@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/cpu/schedule.h"
+#include "devices/cpu/plan/schedule.h"
 
 namespace tercel::cpu {
 

@@ -1,4 +1,4 @@
-#include "devices/cpu/step.h"
+#include "devices/cpu/steps/step.h"
 #include "reference/reference.h"
 
 namespace tercel::cpu {

@@ -1,4 +1,4 @@
-#include "devices/cpu/storage.h"
+#include "devices/cpu/plan/storage.h"
 
 #include <algorithm>
 

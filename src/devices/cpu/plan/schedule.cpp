@@ -1,9 +1,9 @@
-#include "devices/cpu/schedule.h"
+#include "devices/cpu/plan/schedule.h"
 
 #include <utility>
 
 #include "devices/cpu/layers/layers.h"
-#include "devices/cpu/storage.h"
+#include "devices/cpu/plan/storage.h"
 
 namespace tercel::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "devices/cpu/images.h"
+#include "devices/cpu/layers/images.h"
 
 namespace tercel::cpu {
 
