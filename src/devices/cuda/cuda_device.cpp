@@ -1,7 +1,7 @@
 #include "devices/cuda/cuda_device.h"
 
-#include "devices/cuda/plan.h"
-#include "devices/cuda/stream.h"
+#include "devices/cuda/execution_context.h"
+#include "devices/cuda/plan/plan.h"
 
 namespace tercel::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <regex>
 
-#include "devices/cuda/plan.h"
+#include "devices/cuda/plan/plan.h"
 #include "devices/samples.h"
 #include "frames/frame_fit.h"
 #include "frames/frame_job.h"

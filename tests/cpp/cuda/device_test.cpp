@@ -5,11 +5,11 @@
 
 #include "base/elements.h"
 #include "cuda/plugin_choice.h"
-#include "cuda/simulated_gpu.h"
-#include "devices/cuda/half.h"
+#include "devices/cuda/plan/half.h"
 #include "errors.h"
 #include "graph/build.h"
 #include "runtime/toy_network.h"
+#include "simulated_gpu/simulated_gpu.h"
 #include "tercel/tercel.h"
 
 namespace tercel {

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "cuda/simulated_gpu.h"
+#include "simulated_gpu/simulated_gpu.h"
 
 namespace tercel {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/cuda/kernels/chain.h"
+#include "devices/cuda/kernels/epilogue.h"
 
 namespace tercel::cuda {
 

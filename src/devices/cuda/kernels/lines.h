@@ -2,7 +2,7 @@
 
 // Kernels that work along the middle axis of a dense [outer, length, inner] tensor.
 
-#include "devices/cuda/kernels/chain.h"
+#include "devices/cuda/kernels/epilogue.h"
 
 namespace tercel::cuda {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cuda/kernels/tasks/heads.h"
+#include "devices/cuda/layers/heads.h"
 #include "passes/rewrite.h"
 
 namespace tercel::cuda {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "devices/cuda/kernels/tasks/builder.h"
+#include "devices/cuda/layers/builder.h"
 
 namespace tercel::cuda {
 

@@ -1,6 +1,6 @@
 // Tasks that move elements, of any type.
 
-#include "devices/cuda/kernels/tasks/heads.h"
+#include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
 namespace {

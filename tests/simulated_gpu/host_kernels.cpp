@@ -1,4 +1,4 @@
-#include "cuda/host_kernels.h"
+#include "simulated_gpu/host_kernels.h"
 
 #include <cstring>
 

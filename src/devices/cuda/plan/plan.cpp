@@ -1,9 +1,9 @@
-#include "devices/cuda/plan.h"
+#include "devices/cuda/plan/plan.h"
 
 #include <algorithm>
 #include <set>
 
-#include "devices/cuda/half.h"
+#include "devices/cuda/plan/half.h"
 #include "graph/build.h"
 #include "reference/reference.h"
 

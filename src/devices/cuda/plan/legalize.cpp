@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "devices/cuda/kernels/tasks/heads.h"
+#include "devices/cuda/layers/heads.h"
 #include "passes/rewrite.h"
 
 namespace tercel::cuda {

@@ -1,10 +1,10 @@
-#include "devices/cuda/dock.h"
+#include "devices/cuda/transfer.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/location.h"
-#include "devices/cuda/task.h"
+#include "devices/cuda/layers/layer.h"
 #include "frames/frame_job.h"
 
 namespace tercel::cuda {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cuda/kernels/tasks/heads.h"
+#include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "devices/cuda/kernels/tasks/maps.h"
+#include "devices/cuda/layers/maps.h"
 
 namespace tercel::cuda {
 

@@ -6,7 +6,7 @@
 
 #include "devices/common/view.h"
 #include "devices/cuda/kernels/launch.h"
-#include "devices/cuda/task.h"
+#include "devices/cuda/layers/layer.h"
 
 namespace tercel::cuda {
 

@@ -1,4 +1,4 @@
-#include "devices/cuda/stream.h"
+#include "devices/cuda/execution_context.h"
 
 #include <algorithm>
 #include <deque>
@@ -6,8 +6,8 @@
 
 #include "base/failure.h"
 #include "base/stopwatch.h"
-#include "devices/cuda/dock.h"
-#include "devices/cuda/plan.h"
+#include "devices/cuda/plan/plan.h"
+#include "devices/cuda/transfer.h"
 #include "tercel/watch.h"
 
 namespace tercel::cuda {

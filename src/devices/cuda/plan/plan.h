@@ -8,7 +8,7 @@
 #include "devices/common/arena.h"
 #include "devices/common/device.h"
 #include "devices/cuda/heap.h"
-#include "devices/cuda/task.h"
+#include "devices/cuda/layers/layer.h"
 
 namespace tercel::cuda {
 

@@ -1,4 +1,4 @@
-#include "devices/cuda/kernels/tasks/maps.h"
+#include "devices/cuda/layers/maps.h"
 
 #include <algorithm>
 

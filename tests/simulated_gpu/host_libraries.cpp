@@ -3,9 +3,9 @@
 #include <cstring>
 #include <string>
 
-#include "cuda/host_kernels.h"
 #include "devices/cuda/kernels/problem.h"
 #include "devices/cuda/kernels/quads.h"
+#include "simulated_gpu/host_kernels.h"
 #include "tercel/error.h"
 
 namespace tercel::cuda {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "devices/cuda/kernels/tasks/heads.h"
+#include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
 namespace {

@@ -1,8 +1,8 @@
-#include "devices/cuda/kernels/tasks/builder.h"
+#include "devices/cuda/layers/builder.h"
 
 #include <algorithm>
 
-#include "devices/cuda/kernels/tasks/maps.h"
+#include "devices/cuda/layers/maps.h"
 #include "graph/build.h"
 
 namespace tercel::cuda {

@@ -1,4 +1,4 @@
-#include "cuda/simulated_memory.h"
+#include "simulated_gpu/simulated_memory.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
-#include "devices/cuda/half.h"
+#include "devices/cuda/plan/half.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "devices/cuda/task.h"
+#include "devices/cuda/layers/layer.h"
 #include "passes/rewrite.h"
 #include "reference/reference.h"
 

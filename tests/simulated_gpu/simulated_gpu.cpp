@@ -1,4 +1,4 @@
-#include "cuda/simulated_gpu.h"
+#include "simulated_gpu/simulated_gpu.h"
 
 #include <chrono>
 #include <cstring>
@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "base/failure.h"
-#include "cuda/host_kernels.h"
-#include "cuda/simulated_memory.h"
 #include "devices/cuda/driver.h"
 #include "devices/cuda/kernels/launch.h"
+#include "simulated_gpu/host_kernels.h"
+#include "simulated_gpu/simulated_memory.h"
 #include "tercel/error.h"
 
 namespace tercel::simulated {
