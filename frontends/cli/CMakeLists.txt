@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libav REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample libswscale)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp media/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_cli ${sources})
 target_include_directories(tercel_cli PRIVATE .)
 target_link_libraries(tercel_cli PRIVATE

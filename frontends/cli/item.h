@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "answer.h"
 #include "media/reader.h"
+#include "output/answer.h"
 #include "tercel/pipeline.h"
 
 namespace tercel::cli {

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
-#include "commands.h"
-#include "exec.h"
+#include "commands/commands.h"
+#include "commands/exec.h"
 #include "failure.h"
 #include "tercel/tercel.h"
 #include "text.h"

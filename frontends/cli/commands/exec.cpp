@@ -1,4 +1,4 @@
-#include "exec.h"
+#include "commands/exec.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -8,12 +8,12 @@
 #include <span>
 #include <string>
 
-#include "commands.h"
-#include "console.h"
+#include "commands/commands.h"
 #include "item.h"
 #include "media/writer.h"
-#include "progress.h"
-#include "status_board.h"
+#include "output/console.h"
+#include "output/progress.h"
+#include "output/status_board.h"
 #include "tercel/tracker.h"
 
 namespace tercel::cli {

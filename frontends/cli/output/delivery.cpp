@@ -1,4 +1,4 @@
-#include "delivery.h"
+#include "output/delivery.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "console.h"
+#include "output/console.h"
 
 namespace tercel::cli {
 

@@ -2,7 +2,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "failure.h"
 #include "tercel/request.h"
 #include "text.h"

@@ -1,11 +1,11 @@
-#include "readers.h"
+#include "input/readers.h"
 
 #include <algorithm>
 #include <deque>
 #include <utility>
 
-#include "camera.h"
-#include "feed.h"
+#include "input/camera.h"
+#include "input/feed.h"
 #include "streams/shares.h"
 
 namespace tercel::cli {

@@ -1,7 +1,7 @@
 #include <deque>
 #include <filesystem>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "failure.h"
 #include "files.h"
 #include "npy.h"

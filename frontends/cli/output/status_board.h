@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "console.h"
-#include "sources.h"
+#include "input/sources.h"
+#include "output/console.h"
 
 namespace tercel::cli {
 

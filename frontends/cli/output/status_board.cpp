@@ -1,4 +1,4 @@
-#include "status_board.h"
+#include "output/status_board.h"
 
 #include <fmt/core.h>
 

@@ -2,16 +2,16 @@
 #include <functional>
 #include <utility>
 
-#include "commands.h"
-#include "delivery.h"
+#include "commands/commands.h"
 #include "failure.h"
 #include "files.h"
+#include "input/readers.h"
 #include "interruption.h"
 #include "media/encoder.h"
 #include "media/extensions.h"
 #include "media/receiver.h"
 #include "npy.h"
-#include "readers.h"
+#include "output/delivery.h"
 #include "streams/shares.h"
 #include "tercel/filter.h"
 #include "text.h"

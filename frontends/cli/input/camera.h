@@ -1,7 +1,7 @@
 #pragma once
 
+#include "input/sources.h"
 #include "item.h"
-#include "sources.h"
 
 namespace tercel::cli {
 

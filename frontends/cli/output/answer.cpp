@@ -1,4 +1,4 @@
-#include "answer.h"
+#include "output/answer.h"
 
 #include <fmt/core.h>
 

@@ -3,8 +3,8 @@
 #include <future>
 #include <memory>
 
+#include "input/sources.h"
 #include "item.h"
-#include "sources.h"
 
 namespace tercel::cli {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "tercel/error.h"
 #include "tercel/request.h"
 #include "text.h"

@@ -1,4 +1,4 @@
-#include "sources.h"
+#include "input/sources.h"
 
 #include <sys/stat.h>
 

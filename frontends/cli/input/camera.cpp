@@ -1,4 +1,4 @@
-#include "camera.h"
+#include "input/camera.h"
 
 #include <pthread.h>
 

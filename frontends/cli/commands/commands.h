@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "commands/model_arguments.h"
 #include "media/write_options.h"
-#include "model_arguments.h"
 #include "streams/stream.h"
 #include "tercel/recipe.h"
 

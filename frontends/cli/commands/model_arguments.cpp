@@ -1,4 +1,4 @@
-#include "model_arguments.h"
+#include "commands/model_arguments.h"
 
 #include <algorithm>
 #include <bit>

@@ -5,9 +5,9 @@
 #include <future>
 #include <vector>
 
-#include "commands.h"
+#include "commands/commands.h"
+#include "input/sources.h"
 #include "item.h"
-#include "sources.h"
 
 namespace tercel::cli {
 

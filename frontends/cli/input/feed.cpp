@@ -1,4 +1,4 @@
-#include "feed.h"
+#include "input/feed.h"
 
 #include <utility>
 
