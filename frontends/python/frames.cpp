@@ -23,15 +23,15 @@ PixelFormat parse_format(std::string_view word) {
 }
 
 /// The deleter of a frame's owner, if that is a Python object.
-struct Loan {
+struct PythonOwner {
   bool is_writable;
 
   void operator()(PyObject* object) const { release(object); }
 };
 
 bool is_writable(const Frame& frame) {
-  const Loan* loan = std::get_deleter<Loan>(frame.owner());
-  return loan == nullptr || loan->is_writable;
+  const PythonOwner* deleter = std::get_deleter<PythonOwner>(frame.owner());
+  return deleter == nullptr || deleter->is_writable;
 }
 
 nb::object helper(const char* name) { return nb::module_::import_("tercel._pictures").attr(name); }
@@ -49,13 +49,13 @@ Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::h
     return static_cast<int>(std::min<std::int64_t>(nb::cast<std::int64_t>(found.attr(name)), INT_MAX));
   };
   const nb::object gpu = found.attr("gpu");
-  const Loan loan{nb::cast<bool>(found.attr("is_writable"))};
+  const PythonOwner deleter{nb::cast<bool>(found.attr("is_writable"))};
   return {parse_format(word("format")),
           side("width"),
           side("height"),
           planes,
           {kMatrices.parse(word("matrix")), kRanges.parse(word("range"))},
-          std::shared_ptr<PyObject>(found.inc_ref().ptr(), loan),
+          std::shared_ptr<PyObject>(found.inc_ref().ptr(), deleter),
           gpu.is_none() ? Location() : Location{Location::Kind::cuda, nb::cast<int>(gpu)}};
 }
 

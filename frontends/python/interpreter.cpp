@@ -62,13 +62,13 @@ struct Visit {
 };
 
 /// Makes one of Tercel's threads known to Python for its whole life, so that a `threading.local` lasts between calls.
-class Guest {
+class AttachedThread {
  public:
-  Guest() : before_(PyGILState_Ensure()), thread_(PyEval_SaveThread()) {}
-  Guest(const Guest&) = delete;
-  Guest& operator=(const Guest&) = delete;
+  AttachedThread() : before_(PyGILState_Ensure()), thread_(PyEval_SaveThread()) {}
+  AttachedThread(const AttachedThread&) = delete;
+  AttachedThread& operator=(const AttachedThread&) = delete;
 
-  ~Guest() {
+  ~AttachedThread() {
     const Visit visit;
     if (exiting) return;
     or_sleep_for_ever([&] {
@@ -132,15 +132,15 @@ void release_orphans() {
 }
 
 void with_gil(const std::function<void()>& body) {
-  thread_local std::optional<Guest> guest;
+  thread_local std::optional<AttachedThread> attached;
   const Visit visit;
-  const bool is_guest = guest || PyGILState_GetThisThreadState() == nullptr;
+  const bool is_foreign = attached || PyGILState_GetThisThreadState() == nullptr;
   // Python's own threads may go on: another `atexit` function may be using a decoder.
-  if (exiting && is_guest) throw Error(ErrorCode::cancelled, "Python is exiting");
+  if (exiting && is_foreign) throw Error(ErrorCode::cancelled, "Python is exiting");
 
   std::exception_ptr failure;
   or_sleep_for_ever([&] {
-    if (is_guest && !guest) guest.emplace();
+    if (is_foreign && !attached) attached.emplace();
     const PyGILState_STATE before = PyGILState_Ensure();
     try {
       body();

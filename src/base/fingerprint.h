@@ -12,7 +12,7 @@
 
 namespace tercel {
 
-/// A 128-bit digest of a recipe: wide enough that equal fingerprints are taken to mean equal recipes.
+/// A 128-bit digest of how something is made: wide enough that equal fingerprints are taken to mean equal things.
 class Fingerprint {
  public:
   template <class... Parts>

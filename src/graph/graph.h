@@ -8,8 +8,8 @@
 
 namespace tercel {
 
-/// The values that some outputs need, numbered so that operands come first. Constants are leaves: their recipes are not
-/// listed. Values with equal fingerprints share one number, which merges common subexpressions.
+/// The values that some outputs need, numbered so that operands come first. Constants are leaves: what makes them is
+/// not listed. Values with equal fingerprints share one number, which merges common subexpressions.
 class Graph {
  public:
   /// A value's place in `values()`.

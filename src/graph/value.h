@@ -13,7 +13,7 @@ namespace tercel {
 /// The result of a core operator applied to other values, with a concrete type and shape.
 ///
 /// Values are immutable and share their operands, so a rewrite builds new ones and what is unused vanishes by itself.
-/// A value that depends on no input is a constant. It stays a recipe until someone needs its elements, and its
+/// A value that depends on no input is a constant. It stays lazy until someone needs its elements, and its
 /// fingerprint names it across lowerings; that is how plans share folded weights without ever reading them.
 class Value {
  public:

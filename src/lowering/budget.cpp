@@ -9,15 +9,15 @@
 namespace tercel {
 namespace {
 
-thread_local Growth* innermost = nullptr;
+thread_local LoweringBudget* innermost = nullptr;
 
 }  // namespace
 
-Growth::Growth() : values_before_(values_made()), outer_(std::exchange(innermost, this)) {}
+LoweringBudget::LoweringBudget() : values_before_(values_made()), outer_(std::exchange(innermost, this)) {}
 
-Growth::~Growth() { innermost = outer_; }
+LoweringBudget::~LoweringBudget() { innermost = outer_; }
 
-void Growth::note(std::int64_t handles) {
+void LoweringBudget::charge(std::int64_t handles) {
   if (innermost == nullptr) return;
   innermost->handles_ += handles;
   const std::int64_t values = values_made() - innermost->values_before_;

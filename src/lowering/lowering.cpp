@@ -7,7 +7,7 @@
 namespace tercel {
 namespace {
 
-// Shape arithmetic is computed as it is lowered. Anything larger stays a recipe until a device packs it.
+// Shape arithmetic is computed as it is lowered. Anything larger stays lazy until a device packs it.
 constexpr int64_t kMaxFoldedElements = 16;
 
 /// The type that the node's f32 results have in the model.
@@ -122,7 +122,7 @@ void lower_node(const SourceNode& node, std::span<Traced> edges, ElementSource& 
       if (!lowering.wants_output(index)) continue;
       require(index < lowered.outputs.size(), "the operator has no output {}", index);
       edges[node.outputs[index]] = map_items(lowered.outputs[index], settle);
-      Growth::note(std::ssize(items(lowered.outputs[index])));
+      LoweringBudget::charge(std::ssize(items(lowered.outputs[index])));
     }
   };
   with_context(lower, "node '{}' ({})", node.name, node.op);

@@ -35,7 +35,7 @@ void fold_weights(SourceGraph& graph, bool may_not_run) {
   for (size_t edge = 0; edge < fixed.size(); ++edge) fixed[edge] = graph.constants[edge].index() != 0;
   for (const EdgeId edge : graph.inputs) fixed[edge] = false;
 
-  const Growth growth;
+  const LoweringBudget budget;
   NoElements no_elements;
   std::erase_if(graph.nodes, [&](const SourceNode& node) {
     if (!std::ranges::all_of(node.inputs, [&](EdgeId edge) { return edge == kNoEdge || fixed[edge]; })) return false;

@@ -39,7 +39,7 @@ class StageLowering final : ElementSource {
   }
 
   Stage run(bool outlines = false) && {
-    const Growth growth;
+    const LoweringBudget budget;
     const int count = static_cast<int>(graph_.nodes.size());
     const auto take = [&](const SourceNode& node) { return lower(node) || (outlines && outline(node)); };
     while (stage_.end < count && take(graph_.nodes[stage_.end])) ++stage_.end;
@@ -61,7 +61,7 @@ class StageLowering final : ElementSource {
  private:
   /// Returns false if the stage has to end before this node.
   bool lower(const SourceNode& node) {
-    const size_t premises_before = stage_.premises.size();
+    const size_t guards_before = stage_.guards.size();
     if (node.meaning->lower) {
       for (const EdgeId edge : node.inputs) admit(edge);
       try {
@@ -71,7 +71,7 @@ class StageLowering final : ElementSource {
         }
         return true;
       } catch (const DependsOnData&) {
-        stage_.premises.resize(premises_before);
+        stage_.guards.resize(guards_before);
       }
     }
     stage_.executes_end = static_cast<bool>(node.meaning->execute);
@@ -93,17 +93,17 @@ class StageLowering final : ElementSource {
     return true;
   }
 
-  /// Fetches an edge's constant, or makes one that was written before this stage one of its premises.
+  /// Fetches an edge's constant, or makes one that was written before this stage one of its guards.
   void admit(EdgeId edge) {
     if (edge == kNoEdge || known_[edge]) return;
     known_[edge] = true;
     edges_[edge] = graph_.constants[edge];
     if (edges_[edge].index() != 0 && !is_input_[edge]) return;
-    const Premise& premise = stage_.premises.emplace_back(Premise{edge, types_on(edge)});
-    if (std::holds_alternative<std::monostate>(premise.types)) return;  // An input's default stays in place.
-    edges_[edge] = map_items(premise.types, [&](const TensorType& type) {
-      premise_of_input_.push_back(stage_.premises.size() - 1);
-      return input(static_cast<int>(premise_of_input_.size()) - 1, type);
+    const PlanGuard& guard = stage_.guards.emplace_back(PlanGuard{edge, types_on(edge)});
+    if (std::holds_alternative<std::monostate>(guard.types)) return;  // An input's default stays in place.
+    edges_[edge] = map_items(guard.types, [&](const TensorType& type) {
+      guard_of_input_.push_back(stage_.guards.size() - 1);
+      return input(static_cast<int>(guard_of_input_.size()) - 1, type);
     });
   }
 
@@ -122,13 +122,13 @@ class StageLowering final : ElementSource {
     for (const Graph cone({&value, 1}); const Value& part : cone.values()) {
       const auto* leaf = part.as<Input>();
       if (leaf == nullptr) continue;
-      Premise& premise = stage_.premises[premise_of_input_[leaf->index]];
-      if (!premise.elements.empty()) continue;
-      for (const Tensor& tensor : items(arrived_[premise.edge])) premise.elements.push_back(tensor.to({}).clone());
+      PlanGuard& guard = stage_.guards[guard_of_input_[leaf->index]];
+      if (!guard.elements.empty()) continue;
+      for (const Tensor& tensor : items(arrived_[guard.edge])) guard.elements.push_back(tensor.to({}).clone());
     }
     std::vector<Tensor> inputs;
-    for (const Premise& premise : stage_.premises) {
-      const std::span tensors = premise.elements.empty() ? items(arrived_[premise.edge]) : premise.elements;
+    for (const PlanGuard& guard : stage_.guards) {
+      const std::span tensors = guard.elements.empty() ? items(arrived_[guard.edge]) : guard.elements;
       inputs.insert(inputs.end(), tensors.begin(), tensors.end());
     }
     return reference::evaluate({&value, 1}, inputs)[0];
@@ -141,13 +141,13 @@ class StageLowering final : ElementSource {
   std::span<Traced> edges_;
   std::vector<bool> known_;
   std::vector<bool> is_input_;
-  std::vector<size_t> premise_of_input_;
+  std::vector<size_t> guard_of_input_;
   Stage stage_;
 };
 
 }  // namespace
 
-bool Premise::holds_for(const Datum& datum) const {
+bool PlanGuard::holds_for(const Datum& datum) const {
   const auto has_type = [](const Tensor& tensor, const TensorType& type) {
     return tensor.dtype() == type.dtype && tensor.shape() == type.shape;
   };

@@ -9,7 +9,7 @@
 namespace tercel {
 
 /// What lowering found on an edge that enters a stage. The stage is right for any run that brings the same.
-struct Premise {
+struct PlanGuard {
   EdgeId edge = kNoEdge;
   Bundle<TensorType> types;
   std::vector<Tensor> elements;  ///< One for each type if lowering read them, and otherwise none.
@@ -18,8 +18,8 @@ struct Premise {
 };
 
 struct Stage {
-  /// The stage's `Input`s number the premises' tensors in order.
-  std::vector<Premise> premises;
+  /// The stage's `Input`s number the guards' tensors in order.
+  std::vector<PlanGuard> guards;
 
   /// The edges that later nodes or the graph's outputs need from this stage, and their values.
   std::vector<EdgeId> results;

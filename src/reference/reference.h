@@ -14,7 +14,7 @@ namespace tercel::reference {
 /// Computes `op` into `result`. All are dense host tensors, of types that the operator's shape rule has passed.
 void run(const Op& op, std::span<const Tensor> operands, const Tensor& result);
 
-/// Computes `outputs`, constants' recipes included, from the tensors that the `Input`s stand for.
+/// Computes `outputs`, lazy constants included, from the tensors that the `Input`s stand for.
 /// A result may share memory with an input or a literal.
 std::vector<Tensor> evaluate(std::span<const Value> outputs, std::span<const Tensor> inputs);
 

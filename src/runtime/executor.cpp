@@ -21,7 +21,7 @@ void release_spent(const SourceGraph& graph, int first, int last, std::span<Datu
 
 void Executor::run(const SourceGraph& graph, std::span<Datum> edges, Placement place,
                    std::vector<StepProfile>* profile) {
-  const RunControl& control = stream_->control();
+  const RunControl& control = context_->control();
   control.stop_if_cancelled();  // A loop's body may have no nodes.
   Watch::poll();
   const int count = static_cast<int>(graph.nodes.size());
@@ -41,8 +41,8 @@ void Executor::run_stage(const CompiledStage& stage, std::span<Datum> edges, Pla
                          std::vector<StepProfile>* profile) {
   using Source = CompiledStage::Source;
   clear();
-  for (const Premise& premise : stage.premises) {
-    for (const Tensor& tensor : items(edges[premise.edge])) plan_inputs_.push_back(tensor);
+  for (const PlanGuard& guard : stage.guards) {
+    for (const Tensor& tensor : items(edges[guard.edge])) plan_inputs_.push_back(tensor);
   }
   for (const CompiledStage::Result& result : stage.results) {
     edges[result.edge] = map_items(result.sources, [&](const Source& source) -> Tensor {
@@ -53,7 +53,7 @@ void Executor::run_stage(const CompiledStage& stage, std::span<Datum> edges, Pla
       return plan_outputs_.emplace_back(in_sequence ? Tensor(type.dtype, type.shape) : place(result.edge, type));
     });
   }
-  if (stage.plan) stream_->run(*stage.plan, plan_inputs_, plan_outputs_, profile);
+  if (stage.plan) context_->run(*stage.plan, plan_inputs_, plan_outputs_, profile);
   clear();
 }
 
@@ -77,7 +77,7 @@ void Executor::execute(const SourceGraph& graph, const SourceNode& node, std::sp
     seconds_in_subgraphs += inner.seconds();
     return results;
   };
-  const HostCall call{node, inputs, run_timed, stream_->control().allowed_threads(plans_.device().threads())};
+  const HostCall call{node, inputs, run_timed, context_->control().allowed_threads(plans_.device().threads())};
   const auto body = [&] {
     std::vector<Datum> outputs = call_in_place(call, inputs);
     for (size_t index = 0; index < node.outputs.size(); ++index) {
@@ -105,7 +105,7 @@ std::vector<Datum> Executor::call_in_place(HostCall call, std::span<Datum> input
   }
   const std::vector<Datum> originals(inputs.begin(), inputs.end());  // Their uploads read them later.
   std::vector<Datum> outputs;
-  stream_->lend([&](GpuAccess& gpu) {
+  context_->lend([&](GpuAccess& gpu) {
     const auto upload = [&](const Tensor& tensor) {
       if (!is_host(tensor.buffer().location())) return tensor;
       Tensor copy(tensor.dtype(), tensor.shape(), gpu.allocate(tensor.byte_size()));
@@ -121,7 +121,7 @@ std::vector<Datum> Executor::call_in_place(HostCall call, std::span<Datum> input
 
 void Executor::copy(const Tensor& from, const Tensor& to) {
   if (is_host(from.buffer().location()) && is_host(to.buffer().location())) return convert_elements(from, to);
-  stream_->lend([&](GpuAccess& gpu) { gpu.copy(to.data(), from.data(), from.byte_size()); });
+  context_->lend([&](GpuAccess& gpu) { gpu.copy(to.data(), from.data(), from.byte_size()); });
 }
 
 std::vector<Datum> Executor::run_subgraph(const SourceGraph& graph, std::vector<Datum> arguments,

@@ -13,7 +13,7 @@ class Executor {
   /// Chooses the memory for a tensor that a plan is about to write to an edge.
   using Placement = FunctionRef<Tensor(EdgeId, const TensorType&)>;
 
-  Executor(PlanCache& plans, std::unique_ptr<Stream> stream) : plans_(plans), stream_(std::move(stream)) {}
+  Executor(PlanCache& plans, std::unique_ptr<ExecutionContext> context) : plans_(plans), context_(std::move(context)) {}
 
   /// `edges` comes with the graph's inputs and leaves with its outputs. Steps are added to `profile` if it is given.
   void run(const SourceGraph& graph, std::span<Datum> edges, Placement place, std::vector<StepProfile>* profile);
@@ -23,7 +23,7 @@ class Executor {
 
   const Device& device() const { return plans_.device(); }
   MemoryBudget& memory() const { return plans_.memory(); }
-  void* stream() const { return stream_->handle(); }
+  void* stream() const { return context_->handle(); }
 
   /// Between tensors of one type, each on the host or on the device.
   void copy(const Tensor& from, const Tensor& to);
@@ -42,7 +42,7 @@ class Executor {
   Datum datum_on(const SourceGraph& graph, EdgeId edge, std::span<const Datum> edges);
 
   PlanCache& plans_;
-  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<ExecutionContext> context_;
   // Members, so that a repeated run finds their capacity.
   std::vector<Tensor> plan_inputs_;
   std::vector<Tensor> plan_outputs_;

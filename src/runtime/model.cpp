@@ -12,7 +12,7 @@ std::unique_ptr<Binding> take_binding(Model::State& model) {
     model.idle.pop_back();
     return binding;
   }
-  return std::make_unique<Binding>(model.new_binding(model.device->open_stream()));
+  return std::make_unique<Binding>(model.new_binding(model.device->make_context()));
 }
 
 /// A network whose one plan serves every run is never lowered again, and needs no weights but the plan's.

@@ -17,8 +17,8 @@ struct Model::State {
         plans(*device, options.memory_limit),
         keeps_on_device(options.keep_on_device) {}
 
-  Binding new_binding(std::unique_ptr<Stream> stream) {
-    return {*network, frame_inputs, Executor(plans, std::move(stream)), keeps_on_device};
+  Binding new_binding(std::unique_ptr<ExecutionContext> context) {
+    return {*network, frame_inputs, Executor(plans, std::move(context)), keeps_on_device};
   }
 
   std::shared_ptr<const Network::State> network;

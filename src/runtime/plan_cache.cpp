@@ -10,7 +10,7 @@ namespace {
 
 CompiledStage compile(Stage stage, const Device& device, WeightStore& weights) {
   using Source = CompiledStage::Source;
-  CompiledStage compiled{.premises = std::move(stage.premises), .end = stage.end, .executes_end = stage.executes_end};
+  CompiledStage compiled{.guards = std::move(stage.guards), .end = stage.end, .executes_end = stage.executes_end};
   std::vector<Value> computed;
   const auto source_of = [&](const Value& value) -> Source {
     if (const auto* passed_on = value.as<Input>())
@@ -88,8 +88,8 @@ std::shared_ptr<const CompiledStage> PlanCache::find(const Place& place, std::sp
   const std::scoped_lock lock(looking_up_);
   auto& stages = stages_[place];
   const auto found = std::ranges::find_if(stages, [&](const auto& stage) {
-    return std::ranges::all_of(stage->premises,
-                               [&](const Premise& premise) { return premise.holds_for(edges[premise.edge]); });
+    return std::ranges::all_of(stage->guards,
+                               [&](const PlanGuard& guard) { return guard.holds_for(edges[guard.edge]); });
   });
   if (found == stages.end()) return nullptr;
   std::rotate(stages.begin(), found, found + 1);

@@ -15,7 +15,7 @@
 
 namespace tercel {
 
-/// A stage, compiled for its premises.
+/// A stage, compiled for its guards.
 struct CompiledStage {
   /// Where a result's tensor comes from. What the stage merely passes on or knew already is not copied.
   struct Source {
@@ -28,7 +28,7 @@ struct CompiledStage {
     Bundle<Source> sources;
   };
 
-  std::vector<Premise> premises;
+  std::vector<PlanGuard> guards;
   std::vector<Result> results;
   std::vector<Tensor> constants;
   std::unique_ptr<const Plan> plan;  ///< Null if there is nothing to compute.

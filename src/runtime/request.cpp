@@ -8,26 +8,26 @@
 namespace tercel {
 
 struct Request::State {
-  State(std::shared_ptr<Model::State> owner, std::unique_ptr<Stream> stream)
+  State(std::shared_ptr<Model::State> owner, std::unique_ptr<ExecutionContext> context)
       : model(std::move(owner)),
-        control(stream->control()),
-        binding(model->new_binding(std::move(stream))),
-        lane(std::make_shared<Lane>([this] { binding.run(nullptr); }, control)) {}
+        control(context->control()),
+        binding(model->new_binding(std::move(context))),
+        queue(std::make_shared<RequestQueue>([this] { binding.run(nullptr); }, control)) {}
 
   /// The binding, for anything but a run.
   Binding& idle() {
-    lane->require_idle();
+    queue->require_idle();
     return binding;
   }
 
   std::shared_ptr<Model::State> model;
   RunControl& control;
   Binding binding;
-  std::shared_ptr<Lane> lane;
+  std::shared_ptr<RequestQueue> queue;
 };
 
 Request::Request(const Model& model)
-    : state_(std::make_unique<State>(model.state_, model.state_->device->open_stream())) {}
+    : state_(std::make_unique<State>(model.state_, model.state_->device->make_context())) {}
 
 Request::Request(Request&& other) noexcept = default;
 
@@ -39,7 +39,7 @@ Request& Request::operator=(Request&& other) noexcept {
 
 Request::~Request() {
   // What `fork` caught half way through a run is in no state to be freed.
-  if (state_ && !state_->lane->close()) std::ignore = state_.release();
+  if (state_ && !state_->queue->close()) std::ignore = state_.release();
 }
 
 void Request::set_input(std::string_view name, Tensor tensor) { state_->idle().set_input(name, std::move(tensor)); }
@@ -54,29 +54,29 @@ void Request::clear() { state_->idle().clear(); }
 
 void Request::limit_threads(int threads) {
   require_argument(threads >= 0, "threads should be 0 or more, got {}", threads);
-  state_->lane->require_idle();
+  state_->queue->require_idle();
   state_->control.thread_limit = threads == 0 ? RunControl::kUnlimited : threads;
 }
 
 void* Request::stream() const { return state_->binding.stream(); }
 
 void Request::run() {
-  state_->lane->run([&] { state_->binding.run(nullptr); });
+  state_->queue->run([&] { state_->binding.run(nullptr); });
 }
 
-void Request::start(Callback callback) { state_->lane->start(std::move(callback)); }
+void Request::start(Callback callback) { state_->queue->start(std::move(callback)); }
 
-bool Request::running() const { return state_->lane->running(); }
+bool Request::running() const { return state_->queue->running(); }
 
 void Request::wait() { wait_for(std::chrono::duration<double>::max()); }
 
-bool Request::wait_for(std::chrono::duration<double> timeout) { return state_->lane->wait(timeout); }
+bool Request::wait_for(std::chrono::duration<double> timeout) { return state_->queue->wait(timeout); }
 
-void Request::cancel() { state_->lane->cancel(); }
+void Request::cancel() { state_->queue->cancel(); }
 
 std::vector<StepProfile> Request::profile() {
   std::vector<StepProfile> steps;
-  state_->lane->run([&] { state_->binding.run(&steps); });
+  state_->queue->run([&] { state_->binding.run(&steps); });
   return steps;
 }
 

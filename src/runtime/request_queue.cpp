@@ -20,7 +20,7 @@ constexpr std::chrono::seconds kPatienceAtExit{1};
 /// A client that keeps its requests busy needs the core that one has left, to prepare that request's next input.
 constexpr std::chrono::milliseconds kTimeToRefill{2};
 
-thread_local const Lane* lane_calling_back = nullptr;
+thread_local const RequestQueue* queue_calling_back = nullptr;
 
 }  // namespace
 
@@ -28,9 +28,9 @@ thread_local const Lane* lane_calling_back = nullptr;
 /// thread hands its turn on before it calls back, so a slow callback holds up no other request.
 ///
 /// Never destroyed: its threads may outlive `main`.
-class Lane::Scheduler {
+class RequestQueue::Scheduler {
  public:
-  using Lanes = std::list<std::shared_ptr<Lane>>;
+  using Queues = std::list<std::shared_ptr<RequestQueue>>;
 
   static Scheduler& instance() {
     static Scheduler* scheduler = [] {
@@ -51,7 +51,7 @@ class Lane::Scheduler {
   int generation() const { return generation_; }
   bool exiting() const { return exiting_; }
 
-  /// Throws unless there is a thread to serve the next lane that is queued.
+  /// Throws unless there is a thread to serve the next queue that waits.
   void ensure_thread() {
     if (threads_ > 0) return;
     [[maybe_unused]] static const int registered = std::atexit([] { instance().wind_down(); });
@@ -59,27 +59,27 @@ class Lane::Scheduler {
     if (!hire()) fail(ErrorCode::out_of_memory, "the system allows no more threads");
   }
 
-  void enqueue(Lanes& lanes) {
-    queue_.splice(queue_.end(), lanes);
+  void enqueue(Queues& queues) {
+    waiting_.splice(waiting_.end(), queues);
     rouse();
   }
 
   /// A cancelled run needs no core, so it need not wait for one.
-  void expedite(const Lane& lane) {
-    const auto queued = std::ranges::find(queue_, &lane, &std::shared_ptr<Lane>::get);
-    if (queued == queue_.end()) return;
-    queue_.splice(queue_.begin(), queue_, queued);
+  void expedite(const RequestQueue& queue) {
+    const auto queued = std::ranges::find(waiting_, &queue, &std::shared_ptr<RequestQueue>::get);
+    if (queued == waiting_.end()) return;
+    waiting_.splice(waiting_.begin(), waiting_, queued);
     rouse();
   }
 
  private:
   bool has_work() const {
-    return !queue_.empty() && (std::ssize(computing_) < cores_ || queue_.front()->control_.cancelled);
+    return !waiting_.empty() && (std::ssize(computing_) < cores_ || waiting_.front()->control_.cancelled);
   }
 
   void rouse() {
     if (!has_work()) return;
-    if (idle_ == 0) hire();  // Failing that, a thread will come back from its lane.
+    if (idle_ == 0) hire();  // Failing that, a thread will come back from its queue.
     work_arrived_.notify_one();
   }
 
@@ -96,18 +96,18 @@ class Lane::Scheduler {
     Lock lock(mutex_);
     while (work_arrived_.wait_for(lock, kIdleThreadLife, [&] { return has_work(); })) {
       --idle_;
-      const auto place = queue_.begin();
-      std::shared_ptr<Lane> lane = *place;
-      computing_.splice(computing_.end(), queue_, place);
+      const auto place = waiting_.begin();
+      std::shared_ptr<RequestQueue> queue = *place;
+      computing_.splice(computing_.end(), waiting_, place);
       share_cores();
-      lane->compute(lane->work_, lock);
+      queue->compute(queue->work_, lock);
       computing_.erase(place);
       rouse();
-      lane->call_back(lock);
+      queue->call_back(lock);
 
       // The last owner frees what a callback threw, which may run the user's code.
       lock.unlock();
-      lane = nullptr;
+      queue = nullptr;
       lock.lock();
       ++idle_;
       thread_returned_.notify_all();
@@ -118,7 +118,7 @@ class Lane::Scheduler {
   }
 
   void share_cores() {
-    for (const auto& lane : computing_) lane->control_.fair_share = std::max<int>(1, cores_ / std::ssize(computing_));
+    for (const auto& queue : computing_) queue->control_.fair_share = std::max<int>(1, cores_ / std::ssize(computing_));
     rouse();
   }
 
@@ -126,18 +126,18 @@ class Lane::Scheduler {
   void wind_down() {
     Lock lock(mutex_);
     exiting_ = true;
-    for (const auto& lane : computing_) lane->control_.cancelled = true;
-    for (const auto& lane : queue_) lane->control_.cancelled = true;
+    for (const auto& queue : computing_) queue->control_.cancelled = true;
+    for (const auto& queue : waiting_) queue->control_.cancelled = true;
     rouse();
-    const int own = lane_calling_back != nullptr ? 1 : 0;
-    thread_returned_.wait_for(lock, kPatienceAtExit, [&] { return queue_.empty() && threads_ - idle_ <= own; });
+    const int own = queue_calling_back != nullptr ? 1 : 0;
+    thread_returned_.wait_for(lock, kPatienceAtExit, [&] { return waiting_.empty() && threads_ - idle_ <= own; });
   }
 
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable thread_returned_;
-  Lanes queue_;
-  Lanes computing_;
+  Queues waiting_;
+  Queues computing_;
   int generation_;
   int cores_ = 1;
   int threads_ = 0;
@@ -145,9 +145,9 @@ class Lane::Scheduler {
   bool exiting_ = false;
 };
 
-void Lane::require_idle() const { require_argument(!running_, "the request is still running"); }
+void RequestQueue::require_idle() const { require_argument(!running_, "the request is still running"); }
 
-void Lane::run(FunctionRef<void()> body) {
+void RequestQueue::run(FunctionRef<void()> body) {
   Lock lock = Scheduler::lock();
   begin();
   control_.fair_share = RunControl::kUnlimited;
@@ -155,20 +155,20 @@ void Lane::run(FunctionRef<void()> body) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Lane::start(Request::Callback callback) {
-  Scheduler::Lanes self{shared_from_this()};
+void RequestQueue::start(Request::Callback callback) {
+  Scheduler::Queues self{shared_from_this()};
   std::list<Completion> completion;
   if (callback) completion.push_back({std::move(callback), nullptr});
   const Lock lock = Scheduler::lock();
   Scheduler& scheduler = Scheduler::instance();
-  if (scheduler.exiting() && lane_calling_back != nullptr) fail(ErrorCode::cancelled, "the process is exiting");
+  if (scheduler.exiting() && queue_calling_back != nullptr) fail(ErrorCode::cancelled, "the process is exiting");
   scheduler.ensure_thread();
   begin();
   pending_.swap(completion);
   scheduler.enqueue(self);
 }
 
-bool Lane::wait(std::chrono::duration<double> timeout) {
+bool RequestQueue::wait(std::chrono::duration<double> timeout) {
   Lock lock = Scheduler::lock();
   if (cut_off_by_fork()) fail(ErrorCode::cancelled, "the request was under way when the process forked");
   if (!await(changed_, lock, timeout, [&] { return settled(); })) return false;
@@ -177,13 +177,13 @@ bool Lane::wait(std::chrono::duration<double> timeout) {
   return true;
 }
 
-void Lane::cancel() {
+void RequestQueue::cancel() {
   const Lock lock = Scheduler::lock();
   cancel_restart_ = !running_ && calling_back_ && !in_own_callback();
   interrupt();
 }
 
-bool Lane::close() {
+bool RequestQueue::close() {
   std::list<Completion> dropped;  // Only a callback that destroys its own request leaves any. They die unlocked.
   Lock lock = Scheduler::lock();
   if (cut_off_by_fork()) return false;
@@ -194,13 +194,13 @@ bool Lane::close() {
   return true;
 }
 
-bool Lane::in_own_callback() const { return lane_calling_back == this; }
+bool RequestQueue::in_own_callback() const { return queue_calling_back == this; }
 
-bool Lane::settled() const { return !running_ && (!calling_back_ || in_own_callback()); }
+bool RequestQueue::settled() const { return !running_ && (!calling_back_ || in_own_callback()); }
 
-bool Lane::cut_off_by_fork() const { return !settled() && generation_ != Scheduler::instance().generation(); }
+bool RequestQueue::cut_off_by_fork() const { return !settled() && generation_ != Scheduler::instance().generation(); }
 
-void Lane::begin() {
+void RequestQueue::begin() {
   if (cut_off_by_fork()) fail(ErrorCode::cancelled, "the request was under way when the process forked");
   if (closed_) fail(ErrorCode::cancelled, "the request is being destroyed");
   require_idle();
@@ -209,7 +209,7 @@ void Lane::begin() {
   control_.cancelled = std::exchange(cancel_restart_, false) && in_own_callback();
 }
 
-void Lane::compute(FunctionRef<void()> body, Lock& lock) {
+void RequestQueue::compute(FunctionRef<void()> body, Lock& lock) {
   lock.unlock();
   const std::exception_ptr failure = failure_of(body);
   lock.lock();
@@ -221,10 +221,10 @@ void Lane::compute(FunctionRef<void()> body, Lock& lock) {
   changed_.notify_all();
 }
 
-void Lane::call_back(Lock& lock) {
+void RequestQueue::call_back(Lock& lock) {
   if (calling_back_) return;  // The thread that is in the last run's callback will take this one too.
   calling_back_ = true;
-  lane_calling_back = this;
+  queue_calling_back = this;
   while (!completions_.empty()) {
     Completion completion = std::move(completions_.front());
     completions_.pop_front();
@@ -236,12 +236,12 @@ void Lane::call_back(Lock& lock) {
     completion = {};
     lock.lock();
   }
-  lane_calling_back = nullptr;
+  queue_calling_back = nullptr;
   calling_back_ = cancel_restart_ = false;
   changed_.notify_all();
 }
 
-void Lane::interrupt() {
+void RequestQueue::interrupt() {
   if (!running_) return;
   control_.cancelled = true;
   Scheduler::instance().expedite(*this);

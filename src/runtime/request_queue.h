@@ -17,13 +17,13 @@ namespace tercel {
 /// The order of one request's runs and callbacks: a run at a time, and a callback at a time. `Request` has the
 /// contract.
 ///
-/// A callback may destroy its request, so the thread that calls it shares the lane, which outlives the request.
+/// A callback may destroy its request, so the thread that calls it shares the queue, which outlives the request.
 ///
 /// `start` allocates all that the run's bookkeeping needs, since no later step has anyone to report a failure to.
-class Lane : public std::enable_shared_from_this<Lane> {
+class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
  public:
   /// `work` is what `start` runs. Neither it nor `control` is used after `close`.
-  Lane(std::function<void()> work, RunControl& control) : work_(std::move(work)), control_(control) {}
+  RequestQueue(std::function<void()> work, RunControl& control) : work_(std::move(work)), control_(control) {}
 
   bool running() const { return running_; }
   void require_idle() const;
@@ -57,7 +57,7 @@ class Lane : public std::enable_shared_from_this<Lane> {
   std::function<void()> work_;
   RunControl& control_;
 
-  // The scheduler's one mutex guards the rest, so that `fork` finds every lane in one piece.
+  // The scheduler's one mutex guards the rest, so that `fork` finds every queue in one piece.
   std::condition_variable changed_;
   std::atomic<bool> running_ = false;
   bool calling_back_ = false;

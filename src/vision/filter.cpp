@@ -34,7 +34,7 @@ PicturePort result_port(const Recipe::State& recipe) {
 }
 
 /// A picture input, and how a whole frame is prepared for it.
-struct Feed {
+struct FilterInput {
   PicturePort port;
   Preprocess prepare;
   int64_t scale = 1;
@@ -48,19 +48,19 @@ struct Feed {
   }
 };
 
-std::vector<Feed> feeds_of(const Recipe::State& recipe) {
-  std::vector<Feed> feeds{{recipe.input, recipe.settings.preprocess}};
+std::vector<FilterInput> inputs_of(const Recipe::State& recipe) {
+  std::vector<FilterInput> picture_inputs{{recipe.input, recipe.settings.preprocess}};
   for (const PicturePort& port : recipe.enlargements) {
-    Feed feed{port, feeds.front().prepare, scale_between(recipe.trial_input, port)};
-    require_argument(feed.scale > 1 && port.channels == recipe.input.channels && port.batch == recipe.input.batch,
+    FilterInput input{port, picture_inputs.front().prepare, scale_between(recipe.trial_input, port)};
+    require_argument(input.scale > 1 && port.channels == recipe.input.channels && port.batch == recipe.input.batch,
                      "{}: input {} is no enlargement of input {}, and was given no value", recipe.model,
                      excerpt(port.name), excerpt(recipe.input.name));
-    feed.prepare.resample = Resampling::cubic;
-    feed.prepare.layout = port.layout;
-    feed.prepare.dtype = port.dtype;
-    feeds.push_back(feed);
+    input.prepare.resample = Resampling::cubic;
+    input.prepare.layout = port.layout;
+    input.prepare.dtype = port.dtype;
+    picture_inputs.push_back(input);
   }
-  return feeds;
+  return picture_inputs;
 }
 
 Preprocess way_back(const Recipe::State& recipe, const PicturePort& result) {
@@ -77,7 +77,7 @@ Preprocess way_back(const Recipe::State& recipe, const PicturePort& result) {
 struct Filter::State {
   State(Network network, const std::filesystem::path& path, const TaskOptions& options)
       : task(std::move(network), path, Task::filter, options),
-        feeds(feeds_of(task.details())),
+        picture_inputs(inputs_of(task.details())),
         result(result_port(task.details())),
         scale(scale_between(task.details().trial_input, result)),
         back(way_back(task.details(), result)) {
@@ -92,7 +92,7 @@ struct Filter::State {
   struct Tiles {
     int64_t width, height;
     Tiling across, down;
-    std::vector<Tensor> wholes;  ///< For each feed.
+    std::vector<Tensor> wholes;  ///< For each input.
 
     int64_t count() const { return across.count() * down.count(); }
   };
@@ -106,22 +106,22 @@ struct Filter::State {
                 tile.height,
                 {frame.width(), tile.width, overlap, stride},
                 {frame.height(), tile.height, overlap, stride}};
-    for (const Feed& feed : feeds) tiles.wholes.push_back(feed.whole(frame));
+    for (const FilterInput& input : picture_inputs) tiles.wholes.push_back(input.whole(frame));
     return tiles;
   }
 
-  /// A batch of tiles from `first` on, for one feed. The last tile fills any spare places.
-  Tensor cut(const Tiles& tiles, size_t feed_index, int64_t first) const {
-    const Feed& feed = feeds[feed_index];
-    const Tensor& whole = tiles.wholes[feed_index];
-    const Shape shape = feed.port.settled(1, tiles.width * feed.scale, tiles.height * feed.scale).shape();
+  /// A batch of tiles from `first` on, for one input. The last tile fills any spare places.
+  Tensor cut(const Tiles& tiles, size_t input_index, int64_t first) const {
+    const FilterInput& input = picture_inputs[input_index];
+    const Tensor& whole = tiles.wholes[input_index];
+    const Shape shape = input.port.settled(1, tiles.width * input.scale, tiles.height * input.scale).shape();
     if (shape == whole.shape()) return whole;
     Tensor batch(whole.dtype(), shape);
     for (int64_t place = 0; place < shape[0]; ++place) {
       const int64_t index = std::min(first + place, tiles.count() - 1);
       const int64_t x = tiles.across.start(index % tiles.across.count()),
                     y = tiles.down.start(index / tiles.across.count());
-      cut_tile(whole, feed.port.layout, x * feed.scale, y * feed.scale, share_of(batch, place, shape[0]));
+      cut_tile(whole, input.port.layout, x * input.scale, y * input.scale, share_of(batch, place, shape[0]));
     }
     return batch;
   }
@@ -132,7 +132,7 @@ struct Filter::State {
 
   Tensor run(const Tiles& tiles, int64_t first) const {
     std::map<std::string, Tensor> inputs = task.other_inputs(tiles.width, tiles.height);
-    for (size_t i = 0; i < feeds.size(); ++i) inputs[feeds[i].port.name] = cut(tiles, i, first);
+    for (size_t i = 0; i < picture_inputs.size(); ++i) inputs[picture_inputs[i].port.name] = cut(tiles, i, first);
     const Tensor output = task.model().run(inputs).front();
     const Shape expected = result_shape(result.batch, tiles.width, tiles.height);
     require_argument(output.shape() == expected, "{}: for {}x{}, expected the output {}, got {}; is the stride right?",
@@ -159,7 +159,7 @@ struct Filter::State {
   }
 
   TaskModel task;
-  std::vector<Feed> feeds;
+  std::vector<FilterInput> picture_inputs;
   PicturePort result;
   int64_t scale;
   Preprocess back;

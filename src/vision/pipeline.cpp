@@ -64,7 +64,7 @@ struct PipelineBase::State {
     }
 
     std::vector<Item> items;
-    std::vector<std::pair<Feed*, Queue::Place>> places;
+    std::vector<std::pair<StreamQueues*, Queue::Place>> places;
   };
 
   State(Stage given, const PipelineOptions& asked) : stage(std::move(given)), options(settled(asked, stage.batch)) {
@@ -77,12 +77,12 @@ struct PipelineBase::State {
   }
 
   /// A stream's queues, which its first use makes.
-  Feed& feed(int stream) {
-    for (Rota* rota : {&runnable, &ready}) rota->reserve(streams.size() + 1);
+  StreamQueues& queues_of(int stream) {
+    for (RoundRobin* order : {&runnable, &ready}) order->reserve(streams.size() + 1);
     return streams[stream];
   }
 
-  bool has_room(const Feed& stream, size_t bytes) const {
+  bool has_room(const StreamQueues& stream, size_t bytes) const {
     if (closed || options.overflow == Overflow::drop_oldest) return true;
     const size_t frames = stream.waiting.entries.size() + stream.begun.entries.size();
     return fits(frames + 1, stream.waiting.bytes + stream.begun.bytes + bytes);
@@ -95,7 +95,7 @@ struct PipelineBase::State {
   bool finished() const { return control.cancelled || (closed && waiting + working == 0 && ready.empty()); }
 
   /// Drops the oldest frames that no worker has, while the queue is too long and has more than `spared`.
-  int trim(Feed& stream, Queue& queue, size_t spared, std::list<Entry>& discarded) const {
+  int trim(StreamQueues& stream, Queue& queue, size_t spared, std::list<Entry>& discarded) const {
     int dropped = 0;
     while (options.overflow == Overflow::drop_oldest && queue.entries.size() > spared &&
            !fits(queue.entries.size(), queue.bytes)) {
@@ -106,8 +106,8 @@ struct PipelineBase::State {
     return dropped;
   }
 
-  /// Brings the rotas up to date with a stream's queues.
-  void review(Feed& stream) {
+  /// Brings the round robins up to date with a stream's queues.
+  void review(StreamQueues& stream) {
     runnable.set(stream, !stream.waiting.entries.empty() && !stream.state_in_use);
     ready.set(stream, !stream.begun.entries.empty() && stream.begun.entries.front().item);
     if (!runnable.empty()) work_arrived.notify_one();
@@ -117,7 +117,7 @@ struct PipelineBase::State {
     pthread_setname_np(pthread_self(), "tercel-pipeline");
     RunControl::enclosing = &control;
     for (; take(batch); give_back(batch)) {
-      Feed& stream = *batch.places.front().first;
+      StreamQueues& stream = *batch.places.front().first;
       const int64_t generation = batch.items.front()->generation;
       if (stage.stateful && std::exchange(stream.state_generation, generation) != generation) stream.state.reset();
       run(batch.items, stream.state);
@@ -137,7 +137,7 @@ struct PipelineBase::State {
     if (control.cancelled) return false;
 
     while (std::ssize(batch.items) < size && !runnable.empty()) {
-      Feed& stream = runnable.take();
+      StreamQueues& stream = runnable.take();
       const auto place = stream.waiting.entries.begin();
       stream.waiting.move_to(stream.begun.entries, place);
       stream.begun.bytes += place->bytes;
@@ -198,9 +198,9 @@ struct PipelineBase::State {
   std::mutex mutex;
   std::condition_variable work_arrived;
   std::condition_variable progress;
-  std::map<int, Feed> streams;
-  Rota runnable;
-  Rota ready;
+  std::map<int, StreamQueues> streams;
+  RoundRobin runnable;
+  RoundRobin ready;
   int64_t waiting = 0;
   int64_t working = 0;
   int idle_workers = 0;
@@ -256,7 +256,7 @@ bool PipelineBase::push(Item item) {
   PipelineItem& added = *arriving.emplace_back(Entry{std::move(item), bytes}).item;
   std::list<Entry> discarded;
   Lock lock = state.lock();
-  Feed& stream = state.feed(added.stream);
+  StreamQueues& stream = state.queues_of(added.stream);
   stream.room.wait(lock, [&] { return state.has_room(stream, bytes); });
   if (state.control.cancelled) return false;
   require_argument(!state.closed, "the pipeline is closed");
@@ -276,7 +276,7 @@ PipelineBase::Item PipelineBase::pop(Timeout timeout) {
   await(state.progress, lock, timeout, [&] { return !state.ready.empty() || state.finished(); });
   if (state.ready.empty()) return nullptr;
 
-  Feed& stream = state.ready.take();
+  StreamQueues& stream = state.ready.take();
   stream.begun.move_to(taken, stream.begun.entries.begin());
   ++stream.counts.delivered;
   if (taken.front().item->failure) ++stream.counts.failed;
@@ -287,13 +287,13 @@ PipelineBase::Item PipelineBase::pop(Timeout timeout) {
 
 bool PipelineBase::has_room(const Frame& frame, int stream, Timeout timeout) const {
   Lock lock = state_->lock();
-  Feed& queues = state_->feed(stream);
+  StreamQueues& queues = state_->queues_of(stream);
   return await(queues.room, lock, timeout, [&] { return state_->has_room(queues, byte_size(frame)); });
 }
 
 void PipelineBase::restart(int stream) {
   const Lock lock = state_->lock();
-  state_->feed(stream).restarted = true;
+  state_->queues_of(stream).restarted = true;
 }
 
 bool PipelineBase::flush(Timeout timeout) const {

@@ -36,7 +36,7 @@ struct Queue {
 };
 
 /// One stream of frames.
-struct Feed {
+struct StreamQueues {
   /// Numbers a frame, and notices if it begins a generation.
   void stamp(PipelineItem& item) {
     if (!item.frame.empty()) {
@@ -64,27 +64,27 @@ struct Feed {
 };
 
 /// The streams that have something to give, in the order of their turns.
-class Rota {
+class RoundRobin {
  public:
   bool empty() const { return order_.empty(); }
 
   /// `set` allocates nothing for this many streams.
   void reserve(size_t streams) { order_.reserve(std::bit_ceil(streams)); }
 
-  void set(Feed& stream, bool listed) {
+  void set(StreamQueues& stream, bool listed) {
     const auto place = std::ranges::find(order_, &stream);
     if (listed && place == order_.end()) order_.push_back(&stream);
     if (!listed && place != order_.end()) order_.erase(place);
   }
 
-  Feed& take() {
-    Feed& first = *order_.front();
+  StreamQueues& take() {
+    StreamQueues& first = *order_.front();
     order_.erase(order_.begin());
     return first;
   }
 
  private:
-  std::vector<Feed*> order_;
+  std::vector<StreamQueues*> order_;
 };
 
 }  // namespace tercel::pipeline_queues

@@ -57,20 +57,20 @@ void start_receiving(std::shared_ptr<streams::Stream> stream) {
 }
 
 void decode(streams::Stream& stream, std::size_t number, double fps, int threads, ItemPipeline& pipeline) {
-  const int lane = static_cast<int>(number) + 1;
+  const int pipeline_stream = static_cast<int>(number) + 1;
   SelectiveDecoder decoder(stream, threads);
   RecordingClock clock;
   std::shared_ptr<const VideoInfo> video;
   // Room comes first, so that the frame which is chosen then is the freshest.
-  while (pipeline.has_room({}, lane, ItemPipeline::kForever)) {
+  while (pipeline.has_room({}, pipeline_stream, ItemPipeline::kForever)) {
     const std::optional<streams::Stream::Step> step = stream.take(true);
     if (!step) break;
     for (auto& [image, ticket] : decoder.follow(*step)) {
       if (!video) video = describe_recording(*decoder.track().info, fps);
-      if (clock.stamp(*image, ticket)) pipeline.restart(lane);
+      if (clock.stamp(*image, ticket)) pipeline.restart(pipeline_stream);
       Item item{.source = number, .video = video, .image = std::move(image), .ticket = ticket};
       Frame frame = item.frame = as_frame(item.image);
-      if (!pipeline.submit(std::move(frame), std::move(item), lane)) return;
+      if (!pipeline.submit(std::move(frame), std::move(item), pipeline_stream)) return;
     }
   }
   const streams::Status status = stream.status();

@@ -65,14 +65,14 @@ std::string name_of(int class_id, const std::string& label) {
   return label.empty() ? fmt::format("class {}", class_id) : label;
 }
 
-std::string as_json(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids) {
-  Json line{{"source", moment.source}, {"index", moment.index}, {"timestamp", moment.timestamp}};
-  if (moment.live) {
-    line["stream"] = moment.live->stream;
-    line["generation"] = moment.live->generation;
-    line["received"] = std::round(moment.live->received * 1000) / 1000;
+std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids) {
+  Json line{{"source", origin.source}, {"index", origin.index}, {"timestamp", origin.timestamp}};
+  if (origin.live) {
+    line["stream"] = origin.live->stream;
+    line["generation"] = origin.live->generation;
+    line["received"] = std::round(origin.live->received * 1000) / 1000;
   }
-  if (moment.damaged) line["damaged"] = true;
+  if (origin.damaged) line["damaged"] = true;
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     Json& list = line["classes"] = Json::array();
     for (const Prediction& prediction : *predictions) list.push_back(class_json(prediction));
@@ -84,10 +84,10 @@ std::string as_json(const Moment& moment, const Answer& answer, std::span<const 
   return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string as_text(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids) {
-  std::string text = printable(moment.source);
-  if (moment.in_video) text += fmt::format("  frame {}  {:.3f} s", moment.index, moment.timestamp);
-  text += moment.damaged ? "  damaged\n" : "\n";
+std::string as_text(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids) {
+  std::string text = printable(origin.source);
+  if (origin.in_video) text += fmt::format("  frame {}  {:.3f} s", origin.index, origin.timestamp);
+  text += origin.damaged ? "  damaged\n" : "\n";
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     for (const Prediction& prediction : *predictions) text += class_text(prediction) + '\n';
   } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {

@@ -18,7 +18,7 @@ namespace tercel::cli {
 using Answer = std::variant<std::vector<Prediction>, std::vector<Detection>, Frame>;
 
 /// Which frame an answer is about.
-struct Moment {
+struct FrameOrigin {
   std::string_view source;
   bool in_video = false;
   std::int64_t index = 0;
@@ -37,9 +37,9 @@ struct Moment {
 std::string name_of(int class_id, const std::string& label);
 
 /// One line. `ids` are those of the objects' tracks, if they are tracked.
-std::string as_json(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids);
+std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids);
 
 /// A heading, and a line for each class or object.
-std::string as_text(const Moment& moment, const Answer& answer, std::span<const std::int64_t> ids);
+std::string as_text(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids);
 
 }  // namespace tercel::cli

@@ -53,24 +53,24 @@ Delivery::Delivery(std::span<const Source> sources, const MediaArguments& argume
 
 void Delivery::take(Item& item) {
   if (has_failed(item.source)) return;
-  Outlet& outlet = outlets_[item.source];
+  SourceState& state = states_[item.source];
   try {
-    item.image ? take_frame(item, outlet) : take_end(item, outlet);
+    item.image ? take_frame(item, state) : take_end(item, state);
   } catch (const std::runtime_error& error) {
     complain(error.what());
     if (!sources_[item.source].stream) failed_file_ = item.source;
   }
-  if (!item.image || has_failed(item.source)) outlets_.erase(item.source);
+  if (!item.image || has_failed(item.source)) states_.erase(item.source);
 }
 
 void Delivery::finish() {
-  while (!outlets_.empty()) {
-    Item end{.source = outlets_.begin()->first};
+  while (!states_.empty()) {
+    Item end{.source = states_.begin()->first};
     const Source& source = sources_[end.source];
     // Nobody asked for that stop, so a part must not take the place of a whole file.
     if (std::error_code ignored; interrupted_by_closed_pipe() && !source.stream && exists(source.output, ignored)) {
       console_.report(fmt::format("{}: left as it was, since standard output was closed", source.output.native()));
-      outlets_.erase(end.source);
+      states_.erase(end.source);
     } else {
       take(end);
     }
@@ -79,7 +79,7 @@ void Delivery::finish() {
   console_.erase_footer();
 }
 
-void Delivery::take_frame(Item& item, Outlet& outlet) {
+void Delivery::take_frame(Item& item, SourceState& state) {
   const Source& source = sources_[item.source];
   if (!item.fault.empty() && source.stream) {
     status_ = kExitFailure;
@@ -89,19 +89,19 @@ void Delivery::take_frame(Item& item, Outlet& outlet) {
     fail("{} (on {}{})", item.fault, item.video ? fmt::format("frame {} of ", item.ticket.index) : "",
          printable(source.name));
   }
-  const std::vector<std::int64_t> ids = track(item, outlet);
+  const std::vector<std::int64_t> ids = track(item, state);
   if (!source.output.empty()) {
-    if (item.answer) outlet.drawn = labelled(*item.answer, ids);
-    write(item, outlet);
+    if (item.answer) state.drawn = labelled(*item.answer, ids);
+    write(item, state);
   }
   if (item.answer) print(item, ids);
   if (source.stream) source.stream->answered(item.ticket);
   if (board_.empty()) progress_.advance(share_done(item));
 }
 
-void Delivery::take_end(Item& item, Outlet& outlet) {
+void Delivery::take_end(Item& item, SourceState& state) {
   const Source& source = sources_[item.source];
-  if (outlet.writer && (item.fault.empty() || source.stream)) write(item, outlet);
+  if (state.writer && (item.fault.empty() || source.stream)) write(item, state);
   if (!item.fault.empty()) fail("{}: {}", printable(source.name), item.fault);
   if (item.damaged_frames != 0) {
     complain(fmt::format("{}: the video is damaged, in {} of its frames", printable(source.name), item.damaged_frames));
@@ -109,13 +109,13 @@ void Delivery::take_end(Item& item, Outlet& outlet) {
 }
 
 /// Returns the ids of the item's objects, and takes out the weak ones that have none.
-std::vector<std::int64_t> Delivery::track(Item& item, Outlet& outlet) const {
+std::vector<std::int64_t> Delivery::track(Item& item, SourceState& state) const {
   if (!options_.tracking || !item.answer) return {};
-  if (!outlet.tracker) outlet.tracker.emplace(*options_.tracking);
-  if (std::exchange(outlet.generation, item.generation) != item.generation) outlet.tracker->reset();
+  if (!state.tracker) state.tracker.emplace(*options_.tracking);
+  if (std::exchange(state.generation, item.generation) != item.generation) state.tracker->reset();
 
   auto& found = std::get<std::vector<Detection>>(*item.answer);
-  std::vector<std::int64_t> ids = outlet.tracker->update(found, item.ticket.time);
+  std::vector<std::int64_t> ids = state.tracker->update(found, item.ticket.time);
   std::vector<Detection> followed;
   for (std::size_t at = 0; at < ids.size(); ++at) {
     if (ids[at] != 0) followed.push_back(std::move(found[at]));
@@ -129,33 +129,33 @@ void Delivery::print(const Item& item, std::span<const std::int64_t> ids) {
   if (!options_.warning.empty()) console_.report(std::exchange(options_.warning, ""));
   if (std::holds_alternative<Frame>(*item.answer)) return;
   const Source& source = sources_[item.source];
-  Moment moment{source.name, item.video != nullptr, item.ticket.index, item.video ? item.ticket.time : 0,
-                item.ticket.damaged};
-  if (source.stream) moment.live = {item.source, item.generation, streams::Stream::received(item.ticket)};
-  console_.print((arguments_.json ? as_json : as_text)(moment, *item.answer, ids), [this] { tend(); });
+  FrameOrigin origin{source.name, item.video != nullptr, item.ticket.index, item.video ? item.ticket.time : 0,
+                     item.ticket.damaged};
+  if (source.stream) origin.live = {item.source, item.generation, streams::Stream::received(item.ticket)};
+  console_.print((arguments_.json ? as_json : as_text)(origin, *item.answer, ids), [this] { tend(); });
 }
 
-void Delivery::write(Item& item, Outlet& outlet) {
-  if (outlet.writer_failed) return;
+void Delivery::write(Item& item, SourceState& state) {
+  if (state.writer_failed) return;
   const Source& source = sources_[item.source];
   const std::string shown = printable(source.output.native());
   const std::string fault = fault_of([&] {
-    if (!outlet.writer) {
+    if (!state.writer) {
       // A service that is started again must not record over what it had.
       if (const auto older = source.stream ? move_aside(source.output) : std::nullopt)
         console_.report(fmt::format("{}: the older file is now {}", shown, printable(older->native())));
-      outlet.writer = open_writer(source.output, item.video, arguments_.writing, options_.threads);
+      state.writer = open_writer(source.output, item.video, arguments_.writing, options_.threads);
     }
     if (item.image)
-      std::visit([&](const auto& answer) { write_with_answer(*outlet.writer, item.image, answer); }, outlet.drawn);
-    for (const Owned<AVPacket>& packet : item.audio) outlet.writer->write_audio(*packet);
-    if (!item.image) outlet.writer->finish();
+      std::visit([&](const auto& answer) { write_with_answer(*state.writer, item.image, answer); }, state.drawn);
+    for (const Owned<AVPacket>& packet : item.audio) state.writer->write_audio(*packet);
+    if (!item.image) state.writer->finish();
   });
   if (fault.empty()) return;
   if (!source.stream) fail("{}: {}", shown, fault);
   // A camera's answers are still of use.
-  outlet.writer.reset();
-  outlet.writer_failed = true;
+  state.writer.reset();
+  state.writer_failed = true;
   complain(fmt::format("{}: {}; the recording stops here", shown, fault));
   source.stream->erred("the recording has stopped");
 }

@@ -44,7 +44,7 @@ class Delivery {
 
  private:
   /// What is kept of a source between its frames.
-  struct Outlet {
+  struct SourceState {
     std::unique_ptr<Writer> writer;
     bool writer_failed = false;
     std::optional<Tracker> tracker;
@@ -52,11 +52,11 @@ class Delivery {
     Answer drawn;  ///< Again on the frames that the model does not get.
   };
 
-  void take_frame(Item& item, Outlet& outlet);
-  void take_end(Item& item, Outlet& outlet);
-  std::vector<std::int64_t> track(Item& item, Outlet& outlet) const;
+  void take_frame(Item& item, SourceState& state);
+  void take_end(Item& item, SourceState& state);
+  std::vector<std::int64_t> track(Item& item, SourceState& state) const;
   void print(const Item& item, std::span<const std::int64_t> ids);
-  void write(Item& item, Outlet& outlet);
+  void write(Item& item, SourceState& state);
   std::optional<double> share_done(const Item& item) const;
   void complain(std::string_view message);
 
@@ -68,7 +68,7 @@ class Delivery {
   StatusBoard board_;
   int status_ = 0;
   std::atomic<std::size_t> failed_file_ = SIZE_MAX;
-  std::map<std::size_t, Outlet> outlets_;
+  std::map<std::size_t, SourceState> states_;
 };
 
 }  // namespace tercel::cli

@@ -22,11 +22,11 @@ class Plan {
 };
 
 /// One request's place on a device: its working memory and its order of work.
-class Stream {
+class ExecutionContext {
  public:
-  virtual ~Stream() = default;
+  virtual ~ExecutionContext() = default;
 
-  /// Runs a plan of this stream's device. The tensors are dense and have the graph's types, and each lies on the host
+  /// Runs a plan of this context's device. The tensors are dense and have the graph's types, and each lies on the host
   /// or on the device. If `profile` is given, the plan's steps are timed and added to it.
   virtual void run(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                    std::vector<StepProfile>* profile) = 0;
@@ -57,7 +57,7 @@ class Device {
   /// Whatever the plan derives from constants goes through `weights`. A model compiles one graph at a time.
   virtual std::unique_ptr<const Plan> compile(Graph graph, WeightStore& weights) const = 0;
 
-  virtual std::unique_ptr<Stream> open_stream() const = 0;
+  virtual std::unique_ptr<ExecutionContext> make_context() const = 0;
 
   /// Where the device's own memory is.
   virtual Location location() const { return {}; }

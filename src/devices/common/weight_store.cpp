@@ -6,11 +6,11 @@
 
 namespace tercel {
 
-Tensor WeightStore::get(const Fingerprint& recipe, FunctionRef<Tensor()> make) {
-  std::shared_ptr<Tensor> entry = entries_[recipe].lock();
+Tensor WeightStore::get(const Fingerprint& key, FunctionRef<Tensor()> make) {
+  std::shared_ptr<Tensor> entry = entries_[key].lock();
   if (!entry) {
     entry = std::make_shared<Tensor>(make());
-    entries_[recipe] = entry;
+    entries_[key] = entry;
   }
   if (entries_.size() >= sweep_at_) {
     std::erase_if(entries_, [](const auto& known) { return known.second.expired(); });

@@ -15,8 +15,8 @@ namespace tercel {
 /// An entry lives as long as a plan holds its tensor.
 class WeightStore {
  public:
-  /// The tensor that `recipe` names, made by `make` if no plan has it.
-  Tensor get(const Fingerprint& recipe, FunctionRef<Tensor()> make);
+  /// The tensor that `key` names, made by `make` if no plan has it.
+  Tensor get(const Fingerprint& key, FunctionRef<Tensor()> make);
 
   /// A constant's elements, on the host.
   Tensor get(const Value& constant);

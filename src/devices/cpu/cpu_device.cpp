@@ -52,10 +52,10 @@ double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-class CpuStream final : public Stream {
+class CpuExecutionContext final : public ExecutionContext {
  public:
-  /// Without `pace`, runs take all of their plan's threads.
-  explicit CpuStream(Pace* pace) : pace_(pace) {}
+  /// Without `policy`, runs take all of their plan's threads.
+  explicit CpuExecutionContext(ThreadPolicy* policy) : policy_(policy) {}
 
  private:
   void run(const Plan& given, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
@@ -72,7 +72,8 @@ class CpuStream final : public Stream {
     }
 
     const FlushDenormals flush;
-    const int most = pace_ != nullptr ? pace_->threads_for(seconds_now(), plan.seconds, plan.threads) : plan.threads;
+    const int most =
+        policy_ != nullptr ? policy_->threads_for(seconds_now(), plan.seconds, plan.threads) : plan.threads;
     std::optional<Team> team(std::in_place, control().allowed_threads(most));
     const Run run{addresses_, *team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
                   tensors_};
@@ -90,7 +91,7 @@ class CpuStream final : public Stream {
       step->run(run);
       entry.seconds = stopwatch.seconds();
     }
-    if (pace_ != nullptr) pace_->note_end(seconds_now());
+    if (policy_ != nullptr) policy_->note_end(seconds_now());
   }
 
   /// Grows by a quarter at least, so that shapes that creep up do not bring fresh pages on every run. Near the
@@ -102,7 +103,7 @@ class CpuStream final : public Stream {
     memory_ = Buffer::allocate(grown <= MemoryBudget::current()->room() / 2 ? std::max(bytes, grown) : bytes);
   }
 
-  Pace* pace_;
+  ThreadPolicy* policy_;
   Buffer memory_;
   std::vector<std::byte*> addresses_;
   std::vector<Tensor> tensors_;
@@ -113,7 +114,7 @@ class CpuDevice final : public Device {
   CpuDevice(int threads, const Kernels& kernels)
       : threads_(threads == 0 ? usable_cores() : std::min(threads, usable_cores())),
         kernels_(kernels),
-        pace_(threads == 0 ? std::make_unique<Pace>() : nullptr) {}
+        policy_(threads == 0 ? std::make_unique<ThreadPolicy>() : nullptr) {}
 
  private:
   int threads() const override { return threads_; }
@@ -136,11 +137,13 @@ class CpuDevice final : public Device {
     return plan;
   }
 
-  std::unique_ptr<Stream> open_stream() const override { return std::make_unique<CpuStream>(pace_.get()); }
+  std::unique_ptr<ExecutionContext> make_context() const override {
+    return std::make_unique<CpuExecutionContext>(policy_.get());
+  }
 
   int threads_;
   const Kernels& kernels_;
-  std::unique_ptr<Pace> pace_;
+  std::unique_ptr<ThreadPolicy> policy_;
 };
 
 }  // namespace

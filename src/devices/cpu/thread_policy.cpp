@@ -9,19 +9,19 @@ namespace {
 constexpr double kShortestPause = 5e-3;
 constexpr double kShareOfPause = 0.25;
 // Less than a frame of any camera.
-constexpr double kLongestLeisure = 15e-3;
+constexpr double kLongestDeadline = 15e-3;
 
 }  // namespace
 
-int Pace::threads_for(double now, double work, int most) {
+int ThreadPolicy::threads_for(double now, double work, int most) {
   if (const double end = last_end_.exchange(now); end >= 0 && now - end >= kShortestPause) {
-    spell_start_ = now;
-    leisure_ = std::min((now - end) * kShareOfPause, kLongestLeisure);
+    burst_start_ = now;
+    deadline_ = std::min((now - end) * kShareOfPause, kLongestDeadline);
   }
-  const double spent = now - spell_start_;
-  const double leisure = leisure_;
-  if (leisure == 0 || spent >= leisure) return most;
-  return static_cast<int>(std::clamp<double>(std::ceil((spent + work) / leisure), 1, most));
+  const double spent = now - burst_start_;
+  const double deadline = deadline_;
+  if (deadline == 0 || spent >= deadline) return most;
+  return static_cast<int>(std::clamp<double>(std::ceil((spent + work) / deadline), 1, most));
 }
 
 }  // namespace tercel::cpu

@@ -8,7 +8,7 @@ namespace tercel::cpu {
 ///
 /// Threads that were asleep have cold caches, and sharing a small network among them costs up to twice the CPU time.
 /// After a pause there is no hurry, so a run then takes only as many as finish it within a small part of that pause.
-class Pace {
+class ThreadPolicy {
  public:
   /// Times are in seconds. `work` is an estimate for one thread. Any thread may call these.
   int threads_for(double now, double work, int most);
@@ -17,9 +17,9 @@ class Pace {
  private:
   // Runs side by side may mix these up, which costs one of them a thread at worst.
   std::atomic<double> last_end_ = -1;
-  /// A spell is a series of runs with hardly a gap, such as the stages of one model.
-  std::atomic<double> spell_start_ = 0;
-  std::atomic<double> leisure_ = 0;
+  /// A burst is a series of runs with hardly a gap, such as the stages of one model.
+  std::atomic<double> burst_start_ = 0;
+  std::atomic<double> deadline_ = 0;
 };
 
 }  // namespace tercel::cpu

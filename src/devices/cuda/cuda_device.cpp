@@ -20,7 +20,9 @@ class CudaDevice final : public Device {
     return make_plan(std::move(graph), {*heap_, *host_, precision_}, weights);
   }
 
-  std::unique_ptr<Stream> open_stream() const override { return cuda::open_stream(heap_, host_->open_stream()); }
+  std::unique_ptr<ExecutionContext> make_context() const override {
+    return cuda::make_context(heap_, host_->make_context());
+  }
 
   Location location() const override { return heap_->gpu().location(); }
   Buffer allocate(size_t bytes) const override { return heap_->allocate_briefly(bytes); }

@@ -13,13 +13,13 @@
 namespace tercel::cuda {
 namespace {
 
-class GpuStream final : public Stream, GpuAccess {
+class GpuExecutionContext final : public ExecutionContext, GpuAccess {
  public:
-  GpuStream(std::shared_ptr<Heap> heap, std::unique_ptr<Stream> host)
+  GpuExecutionContext(std::shared_ptr<Heap> heap, std::unique_ptr<ExecutionContext> host)
       : heap_(std::move(heap)), queue_(heap_->gpu().driver().open_queue()), host_(std::move(host)) {}
 
  private:
-  /// What this stream has of one plan.
+  /// What this context has of one plan.
   struct History {
     bool has_run = false;
     /// For each segment: nothing until it has been tried, and then null if it could not be recorded.
@@ -34,15 +34,15 @@ class GpuStream final : public Stream, GpuAccess {
     };
     reserve(plan);
     complete([&] {
-      timed("copy in", [&] { take_in(plan, inputs, outputs); });
+      timed("copy in", [&] { upload(plan, inputs, outputs); });
       profile != nullptr ? time_steps(plan, *profile) : enqueue_segments(plan);
-      timed("copy out", [&] { send_out(plan, outputs); });
+      timed("copy out", [&] { download(plan, outputs); });
     });
     // Steps were planned from the last one back, and the earliest fault may have caused the others.
     for (size_t index = plan.faults.size(); index-- > 0;) {
       require_argument(reinterpret_cast<const std::int32_t*>(faults_.data())[index] == 0, "{}", plan.faults[index]);
     }
-    for_each_output(plan, [&](size_t index) { output_docks_[index].hand_over(outputs[index]); });
+    for_each_output(plan, [&](size_t index) { output_transfers_[index].finish_download(outputs[index]); });
   }
 
   void lend(FunctionRef<void(GpuAccess&)> body) override {
@@ -82,25 +82,25 @@ class GpuStream final : public Stream, GpuAccess {
     }
   }
 
-  void take_in(const GpuPlan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
-    while (input_docks_.size() < inputs.size()) input_docks_.emplace_back(*heap_, *queue_);
-    while (output_docks_.size() < outputs.size()) output_docks_.emplace_back(*heap_, *queue_);
+  void upload(const GpuPlan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+    while (input_transfers_.size() < inputs.size()) input_transfers_.emplace_back(*heap_, *queue_);
+    while (output_transfers_.size() < outputs.size()) output_transfers_.emplace_back(*heap_, *queue_);
     const auto address_of = [&](const BufferSlot& slot) -> std::byte* {
       if (slot.bytes == 0) return nullptr;
       if (slot.kind == BufferSlot::Kind::arena) return arena_.data() + slot.place;
       if (slot.kind == BufferSlot::Kind::constant) return plan.constants[slot.place].data();
-      if (slot.kind == BufferSlot::Kind::output) return output_docks_[slot.place].place_for(outputs[slot.place]);
-      Dock& dock = input_docks_[slot.place];
+      if (slot.kind == BufferSlot::Kind::output) return output_transfers_[slot.place].place_for(outputs[slot.place]);
+      Transfer& transfer = input_transfers_[slot.place];
       const Tensor& input = inputs[slot.place];
-      return plan.frame_inputs.contains(slot.place) ? dock.take_in_frames(input) : dock.take_in(input);
+      return plan.frame_inputs.contains(slot.place) ? transfer.upload_frames(input) : transfer.upload(input);
     };
     addresses_.clear();
     for (const BufferSlot& slot : plan.slots) addresses_.push_back(address_of(slot));
     if (!plan.faults.empty()) queue_->zero(arena_.data(), plan.fault_bytes());
   }
 
-  void send_out(const GpuPlan& plan, std::span<const Tensor> outputs) {
-    for_each_output(plan, [&](size_t index) { output_docks_[index].send_out(outputs[index]); });
+  void download(const GpuPlan& plan, std::span<const Tensor> outputs) {
+    for_each_output(plan, [&](size_t index) { output_transfers_[index].download(outputs[index]); });
     copy(faults_.data(), arena_.data(), plan.fault_bytes());
   }
 
@@ -149,7 +149,7 @@ class GpuStream final : public Stream, GpuAccess {
   void enqueue(const PlanStep& step, const PlanStep::OnGpu& work) {
     operands_.clear();
     for (const PlanStep::Place& operand : step.operands) operands_.push_back(addresses_[operand.slot]);
-    work.task->enqueue(
+    work.layer->enqueue(
         *queue_, {.operands = operands_,
                   .result = addresses_[step.result.slot],
                   .scratch = work.scratch != kNoSlot ? addresses_[work.scratch] : nullptr,
@@ -190,11 +190,11 @@ class GpuStream final : public Stream, GpuAccess {
 
   std::shared_ptr<Heap> heap_;
   std::unique_ptr<Queue> queue_;
-  std::unique_ptr<Stream> host_;
+  std::unique_ptr<ExecutionContext> host_;
   Buffer arena_;
   Buffer faults_;  ///< Pinned.
-  std::deque<Dock> input_docks_;
-  std::deque<Dock> output_docks_;
+  std::deque<Transfer> input_transfers_;
+  std::deque<Transfer> output_transfers_;
   std::map<std::weak_ptr<const void>, History, std::owner_less<>> histories_;
   std::vector<Buffer> lent_;  ///< To work that is still on the queue.
 
@@ -205,8 +205,8 @@ class GpuStream final : public Stream, GpuAccess {
 
 }  // namespace
 
-std::unique_ptr<Stream> open_stream(std::shared_ptr<Heap> heap, std::unique_ptr<Stream> host) {
-  return std::make_unique<GpuStream>(std::move(heap), std::move(host));
+std::unique_ptr<ExecutionContext> make_context(std::shared_ptr<Heap> heap, std::unique_ptr<ExecutionContext> host) {
+  return std::make_unique<GpuExecutionContext>(std::move(heap), std::move(host));
 }
 
 }  // namespace tercel::cuda

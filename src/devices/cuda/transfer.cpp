@@ -46,7 +46,7 @@ int planes_to_upload(const FrameJob& job) { return is_host(job.location) ? stati
 
 }  // namespace
 
-std::byte* Dock::take_in(const Tensor& input) {
+std::byte* Transfer::upload(const Tensor& input) {
   std::byte* place = place_for(input);
   const size_t bytes = input.byte_size();
   if (!is_on_host(input)) {
@@ -63,7 +63,7 @@ std::byte* Dock::take_in(const Tensor& input) {
   return place;
 }
 
-std::byte* Dock::take_in_frames(const Tensor& jobs) {
+std::byte* Transfer::upload_frames(const Tensor& jobs) {
   const std::span given(reinterpret_cast<const FrameJob*>(jobs.data()), jobs.shape()[0]);
   const size_t first_pixel = round_up(given.size_bytes(), kAlignment);
   size_t bytes = first_pixel;
@@ -96,19 +96,19 @@ std::byte* Dock::take_in_frames(const Tensor& jobs) {
   return on_gpu_.data();
 }
 
-std::byte* Dock::place_for(const Tensor& output) {
+std::byte* Transfer::place_for(const Tensor& output) {
   if (is_usable_in_place(output)) return output.data();
   heap_.reserve(on_gpu_, Memory::device, output.byte_size());
   if (is_on_host(output)) heap_.reserve(pinned_, Memory::pinned, output.byte_size());
   return on_gpu_.data();
 }
 
-void Dock::send_out(const Tensor& output) {
+void Transfer::download(const Tensor& output) {
   if (is_usable_in_place(output)) return;
   queue_.copy(is_on_host(output) ? pinned_.data() : output.data(), on_gpu_.data(), output.byte_size());
 }
 
-void Dock::hand_over(const Tensor& output) const {
+void Transfer::finish_download(const Tensor& output) const {
   if (is_on_host(output)) std::memcpy(output.data(), pinned_.data(), output.byte_size());
 }
 

@@ -5,23 +5,23 @@
 namespace tercel::cuda {
 
 /// Where one input or output of a run passes between the caller and the GPU. A tensor that lies there already, aligned
-/// as kernels need it, is used in place. A dock serves one tensor until its queue has finished.
-class Dock {
+/// as kernels need it, is used in place. A transfer serves one tensor until its queue has finished.
+class Transfer {
  public:
-  Dock(Heap& heap, Queue& queue) : heap_(heap), queue_(queue) {}
+  Transfer(Heap& heap, Queue& queue) : heap_(heap), queue_(queue) {}
 
   /// Queues any copy, and returns the tensor's address on the GPU.
-  std::byte* take_in(const Tensor& input);
+  std::byte* upload(const Tensor& input);
 
   /// The same for a block of `FrameJob`s. Of a frame on the host, only the region is uploaded.
-  std::byte* take_in_frames(const Tensor& jobs);
+  std::byte* upload_frames(const Tensor& jobs);
 
   /// Where the GPU is to write the tensor.
   std::byte* place_for(const Tensor& output);
   /// Queues any copy from that place.
-  void send_out(const Tensor& output);
+  void download(const Tensor& output);
   /// Completes that copy, once the queue has finished.
-  void hand_over(const Tensor& output) const;
+  void finish_download(const Tensor& output) const;
 
  private:
   Heap& heap_;

@@ -11,7 +11,7 @@ struct ReferencePlan final : Plan {
   std::vector<Value> outputs;
 };
 
-class ReferenceStream final : public Stream {
+class ReferenceExecutionContext final : public ExecutionContext {
   void run(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
            std::vector<StepProfile>* profile) override {
     const Stopwatch stopwatch;
@@ -37,7 +37,9 @@ class ReferenceDevice final : public Device {
     return plan;
   }
 
-  std::unique_ptr<Stream> open_stream() const override { return std::make_unique<ReferenceStream>(); }
+  std::unique_ptr<ExecutionContext> make_context() const override {
+    return std::make_unique<ReferenceExecutionContext>();
+  }
 };
 
 }  // namespace

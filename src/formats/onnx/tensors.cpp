@@ -100,7 +100,7 @@ Value TensorReader::read(const TensorProto& proto) {
   return value;
 }
 
-// The dense tensor stays a recipe, so a small file cannot make loading take much memory.
+// The dense tensor stays lazy, so a small file cannot make loading take much memory.
 Value TensorReader::read(const SparseTensorProto& proto) {
   const Value values = read(proto.values);
   const Tensor indices = reference::evaluate(read(proto.indices));

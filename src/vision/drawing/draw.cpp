@@ -63,9 +63,9 @@ std::string shortened(std::string_view label) {
   return text;
 }
 
-class Artist {
+class Painter {
  public:
-  Artist(const Frame& target, const DrawOptions& options) : canvas_(target) {
+  Painter(const Frame& target, const DrawOptions& options) : canvas_(target) {
     require_argument(options.scale >= 0.1F && options.scale <= 10, "a drawing's scale is from 0.1 to 10, got {}",
                      options.scale);
     const float side = (target.width() + target.height()) / 2.0F;
@@ -170,18 +170,19 @@ class Artist {
 
 void draw(const Frame& target, std::span<const Detection> detections, const DrawOptions& options) {
   const StandardFloatMode mode;
-  const Artist artist(target, options);
+  const Painter painter(target, options);
   // In layers, so that no mask or line hides a label. Within each, the best comes last and lies on top.
-  for (const auto layer : {&Artist::draw_mask, &Artist::draw_outline, &Artist::draw_keypoints, &Artist::draw_label}) {
-    if (layer == &Artist::draw_label && !options.labels) break;
-    for (size_t i = detections.size(); i > 0; --i) (artist.*layer)(detections[i - 1]);
+  for (const auto layer :
+       {&Painter::draw_mask, &Painter::draw_outline, &Painter::draw_keypoints, &Painter::draw_label}) {
+    if (layer == &Painter::draw_label && !options.labels) break;
+    for (size_t i = detections.size(); i > 0; --i) (painter.*layer)(detections[i - 1]);
   }
 }
 
 void draw(const Frame& target, std::span<const Prediction> predictions, const DrawOptions& options) {
   const StandardFloatMode mode;
-  const Artist artist(target, options);
-  if (options.labels) artist.draw_list(predictions);
+  const Painter painter(target, options);
+  if (options.labels) painter.draw_list(predictions);
 }
 
 }  // namespace tercel

@@ -16,7 +16,7 @@ Json settings_in(const Json& object) {
   return kept;
 }
 
-void read_timm(const Json& config, const Speaker& say) {
+void read_timm(const Json& config, const StatementWriter& say) {
   const Json size = config.value("input_size", Json::array());
   if (size.size() == 3) say("size", {size.at(2), size.at(1)}, "x");
   const std::string mode = config.value("crop_mode", "center");
@@ -31,7 +31,7 @@ void read_timm(const Json& config, const Speaker& say) {
   }
 }
 
-void read_config(const Json& config, const Speaker& say) {
+void read_config(const Json& config, const StatementWriter& say) {
   Statements& statements = say.statements;
   for (const char* key : {"id2label", "label_names"}) {
     if (!statements.labels.names.empty() || !config.contains(key)) continue;
@@ -53,7 +53,7 @@ void read_config(const Json& config, const Speaker& say) {
 void read_hugging_face_files(const std::filesystem::path& model, Statements& statements) {
   // Such common names may be another program's files, so one counts only if it mentions a key of ours.
   const auto read = [&](std::string_view name, std::string_view keys,
-                        FunctionRef<void(const Json&, const Speaker&)> take) {
+                        FunctionRef<void(const Json&, const StatementWriter&)> take) {
     std::filesystem::path path = model.parent_path() / name;
     if (!is_file(path) && model.parent_path().filename() == "onnx") path = model.parent_path().parent_path() / name;
     if (!is_file(path)) return;
@@ -65,18 +65,19 @@ void read_hugging_face_files(const std::filesystem::path& model, Statements& sta
     });
   };
   std::string model_type;
-  read("config.json", "id2label label_names model_type pretrained_cfg", [&](const Json& config, const Speaker& say) {
-    model_type = config.value("model_type", "");
-    read_config(config, say);
-  });
+  read("config.json", "id2label label_names model_type pretrained_cfg",
+       [&](const Json& config, const StatementWriter& say) {
+         model_type = config.value("model_type", "");
+         read_config(config, say);
+       });
   bool has_processor = false;
-  read("processor_config.json", R"("image_processor")", [&](const Json& config, const Speaker& say) {
+  read("processor_config.json", R"("image_processor")", [&](const Json& config, const StatementWriter& say) {
     has_processor = config.contains("image_processor");
     if (has_processor) read_processor(config["image_processor"], model_type, say);
   });
   if (has_processor) return;
   read("preprocessor_config.json", "",
-       [&](const Json& config, const Speaker& say) { read_processor(config, model_type, say); });
+       [&](const Json& config, const StatementWriter& say) { read_processor(config, model_type, say); });
 }
 
 }  // namespace tercel

@@ -55,7 +55,7 @@ double crop_fraction(double kept, double whole) {
   return std::floor(kept / share) < whole ? std::nextafter(share, 0.0) : share;
 }
 
-void read_geometry(const Json& processor, const Speaker& say) {
+void read_geometry(const Json& processor, const StatementWriter& say) {
   if (!processor.value("do_resize", true)) return say("size", "frame");
   const Json size = processor.value("size", Json::object());
   if (!size.is_object()) return;
@@ -92,7 +92,7 @@ bool is_among(std::string_view families, std::string_view name) {
   return std::ranges::count(pieces_of(families, ' '), plain_name(name)) > 0;
 }
 
-void read_processor(const Json& given, const std::string& model_type, const Speaker& say) {
+void read_processor(const Json& given, const std::string& model_type, const StatementWriter& say) {
   const std::string name = given.value("image_processor_type", given.value("feature_extractor_type", model_type));
   Json processor = Json::object();
   for (const ProcessorClass& known : kProcessorClasses) {

@@ -12,7 +12,7 @@
 namespace tercel {
 
 /// States what one file says.
-struct Speaker {
+struct StatementWriter {
   Statements& statements;
   std::string source;
 
@@ -25,6 +25,6 @@ struct Speaker {
 bool is_among(std::string_view families, std::string_view name);
 
 /// States a processor's keys, and the defaults of its class or else of the model's type.
-void read_processor(const Json& given, const std::string& model_type, const Speaker& say);
+void read_processor(const Json& given, const std::string& model_type, const StatementWriter& say);
 
 }  // namespace tercel

@@ -11,9 +11,9 @@
 namespace tercel {
 namespace {
 
-class Market {
+class HungarianSolver {
  public:
-  Market(std::span<const std::vector<Option>> rows, int columns)
+  HungarianSolver(std::span<const std::vector<Option>> rows, int columns)
       : rows_(rows),
         column_of_(rows.size(), kUnassigned),
         surplus_(rows.size()),
@@ -67,9 +67,9 @@ class Market {
 }  // namespace
 
 std::vector<int> assign(std::span<const std::vector<Option>> rows, int columns) {
-  Market market(rows, columns);
-  for (int row = 0; row < std::ssize(rows); ++row) market.admit(row);
-  return market.columns();
+  HungarianSolver solver(rows, columns);
+  for (int row = 0; row < std::ssize(rows); ++row) solver.admit(row);
+  return solver.columns();
 }
 
 }  // namespace tercel

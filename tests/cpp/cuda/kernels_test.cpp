@@ -40,7 +40,7 @@ class CudaKernel : public testing::Test {
     WeightStore store;
     const std::unique_ptr<const Plan> plan = device_->compile(optimize(Graph(outputs)), store);
     store.settle();
-    stream_->run(*plan, inputs, results, profile);
+    context_->run(*plan, inputs, results, profile);
   }
 
   std::string check(const Trial& trial, const std::vector<Value>& outputs, double tolerance = 2e-5) {
@@ -76,11 +76,11 @@ class CudaKernel : public testing::Test {
   }
 
   void use(Precision precision, double coarsest) {
-    stream_.reset();
+    context_.reset();
     ModelOptions options{.device = "cuda"};
     options.precision = precision;
     device_ = open_device(options);
-    stream_ = device_->open_stream();
+    context_ = device_->make_context();
     coarsest_ = coarsest;
   }
 
@@ -88,7 +88,7 @@ class CudaKernel : public testing::Test {
 
  private:
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<ExecutionContext> context_;
   double coarsest_ = 0;
 };
 
@@ -370,7 +370,7 @@ TEST_F(CudaKernel, UnaryFunctionsAreAccurateEverywhere) {
   }
 }
 
-TEST_F(CudaKernel, ChainsBranchAndBroadcast) {
+TEST_F(CudaKernel, EpiloguesBranchAndBroadcast) {
   for_each_seed(300, [&](Trial& trial) {
     using enum BinaryKind;
     const Shape shape{trial.between(1, 3), trial.between(1, 3), trial.between(1, 9), trial.one_of({1, 3, 4, 8, 13})};

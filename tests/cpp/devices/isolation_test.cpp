@@ -52,11 +52,11 @@ TEST_P(Isolation, NanAndInfinityStayInTheirImageAndTheirRun) {
     const std::unique_ptr<Device> device = cpu::open_device(static_cast<int>(trial.between(1, 2)), kernels);
     const std::unique_ptr<const Plan> plan = device->compile(optimize(Graph({&y, 1})), store);
     store.settle();
-    const std::unique_ptr<Stream> stream = device->open_stream();
+    const std::unique_ptr<ExecutionContext> context = device->make_context();
     std::vector<StepProfile> steps;
     const auto run = [&](const Tensor& x) {
       const Tensor result(DType::f32, y.shape());
-      stream->run(*plan, {&x, 1}, {&result, 1}, &steps);
+      context->run(*plan, {&x, 1}, {&result, 1}, &steps);
       return result;
     };
     const Tensor& clean = trial.inputs()[0];

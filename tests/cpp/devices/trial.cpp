@@ -86,12 +86,12 @@ std::string Trial::check(const cpu::Kernels& kernels, const std::vector<Value>& 
     const std::unique_ptr<Device> device = cpu::open_device(threads, kernels);
     const std::unique_ptr<const Plan> plan = device->compile(optimize(Graph(outputs)), store);
     store.settle();
-    const std::unique_ptr<Stream> stream = device->open_stream();
+    const std::unique_ptr<ExecutionContext> context = device->make_context();
     // A first run on NaNs leaves them in the arena, where they show up anything that is read before it is written.
     std::vector<StepProfile> profile;
-    stream->run(*plan, given, got, &profile);
+    context->run(*plan, given, got, &profile);
     for (size_t i = 0; i < given.size(); ++i) convert_elements(inputs_[i], given[i]);
-    stream->run(*plan, given, got, nullptr);
+    context->run(*plan, given, got, nullptr);
 
     std::string own_steps;
     for (const StepProfile& step : profile) own_steps += (step.reference ? "*" : "") + step.kernel + "\n";

@@ -44,7 +44,7 @@ TEST(ShapeRules, SayWhatWasExpectedAndWhatCame) {
   EXPECT_THAT(complaint(Pool{ReduceKind::max, {.stride = 0}}, {floats({1, 2, 2, 1})}), HasSubstr("out of range"));
 }
 
-TEST(Value, FingerprintsFollowTheRecipe) {
+TEST(Value, FingerprintsFollowHowAValueIsMade) {
   const Value x = floats({2, 2});
   EXPECT_EQ((x * 2).fingerprint(), (floats({2, 2}) * 2).fingerprint());
   EXPECT_NE((x * 2).fingerprint(), (x * 3).fingerprint());

@@ -215,12 +215,12 @@ TEST(Evaluate, ComputesEachValueOfADeepChainOnce) {
 }
 
 TEST(Evaluate, FoldingKeepsTheFingerprint) {
-  const Value recipe = counting(f32, {2}) + 1;
-  const Value folded = reference::fold(recipe);
+  const Value lazy = counting(f32, {2}) + 1;
+  const Value folded = reference::fold(lazy);
   EXPECT_NE(folded.as<Literal>(), nullptr);
-  EXPECT_EQ(folded.fingerprint(), recipe.fingerprint());
-  EXPECT_THAT(numbers(folded * recipe), are({1, 4}));
-  EXPECT_EQ(reference::scalar_value(recipe), std::nullopt);
+  EXPECT_EQ(folded.fingerprint(), lazy.fingerprint());
+  EXPECT_THAT(numbers(folded * lazy), are({1, 4}));
+  EXPECT_EQ(reference::scalar_value(lazy), std::nullopt);
   EXPECT_EQ(reference::scalar_value(input(0, {f32, {}})), std::nullopt);
 }
 

@@ -74,9 +74,9 @@ void Picker::pick(const PixelKernels& kernels, const Picking& job) const {
 }
 
 void RowReader::plan(const FrameJob& job, Range columns) {
-  const Premises premises{job.format, job.color, job.channels, job.across, columns};
-  if (premises_ == premises) return;
-  premises_.reset();
+  const Key key{job.format, job.color, job.channels, job.across, columns};
+  if (key_ == key) return;
+  key_.reset();
   const bool has_floats = job.format.sample == SampleType::f32;
   table_.assign(job.across, columns);
   // Then floats weigh two bytes as exactly as integers do, and a result does not depend on which way it came.
@@ -89,7 +89,7 @@ void RowReader::plan(const FrameJob& job, Range columns) {
   converts_taps_ = to_bytes_ && planes_ == 3 && job.format.sample == SampleType::u8 && !picks_twice_ && !is_opencvs_ &&
                    (group_taps_ == 1 || job.across.filter == Resampling::linear);
   has_floats || converts_taps_ ? plan_float_weights() : plan_weights();
-  premises_ = premises;
+  key_ = key;
 }
 
 void RowReader::plan_colors(const FrameJob& job) {

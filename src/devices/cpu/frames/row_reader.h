@@ -65,14 +65,14 @@ class RowReader {
   void read(const PixelKernels& kernels, const FrameJob& job, int y, int later, float* to);
 
  private:
-  struct Premises {
+  struct Key {
     FormatTraits format;
     ColorSpace color;
     Channels channels;
     AxisFit across;
     Range columns;
 
-    friend bool operator==(const Premises&, const Premises&) = default;
+    friend bool operator==(const Key&, const Key&) = default;
   };
 
   void plan_colors(const FrameJob& job);
@@ -85,7 +85,7 @@ class RowReader {
   /// Of a tap, which may be past the last one of its pixel, for a pixel that may be past the last one too.
   double weight_of(int64_t x, int64_t tap) const;
 
-  std::optional<Premises> premises_;
+  std::optional<Key> key_;
   TapTable table_;
   int64_t count_ = 0;  ///< Of columns, rounded up to the grain.
   int group_taps_ = 1;

@@ -12,15 +12,15 @@ class DirectConv final : public Layer {
   explicit DirectConv(LayerSite& site)
       : kernels_(site.kernels()),
         grouping_(site.value(), kernels_),
-        filter_(site, grouping_, nullptr),
+        weights_(site, grouping_, nullptr),
         epilogue_(site.epilogue(site.value().shape(), true)),
-        streams_(filter_.size() / grouping_.count > kernels_.cache_floats / 4),
+        exceeds_cache_(weights_.size() / grouping_.count > kernels_.cache_floats / 4),
         patches_(site, grouping_.inputs, part_pixels(*site.value().as<Conv>())) {
     const Conv& op = *site.value().as<Conv>();
     plan_passes(op.rows.size * op.columns.size * grouping_.inputs);
     traits_ = conv_traits(site, "conv " + describe(op.rows, op.columns), epilogue_);
-    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * filter_.size() / kernels_.lanes;
-    traits_.weight_floats = filter_.size();
+    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / kernels_.lanes;
+    traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
     traits_.scratch_floats = patches_.scratch_floats();
   }
@@ -29,15 +29,15 @@ class DirectConv final : public Layer {
     const Finish finish = epilogue_.finish(operands);
     bool is_first_block = true;
     patches_.for_each_block(box, operands, result, [&](const Box& block) {
-      for (auto rest = starting_in(filter_.panels(), box.channels); !rest.empty();) {
-        const auto panels = Filter::first_group(rest);
+      for (auto rest = starting_in(weights_.panels(), box.channels); !rest.empty();) {
+        const auto panels = PackedWeights::first_group(rest);
         rest = rest.subspan(panels.size());
         const Image input = operands[0].from(0, 0, panels[0].first_input);
         bool is_cold = is_first_block;
         patches_.for_each_part(block, input, result, finish, scratch, [&](Box part, const LeftRows& left) {
-          for (const Filter::Panel& panel : panels) {
+          for (const PackedWeights::Panel& panel : panels) {
             part.channels = panel.outputs;
-            multiply(part, left, panel, finish, result, is_cold || streams_);
+            multiply(part, left, panel, finish, result, is_cold || exceeds_cache_);
             epilogue_.apply(part, operands, result);
           }
           is_cold = false;
@@ -58,37 +58,37 @@ class DirectConv final : public Layer {
   int64_t part_pixels(const Conv& op) const {
     const int64_t per_pixel =
         grouping_.inputs * std::min(op.rows.size * op.columns.size, op.rows.stride * op.columns.stride);
-    return streams_ ? kernels_.cache_floats / 3 / per_pixel : 4096 / (per_pixel + filter_.widest());
+    return exceeds_cache_ ? kernels_.cache_floats / 3 / per_pixel : 4096 / (per_pixel + weights_.widest());
   }
 
   /// The part of a panel that one pass reads stays in the cache, and the next part can be fetched meanwhile.
   void plan_passes(int64_t depth) {
-    const int64_t count = ceil_div(depth, ceil_div(kernels_.cache_floats / 8, filter_.widest()));
+    const int64_t count = ceil_div(depth, ceil_div(kernels_.cache_floats / 8, weights_.widest()));
     for (int64_t index = 0; index < count; ++index) {
       const Range rows = piece_of({0, depth}, index, count);
       passes_.push_back({rows, patches_.segments(rows)});
     }
   }
 
-  void multiply(const Box& part, const LeftRows& left, const Filter::Panel& panel, const Finish& finish,
+  void multiply(const Box& part, const LeftRows& left, const PackedWeights::Panel& panel, const Finish& finish,
                 const Image& result, bool fetches_ahead) const {
     for (size_t index = 0; index < passes_.size(); ++index) {
       const Pass& pass = passes_[index];
-      Product job = product_into(result, part, filter_.bias(part.channels.begin), finish, index, passes_.size());
+      Product job = product_into(result, part, weights_.bias(part.channels.begin), finish, index, passes_.size());
       job.left = left;
       job.segments = pass.segments;
-      job.panel = filter_.weights(panel) + pass.rows.begin * panel.width;
+      job.panel = weights_.of(panel) + pass.rows.begin * panel.width;
       const int64_t size = pass.rows.size() * panel.width;
-      if (fetches_ahead) job.upcoming = filter_.ahead(job.panel + size, size);
+      if (fetches_ahead) job.upcoming = weights_.ahead(job.panel + size, size);
       kernels_.plain.multiply(job);
     }
   }
 
   const Kernels& kernels_;
   Grouping grouping_;
-  Filter filter_;
+  PackedWeights weights_;
   Epilogue epilogue_;
-  bool streams_;
+  bool exceeds_cache_;
   Patches patches_;
   std::vector<Pass> passes_;
 };

@@ -26,7 +26,7 @@ Grouping::Grouping(const Value& conv, const Kernels& kernels) {
   outputs = conv.dim(3) / count;
 }
 
-Filter::Filter(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd)
+PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd)
     : bias_(site.weights().get(site.value().operand(2))) {
   const Value& weights = site.value().operand(1);
   const int tile = winograd != nullptr ? winograd->tile : 0;
@@ -42,9 +42,9 @@ Filter::Filter(const LayerSite& site, const Grouping& grouping, const WinogradKe
     }
   }
 
-  const auto recipe =
+  const auto key =
       Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile);
-  packed_ = site.weights().get(recipe, [&] {
+  packed_ = site.weights().get(key, [&] {
     Tensor packed(DType::f32, {size});
     site.weights().defer([packed, weights, grouping, winograd, panels = panels_, &kernels = site.kernels(),
                           threads = packing_threads(site, size)] {
@@ -55,17 +55,17 @@ Filter::Filter(const LayerSite& site, const Grouping& grouping, const WinogradKe
     });
     return packed;
   });
-  stream_ = packed_.values<float>();
+  floats_ = packed_.values<float>();
 }
 
-std::span<const Filter::Panel> starting_in(std::span<const Filter::Panel> panels, Range channels) {
+std::span<const PackedWeights::Panel> starting_in(std::span<const PackedWeights::Panel> panels, Range channels) {
   const auto first_from = [&](int64_t channel) {
     return std::ranges::lower_bound(panels, channel, {}, [](const auto& panel) { return panel.outputs.begin; });
   };
   return {first_from(channels.begin), first_from(channels.end)};
 }
 
-std::span<const Filter::Panel> Filter::first_group(std::span<const Panel> panels) {
+std::span<const PackedWeights::Panel> PackedWeights::first_group(std::span<const Panel> panels) {
   return {panels.begin(),
           std::ranges::find_if(panels, [&](const Panel& panel) { return panel.first_input != panels[0].first_input; })};
 }

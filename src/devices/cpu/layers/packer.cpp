@@ -27,7 +27,7 @@ Packer::Packer(Value weights, const Kernels& kernels, const Grouping& grouping, 
 }
 
 /// Works on a few inputs at a time, which stay in the cache between the steps.
-void Packer::pack(const Filter::Panel& panel, float* packed) const {
+void Packer::pack(const PackedWeights::Panel& panel, float* packed) const {
   constexpr int64_t kChunkRows = 144;
   const int64_t chunk = std::min(ceil_div(kChunkRows, taps_), grouping_.inputs);
   const int64_t width = panel.width;
@@ -56,7 +56,7 @@ void Packer::pack(const Filter::Panel& panel, float* packed) const {
 }
 
 /// Fills `rows` as [inputs, taps, width].
-void Packer::gather(const Filter::Panel& panel, Range inputs, std::vector<float>& rows) const {
+void Packer::gather(const PackedWeights::Panel& panel, Range inputs, std::vector<float>& rows) const {
   if (grouping_.merged > 1) std::ranges::fill(rows, 0.0F);
   const int64_t own_inputs = grouping_.inputs / grouping_.merged;
   const int64_t own_outputs = grouping_.outputs / grouping_.merged;

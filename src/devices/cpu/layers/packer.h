@@ -6,7 +6,7 @@
 
 namespace tercel::cpu {
 
-/// Reads a convolution's weights panel by panel. The last steps of their recipe, a transpose and a factor for each
+/// Reads a convolution's weights panel by panel. The last steps that make them, a transpose and a factor for each
 /// output, are done on the way, which saves two passes over them.
 class Packer {
  public:
@@ -14,10 +14,10 @@ class Packer {
   Packer(Value weights, const Kernels& kernels, const Grouping& grouping, const WinogradKernels* winograd);
 
   /// Writes [places, inputs, width].
-  void pack(const Filter::Panel& panel, float* packed) const;
+  void pack(const PackedWeights::Panel& panel, float* packed) const;
 
  private:
-  void gather(const Filter::Panel& panel, Range inputs, std::vector<float>& rows) const;
+  void gather(const PackedWeights::Panel& panel, Range inputs, std::vector<float>& rows) const;
 
   const Kernels& kernels_;
   Grouping grouping_;

@@ -27,15 +27,15 @@ int64_t adjacent_columns(const Value& conv) {
 
 class PairedConv final : public Layer {
  public:
-  PairedConv(LayerSite& site, std::span<const PairedFilter::Pass> passes)
+  PairedConv(LayerSite& site, std::span<const PairedWeights::Pass> passes)
       : kernels_(site.kernels()),
-        filter_(site, passes),
+        weights_(site, passes),
         epilogue_(site.epilogue(site.value().shape(), true)),
         row_stride_(PairedKernels::row_stride(kernels_.lanes)),
-        streams_(filter_.size() > kernels_.cache_floats / 4),
-        patches_(site, site.value().operand(0).dim(3), kernels_.cache_floats / (streams_ ? 3 : 8) / row_stride_),
+        exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
+        patches_(site, site.value().operand(0).dim(3), kernels_.cache_floats / (exceeds_cache_ ? 3 : 8) / row_stride_),
         most_pixels_(round_up(std::min(patches_.most_part_pixels(), extent_of(site.value().shape()).pixels()), 16)) {
-    for (const PairedFilter::Pass& chunks : passes) {
+    for (const PairedWeights::Pass& chunks : passes) {
       Pass& pass = passes_.emplace_back();
       for (const Range& chunk : chunks) {
         pass.steps.push_back({std::ssize(pass.chunks) * 3 * kernels_.lanes, steps_for(chunk.size())});
@@ -44,15 +44,15 @@ class PairedConv final : public Layer {
     }
     const Conv& op = *site.value().as<Conv>();
     traits_ = conv_traits(site, "paired conv " + describe(op.rows, op.columns), epilogue_);
-    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * filter_.size() / kernels_.lanes;
-    traits_.weight_floats = filter_.size();
+    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / kernels_.lanes;
+    traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
     traits_.scratch_floats = most_pixels_ * (row_stride_ + 2) + patches_.scratch_floats();
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
     const Finish finish = epilogue_.finish(operands);
-    const std::span panels = starting_in(filter_.panels(), box.channels);
+    const std::span panels = starting_in(weights_.panels(), box.channels);
     if (panels.empty()) return;
     Balancing balancing{.rows = scratch, .sizes = scratch + most_pixels_ * row_stride_};
     balancing.offsets = balancing.sizes + most_pixels_;
@@ -64,18 +64,18 @@ class PairedConv final : public Layer {
       balancing.pixels = part.rows.size() * part.columns.size();
       for (size_t pass = 0; pass < passes_.size(); ++pass) {
         balancing.chunks = passes_[pass].chunks;
-        balancing.factors = filter_.factors(pass);
+        balancing.factors = weights_.factors(pass);
         kernels_.paired.balance_left(balancing);
-        for (const Filter::Panel& panel : panels) {
+        for (const PackedWeights::Panel& panel : panels) {
           part.channels = panel.outputs;
-          Product job = product_into(result, part, filter_.bias(part.channels.begin), finish, pass, passes_.size());
+          Product job = product_into(result, part, weights_.bias(part.channels.begin), finish, pass, passes_.size());
           job.left = {balancing.rows, row_stride_};
           job.segments = passes_[pass].steps;
-          job.panel = filter_.weights(pass, panel).data();
+          job.panel = weights_.of(pass, panel).data();
           job.row_sizes = balancing.sizes;
           job.row_offsets = balancing.offsets;
-          job.column_sizes = filter_.column_size(part.channels.begin);
-          if (is_cold || streams_) job.upcoming = weights_after(pass, panel, panels);
+          job.column_sizes = weights_.column_size(part.channels.begin);
+          if (is_cold || exceeds_cache_) job.upcoming = weights_after(pass, panel, panels);
           kernels_.paired.multiply(job);
           if (pass + 1 == passes_.size()) epilogue_.apply(part, operands, result);
         }
@@ -94,17 +94,17 @@ class PairedConv final : public Layer {
     std::vector<Segment> steps;
   };
 
-  std::span<const float> weights_after(size_t pass, const Filter::Panel& panel,
-                                       std::span<const Filter::Panel> panels) const {
-    if (&panel != &panels.back()) return filter_.weights(pass, *(&panel + 1));
-    return filter_.weights((pass + 1) % passes_.size(), panels.front());
+  std::span<const float> weights_after(size_t pass, const PackedWeights::Panel& panel,
+                                       std::span<const PackedWeights::Panel> panels) const {
+    if (&panel != &panels.back()) return weights_.of(pass, *(&panel + 1));
+    return weights_.of((pass + 1) % passes_.size(), panels.front());
   }
 
   const Kernels& kernels_;
-  PairedFilter filter_;
+  PairedWeights weights_;
   Epilogue epilogue_;
   int64_t row_stride_;
-  bool streams_;
+  bool exceeds_cache_;
   Patches patches_;
   int64_t most_pixels_;
   std::vector<Pass> passes_;
@@ -134,7 +134,7 @@ std::unique_ptr<Layer> make_paired_conv(LayerSite& site) {
   if (cost >= depth * vectors) return nullptr;
 
   Patches::read(site);
-  return std::make_unique<PairedConv>(site, PairedFilter::passes_of(depth, run, kernels.lanes));
+  return std::make_unique<PairedConv>(site, PairedWeights::passes_of(depth, run, kernels.lanes));
 }
 
 }  // namespace tercel::cpu

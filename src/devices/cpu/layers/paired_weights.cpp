@@ -7,13 +7,13 @@
 
 namespace tercel::cpu {
 
-class PairedFilter::Balancer {
+class PairedWeights::Balancer {
  public:
   Balancer(const Kernels& kernels, const Layout& layout, std::span<const Pass> passes, float* packed)
       : kernels_(kernels), layout_(layout), passes_(passes), packed_(packed) {}
 
   /// Balances a panel's columns, and lays its rows out step by step.
-  void spread(const Packer& packer, const Filter::Panel& panel) const {
+  void spread(const Packer& packer, const PackedWeights::Panel& panel) const {
     const int64_t rows = passes_.back().back().end;
     const int64_t width = panel.width;
     const auto matrix = std::make_unique_for_overwrite<float[]>(rows * width);
@@ -38,7 +38,7 @@ class PairedFilter::Balancer {
     const int64_t lanes = kernels_.lanes;
     const int64_t rows = layout_.rows_in(pass) - 1;
     std::vector<float> totals(rows * lanes);
-    for (const Filter::Panel& panel : layout_.panels) {
+    for (const PackedWeights::Panel& panel : layout_.panels) {
       const float* first_row = packed_ + layout_.place_of(pass, panel) + panel.width;
       kernels_.paired.add_squares(first_row, rows, panel.width, totals.data());
     }
@@ -57,7 +57,7 @@ class PairedFilter::Balancer {
       }
       left_factors += 3 * lanes;
     }
-    for (const Filter::Panel& panel : layout_.panels)
+    for (const PackedWeights::Panel& panel : layout_.panels)
       kernels_.paired.finish_panel(packed_ + layout_.place_of(pass, panel), rows / 3, panel.width, by_row.data());
   }
 
@@ -68,7 +68,7 @@ class PairedFilter::Balancer {
   float* packed_;
 };
 
-std::vector<PairedFilter::Pass> PairedFilter::passes_of(int64_t rows, int64_t run, int lanes) {
+std::vector<PairedWeights::Pass> PairedWeights::passes_of(int64_t rows, int64_t run, int lanes) {
   std::vector<Range> chunks;
   for (int64_t row = 0; row < rows; row = chunks.back().end)
     chunks.push_back({row, std::min(row + 3 * lanes, (row / run + 1) * run)});
@@ -80,7 +80,7 @@ std::vector<PairedFilter::Pass> PairedFilter::passes_of(int64_t rows, int64_t ru
   return passes;
 }
 
-PairedFilter::PairedFilter(const LayerSite& site, std::span<const Pass> passes)
+PairedWeights::PairedWeights(const LayerSite& site, std::span<const Pass> passes)
     : bias_(site.weights().get(site.value().operand(2))) {
   const Kernels& kernels = site.kernels();
   const Value& weights = site.value().operand(1);
@@ -99,11 +99,11 @@ PairedFilter::PairedFilter(const LayerSite& site, std::span<const Pass> passes)
     layout_.size += std::ssize(pass) * 3 * kernels.lanes;
   }
 
-  auto recipe = Fingerprint::of(std::string_view("paired"), weights.fingerprint());
+  auto key = Fingerprint::of(std::string_view("paired"), weights.fingerprint());
   for (const Pass& pass : passes) {
-    for (const Range& chunk : pass) recipe = Fingerprint::of(recipe, chunk.end, pass.size());
+    for (const Range& chunk : pass) key = Fingerprint::of(key, chunk.end, pass.size());
   }
-  packed_ = site.weights().get(recipe, [&] {
+  packed_ = site.weights().get(key, [&] {
     Tensor packed(DType::f32, {layout_.size});
     site.weights().defer([packed, weights, &kernels, layout = layout_, grouping = Grouping(site.value(), kernels),
                           passes = std::vector(passes.begin(), passes.end()),

@@ -7,8 +7,8 @@
 namespace tercel::cpu {
 
 /// A convolution's weights for paired products, balanced so that all rows and columns are alike in size, and packed as
-/// one stream in the order in which they are used: pass by pass, and in each pass panel by panel.
-class PairedFilter {
+/// one array in the order in which they are used: pass by pass, and in each pass panel by panel.
+class PairedWeights {
  public:
   /// The rows that a product takes at once, in chunks of at most three vectors' lanes.
   using Pass = std::vector<Range>;
@@ -16,10 +16,10 @@ class PairedFilter {
   /// No chunk reaches across a multiple of `run` rows.
   static std::vector<Pass> passes_of(int64_t rows, int64_t run, int lanes);
 
-  PairedFilter(const LayerSite& site, std::span<const Pass> passes);
+  PairedWeights(const LayerSite& site, std::span<const Pass> passes);
 
-  std::span<const Filter::Panel> panels() const { return layout_.panels; }
-  std::span<const float> weights(size_t pass, const Filter::Panel& panel) const {
+  std::span<const PackedWeights::Panel> panels() const { return layout_.panels; }
+  std::span<const float> of(size_t pass, const PackedWeights::Panel& panel) const {
     return {data_ + layout_.place_of(pass, panel), static_cast<size_t>(layout_.rows_in(pass) * panel.width)};
   }
   /// What the left matrix must be multiplied by, to make up for the balancing of the rows.
@@ -34,11 +34,11 @@ class PairedFilter {
   /// Offsets in the packed tensor. A panel's `offset` counts the columns before it.
   struct Layout {
     int64_t rows_in(size_t pass) const { return first_rows[pass + 1] - first_rows[pass]; }
-    int64_t place_of(size_t pass, const Filter::Panel& panel) const {
+    int64_t place_of(size_t pass, const PackedWeights::Panel& panel) const {
       return first_rows[pass] * width + rows_in(pass) * panel.offset;
     }
 
-    std::vector<Filter::Panel> panels;
+    std::vector<PackedWeights::Panel> panels;
     int64_t width = 0;
     std::vector<int64_t> first_rows{0};
     std::vector<int64_t> factors;

@@ -64,18 +64,18 @@ class DepthwiseConv final : public SlidingLayer {
  public:
   DepthwiseConv(LayerSite& site, const Conv& op) : SlidingLayer(site, "depthwise", op.rows, op.columns, true) {
     const Value& conv = site.value();
-    const auto recipe =
+    const auto key =
         Fingerprint::of(std::string_view("depthwise"), conv.operand(1).fingerprint(), conv.operand(2).fingerprint());
-    filter_ = site.weights().get(recipe, [&] { return pack_depthwise(conv, kernels_.lanes); });
-    traits_.weight_floats = filter_.elements();
+    weights_ = site.weights().get(key, [&] { return pack_depthwise(conv, kernels_.lanes); });
+    traits_.weight_floats = weights_.elements();
   }
 
  private:
   void slide(const Sliding& job, const Finish& finish) const override {
-    kernels_.depthwise(job, reinterpret_cast<const float*>(filter_.data()), finish);
+    kernels_.depthwise(job, reinterpret_cast<const float*>(weights_.data()), finish);
   }
 
-  Tensor filter_;
+  Tensor weights_;
 };
 
 class Pooling final : public SlidingLayer {

@@ -35,7 +35,7 @@ class WinogradConv final : public Layer {
         op_(*site.value().as<Conv>()),
         input_(extent_of(site.value().operand(0).shape())),
         grouping_(site.value(), kernels_),
-        filter_(site, grouping_, &winograd),
+        weights_(site, grouping_, &winograd),
         epilogue_(site.epilogue(site.value().shape(), true)),
         places_((winograd.tile + 2) * (winograd.tile + 2)),
         input_stride_(round_up(grouping_.inputs, kernels_.lanes)) {
@@ -43,17 +43,17 @@ class WinogradConv final : public Layer {
     const int64_t cache = kernels_.cache_floats;
     const int64_t tile = winograd.tile;
     // Weights that do not stay in the cache beside a batch have to serve enough tiles to hide their fetching.
-    const int64_t fewest = filter_.size() > cache / 2 ? 24 : 12;
-    batch_ = std::clamp<int64_t>(cache / 3 / (places_ * (input_stride_ + filter_.widest())) / 6 * 6, fewest, 48);
+    const int64_t fewest = weights_.size() > cache / 2 ? 24 : 12;
+    batch_ = std::clamp<int64_t>(cache / 3 / (places_ * (input_stride_ + weights_.widest())) / 6 * 6, fewest, 48);
     const int64_t tiles = ceil_div(result.rows, tile) * ceil_div(result.columns, tile);
     batch_ = std::min(batch_ + batch_ / 3, tiles);
 
     traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.grain = {tile, tile, kernels_.lanes};
     traits_.cost = cost * grouping_.count;
-    traits_.weight_floats = filter_.size();
+    traits_.weight_floats = weights_.size();
     traits_.block_pixels = batch_ * tile * tile;
-    traits_.scratch_floats = places_ * (place_stride(input_stride_) + place_stride(filter_.widest()));
+    traits_.scratch_floats = places_ * (place_stride(input_stride_) + place_stride(weights_.widest()));
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -74,7 +74,7 @@ class WinogradConv final : public Layer {
     for (int64_t batch = 0; batch < batches; ++batch) {
       in.tiles = out.tiles = piece_of(tiles, batch, batches);
       in.box.channels = {};
-      for (const Filter::Panel& panel : starting_in(filter_.panels(), box.channels)) {
+      for (const PackedWeights::Panel& panel : starting_in(weights_.panels(), box.channels)) {
         if (const Range inputs{panel.first_input, panel.first_input + grouping_.inputs}; inputs != in.box.channels) {
           in.box.channels = inputs;
           winograd_.transform_input(in);
@@ -83,7 +83,7 @@ class WinogradConv final : public Layer {
         out.tile_stride = panel.width;
         out.place_stride = place_stride(panel.width);
         multiply(in, panel, out);
-        winograd_.transform_output(out, filter_.bias(panel.outputs.begin), finish);
+        winograd_.transform_output(out, weights_.bias(panel.outputs.begin), finish);
         apply_epilogue(out, operands);
       }
     }
@@ -93,7 +93,7 @@ class WinogradConv final : public Layer {
   /// An odd number of cache lines, so that a tile's places do not all fall into one set of the cache.
   int64_t place_stride(int64_t tile_stride) const { return (ceil_div(batch_ * tile_stride, 16) | 1) * 16; }
 
-  void multiply(const WinogradTiles& in, const Filter::Panel& panel, const WinogradTiles& out) const {
+  void multiply(const WinogradTiles& in, const PackedWeights::Panel& panel, const WinogradTiles& out) const {
     const Segment all{0, grouping_.inputs};
     const int64_t size = grouping_.inputs * panel.width;
     Product job{.left = {.stride = in.tile_stride},
@@ -103,9 +103,9 @@ class WinogradConv final : public Layer {
                 .result_stride = out.tile_stride};
     for (int64_t place = 0; place < places_; ++place) {
       job.left.first = in.matrices + place * in.place_stride;
-      job.panel = filter_.weights(panel) + place * size;
+      job.panel = weights_.of(panel) + place * size;
       job.result = out.matrices + place * out.place_stride;
-      job.upcoming = filter_.ahead(job.panel + size, size);
+      job.upcoming = weights_.ahead(job.panel + size, size);
       kernels_.plain.multiply(job);
     }
   }
@@ -129,7 +129,7 @@ class WinogradConv final : public Layer {
   Conv op_;
   Extent input_;
   Grouping grouping_;
-  Filter filter_;
+  PackedWeights weights_;
   Epilogue epilogue_;
   int64_t places_;
   int64_t input_stride_;

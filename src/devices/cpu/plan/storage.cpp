@@ -53,14 +53,14 @@ Storage::Storage(const Graph& graph, const Kernels& kernels, WeightStore& weight
       weights_(weights),
       schedule_(schedule),
       views_(graph.size()),
-      wishes_(graph.size()) {
+      preferred_places_(graph.size()) {
   for (const Graph::Id id : graph.outputs()) {
     outputs_.push_back(
         View::dense(add_buffer(BufferSlot::Kind::output, outputs_.size(), graph[id].type()), graph[id].shape()));
-    wish(id, outputs_.back());
+    prefer(id, outputs_.back());
   }
   for (Graph::Id id = graph.size() - 1; id >= 0; --id) {
-    if (!graph[id].is_constant() && graph[id].elements() > 0) wish_operands(id);
+    if (!graph[id].is_constant() && graph[id].elements() > 0) prefer_for_operands(id);
   }
 }
 
@@ -73,30 +73,32 @@ View Storage::allocate(const TensorType& type) {
   return View::dense(add_buffer(BufferSlot::Kind::arena, 0, type), type.shape);
 }
 
-void Storage::wish(Graph::Id id, const View& view) {
-  if (!wishes_[id]) wishes_[id] = view;
+void Storage::prefer(Graph::Id id, const View& view) {
+  if (!preferred_places_[id]) preferred_places_[id] = view;
 }
 
-void Storage::wish_operands(Graph::Id id) {
+void Storage::prefer_for_operands(Graph::Id id) {
   const Value& value = graph_[id];
   const std::span operands = graph_.operands(id);
   if (value.as<Reshape>()) {
     const Value& x = graph_[operands[0]];
-    const std::optional<View> place = wishes_[id] ? wishes_[id].reshaped(x.shape()) : std::nullopt;
-    if (place || x.as<Transpose>()) wish(operands[0], place ? *place : allocate(x.type()));
+    const std::optional<View> place = preferred_places_[id] ? preferred_places_[id].reshaped(x.shape()) : std::nullopt;
+    if (place || x.as<Transpose>()) prefer(operands[0], place ? *place : allocate(x.type()));
   }
   if (!takes_strides(value)) return;
   if (const auto* op = value.as<Concat>()) {
-    if (!wishes_[id] || !wishes_[id].has_adjacent_channels()) wishes_[id] = allocate(value.type());
+    if (!preferred_places_[id] || !preferred_places_[id].has_adjacent_channels())
+      preferred_places_[id] = allocate(value.type());
     int64_t start = 0;
     for (const Graph::Id part : operands) {
       const int64_t length = graph_[part].dim(op->axis);
-      wish(part, wishes_[id].part(op->axis, start, length));
+      prefer(part, preferred_places_[id].part(op->axis, start, length));
       start += length;
     }
-  } else if (const auto* op = value.as<Transpose>(); op != nullptr && wishes_[id] && graph_.uses(operands[0]) == 1) {
-    const View place = wishes_[id].transposed(inverted(op->order));
-    if (place.has_adjacent_channels()) wish(operands[0], place);
+  } else if (const auto* op = value.as<Transpose>();
+             op != nullptr && preferred_places_[id] && graph_.uses(operands[0]) == 1) {
+    const View place = preferred_places_[id].transposed(inverted(op->order));
+    if (place.has_adjacent_channels()) prefer(operands[0], place);
   }
 }
 
@@ -111,9 +113,11 @@ bool Storage::derive(Graph::Id id) {
     views_[id] = allocate(value.type());
   } else if (value.as<Reshape>()) {
     const std::optional<View> direct = view(source()).reshaped(value.shape());
-    const bool goes_elsewhere = !direct && wishes_[source()] && wishes_[source()].reshaped(value.shape());
-    if (goes_elsewhere) copy(source(), views_[source()], wishes_[source()]);
-    views_[id] = direct ? *direct : *(goes_elsewhere ? wishes_[source()] : dense(source())).reshaped(value.shape());
+    const bool goes_elsewhere =
+        !direct && preferred_places_[source()] && preferred_places_[source()].reshaped(value.shape());
+    if (goes_elsewhere) copy(source(), views_[source()], preferred_places_[source()]);
+    views_[id] =
+        direct ? *direct : *(goes_elsewhere ? preferred_places_[source()] : dense(source())).reshaped(value.shape());
   } else if (const auto* op = value.as<Transpose>()) {
     views_[id] = view(source()).transposed(op->order);
   } else if (const auto* op = value.as<Slice>()) {
@@ -130,7 +134,7 @@ bool Storage::derive(Graph::Id id) {
 
 void Storage::concatenate(Graph::Id id) {
   const int axis = graph_[id].as<Concat>()->axis;
-  views_[id] = wishes_[id];
+  views_[id] = preferred_places_[id];
   int64_t start = 0;
   for (const Graph::Id part : graph_.operands(id)) {
     const int64_t length = graph_[part].dim(axis);
@@ -140,13 +144,14 @@ void Storage::concatenate(Graph::Id id) {
 }
 
 View Storage::place(Graph::Id id, const Shape& shape) {
-  const std::optional<View> wished = wishes_[id] ? wishes_[id].reshaped(shape) : std::nullopt;
-  views_[id] = wished && wished->has_adjacent_channels() ? wishes_[id] : allocate(graph_[id].type());
+  const std::optional<View> preferred = preferred_places_[id] ? preferred_places_[id].reshaped(shape) : std::nullopt;
+  views_[id] = preferred && preferred->has_adjacent_channels() ? preferred_places_[id] : allocate(graph_[id].type());
   return *views_[id].reshaped(shape);
 }
 
 View Storage::place_dense(Graph::Id id) {
-  return views_[id] = wishes_[id] && wishes_[id].is_dense() ? wishes_[id] : allocate(graph_[id].type());
+  return views_[id] = preferred_places_[id] && preferred_places_[id].is_dense() ? preferred_places_[id]
+                                                                                : allocate(graph_[id].type());
 }
 
 const View& Storage::view(Graph::Id id) {

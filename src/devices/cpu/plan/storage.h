@@ -6,7 +6,7 @@ namespace tercel::cpu {
 
 /// Where each of a graph's values is, and the copies that it takes to get one where a kernel needs it.
 ///
-/// A value that is going to be concatenated, returned or rearranged is wished into its final place from the start. If
+/// A value that is going to be concatenated, returned or rearranged has its final place as its preferred one. If
 /// its maker can write there, no copy is left to do.
 class Storage {
  public:
@@ -31,8 +31,8 @@ class Storage {
  private:
   BufferId add_buffer(BufferSlot::Kind kind, size_t place, const TensorType& type);
   View allocate(const TensorType& type);
-  void wish_operands(Graph::Id id);
-  void wish(Graph::Id id, const View& view);
+  void prefer_for_operands(Graph::Id id);
+  void prefer(Graph::Id id, const View& view);
   void concatenate(Graph::Id id);
   void copy(Graph::Id id, const View& from, const View& to);
 
@@ -41,7 +41,7 @@ class Storage {
   WeightStore& weights_;
   Schedule& schedule_;
   std::vector<View> views_;
-  std::vector<View> wishes_;
+  std::vector<View> preferred_places_;
   std::vector<View> outputs_;
 };
 

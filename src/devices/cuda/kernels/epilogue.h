@@ -21,7 +21,7 @@ struct Operation {
 ///
 /// The steps are interpreted. All threads take the same branches, and each step serves four elements, so that costs
 /// arithmetic alone, while the kernels that end in it are bound by memory. A new group needs no compiler.
-struct Chain {
+struct Epilogue {
   /// Those of a group, and a convolution's bias.
   static constexpr int kMaxSteps = 13;
   static constexpr int kMaxInputs = 2 * kMaxSteps + 1;
@@ -102,19 +102,19 @@ struct Chain {
   Strided inputs[kMaxInputs];
 };
 
-/// A chain by itself, which starts from its first input. Without steps it is a strided copy.
+/// An epilogue by itself, which starts from its first input. Without steps it is a strided copy.
 struct MapKernel {
   TERCEL_KERNEL_CODE void operator()(int thread) const {
     const auto [start, count] = row.take(thread);
-    const PerAxis place = chain.axes.place_of(thread * row.length + start);
-    chain.finish(place, count, chain.read(0, place, count));
+    const PerAxis place = epilogue.axes.place_of(thread * row.length + start);
+    epilogue.finish(place, count, epilogue.read(0, place, count));
   }
 
-  void addresses(const auto& visit) { chain.addresses(visit); }
+  void addresses(const auto& visit) { epilogue.addresses(visit); }
 
   int threads = 0;
   Row row;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 }  // namespace tercel::cuda

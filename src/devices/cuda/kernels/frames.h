@@ -60,7 +60,7 @@ struct FrameKernel {
         return rounded(job.dtype, (levels[c] / job.divisor - job.mean[c]) / job.std[c]);
       };
       const int pixel = (image * height + top + row) * width + left + column;
-      chain.finish(pixel * channels, channels, {{channel(0), channel(1), channel(2), 0}});
+      epilogue.finish(pixel * channels, channels, {{channel(0), channel(1), channel(2), 0}});
     });
   }
 
@@ -139,7 +139,7 @@ struct FrameKernel {
   }
 
   TERCEL_KERNEL_CODE static float rounded(DType dtype, float x) {
-    if (dtype != DType::bf16) return Chain::cast_to(dtype == DType::f16 ? dtype : DType::f32, x);
+    if (dtype != DType::bf16) return Epilogue::cast_to(dtype == DType::f16 ? dtype : DType::f32, x);
     int exponent = 0;
     const float fraction = frexpf(x, &exponent);
     return ldexpf(rintf(fraction * 256), exponent - 8);
@@ -150,7 +150,7 @@ struct FrameKernel {
     return static_cast<int>(color.matrix) * 4 + static_cast<int>(color.range) * 2 + (sample == SampleType::u8 ? 0 : 1);
   }
 
-  void addresses(const auto& visit) { visit(jobs), chain.addresses(visit); }
+  void addresses(const auto& visit) { visit(jobs), epilogue.addresses(visit); }
 
   int blocks = 0;
   Address jobs;
@@ -163,7 +163,7 @@ struct FrameKernel {
   Color grey = kGrey;
   std::array<std::array<int, 3>, 3> opencv = kOpenCvWeights;
   ColorMap color_maps[16];
-  Chain chain;
+  Epilogue epilogue;
 };
 
 }  // namespace tercel::cuda

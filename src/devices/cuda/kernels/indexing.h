@@ -52,11 +52,11 @@ struct BlendKernel {
       const int chosen = rows.resolve(indices.as<std::int64_t>()[tap * points + thread]);
       total = add_scaled(total, weight, load(x, chosen * row.length + start, 1, count));
     }
-    chain.finish(thread * row.length + start, count, total);
+    epilogue.finish(thread * row.length + start, count, total);
   }
 
   void addresses(const auto& visit) {
-    visit(x), visit(indices), visit(weights), visit(rows.fault), chain.addresses(visit);
+    visit(x), visit(indices), visit(weights), visit(rows.fault), epilogue.addresses(visit);
   }
 
   int threads = 0;
@@ -67,7 +67,7 @@ struct BlendKernel {
   Address x;
   Address indices;
   Address weights;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 /// Resamples the middle axes of a dense [outer, rows, columns, inner] tensor in one pass.
@@ -101,11 +101,11 @@ struct ResampleKernel {
         total = add_scaled(total, down.weight(row, i) * across.weight(column, j), tap);
       }
     }
-    chain.finish(index, count, total);
+    epilogue.finish(index, count, total);
   }
 
   void addresses(const auto& visit) {
-    visit(x), chain.addresses(visit);
+    visit(x), epilogue.addresses(visit);
     for (Table* table : {&down, &across}) visit(table->indices), visit(table->weights);
   }
 
@@ -114,7 +114,7 @@ struct ResampleKernel {
   Table down;
   Table across;
   Row inner;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 }  // namespace tercel::cuda

@@ -113,7 +113,7 @@ class Integers {
   bool is_signed_;
 };
 
-/// One element-wise step on types that a chain does not take. In pictures' networks these are indices, and few.
+/// One element-wise step on types that an epilogue does not take. In pictures' networks these are indices, and few.
 /// A cast to the operand's own type copies, whatever that type is.
 struct IntegerKernel {
   TERCEL_KERNEL_CODE void operator()(int thread) const {

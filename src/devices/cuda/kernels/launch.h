@@ -1,6 +1,6 @@
 #pragma once
 
-// All that a task hands to a driver: launches of our kernels, and problems for cuDNN and cuBLASLt.
+// All that a layer hands to a driver: launches of our kernels, and problems for cuDNN and cuBLASLt.
 
 #include <variant>
 

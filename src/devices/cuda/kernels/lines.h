@@ -99,11 +99,11 @@ struct ReduceKernel {
     block.each([&](int thread) {
       const Teams::Member self = teams.member(block.index, thread);
       if (self.lane == 0 && self.line < teams.lines)
-        chain.finish(self.line, 1, repeated(shared.totals[thread] / divisor));
+        epilogue.finish(self.line, 1, repeated(shared.totals[thread] / divisor));
     });
   }
 
-  void addresses(const auto& visit) { visit(x), chain.addresses(visit); }
+  void addresses(const auto& visit) { visit(x), epilogue.addresses(visit); }
 
   int blocks = 0;
   ReduceKind kind{};
@@ -112,7 +112,7 @@ struct ReduceKernel {
   Teams teams;
   Divisor parts;
   int part_length = 0;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 /// Softmax, or the standardisation of `Normalize`. Both pass over a line three times: for its centre, for its spread,
@@ -152,14 +152,14 @@ struct RescaleKernel {
       for (int i = self.lane * width; i < teams.length; i += teams.lanes() * width) {
         const int taken = lesser(width, teams.length - i);
         const Quad given = load(x, start + i * inner, 1, taken);
-        chain.finish(start + i * inner, taken, quad_of([&](int lane) {
-                       return (is_softmax ? expf(given.of[lane] - centre) : given.of[lane] - centre) * scale;
-                     }));
+        epilogue.finish(start + i * inner, taken, quad_of([&](int lane) {
+                          return (is_softmax ? expf(given.of[lane] - centre) : given.of[lane] - centre) * scale;
+                        }));
       }
     });
   }
 
-  void addresses(const auto& visit) { visit(x), chain.addresses(visit); }
+  void addresses(const auto& visit) { visit(x), epilogue.addresses(visit); }
 
   int blocks = 0;
   bool is_softmax = false;
@@ -167,7 +167,7 @@ struct RescaleKernel {
   int width = 1;  ///< How many elements a thread writes at a time.
   Address x;
   Teams teams;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 /// A thread for each line.

@@ -51,7 +51,7 @@ struct WindowKernel {
     const int first = (part.image * height.value() + part.row) * width + part.column;
     TERCEL_DO_NOT_UNROLL
     for (int pixel = first; pixel < first + part.pixels; ++pixel) {
-      chain.finish(pixel * channels.length + part.channels.start, part.channels.count, totals[0]);
+      epilogue.finish(pixel * channels.length + part.channels.start, part.channels.count, totals[0]);
       // Indexing by `pixel` would move the totals out of their registers.
       TERCEL_UNROLL
       for (int i = 1; i < kMaxPixels; ++i) totals[i - 1] = totals[i];
@@ -88,7 +88,7 @@ struct WindowKernel {
     }
   }
 
-  void addresses(const auto& visit) { visit(x), visit(weights), visit(bias), chain.addresses(visit); }
+  void addresses(const auto& visit) { visit(x), visit(weights), visit(bias), epilogue.addresses(visit); }
 
   int threads = 0;
   Kind kind{};
@@ -107,7 +107,7 @@ struct WindowKernel {
   int pixels = 1;  ///< For each thread.
   Divisor runs;    ///< Of that many pixels, in a row.
   Divisor height;
-  Chain chain;
+  Epilogue epilogue;
 };
 
 }  // namespace tercel::cuda

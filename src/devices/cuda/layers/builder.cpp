@@ -8,9 +8,9 @@
 namespace tercel::cuda {
 namespace {
 
-class ListedTask final : public Task {
+class ListedLayer final : public Layer {
  public:
-  ListedTask(Traits traits, std::vector<Slot> slots, std::vector<std::variant<Launch, Call>> work)
+  ListedLayer(Traits traits, std::vector<Slot> slots, std::vector<std::variant<Launch, Call>> work)
       : traits_(std::move(traits)), slots_(std::move(slots)), work_(std::move(work)) {}
 
   Traits traits() const override { return traits_; }
@@ -51,14 +51,14 @@ class ListedTask final : public Task {
 
 }  // namespace
 
-Builder::Builder(TaskSite& site) : site_(site), slots_{{Slot::Kind::result, graph()[group().result()].dtype()}} {}
+Builder::Builder(LayerSite& site) : site_(site), slots_{{Slot::Kind::result, graph()[group().result()].dtype()}} {}
 
 View Builder::add_slot(const Slot& slot, const Shape& shape) {
   slots_.push_back(slot);
   return View::dense(static_cast<int>(slots_.size()) - 1, shape);
 }
 
-// What a task reads has to be computed, so the planner hears of a value only when its address is taken.
+// What a layer reads has to be computed, so the planner hears of a value only when its address is taken.
 View Builder::stored(Graph::Id id) {
   const Value& value = graph()[id];
   const auto known = std::ranges::find(slots_, id, &Slot::value);
@@ -117,14 +117,14 @@ Address Builder::fault(std::string_view message) {
   return address(add_slot({Slot::Kind::fault, DType::i32}, {}));
 }
 
-std::unique_ptr<const Task> Builder::finish(std::string name, double flops) {
+std::unique_ptr<const Layer> Builder::finish(std::string name, double flops) {
   for (std::string_view separator = name.empty() ? "" : " + "; const Graph::Id step : group().steps) {
     name.append(separator).append(name_of(graph()[step].op()));
     separator = ", ";
   }
   traits_.kernel = std::move(name);
   traits_.flops = flops;
-  return std::make_unique<ListedTask>(std::move(traits_), std::move(slots_), std::move(work_));
+  return std::make_unique<ListedLayer>(std::move(traits_), std::move(slots_), std::move(work_));
 }
 
 }  // namespace tercel::cuda

@@ -13,7 +13,7 @@ namespace tercel::cuda {
 /// Threads that keep a large GPU busy. With fewer, a kernel does better to give each thread less.
 inline constexpr int64_t kPlentyOfThreads = 1 << 17;
 
-/// Where one of a task's tensors is in a run.
+/// Where one of a layer's tensors is in a run.
 struct Slot {
   enum class Kind { operand, result, scratch, fault };
   static constexpr size_t kUnread = -1;
@@ -39,12 +39,12 @@ struct Call {
   Address workspace;
 };
 
-/// Gathers the launches and library calls of one task. A view's buffer is one of its slots.
+/// Gathers the launches and library calls of one layer. A view's buffer is one of its slots.
 class Builder {
  public:
-  explicit Builder(TaskSite& site);
+  explicit Builder(LayerSite& site);
 
-  TaskSite& site() const { return site_; }
+  LayerSite& site() const { return site_; }
   const Graph& graph() const { return site_.graph(); }
   const Fusion::Group& group() const { return site_.group(); }
   const Value& head() const { return graph()[group().head]; }
@@ -60,7 +60,7 @@ class Builder {
 
   View result() const { return View::dense(0, graph()[group().result()].shape()); }
   View scratch(const TensorType& type);
-  /// Where a head whose kernel ends in no chain leaves its value.
+  /// Where a head whose kernel ends in no epilogue leaves its value.
   View staging();
 
   DType dtype(const View& view) const { return slots_[view.buffer].dtype; }
@@ -72,16 +72,16 @@ class Builder {
   void add(Call call) { work_.emplace_back(std::move(call)); }
 
   /// `name` is the head's. The steps' names follow it.
-  std::unique_ptr<const Task> finish(std::string name, double flops = 0);
+  std::unique_ptr<const Layer> finish(std::string name, double flops = 0);
 
  private:
   View stored(Graph::Id id);
   View add_slot(const Slot& slot, const Shape& shape);
 
-  TaskSite& site_;
+  LayerSite& site_;
   std::vector<Slot> slots_;
   std::vector<std::variant<Launch, Call>> work_;
-  Task::Traits traits_;
+  Layer::Traits traits_;
 };
 
 }  // namespace tercel::cuda

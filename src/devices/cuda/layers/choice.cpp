@@ -1,4 +1,4 @@
-// Which operators the GPU computes, and by which task.
+// Which operators the GPU computes, and by which layer.
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 namespace tercel::cuda {
 namespace {
 
-using MakeTask = MadeTask (*)(Builder&);
+using MakeLayer = MadeLayer (*)(Builder&);
 
 /// Leaves 32-bit indices room to step past the end.
 constexpr int64_t kMostElements = 1 << 30;
@@ -39,7 +39,7 @@ bool is_step(const Value& y) {
 }
 
 /// Null for what stays on the CPU.
-MakeTask find_head(const Value& y) {
+MakeLayer find_head(const Value& y) {
   if (y.as<Transpose>() || y.as<Slice>() || y.as<Broadcast>()) return make_rearrangement;
   if (y.as<Concat>()) return make_concat;
   if (y.as<Pad>()) return make_pad;
@@ -77,7 +77,7 @@ Fusion::Role role_of(const Value& value) {
   return find_head(value) != nullptr ? Fusion::Role::head : Fusion::Role::none;
 }
 
-std::unique_ptr<const Task> make_task(TaskSite& site) {
+std::unique_ptr<const Layer> make_layer(LayerSite& site) {
   Builder builder(site);
   if (site.group().head >= 0) return find_head(builder.head())(builder);
   map_steps(builder);

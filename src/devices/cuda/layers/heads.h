@@ -1,6 +1,6 @@
 #pragma once
 
-// A function for each operator that can head a group. Each makes the task for the whole group.
+// A function for each operator that can head a group. Each makes the layer for the whole group.
 
 #include <optional>
 
@@ -8,18 +8,18 @@
 
 namespace tercel::cuda {
 
-using MadeTask = std::unique_ptr<const Task>;
+using MadeLayer = std::unique_ptr<const Layer>;
 
 // movement.cpp
 
 /// Transpose, Slice and Broadcast.
-MadeTask make_rearrangement(Builder& builder);
-MadeTask make_concat(Builder& builder);
-MadeTask make_pad(Builder& builder);
+MadeLayer make_rearrangement(Builder& builder);
+MadeLayer make_concat(Builder& builder);
+MadeLayer make_pad(Builder& builder);
 /// Gather and GatherElements.
-MadeTask make_gather(Builder& builder);
-/// An element-wise operator that no chain can take.
-MadeTask make_integer_step(Builder& builder);
+MadeLayer make_gather(Builder& builder);
+/// An element-wise operator that no epilogue can take.
+MadeLayer make_integer_step(Builder& builder);
 
 // lines.cpp
 
@@ -36,26 +36,26 @@ struct Lines {
   int64_t inner = 1;
 };
 
-MadeTask make_reduce(Builder& builder);
+MadeLayer make_reduce(Builder& builder);
 /// Softmax and Normalize.
-MadeTask make_rescale(Builder& builder);
-MadeTask make_accumulate(Builder& builder);
-MadeTask make_top_k(Builder& builder);
+MadeLayer make_rescale(Builder& builder);
+MadeLayer make_accumulate(Builder& builder);
+MadeLayer make_top_k(Builder& builder);
 
 // images.cpp
 
 /// Pool, and a depthwise Conv.
-MadeTask make_window(Builder& builder);
-MadeTask make_resample(Builder& builder);
-MadeTask make_blend(Builder& builder);
-MadeTask make_frames(Builder& builder);
+MadeLayer make_window(Builder& builder);
+MadeLayer make_resample(Builder& builder);
+MadeLayer make_blend(Builder& builder);
+MadeLayer make_frames(Builder& builder);
 
-// libraries.cpp, whose tasks are null if the library has no way
+// libraries.cpp, whose layers are null if the library has no way
 
 /// Whether padding `before` on both sides gives the same result, as cuDNN's engines need it to.
 bool has_even_padding(const Value& conv);
 /// Conv and ConvTranspose.
-MadeTask make_convolution(Builder& builder);
-MadeTask make_matmul(Builder& builder);
+MadeLayer make_convolution(Builder& builder);
+MadeLayer make_matmul(Builder& builder);
 
 }  // namespace tercel::cuda

@@ -1,4 +1,4 @@
-// Tasks in which a pixel is made from a few others.
+// Layers in which a pixel is made from a few others.
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ bool has_whole_quads(const View& view) {
 
 }  // namespace
 
-MadeTask make_window(Builder& builder) {
+MadeLayer make_window(Builder& builder) {
   using Kind = WindowKernel::Kind;
   const Value& y = builder.head();
   const auto* conv = y.as<Conv>();
@@ -44,7 +44,7 @@ MadeTask make_window(Builder& builder) {
                       .pixels = static_cast<int>(pixels),
                       .runs = Divisor(runs),
                       .height = Divisor(y.dim(1)),
-                      .chain = ending(builder)};
+                      .epilogue = epilogue_of(builder)};
   if (conv != nullptr) {
     const View bias = builder.dense(builder.operand(2));
     kernel.kind = Kind::convolve;
@@ -58,10 +58,10 @@ MadeTask make_window(Builder& builder) {
                         conv != nullptr ? 2.0 * y.elements() * op.rows.size * op.columns.size : 0);
 }
 
-MadeTask make_resample(Builder& builder) {
+MadeLayer make_resample(Builder& builder) {
   const Value& y = builder.head();
   const Dims& axes = y.as<Resample>()->axes;
-  ResampleKernel kernel{.x = builder.address(builder.dense(builder.operand(0))), .chain = ending(builder)};
+  ResampleKernel kernel{.x = builder.address(builder.dense(builder.operand(0))), .epilogue = epilogue_of(builder)};
   for (int i = 0; i < axes.rank(); ++i) {
     const View indices = builder.dense(builder.operand(1 + 2 * i));
     // GCC 12 loses a member if the list is assigned to the conditional itself.
@@ -71,13 +71,13 @@ MadeTask make_resample(Builder& builder) {
              Divisor(indices.shape[0])};
   }
   const int64_t inner = subrange(y.shape(), axes.rank() == 0 ? 0 : static_cast<int>(axes[-1]) + 1, y.rank()).elements();
-  kernel.inner = Row(inner, kernel.chain.width_for(inner));
+  kernel.inner = Row(inner, kernel.epilogue.width_for(inner));
   kernel.threads = kernel.inner.threads(y.elements());
   builder.add(Launch{kernel});
   return builder.finish("resample");
 }
 
-MadeTask make_blend(Builder& builder) {
+MadeLayer make_blend(Builder& builder) {
   const Value& y = builder.head();
   const Row row(y.dim(1));
   builder.add(
@@ -89,11 +89,11 @@ MadeTask make_blend(Builder& builder) {
                          .x = builder.address(builder.dense(builder.operand(0))),
                          .indices = builder.address(builder.dense(builder.operand(1))),
                          .weights = builder.address(builder.dense(builder.operand(2))),
-                         .chain = ending(builder)}});
+                         .epilogue = epilogue_of(builder)}});
   return builder.finish("blend");
 }
 
-MadeTask make_frames(Builder& builder) {
+MadeLayer make_frames(Builder& builder) {
   const Value& y = builder.head();
   const int64_t across = ceil_div(y.dim(2), FrameKernel::kTileWidth);
   const int64_t down = ceil_div(y.dim(1), FrameKernel::kTileHeight);
@@ -104,7 +104,7 @@ MadeTask make_frames(Builder& builder) {
                      .channels = static_cast<int>(y.dim(3)),
                      .tiles_across = Divisor(across),
                      .tiles_down = Divisor(down),
-                     .chain = ending(builder)};
+                     .epilogue = epilogue_of(builder)};
   for (const ColorMatrix matrix : {ColorMatrix::bt601, ColorMatrix::bt709, ColorMatrix::bt2020, ColorMatrix::opencv}) {
     for (const ColorRange range : {ColorRange::limited, ColorRange::full}) {
       for (const SampleType sample : {SampleType::u8, SampleType::low10}) {

@@ -1,4 +1,4 @@
-// Tasks for cuDNN and cuBLASLt.
+// Layers for cuDNN and cuBLASLt.
 
 #include <algorithm>
 
@@ -15,9 +15,9 @@ struct Factors {
 };
 
 /// Follows the steps after a group's head, for as long as a library can do them.
-class Absorber {
+class LibraryFusion {
  public:
-  explicit Absorber(const Builder& builder) : graph_(builder.graph()), group_(builder.group()) {}
+  explicit LibraryFusion(const Builder& builder) : graph_(builder.graph()), group_(builder.group()) {}
 
   size_t done() const { return done_; }
   bool is_complete() const { return done_ == group_.steps.size(); }
@@ -67,7 +67,7 @@ bool try_call(Builder& builder, Problem problem, const Factors& factors, const V
 bool solve(Builder& builder, Problem problem, const Factors& factors) {
   problem.dtype = builder.head().dtype();
   problem.allows_tf32 = builder.site().allows_tf32();
-  Absorber steps(builder);
+  LibraryFusion steps(builder);
   if (auto* product = std::get_if<Product>(&problem.core); product != nullptr && !factors.bias) {
     steps.take(BinaryKind::mul, [&](const Value& step, const Value& /*other*/) {
       const std::optional<double> factor = number_in(step, BinaryKind::mul);
@@ -148,7 +148,7 @@ bool has_even_padding(const Value& conv) {
   return suits(op.rows, 1) && suits(op.columns, 2);
 }
 
-MadeTask make_convolution(Builder& builder) {
+MadeLayer make_convolution(Builder& builder) {
   const Value& y = builder.head();
   const Conv op = windows_of(y);
   const bool is_transposed = y.as<ConvTranspose>() != nullptr;
@@ -177,7 +177,7 @@ MadeTask make_convolution(Builder& builder) {
       fmt::format("cuDNN {}conv {}x{}", is_transposed ? "transposed " : "", op.rows.size, op.columns.size), flops);
 }
 
-MadeTask make_matmul(Builder& builder) {
+MadeLayer make_matmul(Builder& builder) {
   const Value& y = builder.head();
   const Shape batch = subrange(y.shape(), 0, y.rank() - 2);
   const auto factor = [&](int index) {

@@ -1,4 +1,4 @@
-// Tasks that work along an axis.
+// Layers that work along an axis.
 
 #include <algorithm>
 #include <bit>
@@ -55,7 +55,7 @@ std::optional<Lines> Lines::along(const Shape& shape, const Dims& axes) {
 
 bool Lines::need_splitting() const { return parts_for(*this) > 1; }
 
-MadeTask make_reduce(Builder& builder) {
+MadeLayer make_reduce(Builder& builder) {
   const Reduce& op = *builder.head().as<Reduce>();
   Lines lines = lines_of(builder, op.axes);
   const float divisor = op.kind == ReduceKind::mean ? static_cast<float>(lines.length) : 1;
@@ -72,14 +72,14 @@ MadeTask make_reduce(Builder& builder) {
     kernel.teams.lines *= static_cast<int>(parts);
     kernel.blocks = blocks_for(kernel.teams);
     if (parts > 1) x = builder.scratch({DType::f32, {kernel.teams.lines}});
-    kernel.chain = parts > 1 ? plain_store(builder, x) : ending(builder);
+    kernel.epilogue = parts > 1 ? plain_store(builder, x) : epilogue_of(builder);
     builder.add(Launch{kernel});
     lines.length = parts;
   } while (lines.length > 1);
   return builder.finish(std::string(to_string(op.kind)));
 }
 
-MadeTask make_rescale(Builder& builder) {
+MadeLayer make_rescale(Builder& builder) {
   const auto* normalize = builder.head().as<Normalize>();
   const Lines lines =
       lines_of(builder, normalize != nullptr ? normalize->axes : Dims{builder.head().as<Softmax>()->axis});
@@ -87,14 +87,14 @@ MadeTask make_rescale(Builder& builder) {
                        .epsilon = normalize != nullptr ? static_cast<float>(normalize->epsilon) : 0,
                        .x = builder.address(builder.dense(builder.operand(0))),
                        .teams = teams_for(lines),
-                       .chain = ending(builder)};
+                       .epilogue = epilogue_of(builder)};
   kernel.blocks = blocks_for(kernel.teams);
-  kernel.width = lines.inner == 1 ? kernel.chain.width_for(lines.length) : 1;
+  kernel.width = lines.inner == 1 ? kernel.epilogue.width_for(lines.length) : 1;
   builder.add(Launch{kernel});
   return builder.finish(kernel.is_softmax ? "softmax" : "normalize");
 }
 
-MadeTask make_accumulate(Builder& builder) {
+MadeLayer make_accumulate(Builder& builder) {
   const Accumulate& op = *builder.head().as<Accumulate>();
   const Teams teams = teams_for(lines_of(builder, {op.axis}));
   const View staged = builder.staging();
@@ -104,7 +104,7 @@ MadeTask make_accumulate(Builder& builder) {
   return builder.finish("accumulate");
 }
 
-MadeTask make_top_k(Builder& builder) {
+MadeLayer make_top_k(Builder& builder) {
   const TopK& op = *builder.head().as<TopK>();
   const Lines lines = lines_of(builder, {op.axis});
   builder.add(Launch{RankKernel{.threads = static_cast<int>(builder.head().operand(0).elements()),

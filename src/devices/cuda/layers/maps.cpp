@@ -7,13 +7,14 @@
 namespace tercel::cuda {
 namespace {
 
-static_assert(Chain::kMaxSteps > Fusion::kMaxSteps);
+static_assert(Epilogue::kMaxSteps > Fusion::kMaxSteps);
 
-/// Puts a chain together, step by step.
-class Composer {
+/// Puts an epilogue together, step by step.
+class EpilogueBuilder {
  public:
-  /// `start` is the value that the chain is handed, or -1 for one that the graph does not name.
-  Composer(Builder& builder, const View& result, Graph::Id start) : builder_(builder), views_{result}, held_{start} {}
+  /// `start` is the value that the epilogue is handed, or -1 for one that the graph does not name.
+  EpilogueBuilder(Builder& builder, const View& result, Graph::Id start)
+      : builder_(builder), views_{result}, held_{start} {}
 
   /// For a `MapKernel`.
   void start_from(const View& view) {
@@ -23,7 +24,7 @@ class Composer {
 
   /// `sum` is the value that this gives.
   void add(const View& term, Graph::Id sum) {
-    Chain::Step& step = chain_.steps[chain_.step_count++];
+    Epilogue::Step& step = epilogue_.steps[epilogue_.step_count++];
     step.operation = {Operation::Family::binary, static_cast<std::uint8_t>(BinaryKind::add)};
     step.sources[1] = input(term);
     held_.push_back(sum);
@@ -31,37 +32,37 @@ class Composer {
 
   void apply(std::span<const Graph::Id> steps) {
     for (const Graph::Id id : steps) {
-      Chain::Step& step = chain_.steps[chain_.step_count++];
+      Epilogue::Step& step = epilogue_.steps[epilogue_.step_count++];
       step.operation = operation_of(builder_.graph()[id]);
       std::ranges::transform(builder_.graph().operands(id), step.sources, [&](Graph::Id from) { return source(from); });
       held_.push_back(id);
     }
   }
 
-  Chain chain() {
+  Epilogue finish() {
     const Merged merged(views_);
-    chain_.axes = merged.axes;
-    chain_.result = merged.strided(builder_, 0);
-    for (size_t i = 1; i < views_.size(); ++i) chain_.inputs[chain_.input_count++] = merged.strided(builder_, i);
-    return chain_;
+    epilogue_.axes = merged.axes;
+    epilogue_.result = merged.strided(builder_, 0);
+    for (size_t i = 1; i < views_.size(); ++i) epilogue_.inputs[epilogue_.input_count++] = merged.strided(builder_, i);
+    return epilogue_;
   }
 
   void launch() {
-    MapKernel kernel{.chain = chain()};
-    kernel.row = Row(kernel.chain.axes.sizes[0].value());
+    MapKernel kernel{.epilogue = finish()};
+    kernel.row = Row(kernel.epilogue.axes.sizes[0].value());
     kernel.threads = kernel.row.threads(views_[0].shape.elements());
     builder_.add(Launch{kernel});
   }
 
  private:
-  using Source = Chain::Source;
+  using Source = Epilogue::Source;
 
   Source source(Graph::Id id) {
     if (id == held_.back()) return {};
     if (const auto earlier = std::ranges::find(held_, id); earlier != held_.end()) {
       const auto step = static_cast<std::uint8_t>(earlier - held_.begin());
       if (step == 0 && starts_from_memory_) return {Source::Kind::input, 0};
-      chain_.steps[step].keeps_previous = true;
+      epilogue_.steps[step].keeps_previous = true;
       return {Source::Kind::kept, step};
     }
     if (const auto number = reference::scalar_value(builder_.graph()[id])) {
@@ -76,7 +77,7 @@ class Composer {
   }
 
   Builder& builder_;
-  Chain chain_;
+  Epilogue epilogue_;
   std::vector<View> views_;      ///< The result, then the inputs.
   std::vector<Graph::Id> held_;  ///< The value that each step is handed.
   bool starts_from_memory_ = false;
@@ -148,9 +149,9 @@ void copy(Builder& builder, const View& from, const View& to) {
   } else if (const int down = tiled_axis(merged); down > 0) {
     builder.add(Launch{in_tiles(builder, merged, down)});
   } else {
-    Composer composer(builder, to, -1);
-    composer.start_from(from);
-    composer.launch();
+    EpilogueBuilder epilogue(builder, to, -1);
+    epilogue.start_from(from);
+    epilogue.launch();
   }
 }
 
@@ -163,33 +164,33 @@ Operation operation_of(const Value& value) {
   return of(value.as<Select>() ? Family::select : Family::cast, value.dtype());
 }
 
-Chain ending(Builder& builder) {
-  Composer composer(builder, builder.result(), builder.group().head);
-  composer.apply(builder.group().steps);
-  return composer.chain();
+Epilogue epilogue_of(Builder& builder) {
+  EpilogueBuilder epilogue(builder, builder.result(), builder.group().head);
+  epilogue.apply(builder.group().steps);
+  return epilogue.finish();
 }
 
-Chain plain_store(Builder& builder, const View& to) { return Composer(builder, to, -1).chain(); }
+Epilogue plain_store(Builder& builder, const View& to) { return EpilogueBuilder(builder, to, -1).finish(); }
 
 void finish_from(Builder& builder, const View& staged, const View& bias, size_t done) {
   const Fusion::Group& group = builder.group();
   if (!bias && done == group.steps.size() && staged.coincides_with(builder.result())) return;
   const Graph::Id reached = done == 0 ? group.head : group.steps[done - 1];
-  Composer composer(builder, builder.result(), bias ? -1 : reached);
-  composer.start_from(staged);
-  if (bias) composer.add(bias, reached);
-  composer.apply(std::span(group.steps).subspan(done));
-  composer.launch();
+  EpilogueBuilder epilogue(builder, builder.result(), bias ? -1 : reached);
+  epilogue.start_from(staged);
+  if (bias) epilogue.add(bias, reached);
+  epilogue.apply(std::span(group.steps).subspan(done));
+  epilogue.launch();
 }
 
 void map_steps(Builder& builder) {
   const std::vector<Graph::Id>& steps = builder.group().steps;
   const Graph::Id start = *std::ranges::find_if_not(builder.graph().operands(steps[0]),
                                                     [&](Graph::Id id) { return builder.graph()[id].is_constant(); });
-  Composer composer(builder, builder.result(), start);
-  composer.start_from(builder.coalesced(start));
-  composer.apply(steps);
-  composer.launch();
+  EpilogueBuilder epilogue(builder, builder.result(), start);
+  epilogue.start_from(builder.coalesced(start));
+  epilogue.apply(steps);
+  epilogue.launch();
 }
 
 }  // namespace tercel::cuda

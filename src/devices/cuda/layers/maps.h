@@ -1,6 +1,6 @@
 #pragma once
 
-// Element-wise work: chains of steps, and copies.
+// Element-wise work: epilogues of steps, and copies.
 
 #include <span>
 
@@ -28,10 +28,10 @@ void copy(Builder& builder, const View& from, const View& to);
 Operation operation_of(const Value& value);
 
 /// From the head's value through the group's steps to its result.
-Chain ending(Builder& builder);
+Epilogue epilogue_of(Builder& builder);
 
-/// A chain without steps.
-Chain plain_store(Builder& builder, const View& to);
+/// An epilogue without steps.
+Epilogue plain_store(Builder& builder, const View& to);
 
 /// The same as `ending`, in a launch of its own, where the head's value is in memory. `bias` is added to that first,
 /// and the first `done` steps have been applied to it already.

@@ -1,18 +1,18 @@
-// Tasks that move elements, of any type.
+// Layers that move elements, of any type.
 
 #include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
 namespace {
 
-MadeTask finish_staged(Builder& builder, const View& staged) {
+MadeLayer finish_staged(Builder& builder, const View& staged) {
   finish_from(builder, staged);
   return builder.finish(std::string(name_of(builder.head().op())));
 }
 
 }  // namespace
 
-MadeTask make_rearrangement(Builder& builder) {
+MadeLayer make_rearrangement(Builder& builder) {
   const View source = builder.view(builder.group().head);
   if (!builder.group().steps.empty() && !needs_tiles(source, builder.result())) return finish_staged(builder, source);
   const View staged = builder.staging();
@@ -20,7 +20,7 @@ MadeTask make_rearrangement(Builder& builder) {
   return finish_staged(builder, staged);
 }
 
-MadeTask make_concat(Builder& builder) {
+MadeLayer make_concat(Builder& builder) {
   const int axis = builder.head().as<Concat>()->axis;
   const View staged = builder.staging();
   for (int64_t start = 0; const Graph::Id part : builder.graph().operands(builder.group().head)) {
@@ -32,7 +32,7 @@ MadeTask make_concat(Builder& builder) {
 }
 
 // Filling all of it writes the inside twice, but takes one launch where the borders would take two for each axis.
-MadeTask make_pad(Builder& builder) {
+MadeLayer make_pad(Builder& builder) {
   const View staged = builder.staging();
   copy(builder, builder.view(builder.operand(1)).reshaped({})->broadcast(staged.shape), staged);
   const View x = builder.view(builder.operand(0));
@@ -40,7 +40,7 @@ MadeTask make_pad(Builder& builder) {
   return finish_staged(builder, staged);
 }
 
-MadeTask make_gather(Builder& builder) {
+MadeLayer make_gather(Builder& builder) {
   const auto* whole = builder.head().as<Gather>();
   const int axis = whole != nullptr ? whole->axis : builder.head().as<GatherElements>()->axis;
   const View staged = builder.staging();
@@ -65,7 +65,7 @@ MadeTask make_gather(Builder& builder) {
   return finish_staged(builder, staged);
 }
 
-MadeTask make_integer_step(Builder& builder) {
+MadeLayer make_integer_step(Builder& builder) {
   std::vector<View> views{builder.staging()};
   for (const Graph::Id id : builder.graph().operands(builder.group().head)) {
     views.push_back(builder.view(id).broadcast(builder.head().shape()));

@@ -17,7 +17,7 @@ bool is_computed(const Value& value) {
 }
 
 /// Goes from the outputs back, and makes a step for each value that a later step has asked for.
-class Scheduler final : TaskSite {
+class Scheduler final : LayerSite {
  public:
   Scheduler(const Graph& graph, const Target& target, WeightStore& weights, GpuPlan& plan)
       : graph_(graph), target_(target), weights_(weights), plan_(plan), slot_of_(graph.size(), kNoSlot) {}
@@ -25,8 +25,8 @@ class Scheduler final : TaskSite {
   /// Gives up at a value that a library turns down, and adds it to `refused`. Those go to the CPU.
   bool run(std::set<Graph::Id>& refused) && {
     const Fusion fusion(graph_, [&](Graph::Id id) {
-      const bool may_be_task = is_computed(graph_[id]) && !graph_[id].as<Custom>() && !refused.contains(id);
-      return may_be_task ? role_of(graph_[id]) : Fusion::Role::none;
+      const bool may_be_layer = is_computed(graph_[id]) && !graph_[id].as<Custom>() && !refused.contains(id);
+      return may_be_layer ? role_of(graph_[id]) : Fusion::Role::none;
     });
     for (size_t index = 0; index < graph_.outputs().size(); ++index) deliver(index);
     for (Graph::Id id = graph_.size() - 1; id >= 0; --id) {
@@ -60,7 +60,7 @@ class Scheduler final : TaskSite {
   bool compute(Graph::Id id, const Fusion::Group* group) {
     const Value& value = graph_[id];
     PlanStep& step = begin_step(value, slot_of_[id], name_of(value.op()));
-    if (group != nullptr) return add_task(step, *group);
+    if (group != nullptr) return add_layer(step, *group);
     if (const auto* custom = value.as<Custom>(); custom != nullptr && custom->runs_on_gpu) {
       for (const Graph::Id operand : graph_.operands(id)) read(operand);
       step.work = *custom;
@@ -77,11 +77,11 @@ class Scheduler final : TaskSite {
                      .node = std::string(value.origin()), .kernel = std::string(kernel), .output = to_string(value)}});
   }
 
-  bool add_task(PlanStep& step, const Fusion::Group& group) {
+  bool add_layer(PlanStep& step, const Fusion::Group& group) {
     group_ = &group;
-    PlanStep::OnGpu work{make_task(*this)};
-    if (work.task == nullptr) return false;
-    Task::Traits traits = work.task->traits();
+    PlanStep::OnGpu work{make_layer(*this)};
+    if (work.layer == nullptr) return false;
+    Layer::Traits traits = work.layer->traits();
     if (group.head >= 0) step.description.node = graph_[group.head].origin();
     step.description.kernel = std::move(traits.kernel);
     step.description.flops = traits.flops;
@@ -165,7 +165,7 @@ class Scheduler final : TaskSite {
   WeightStore& weights_;
   GpuPlan& plan_;
   std::vector<BufferId> slot_of_;
-  const Fusion::Group* group_ = nullptr;  ///< Of the task that is being made.
+  const Fusion::Group* group_ = nullptr;  ///< Of the layer that is being made.
 };
 
 /// Those with bytes that a step reads or writes.

@@ -16,7 +16,7 @@ inline constexpr BufferId kNoSlot = -1;
 
 struct PlanStep {
   struct OnGpu {
-    std::unique_ptr<const Task> task;
+    std::unique_ptr<const Layer> layer;
     BufferId scratch = kNoSlot;
     int fault = -1;  ///< Its number among the plan's.
   };
@@ -57,7 +57,7 @@ struct GpuPlan final : Plan {
   /// The message for each of the fault words, with which the arena starts.
   std::vector<std::string> faults;
 
-  /// Streams keep their recordings under this, and see by it that the plan is gone.
+  /// Execution contexts keep their recordings under this, and see by it that the plan is gone.
   std::shared_ptr<const void> identity = std::make_shared<char>();
 };
 

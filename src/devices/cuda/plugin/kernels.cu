@@ -2,7 +2,7 @@
 
 // The graph's headers bring in fmt, which takes nvcc to lack constexpr and then does not compile as C++20.
 #define FMT_USE_CONSTEXPR 1
-// nvcc cannot see that a chain keeps a value before it asks for it.
+// nvcc cannot see that an epilogue keeps a value before it asks for it.
 #pragma nv_diag_suppress 549
 
 #include "devices/cuda/kernels/launch.h"
