@@ -5,11 +5,11 @@
 
 #include "base/elements.h"
 #include "base/memory_budget.h"
+#include "formats/custom/custom.h"
 #include "formats/ir/bodies.h"
 #include "formats/ir/operators.h"
 #include "formats/ir/ports.h"
 #include "formats/limits.h"
-#include "lowering/custom/custom.h"
 
 namespace tercel::ir {
 namespace {

@@ -3,12 +3,12 @@
 #include <deque>
 #include <unordered_set>
 
+#include "formats/custom/custom.h"
 #include "formats/limits.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/subgraph.h"
 #include "graph/build.h"
-#include "lowering/custom/custom.h"
 
 namespace tercel::onnx {
 namespace {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <set>
 
+#include "formats/custom/custom.h"
 #include "formats/onnx/operators.h"
-#include "lowering/custom/custom.h"
 
 namespace tercel::onnx {
 

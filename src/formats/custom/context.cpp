@@ -1,4 +1,4 @@
-#include "lowering/custom/context.h"
+#include "formats/custom/context.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "lowering/custom/custom.h"
+#include "formats/custom/custom.h"
 
 #include <algorithm>
 
 #include "base/failure.h"
 #include "base/gpu_access.h"
-#include "lowering/custom/context.h"
+#include "formats/custom/context.h"
 #include "lowering/lowering.h"
 #include "reference/reference.h"
 
