@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/processor.h"
-#include "base/stopwatch.h"
+#include "support/stopwatch.h"
 
 namespace tercel {
 namespace {

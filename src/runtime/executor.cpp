@@ -2,7 +2,7 @@
 
 #include "base/elements.h"
 #include "base/location.h"
-#include "base/stopwatch.h"
+#include "support/stopwatch.h"
 #include "tercel/watch.h"
 
 namespace tercel {

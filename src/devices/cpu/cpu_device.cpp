@@ -7,10 +7,10 @@
 #include "base/float_mode.h"
 #include "base/memory_budget.h"
 #include "base/processor.h"
-#include "base/stopwatch.h"
 #include "devices/cpu/plan/chain.h"
 #include "devices/cpu/plan/legalize.h"
 #include "devices/cpu/thread_policy.h"
+#include "support/stopwatch.h"
 #include "tercel/watch.h"
 
 namespace tercel::cpu {

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "base/failure.h"
-#include "base/stopwatch.h"
 #include "devices/cuda/plan/plan.h"
 #include "devices/cuda/transfer.h"
+#include "support/stopwatch.h"
 #include "tercel/watch.h"
 
 namespace tercel::cuda {

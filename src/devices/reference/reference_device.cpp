@@ -1,8 +1,8 @@
 #include "devices/reference/reference_device.h"
 
 #include "base/elements.h"
-#include "base/stopwatch.h"
 #include "reference/reference.h"
+#include "support/stopwatch.h"
 
 namespace tercel {
 namespace {
