@@ -1,9 +1,8 @@
 // The CUDA execution provider, which is Tercel's CUDA device.
 
-#include <charconv>
-
 #include "api.h"
 #include "options.h"
+#include "support/text.h"
 #include "tercel/error.h"
 
 namespace tercel::ort {
@@ -39,10 +38,9 @@ void append(SessionOptions& options, const CudaOptions& cuda) {
 
 template <class Number>
 Number parse(std::string_view key, std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  require_argument(error == std::errc() && end == text.data() + text.size(), "{} cannot be '{}'", key, text);
-  return number;
+  const std::optional number = parse_number<Number>(text);
+  require_argument(number.has_value(), "{} cannot be '{}'", key, text);
+  return *number;
 }
 
 /// The other keys tune what Tercel does not have.

@@ -6,8 +6,8 @@
 #include <pugixml.hpp>
 
 #include "status.h"
+#include "support/text.h"
 #include "tercel/error.h"
-#include "text.h"
 
 namespace tercel::openvino {
 namespace {
@@ -109,8 +109,8 @@ Devices::Map::iterator Devices::find(std::string_view device) {
   if (is_chooser(device)) return devices_.find("CPU");
   if (is_chooser(before(':', device))) {
     // Each may have a number of requests, as in "MULTI:GPU(4),CPU(2)".
-    const std::vector<std::string> candidates = split_list(device.substr(device.find(':') + 1));
-    for (const std::string& candidate : candidates) {
+    const std::vector<std::string_view> candidates = split_list(device.substr(device.find(':') + 1));
+    for (std::string_view candidate : candidates) {
       if (const std::string_view name = before('(', candidate); is_usable(name)) return devices_.find(name);
     }
     if (!candidates.empty()) find_gpu(before('(', candidates.front()));  // For the reason, if it is a GPU.
@@ -126,7 +126,7 @@ Devices::Map::iterator Devices::find(std::string_view device) {
 // The CUDA plugin is large, so a GPU is only looked for once its name comes up. Throws if it cannot be used.
 Devices::Map::iterator Devices::find_gpu(std::string_view name) {
   const std::int64_t index = name == "GPU"              ? 0
-                             : name.starts_with("GPU.") ? parse_integer(name.substr(4)).value_or(-1)
+                             : name.starts_with("GPU.") ? parse_number<std::int64_t>(name.substr(4)).value_or(-1)
                                                         : -1;
   const auto known = devices_.find(name);
   if (index < 0 || index > INT_MAX || (known != devices_.end() && is_cpu_plugin(known->second.library)))

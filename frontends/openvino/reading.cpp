@@ -6,8 +6,8 @@
 #include <pugixml.hpp>
 
 #include "status.h"
+#include "support/text.h"
 #include "tercel/error.h"
-#include "text.h"
 
 namespace tercel::openvino {
 namespace {
@@ -22,8 +22,8 @@ std::string_view runtime_info(Element element, const char* name, const char* att
 /// "3" and "1..3" give 3; "?" and "1.." give `kDynamic`.
 Shape upper_ends(std::string_view list) {
   Shape shape;
-  for (const std::string& item : split_list(list)) {
-    shape.push_back(parse_integer(item.substr(item.rfind('.') + 1)).value_or(kDynamic));
+  for (std::string_view item : split_list(list)) {
+    shape.push_back(parse_number<std::int64_t>(item.substr(item.rfind('.') + 1)).value_or(kDynamic));
   }
   return shape;
 }
@@ -95,7 +95,7 @@ class IrPorts {
           fmt::format(".{}", std::distance(ports.begin(), std::find(ports.begin(), ports.end(), port)));
     }
     for (const std::string_view list : {std::string_view(port.attribute("names").value()), further_names}) {
-      for (std::string& name : split_list(list)) details.names.insert(std::move(name));
+      for (const std::string_view name : split_list(list)) details.names.emplace(name);
     }
     if (is_version_10_ || details.names.empty()) details.names.insert(details.legacy_name);
     return details;

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "status.h"
-#include "text.h"
+#include "support/text.h"
 
 namespace tercel::openvino {
 namespace {
@@ -52,8 +52,8 @@ const Key& find_key(std::string_view name, Status if_unknown) {
 }
 
 bool allows(const Key& key, std::string_view value) {
-  const std::int64_t count = parse_integer(value).value_or(-1);
-  return value == key.initial || std::ranges::any_of(split_list(key.choices), [&](const std::string& choice) {
+  const std::int64_t count = parse_number<std::int64_t>(value).value_or(-1);
+  return value == key.initial || std::ranges::any_of(split_list(key.choices), [&](std::string_view choice) {
            return choice == "#" ? count >= 0 && count <= INT_MAX : choice == "*" || choice == value;
          });
 }
@@ -92,14 +92,17 @@ int Settings::streams() const {
   // Requests side by side do the most work with a core each.
   const int automatic = threads() > 0 ? std::min(threads(), core_count()) : core_count();
   if (const auto given = given_.find(kStreams); given != given_.end()) {
-    const std::int64_t count = parse_integer(given->second).value_or(given->second.ends_with("AUTO") ? automatic : 1);
+    const std::int64_t count =
+        parse_number<std::int64_t>(given->second).value_or(given->second.ends_with("AUTO") ? automatic : 1);
     return std::max(static_cast<int>(count), 1);
   }
   if (get(kHint) == "LATENCY") return 1;
   return number(kRequests) > 0 ? std::min(automatic, number(kRequests)) : automatic;
 }
 
-int Settings::number(std::string_view key) const { return static_cast<int>(parse_integer(get(key)).value_or(0)); }
+int Settings::number(std::string_view key) const {
+  return static_cast<int>(parse_number<std::int64_t>(get(key)).value_or(0));
+}
 
 int core_count() { return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U)); }
 

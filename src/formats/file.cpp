@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -20,14 +19,6 @@ constexpr std::uint64_t kMaxLfsPointerSize = 1024;
 [[noreturn]] void fail_with_errno(const char* action) {
   const int cause = errno;
   fail(ErrorCode::io, "cannot {} the file: {}", action, std::generic_category().message(cause));
-}
-
-void write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t done = ::write(descriptor, bytes.data(), bytes.size());
-    if (done < 0 && errno != EINTR) fail_with_errno("write");
-    if (done > 0) bytes.remove_prefix(done);
-  }
 }
 
 }  // namespace
@@ -59,26 +50,6 @@ Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
     if (got > 0) done += got;
   }
   return buffer;
-}
-
-void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts) {
-  std::error_code error;
-  const std::filesystem::path target = weakly_canonical(path, error);  // A link stays one.
-  if (error) fail(ErrorCode::io, "cannot create the file: {}", error.message());
-  if (exists(target, error) && !is_regular_file(target, error)) fail(ErrorCode::io, "this is not a regular file");
-  const auto temporary = target.parent_path() / fmt::format(".tercel-{:08x}", std::random_device()());
-  int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail_with_errno("create");
-  try {
-    if (struct stat earlier{}; ::stat(target.c_str(), &earlier) == 0) ::fchmod(descriptor, earlier.st_mode & 0777);
-    for (const std::string_view part : parts) write_all(descriptor, part);
-    if (::close(std::exchange(descriptor, -1)) != 0) fail_with_errno("write");
-    if (::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno("create");
-  } catch (...) {
-    if (descriptor >= 0) ::close(descriptor);
-    ::unlink(temporary.c_str());
-    throw;
-  }
 }
 
 void require_within(std::uint64_t total, std::uint64_t offset, std::uint64_t count) {

@@ -31,9 +31,6 @@ class File {
   std::uint64_t size_ = 0;
 };
 
-/// Writes `parts`, in order, to a file that takes the name only once it is whole.
-void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
-
 /// Throws unless a file of `total` bytes has `count` of them at `offset`.
 void require_within(std::uint64_t total, std::uint64_t offset, std::uint64_t count);
 

@@ -1,12 +1,11 @@
 #include "formats/read.h"
 
-#include <cctype>
-
 #include "base/function_ref.h"
 #include "formats/file.h"
 #include "formats/ir/import.h"
 #include "formats/onnx/import.h"
 #include "formats/saved.h"
+#include "support/text.h"
 
 namespace tercel {
 namespace {
@@ -42,8 +41,7 @@ bool is_xml(std::string_view content) {
 }
 
 bool is_web_page(std::string_view content) {
-  std::string start(after_blanks(content).substr(0, 16));
-  for (char& letter : start) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string start = lowercase(after_blanks(content).substr(0, 16));
   return start.starts_with("<!doctype html") || start.starts_with("<html");
 }
 

@@ -8,6 +8,7 @@
 #include "formats/fields.h"
 #include "formats/file.h"
 #include "formats/limits.h"
+#include "support/atomic_file.h"
 
 namespace tercel {
 namespace {
@@ -238,7 +239,9 @@ void write_saved(const Saved& saved, const std::filesystem::path& path) {
     align();
     add(as_text(piece));
   }
-  write_file(path, parts);
+  AtomicFile file(path);
+  file.write(parts);
+  file.commit();
 }
 
 }  // namespace tercel

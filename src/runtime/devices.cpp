@@ -1,10 +1,9 @@
 #include "runtime/devices.h"
 
-#include <charconv>
-
 #include "devices/cpu/cpu_device.h"
 #include "devices/cuda/cuda_device.h"
 #include "devices/reference/reference_device.h"
+#include "support/text.h"
 
 namespace tercel {
 namespace {
@@ -14,9 +13,8 @@ std::optional<int> gpu_index(std::string_view name) {
   constexpr std::string_view kPrefix = "cuda:";
   if (name == "cuda") return 0;
   if (!name.starts_with(kPrefix)) return std::nullopt;
-  int index = 0;
-  const auto [end, error] = std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), index);
-  return error == std::errc() && end == name.data() + name.size() && index >= 0 ? std::optional(index) : std::nullopt;
+  const std::optional index = parse_number<int>(name.substr(kPrefix.size()));
+  return index >= 0 ? index : std::nullopt;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "tercel/detector.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 #include <utility>
 
@@ -21,7 +20,7 @@ std::string_view first_item(std::string_view list, const std::vector<std::string
   for (const std::string& name : names) {
     if (name.size() <= item.size() || !list.starts_with(name)) continue;
     const std::string_view piece = list.substr(0, list.find(',', name.size()));
-    if (trimmed(piece) == name) item = piece;
+    if (trim(piece) == name) item = piece;
   }
   return item;
 }
@@ -34,11 +33,10 @@ std::vector<int> classes_called(std::string_view item, const Recipe::State& reci
     if (names[id] == item) named.push_back(id);
   }
   if (!named.empty()) return named;
-  int id = -1;
-  const bool whole = std::from_chars(item.data(), item.data() + item.size(), id).ptr == item.data() + item.size();
-  require_argument(whole && id >= 0 && (classes == 0 || id < classes), "{}: there is no class {}{}", recipe.model,
-                   excerpt(item), names.empty() && !whole ? "; without labels, classes go by number" : "");
-  return {id};
+  const std::optional id = parse_number<int>(item);
+  require_argument(id && *id >= 0 && (classes == 0 || *id < classes), "{}: there is no class {}{}", recipe.model,
+                   excerpt(item), names.empty() && !id ? "; without labels, classes go by number" : "");
+  return {*id};
 }
 
 /// The classes that the setting "classes" lists; none stands for all.
@@ -46,9 +44,9 @@ std::set<int> wanted_classes(const Recipe::State& recipe, int64_t classes) {
   std::set<int> wanted;
   if (recipe.settings.classes.empty()) return wanted;
   for (std::string_view list = recipe.settings.classes;;) {
-    list = trimmed(list);
+    list = trim(list);
     const std::string_view item = first_item(list, recipe.labels.names);
-    for (const int id : classes_called(trimmed(item), recipe, classes)) wanted.insert(id);
+    for (const int id : classes_called(trim(item), recipe, classes)) wanted.insert(id);
     if (item.size() == list.size()) return wanted;
     list.remove_prefix(item.size() + 1);
   }

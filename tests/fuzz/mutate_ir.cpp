@@ -55,14 +55,14 @@ class Mutation {
 
   /// As a list, of numbers or of one word.
   void change(pugi::xml_attribute attribute) {
-    const std::vector<std::string_view> parts = ir::split_list(attribute.value());
+    const std::vector<std::string_view> parts = split_list(attribute.value());
     std::vector<std::string> items(parts.begin(), parts.end());
     if (items.empty() || choices_.one_in(8)) items.emplace_back("1");
     std::string& item = choices_.among(items);
     const Setting* donor = donors_.find(attribute.name(), choices_);
     if (item == "true" || item == "false") {
       item = item == "true" ? "false" : "true";
-    } else if (donor != nullptr && (!ir::parse_number(item) || choices_.one_in(8))) {
+    } else if (donor != nullptr && (!ir::parse_real(item) || choices_.one_in(8))) {
       items = {donor->second};
     } else if (choices_.one_in(8)) {
       items.pop_back();
@@ -104,7 +104,7 @@ class Mutation {
     for (const pugi::xpath_node& found : document_.select_nodes(kConstants)) {
       auto& [constant, elements] = constants.emplace_back(found.node(), elements_of(found.node()));
       std::vector<std::int64_t> shape;
-      for (const auto dim : ir::split_list(ir::text_of(constant, "shape")))
+      for (const auto dim : split_list(ir::text_of(constant, "shape")))
         shape.push_back(ir::parse_integer(dim).value_or(-1));
       if (const auto dtype = ir::find_dtype(ir::text_of(constant, "element_type"))) refit(elements, *dtype, shape);
     }
@@ -114,13 +114,13 @@ class Mutation {
 
   /// In all lists that have it, so that the tensors still fit each other.
   void replace(const char* query, const std::string& replacement) {
-    const std::vector<std::string_view> chosen = ir::split_list(pick(query).attribute().value());
+    const std::vector<std::string_view> chosen = split_list(pick(query).attribute().value());
     if (chosen.empty()) return;
     const std::string old(choices_.among(chosen));
     const bool only_some = choices_.one_in(3);
     for (const pugi::xpath_node& found : document_.select_nodes(query)) {
       if (only_some && choices_.one_in(2)) continue;
-      std::vector<std::string_view> items = ir::split_list(found.attribute().value());
+      std::vector<std::string_view> items = split_list(found.attribute().value());
       std::ranges::replace(items, old, replacement);
       set(found.attribute(), fmt::to_string(fmt::join(items, ",")));
     }

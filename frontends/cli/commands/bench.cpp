@@ -4,6 +4,7 @@
 
 #include "commands/commands.h"
 #include "failure.h"
+#include "support/stopwatch.h"
 #include "tercel/request.h"
 #include "text.h"
 
@@ -14,14 +15,6 @@ constexpr double kWarmUpSeconds = 0.2;
 constexpr double kMeasureSeconds = 2;
 constexpr int kMinRuns = 5;
 constexpr int kMaxRuns = 10'000;
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 double quantile(std::vector<double> samples, double share) {
   const auto chosen = samples.begin() + std::lround(share * static_cast<double>(samples.size() - 1));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "support/text.h"
 #include "tercel/error.h"
-#include "text.h"
 
 using namespace tercel;
 using namespace tercel::openvino;
@@ -103,9 +103,9 @@ PortList noted_ports(const PortList& ports, std::string_view side, const std::ma
     const auto name = metadata.find(key_of(side, port.index, "name"));
     const auto settings = metadata.find(key_of(side, port.index, "settings"));
     if (name == metadata.end() || settings == metadata.end()) continue;
-    const std::vector<std::string> items = split_list(settings->second);
+    const std::vector<std::string_view> items = split_list(settings->second);
     require(items.size() == 4, "{} is damaged", settings->first);
-    const auto number = [&](int item) { return static_cast<int>(parse_integer(items[item]).value_or(-1)); };
+    const auto number = [&](int item) { return parse_number<int>(items[item]).value_or(-1); };
     port.name = name->second;
     choose(port, static_cast<precision_e>(number(0)));
     choose(port, static_cast<layout_e>(number(1)));

@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "status.h"
-#include "text.h"
+#include "support/text.h"
 
 namespace tercel::openvino::ov {
 namespace {
@@ -20,7 +20,7 @@ bool is_name(std::string_view name) {
 
 AxisNames::AxisNames(std::string_view text) {
   if (text.starts_with('[') && text.ends_with(']')) {
-    names_ = split_list(uppercase(text.substr(1, text.size() - 2)));
+    for (const std::string_view name : split_list(text.substr(1, text.size() - 2))) names_.push_back(uppercase(name));
   } else {
     for (size_t at = 0; at < text.size(); at += names_.back().size()) {
       names_.push_back(uppercase(text.substr(at, text.substr(at).starts_with(kAnyNumber) ? kAnyNumber.size() : 1)));
@@ -51,7 +51,7 @@ Shape AxisNames::places_in(const AxisNames& other, int rank) const {
       places.push_back(std::ranges::find(theirs, name) - theirs.begin());
       continue;
     }
-    spare = std::find_if(spare, theirs.end(), [&](const std::string& candidate) { return !has(mine, candidate); });
+    spare = std::find_if(spare, theirs.end(), [&](std::string_view candidate) { return !has(mine, candidate); });
     require(name == kUnnamed || *spare == kUnnamed, "layouts {} and {} do not match", to_string(), other.to_string());
     places.push_back(spare++ - theirs.begin());
   }

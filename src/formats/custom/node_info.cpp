@@ -1,5 +1,5 @@
 #include "formats/ir/data.h"
-#include "formats/ir/text.h"
+#include "support/text.h"
 #include "tercel/operators.h"
 
 namespace tercel {
@@ -23,7 +23,7 @@ NodeInfo::Attribute spelled(const std::string& text, const NodeInfo::Attribute& 
   if (is_one_of<std::string>(like)) return text;
   if (text.empty()) return Integers();
   if (is_one_of<Texts>(like)) {
-    const std::vector<std::string_view> items = ir::split_list(text);
+    const std::vector<std::string_view> items = split_list(text);
     return Texts(items.begin(), items.end());
   }
   const Attribute parsed = ir::parse_attribute(text);

@@ -32,7 +32,7 @@ Attribute parse_attribute(std::string_view text) {
   }
   const std::vector<std::string_view> items = split_list(text);
   if (auto integers = parse_all(items, parse_integer)) return *std::move(integers);
-  if (auto numbers = parse_all(items, parse_number)) return *std::move(numbers);
+  if (auto numbers = parse_all(items, parse_real)) return *std::move(numbers);
   return std::string(text);
 }
 

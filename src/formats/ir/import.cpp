@@ -186,7 +186,7 @@ class Importer {
                                    integer_of(mean, "offset"), integer_of(mean, "size")),
                      input.dtype);
       } else {
-        const std::optional<double> value = parse_number(mean.attribute("value").as_string("0"));
+        const std::optional<double> value = parse_real(mean.attribute("value").as_string("0"));
         require(value.has_value(), "the mean '{}' is not a number", text_of(mean, "value"));
         plane = full({1, 1, 1}, *value, input.dtype);
       }

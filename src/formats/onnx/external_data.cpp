@@ -1,15 +1,14 @@
 #include "formats/onnx/external_data.h"
 
-#include <charconv>
+#include "support/text.h"
 
 namespace tercel::onnx {
 namespace {
 
 std::uint64_t parse_count(std::string_view key, std::string_view text) {
-  std::uint64_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  require(error == std::errc() && end == text.end(), "its external data has the {} '{}'", key, text);
-  return count;
+  const std::optional count = parse_number<std::uint64_t>(text);
+  require(count.has_value(), "its external data has the {} '{}'", key, text);
+  return *count;
 }
 
 }  // namespace

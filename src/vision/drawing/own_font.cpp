@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <numbers>
 
+#include "support/text.h"
 #include "vision/drawing/fonts.h"
-#include "vision/recipe/text.h"
 
 namespace tercel {
 namespace {
@@ -125,9 +124,7 @@ struct Glyph {
 
 void add_step(std::string_view step, std::vector<Point>& path) {
   std::vector<float> numbers;
-  for (const std::string_view text : pieces_of(step, ',')) {
-    std::from_chars(text.data(), text.data() + text.size(), numbers.emplace_back());
-  }
+  for (const std::string_view text : split(step, ',')) numbers.push_back(parse_number<float>(text).value_or(0));
   if (numbers.size() == 2) return path.push_back({numbers[0], numbers[1]});
   constexpr float kDegreesInChord = 15;
   const int chords = static_cast<int>(std::ceil(std::abs(numbers[5] - numbers[4]) / kDegreesInChord));
@@ -140,9 +137,9 @@ void add_step(std::string_view step, std::vector<Point>& path) {
 Glyph glyph_from(std::string_view paths) {
   if (paths.empty()) return {.width = 2.5};
   Glyph glyph;
-  for (const std::string_view steps : pieces_of(paths, ';')) {
+  for (const std::string_view steps : split(paths, ';')) {
     std::vector<Point> path;
-    for (const std::string_view step : pieces_of(steps, ' ')) add_step(step, path);
+    for (const std::string_view step : split(steps, ' ')) add_step(step, path);
     if (path.size() == 1) path.push_back(path.front());
     for (size_t i = 1; i < path.size(); ++i) glyph.segments.push_back({path[i - 1], path[i]});
     glyph.width = std::max(glyph.width, std::ranges::max(path, {}, &Point::x).x);

@@ -60,7 +60,7 @@ void read_hugging_face_files(const std::filesystem::path& model, Statements& sta
     reading(path, [&] {
       const std::string text(as_utf8(read_text(path)));
       const auto mentioned = [&](std::string_view key) { return text.find(key) != std::string::npos; };
-      if (std::ranges::none_of(pieces_of(keys, ' '), mentioned)) return;
+      if (std::ranges::none_of(split(keys, ' '), mentioned)) return;
       take(settings_in(parse_json_object(text)), {statements, path.string()});
     });
   };

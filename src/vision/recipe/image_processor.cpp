@@ -89,7 +89,7 @@ void read_geometry(const Json& processor, const StatementWriter& say) {
 }  // namespace
 
 bool is_among(std::string_view families, std::string_view name) {
-  return std::ranges::count(pieces_of(families, ' '), plain_name(name)) > 0;
+  return std::ranges::count(split(families, ' '), plain_name(name)) > 0;
 }
 
 void read_processor(const Json& given, const std::string& model_type, const StatementWriter& say) {

@@ -31,7 +31,7 @@ void reading(const std::filesystem::path& path, FunctionRef<void()> body) {
     with_context(body, "{}", path.string());
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // It starts with the library's code, in brackets.
-    fail(ErrorCode::invalid_argument, "{}: {}", path.string(), trimmed(message.substr(message.find(']') + 1)));
+    fail(ErrorCode::invalid_argument, "{}: {}", path.string(), trim(message.substr(message.find(']') + 1)));
   }
 }
 

@@ -1,7 +1,6 @@
 #include "vision/recipe/labels.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "base/error.h"
@@ -27,14 +26,13 @@ std::vector<std::string> parse_label_lines(std::string_view text) {
   require_argument(!text.empty(), "there are no labels");
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   require_argument(std::ranges::count(text, line_end) < kMaxClasses, "there are over {} labels", kMaxClasses);
-  const std::vector<std::string_view> lines = pieces_of(text, line_end);
+  const std::vector<std::string_view> lines = split(text, line_end);
   return {lines.begin(), lines.end()};
 }
 
 void set_label(std::vector<std::string>& names, std::string_view key, std::string name) {
-  size_t class_id = kMaxClasses;
-  const bool whole = std::from_chars(key.data(), key.data() + key.size(), class_id).ptr == key.data() + key.size();
-  require(whole && class_id < kMaxClasses, "expected a class's number, below {}, got {}", kMaxClasses, excerpt(key));
+  const size_t class_id = parse_number<size_t>(key).value_or(kMaxClasses);
+  require(class_id < kMaxClasses, "expected a class's number, below {}, got {}", kMaxClasses, excerpt(key));
   if (class_id >= names.size()) names.resize(class_id + 1);
   names[class_id] = std::move(name);
 }

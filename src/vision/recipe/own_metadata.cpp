@@ -12,7 +12,7 @@ void read_own_metadata(const Network& network, const std::string& model, Stateme
     with_context([&] { take(entry->second, source); }, "{}: {}", model, source);
   };
   using Text = const std::string&;
-  if (!statements.task) read("task", [&](Text text, Text) { statements.task = parse_task(trimmed(text)); });
+  if (!statements.task) read("task", [&](Text text, Text) { statements.task = parse_task(trim(text)); });
   if (statements.labels.names.empty()) {
     read("labels", [&](Text text, Text source) { statements.labels = {parse_label_lines(text), source}; });
   }

@@ -33,7 +33,7 @@ class PythonText {
 
   void expect(char expected) { require(take(expected), "expected '{}' at {}", expected, excerpt(rest_)); }
 
-  std::string_view until(char end) { return trimmed(next(std::min(rest_.find(end), rest_.size()))); }
+  std::string_view until(char end) { return trim(next(std::min(rest_.find(end), rest_.size()))); }
 
   std::string string() {
     const char quote = take('"') ? '"' : '\'';

@@ -1,7 +1,6 @@
 #include "vision/recipe/settings.h"
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 #include <utility>
 
@@ -26,11 +25,10 @@ Choice choose(Text text, std::initializer_list<std::pair<Text, Choice>> choices)
 
 template <class Number>
 Number between(Number low, Number high, Text text) {
-  Number number{};
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  require_argument(error == std::errc() && stop == text.data() + text.size() && number >= low && number <= high,
-                   "expected a number from {} to {}, got {}", low, high, excerpt(text));
-  return number;
+  const std::optional number = parse_number<Number>(text);
+  require_argument(number && *number >= low && *number <= high, "expected a number from {} to {}, got {}", low, high,
+                   excerpt(text));
+  return *number;
 }
 
 float offset(Text text) { return between(-1e6F, 1e6F, text); }
@@ -38,14 +36,14 @@ float divisor(Text text) { return between(1e-6F, 1e6F, text); }
 float level(Text text) { return between(0.0F, 255.0F, text); }
 
 std::array<float, 3> for_each_channel(Text text, float (*parse)(Text)) {
-  const std::vector<Text> parts = pieces_of(text, ',');
+  const std::vector<Text> parts = split(text, ',');
   if (parts.size() == 1) return {parse(text), parse(text), parse(text)};
   require_argument(parts.size() == 3, "expected one number, or three with commas between, got {}", excerpt(text));
   return {parse(parts[0]), parse(parts[1]), parse(parts[2])};
 }
 
 void set_size(Text text, Settings& to) {
-  const std::vector<Text> sides = pieces_of(text, 'x');
+  const std::vector<Text> sides = split(text, 'x');
   require_argument(sides.size() <= 2, "expected WIDTHxHEIGHT, got {}", excerpt(text));
   to.preprocess.width = text == "frame" ? 0 : between(1, Preprocess::kMaxSide, sides.front());
   to.preprocess.height = text == "frame" ? 0 : between(1, Preprocess::kMaxSide, sides.back());
@@ -92,7 +90,7 @@ void set_nms(Text text, Settings& to) {
 }
 
 void set_keypoints(Text text, Settings& to) {
-  const std::vector<Text> parts = pieces_of(text, 'x');
+  const std::vector<Text> parts = split(text, 'x');
   require_argument(parts.size() == 2, "expected COUNTx2 or COUNTx3, got {}", excerpt(text));
   to.keypoints = {between(1, 10'000, parts[0]), between(2, 3, parts[1])};
 }
@@ -195,7 +193,7 @@ std::vector<Setting> settings_of(Task task) {
 void apply_setting(std::string_view name, std::string_view text, Settings& settings) {
   std::vector<Text> names;
   for (const Row& row : kRows) {
-    if (row.setting.name == name) return row.apply(trimmed(text), settings);
+    if (row.setting.name == name) return row.apply(trim(text), settings);
     names.push_back(row.setting.name);
   }
   fail(ErrorCode::invalid_argument, "there is no such setting; expected {}", alternatives(names));

@@ -5,13 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "support/text.h"
+
 namespace tercel {
-
-/// `text` without white space at either end.
-std::string_view trimmed(std::string_view text);
-
-/// The trimmed pieces between separators; one more than there are separators.
-std::vector<std::string_view> pieces_of(std::string_view text, char separator);
 
 /// "a, b or c".
 std::string alternatives(const std::vector<std::string_view>& names);

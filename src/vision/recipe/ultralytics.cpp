@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "vision/recipe/python_literal.h"
@@ -44,12 +43,12 @@ class UltralyticsMetadata {
  private:
   std::string_view get(const std::string& key) const {
     const auto entry = network_.metadata().find(key);
-    return entry == network_.metadata().end() ? std::string_view() : trimmed(entry->second);
+    return entry == network_.metadata().end() ? std::string_view() : trim(entry->second);
   }
 
   std::vector<std::string_view> list(const std::string& key) const {
     const std::string_view text = get(key);
-    return pieces_of(text.size() < 2 ? text : text.substr(1, text.size() - 2), ',');
+    return split(text.size() < 2 ? text : text.substr(1, text.size() - 2), ',');
   }
 
   void state(std::string_view name, const std::string& value, std::string_view key) {
@@ -69,9 +68,8 @@ class UltralyticsMetadata {
 
   /// Releases that name no head have the architecture in the description.
   bool is_rt_detr() const {
-    std::string name(get("head").empty() ? get("description") : get("head"));
+    std::string name = lowercase(get("head").empty() ? get("description") : get("head"));
     std::erase(name, '-');
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
     return name.find("rtdetr") != std::string::npos;
   }
 

@@ -220,7 +220,7 @@ TEST(SavedNetwork, AnyDamageIsNoticed) {
 TEST(SavedNetwork, NamesAPathThatCannotBeWritten) {
   const std::string folder = testing::TempDir();
   EXPECT_THAT(message_of(ErrorCode::io, [&] { small_ir().save(folder + "no/such"); }),
-              HasSubstr("no/such: cannot create the file"));
+              HasSubstr("no/such: cannot write: No such file or directory"));
   EXPECT_THAT(message_of(ErrorCode::io, [&] { small_ir().save(folder); }), HasSubstr("not a regular file"));
 }
 

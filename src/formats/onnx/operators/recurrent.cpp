@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "formats/onnx/operators/arguments.h"
 #include "formats/onnx/operators/families.h"
 #include "lowering/compose/layout.h"
 #include "lowering/compose/recurrence.h"
+#include "support/text.h"
 
 namespace tercel::onnx {
 namespace {
@@ -44,9 +44,8 @@ std::vector<Activation> activations_of(Node& node) {
   auto beta = betas.begin();
   std::vector<Activation> activations;
   for (const std::string& name : node.get<std::vector<std::string>>("activations", {})) {
-    const auto* known = std::ranges::find_if(kActivations, [&](const NamedActivation& candidate) {
-      return std::ranges::equal(candidate.name, name, {}, {}, [](unsigned char c) { return std::tolower(c); });
-    });
+    const auto* known = std::ranges::find_if(
+        kActivations, [&](const NamedActivation& candidate) { return candidate.name == lowercase(name); });
     if (known == kActivations.end()) fail(ErrorCode::unsupported, "the activation '{}' is unknown", name);
     Activation& activation = activations.emplace_back(known->defaults);
     if (known->parameters >= 1 && alpha != alphas.end()) activation.alpha = *alpha++;
