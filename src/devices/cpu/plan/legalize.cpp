@@ -1,5 +1,6 @@
 #include "devices/cpu/plan/legalize.h"
 
+#include "devices/common/expansions.h"
 #include "devices/cpu/layers/layers.h"
 #include "passes/rules.h"
 
@@ -78,23 +79,18 @@ Value sink_activation(const Site& site) {
   return is_activation && y.operand(0).as<Reshape>() && !site.shares_operand ? rules::sink_layout(site) : Value();
 }
 
+Value reduce_each_axis(ReduceKind kind, Value x, const Dims& axes) {
+  for (const int64_t axis : axes) x = reduce(kind, x, {axis});
+  return x;
+}
+
 /// Axes with others between them are taken one at a time.
 Value split_axes(const Site& site) {
   const Value& y = site.value;
   if (!(y.as<Reduce>() || y.as<Normalize>() || y.as<Resample>()) || !is_tunable(y) || find_layer(y)) return {};
-  Value x = y.operand(0);
-  const auto reduced = [](ReduceKind kind, Value terms, const Dims& axes) {
-    for (const int64_t axis : axes) terms = reduce(kind, terms, {axis});
-    return terms;
-  };
-  if (const auto* op = y.as<Reduce>()) return reduced(op->kind, x, op->axes);
-  if (const auto* op = y.as<Normalize>()) {
-    const Value centred = x - reduced(ReduceKind::mean, x, op->axes);
-    return centred / sqrt(reduced(ReduceKind::mean, centred * centred, op->axes) + op->epsilon);
-  }
-  const Dims& axes = y.as<Resample>()->axes;
-  for (int i = 0; i < axes.rank(); ++i) x = {Resample{{axes[i]}}, {x, y.operand(1 + 2 * i), y.operand(2 + 2 * i)}};
-  return x;
+  if (const auto* op = y.as<Reduce>()) return reduce_each_axis(op->kind, y.operand(0), op->axes);
+  if (const auto* op = y.as<Normalize>()) return expand_normalize(*op, y.operand(0), reduce_each_axis);
+  return resample_each_axis(y);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "devices/common/expansions.h"
 #include "devices/cuda/layers/heads.h"
 #include "passes/rewrite.h"
 
@@ -9,8 +10,8 @@ namespace {
 bool is_for_gpu(const Value& y) { return y.elements() > 0 && role_of(y) != Fusion::Role::none; }
 
 /// One run of adjacent axes at a time, from the last.
-Value reduced(ReduceKind kind, Value x, Dims axes) {
-  while (axes.rank() > 0) {
+Value reduce_each_run(ReduceKind kind, Value x, const Dims& all) {
+  for (Dims axes = all; axes.rank() > 0;) {
     int first = 0;
     while (!Lines::along(x.shape(), subrange(axes, first, axes.rank()))) ++first;
     x = reduce(kind, x, subrange(axes, first, axes.rank()));
@@ -23,7 +24,7 @@ Value split_reduction(const Site& site) {
   const Value& y = site.value;
   const auto* op = y.as<Reduce>();
   if (op == nullptr || !is_for_gpu(y) || Lines::along(y.operand(0).shape(), op->axes)) return {};
-  return reduced(op->kind, y.operand(0), op->axes);
+  return reduce_each_run(op->kind, y.operand(0), op->axes);
 }
 
 /// Softmax and Normalize as their formulas, where a block for each line would not do.
@@ -35,29 +36,19 @@ Value expand_rescaling(const Site& site) {
   if (const std::optional<Lines> lines = Lines::along(y.shape(), axes); lines && !lines->need_splitting()) return {};
   // Squares and sums would overflow f16.
   const Value x = cast(y.operand(0), DType::f32);
-  if (normalize == nullptr) {
-    const Value powers = exp(x - reduced(ReduceKind::max, x, axes));
-    return cast(powers / reduced(ReduceKind::sum, powers, axes), y.dtype());
-  }
-  const Value centred = x - reduced(ReduceKind::mean, x, axes);
-  return cast(centred / sqrt(reduced(ReduceKind::mean, centred * centred, axes) + normalize->epsilon), y.dtype());
+  const Value formula = normalize != nullptr ? expand_normalize(*normalize, x, reduce_each_run)
+                                             : expand_softmax(*y.as<Softmax>(), x, reduce_each_run);
+  return cast(formula, y.dtype());
 }
 
-/// The kernel takes one axis or two adjacent ones, of floats. Other types have one tap, which is a Gather.
+/// The kernel takes one axis or two adjacent ones, of floats.
 Value split_resampling(const Site& site) {
   const Value& y = site.value;
   const auto* op = y.as<Resample>();
   if (op == nullptr || y.elements() == 0) return {};
   const Dims& axes = op->axes;
-  const bool gathers = !is_float(y.dtype());
-  if (!gathers && (axes.rank() < 2 || (axes.rank() == 2 && axes[1] == axes[0] + 1))) return {};
-  Value x = y.operand(0);
-  for (int i = 0; i < axes.rank(); ++i) {
-    const Value& indices = y.operand(1 + 2 * i);
-    x = gathers ? gather(x, reshape(indices, {indices.dim(0)}), axes[i])
-                : Value(Resample{{axes[i]}}, {x, indices, y.operand(2 + 2 * i)});
-  }
-  return x;
+  const bool has_kernel = is_float(y.dtype()) && (axes.rank() < 2 || (axes.rank() == 2 && axes[1] == axes[0] + 1));
+  return has_kernel ? Value() : resample_each_axis(y);
 }
 
 /// What one side is padded more than the other becomes a Pad.
