@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "passes/pattern.h"
 #include "passes/rules.h"
 #include "reference/reference.h"
 
@@ -15,25 +16,24 @@ Value sunk(const Value& y) {
 
 }  // namespace
 
+using namespace patterns;
+
 Value constants_last(const Site& site) {
-  using enum BinaryKind;
   const Value& y = site.value;
-  const bool commutes = is(y, add) || is(y, mul) || is(y, min) || is(y, max);
-  return commutes && y.operand(0).is_constant() ? Value(y.op(), {y.operand(1), y.operand(0)}) : Value();
+  const bool swaps = y.as<Binary>() && commutes(y.as<Binary>()->kind) && y.operand(0).is_constant();
+  return swaps ? Value(y.op(), {y.operand(1), y.operand(0)}) : Value();
 }
 
 Value drop_identity(const Site& site) {
-  using enum BinaryKind;
-  const Value& y = site.value;
-  const bool idle =
-      number_in(y, mul) == 1 || number_in(y, div) == 1 || number_in(y, add) == 0 || number_in(y, sub) == 0;
-  return idle ? y.operand(0) : Value();
+  Capture x;
+  return matches(site.value, either(x * 1, x / 1, x + 0, x - 0)) ? *x : Value();
 }
 
 Value expand_power(const Site& site) {
-  const std::optional<double> exponent = number_in(site.value, BinaryKind::pow);
-  if (!exponent || site.value.dtype() != DType::f32) return {};
-  const Value& x = site.value.operand(0);
+  Capture base;
+  Number exponent;
+  if (site.value.dtype() != DType::f32 || !matches(site.value, pow(base, exponent))) return {};
+  const Value& x = *base;
   if (*exponent == 1) return x;
   if (*exponent == 2) return x * x;
   if (*exponent == 3) return sunk(x * x) * x;
@@ -42,12 +42,14 @@ Value expand_power(const Site& site) {
 }
 
 Value gather_as_slice(const Site& site) {
-  const auto* op = site.value.as<Gather>();
-  if (op == nullptr || !site.value.operand(1).is_constant()) return {};
-  const Value& x = site.value.operand(0);
-  const int64_t length = x.dim(op->axis);
-  if (site.value.operand(1).elements() > length) return {};
-  std::vector<int64_t> indices = to_vector<int64_t>(reference::evaluate(site.value.operand(1)));
+  Capture source;
+  Capture places;
+  if (!matches(site.value, op<Gather>(source, constant(places)))) return {};
+  const Value& x = *source;
+  const int axis = site.value.as<Gather>()->axis;
+  const int64_t length = x.dim(axis);
+  if (places->elements() > length) return {};
+  std::vector<int64_t> indices = to_vector<int64_t>(reference::evaluate(*places));
   for (int64_t& index : indices) {
     if (index < -length || index >= length) return {};
     if (index < 0) index += length;
@@ -55,40 +57,42 @@ Value gather_as_slice(const Site& site) {
   const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
   const auto uneven = [&](int64_t before, int64_t after) { return after - before != step; };
   if (step == 0 || std::ranges::adjacent_find(indices, uneven) != indices.end()) return {};
-  const Value part = slice(x, op->axis, indices[0], std::ssize(indices), step);
+  const Value part = slice(x, axis, indices[0], std::ssize(indices), step);
   return reshape(part == x ? x : sunk(part), site.value.shape());
 }
 
 Value matmul_as_conv(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<MatMul>() || y.dtype() != DType::f32) return {};
-  const Value& a = y.operand(0);
-  const Value& b = y.operand(1);
-  const int64_t depth = b.dim(-2);
-  const int64_t width = b.dim(-1);
-  if (!b.is_constant() || depth == 0 || b.elements() != depth * width) return {};
-  const Shape image = a.rank() <= 4 ? with_rank(a.shape(), 4) : Shape{1, 1, a.elements() / depth, depth};
-  const Value weights = reshape(transpose(reshape(b, {depth, width}), {1, 0}), {width, depth, 1, 1});
-  return reshape({Conv{}, {reshape(a, image), weights, full({width}, 0, DType::f32)}}, y.shape());
+  Capture a;
+  Capture b;
+  if (y.dtype() != DType::f32 || !matches(y, op<MatMul>(a, constant(b)))) return {};
+  const int64_t depth = b->dim(-2);
+  const int64_t width = b->dim(-1);
+  if (depth == 0 || b->elements() != depth * width) return {};
+  const Shape image = a->rank() <= 4 ? with_rank(a->shape(), 4) : Shape{1, 1, a->elements() / depth, depth};
+  const Value weights = reshape(transpose(reshape(*b, {depth, width}), {1, 0}), {width, depth, 1, 1});
+  return reshape({Conv{}, {reshape(*a, image), weights, full({width}, 0, DType::f32)}}, y.shape());
 }
 
 Value drop_broadcast(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<Binary>()) return {};
-  const auto source = [](const Value& x) { return x.as<Broadcast>() ? x.operand(0) : x; };
-  const Value& a = y.operand(0);
-  const Value& b = y.operand(1);
-  if (b.as<Broadcast>() && a.shape() == y.shape()) return {y.op(), {a, source(b)}};
-  if (a.as<Broadcast>() && b.shape() == y.shape()) return {y.op(), {source(a), b}};
+  Capture whole;
+  Capture small;
+  const auto keeps_shape = [&] { return whole->shape() == y.shape(); };
+  if (matches(y, op<Binary>(whole, op<Broadcast>(small)), keeps_shape)) return {y.op(), {*whole, *small}};
+  if (matches(y, op<Binary>(op<Broadcast>(small), whole), keeps_shape)) return {y.op(), {*small, *whole}};
   return {};
 }
 
 Value select_on_comparison(const Site& site) {
   const Value& y = site.value;
-  if (y.dtype() != DType::f32 || !(y.as<Select>() || y.as<Cast>())) return {};
-  const Value& condition = y.operand(0);
-  if (y.as<Cast>()) return condition.as<Compare>() ? select(condition, scalar_like(1, y), scalar_like(0, y)) : Value();
-  return is(condition, UnaryKind::invert) ? select(condition.operand(0), y.operand(2), y.operand(1)) : Value();
+  if (y.dtype() != DType::f32) return {};
+  Capture c;
+  Capture a;
+  Capture b;
+  if (matches(y, op<Cast>(named(c, op<Compare>())))) return select(*c, scalar_like(1, y), scalar_like(0, y));
+  if (matches(y, op<Select>(invert(c), a, b))) return select(*c, *b, *a);
+  return {};
 }
 
 Value rejoin_slices(const Site& site) {

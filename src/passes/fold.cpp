@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/pattern.h"
 #include "passes/rules.h"
-#include "reference/reference.h"
 
 namespace tercel::rules {
 namespace {
@@ -15,12 +15,11 @@ Value scale_outputs(const Value& layer, const Value& weights, const Value& facto
   return reshape(reshape(weights, by_group) * reshape(factors, {groups, 1, weights.dim(1), 1}), weights.shape());
 }
 
-/// `layer` with the step `y` folded in, whose second operand has one element or one for each channel.
+/// `layer` with the step `y` folded in, whose second operand is a constant with one element or one for each channel.
 Value with_term(const Value& layer, const Value& y) {
   const Value& term = y.operand(1);
   const bool scales = is(y, BinaryKind::mul);
-  if (!(layer.as<Conv>() || layer.as<ConvTranspose>()) || !term.is_constant() || !layer.operand(1).is_constant())
-    return {};
+  if (!(layer.as<Conv>() || layer.as<ConvTranspose>()) || !layer.operand(1).is_constant()) return {};
   if (!scales && !is(y, BinaryKind::add) && !is(y, BinaryKind::sub)) return {};
   const Value per_channel = broadcast(reshape(term, {term.elements()}), {layer.dim(-1)});
   const Value weights = scales ? scale_outputs(layer, layer.operand(1), per_channel) : layer.operand(1);
@@ -44,7 +43,7 @@ Value with_more_padding(const Value& y, Windowed op, const Value& padded) {
 }
 
 /// Narrows the window to the taps that reach the image, and returns how many it lost in front.
-int64_t trim(Window& window, int64_t length, int64_t positions) {
+int64_t trim_window(Window& window, int64_t length, int64_t positions) {
   const int64_t travel = (positions - 1) * window.stride;
   const auto whole_taps = [&](int64_t padding, int64_t past_image) {
     const int64_t idle = past_image > 0 ? ceil_div(past_image, window.dilation) : 0;
@@ -61,45 +60,51 @@ int64_t trim(Window& window, int64_t length, int64_t positions) {
 
 }  // namespace
 
+using namespace patterns;
+
 Value drop_idle_taps(const Site& site) {
   const Value& y = site.value;
   if (!y.as<Conv>()) return {};
   Conv op = *y.as<Conv>();
   const Value& weights = y.operand(1);
-  const int64_t top = trim(op.rows, y.operand(0).dim(1), y.dim(1));
-  const int64_t left = trim(op.columns, y.operand(0).dim(2), y.dim(2));
+  const int64_t top = trim_window(op.rows, y.operand(0).dim(1), y.dim(1));
+  const int64_t left = trim_window(op.columns, y.operand(0).dim(2), y.dim(2));
   if (op.rows.size == weights.dim(2) && op.columns.size == weights.dim(3)) return {};
   return {op, {y.operand(0), slice(slice(weights, 2, top, op.rows.size), 3, left, op.columns.size), y.operand(2)}};
 }
 
 Value fold_into_weights(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<Binary>() || site.shares_operand || !is_per_channel(y.operand(1))) return {};
-  return y.type() == y.operand(0).type() ? with_term(y.operand(0), y) : Value();
+  Capture layer;
+  Capture term;
+  if (site.shares_operand || !matches(y, op<Binary>(layer, constant(term)))) return {};
+  return is_per_channel(*term) && y.type() == layer->type() ? with_term(*layer, y) : Value();
 }
 
 Value fold_through_transpose(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<Binary>() || site.shares_operand || !y.operand(0).as<Transpose>()) return {};
-  const Value& planes = y.operand(0);
-  const Value& term = y.operand(1);
-  const Dims& order = planes.as<Transpose>()->order;
-  const bool is_per_plane = term.elements() == 1 || (term.rank() >= 3 && term.dim(-3) == term.elements());
-  if (order != Dims{0, 3, 1, 2} || !is_per_plane || y.type() != planes.type()) return {};
-  const Value folded = with_term(planes.operand(0), y);
+  Capture layer;
+  Capture planes;
+  Capture term;
+  if (site.shares_operand || !matches(y, op<Binary>(named(planes, op<Transpose>(layer)), constant(term)))) return {};
+  const Dims& order = planes->as<Transpose>()->order;
+  const bool is_per_plane = term->elements() == 1 || (term->rank() >= 3 && term->dim(-3) == term->elements());
+  if (order != Dims{0, 3, 1, 2} || !is_per_plane || y.type() != planes->type()) return {};
+  const Value folded = with_term(*layer, y);
   return folded ? transpose(folded, order) : Value();
 }
 
 Value fold_padding(const Site& site) {
   const Value& y = site.value;
-  const Value& padded = y.operand(0);
-  const auto* amounts = padded.as<Pad>();
-  if (amounts == nullptr || !(y.as<Conv>() || y.as<Pool>()) || padded.operand(0).elements() == 0) return {};
-  if (padded.dim(0) != padded.operand(0).dim(0) || padded.dim(3) != padded.operand(0).dim(3)) return {};
-  const std::optional<double> fill = reference::scalar_value(padded.operand(1));
-  if (const auto* conv = y.as<Conv>()) return fill == 0 ? with_more_padding(y, *conv, padded) : Value();
+  Capture x;
+  Capture padded;
+  Number fill;
+  const auto padding = named(padded, op<Pad>(x, fill));
+  if (!matches(y, either(op<Conv>(padding), op<Pool>(padding)))) return {};
+  if (x->elements() == 0 || padded->dim(0) != x->dim(0) || padded->dim(3) != x->dim(3)) return {};
+  if (const auto* conv = y.as<Conv>()) return *fill == 0 ? with_more_padding(y, *conv, *padded) : Value();
   const Pool& pool = *y.as<Pool>();
-  return fill == (pool.kind == ReduceKind::sum ? 0 : -INFINITY) ? with_more_padding(y, pool, padded) : Value();
+  return *fill == (pool.kind == ReduceKind::sum ? 0 : -INFINITY) ? with_more_padding(y, pool, *padded) : Value();
 }
 
 }  // namespace tercel::rules

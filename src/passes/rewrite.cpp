@@ -32,7 +32,12 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
       Value better = rule({value, shared});
-      if (better && better.type() == value.type()) replacement = std::move(better);
+      if (!better) continue;
+      if (better.type() != value.type()) {
+        fail(ErrorCode::unsupported, "node '{}': a rewrite of {} turned {} into {}, which is a fault in Tercel",
+             graph[id].origin(), name_of(value.op()), value, better);
+      }
+      replacement = std::move(better);
     }
     if (replacement) replacement.attribute_to(graph[id].origin());
   }

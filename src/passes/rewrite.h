@@ -20,8 +20,8 @@ struct Site {
 /// Returns an equal value that is better in some way, or no value.
 using Rule = Value (*)(const Site&);
 
-/// Visits every computed value once, operands first, and gives each rule in turn a try at it. A replacement of another
-/// type is ignored, so no rule has to think of a constant that broadcasts its partner to a higher rank.
+/// Visits every computed value once, operands first, and gives each rule in turn a try at it. Throws if a rule changes
+/// a value's type or shape.
 Graph rewrite(Graph graph, std::span<const Rule> rules);
 
 /// The same for one rule, which may know more of the graph than its site.
@@ -30,10 +30,13 @@ Graph rewrite(Graph graph, FunctionRef<Value(const Site&)> rule);
 /// `op` on the operands of `value`, but with `first` as the first.
 Value with_first_operand(Op op, const Value& value, const Value& first);
 
-// For matching
+// For matching. pattern.h has whole formulas.
 
 inline bool is(const Value& value, UnaryKind kind) { return value.as<Unary>() && value.as<Unary>()->kind == kind; }
 inline bool is(const Value& value, BinaryKind kind) { return value.as<Binary>() && value.as<Binary>()->kind == kind; }
+inline bool commutes(BinaryKind kind) {
+  return kind == BinaryKind::add || kind == BinaryKind::mul || kind == BinaryKind::min || kind == BinaryKind::max;
+}
 inline bool same(const Value& a, const Value& b) { return a.fingerprint() == b.fingerprint(); }
 
 /// Whether each element of the result depends on the operands' elements at the same place alone.

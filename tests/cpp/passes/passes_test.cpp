@@ -2,8 +2,10 @@
 
 #include <numbers>
 
+#include "errors.h"
 #include "graph/build.h"
 #include "passes/optimize.h"
+#include "passes/pattern.h"
 
 namespace tercel {
 namespace {
@@ -80,6 +82,56 @@ TEST_F(Passes, LayerNormIsFound) {
   EXPECT_EQ(optimized({centred / sqrt(reduce(ReduceKind::mean, squares, {3}) + 1e-5)}), "Normalize");
   const Value size = sqrt(reduce(ReduceKind::mean, x_ * x_, {3}) + 1e-5);
   EXPECT_EQ(optimized({(1 - x_) / size}), "sub mul Reduce add sqrt div");
+}
+
+TEST_F(Passes, ARewriteToAnotherTypeIsAnError) {
+  const Value y = sigmoid(x_);
+  y.attribute_to("gate");
+  const auto message_for = [&](const Value& replacement) {
+    return message_of(ErrorCode::unsupported,
+                      [&] { rewrite(Graph({&y, 1}), [&](const Site&) { return replacement; }); });
+  };
+  EXPECT_EQ(message_for(reshape(x_, {8, 36})),
+            "node 'gate': a rewrite of sigmoid turned f32[1,8,6,6] into f32[8,36], which is a fault in Tercel");
+  EXPECT_THAT(message_for(cast(x_, DType::f16)), testing::HasSubstr("into f16[1,8,6,6]"));
+}
+
+TEST_F(Passes, ANumberThatRaisesTheRankIsNotDropped) {
+  const Value& x = x_;
+  // Each formula has up to five numbers, of which one at a time has more axes than `x`.
+  for (int raised = 0; raised < 5; ++raised) {
+    const auto c = [&](int place, double number) {
+      return reshape(scalar_like(number, x), filled(place == raised ? 5 : 0, 1));
+    };
+    const Value centred = x - reduce(ReduceKind::mean, x, {3});
+    const Value variance = reduce(ReduceKind::mean, binary(BinaryKind::pow, centred, c(0, 2)), {3});
+    const std::vector<Value> formulas{
+        (x * c(0, 1) + c(1, 0)) / c(2, 1) - c(3, 0),
+        x * c(0, 3) * c(1, 5),
+        x * c(0, 3) / c(1, 3),
+        x * c(0, 2) * (sigmoid(x) * c(1, 3)),
+        x * c(0, 0.5) * (unary(UnaryKind::erf, x / c(1, std::numbers::sqrt2)) + c(2, 1)),
+        x * (minimum(maximum(x + c(0, 3), c(1, 0)), c(2, 6)) / c(3, 6)),
+        centred / sqrt(variance + c(1, 1e-5)),
+        conv(x) * c(0, 2) + c(1, 3),
+    };
+    const Graph graph = optimize(Graph(formulas));
+    for (size_t i = 0; i < formulas.size(); ++i) EXPECT_EQ(graph[graph.outputs()[i]].type(), formulas[i].type());
+  }
+}
+
+TEST_F(Passes, APatternTriesBothOrdersAndForgetsFailedTries) {
+  using namespace patterns;
+  Capture x;
+  Number c;
+  EXPECT_FALSE(matches(x_ * sigmoid(-x_), x * sigmoid(x)));
+  EXPECT_FALSE(matches(2 / x_, x / c));
+  EXPECT_FALSE(matches(x_ * 2 + 3, x * c + c));
+  EXPECT_FALSE(x || c);
+  const Value y = sigmoid(x_) * Value(Binary{BinaryKind::add}, {scalar_like(2, x_), x_});
+  ASSERT_TRUE(matches(y, (x + c) * sigmoid(x)));
+  EXPECT_EQ(*x, x_);
+  EXPECT_EQ(*c, 2);
 }
 
 }  // namespace
