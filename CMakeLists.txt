@@ -7,6 +7,7 @@ option(TERCEL_BUILD_CUDA "Build the CUDA plugin, if nvcc and cuDNN are found" ON
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
 option(TERCEL_BUILD_FUZZER "Build the fuzzer, which needs the flags of the fuzz preset" OFF)
+option(TERCEL_UNITY_BUILD "Compile the sources of each folder as one" ON)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -47,10 +48,15 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
 include(GNUInstallDirs)
+include(cmake/unity.cmake)
 
 # A library with a RUNPATH ignores the program's RPATH. Preloaded, it would then bring in the system's libstdc++ ahead of
 # the newer one that the program ships.
 set(TERCEL_USE_RPATH LINKER:--disable-new-dtags)
+
+# For the headers in src/support. tests/python/project/test_layers.py keeps the frontends out of the rest of src.
+add_library(tercel_support INTERFACE)
+target_include_directories(tercel_support INTERFACE src)
 
 add_subdirectory(src)
 

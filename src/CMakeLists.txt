@@ -13,6 +13,7 @@ if(TERCEL_BUILD_FUZZER)
   list(FILTER sources EXCLUDE REGEX /src/vision/)
 endif()
 add_library(tercel_objects OBJECT ${sources})
+tercel_compile_by_folder(tercel_objects)
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 set(libraries fmt::fmt hwy::hwy pugixml::pugixml Threads::Threads ${CMAKE_DL_LIBS})
@@ -37,10 +38,6 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISAB
 # On Arm it also moves loads ahead before it allocates, which costs the widest tile one of its sums.
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
-
-# A recipe is read once, and its code would otherwise be mostly inlined strings and JSON.
-file(GLOB recipe CONFIGURE_DEPENDS vision/recipe/*.cpp)
-set_source_files_properties(${recipe} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # GCC vectorises plain loops only from -O3 on.
 set_source_files_properties(preprocess/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -19,8 +19,9 @@ file(CONFIGURE OUTPUT versions.map CONTENT "${nodes}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tercel_onnxruntime SHARED ${sources})
+tercel_compile_by_folder(tercel_onnxruntime)
 target_include_directories(tercel_onnxruntime SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(tercel_onnxruntime PRIVATE tercel::tercel fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(tercel_onnxruntime PRIVATE tercel::tercel tercel_support fmt::fmt ${CMAKE_DL_LIBS})
 target_compile_definitions(tercel_onnxruntime PRIVATE TERCEL_ORT_API=${newest} TERCEL_ORT_RELEASE="1.${newest}.0")
 target_compile_options(tercel_onnxruntime PRIVATE $<$<CONFIG:Release>:-Os>)
 # It is never unloaded, since a callback may still be returning through it when a client closes it.

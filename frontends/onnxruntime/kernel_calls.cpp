@@ -98,7 +98,7 @@ void serve_attributes(Api& api) {
   });
 }
 
-void serve_infos(Api& api) {
+void serve_kernel_infos(Api& api) {
   using enum Slot;
   api.serve(CopyKernelInfo, [](const KernelInfo& info, KernelInfo*& out) { out = new KernelInfo(info); });
   api.serve_release<KernelInfo>(ReleaseKernelInfo);
@@ -170,7 +170,7 @@ void serve_contexts(Api& api) {
 
 void serve_kernel_calls(Api& api) {
   serve_attributes(api);
-  serve_infos(api);
+  serve_kernel_infos(api);
   serve_contexts(api);
 }
 

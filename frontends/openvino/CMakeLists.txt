@@ -12,8 +12,9 @@ file(GLOB ov_sources CONFIGURE_DEPENDS ov/*.cpp)
 list(FILTER ie_sources EXCLUDE REGEX "/release.cpp$")
 foreach(api ie ov)
   add_library(tercel_${api} OBJECT ${${api}_sources})
+  tercel_compile_by_folder(tercel_${api})
   target_include_directories(tercel_${api} PRIVATE . include)
-  target_link_libraries(tercel_${api} PUBLIC tercel::tercel fmt::fmt pugixml::pugixml)
+  target_link_libraries(tercel_${api} PUBLIC tercel::tercel tercel_support fmt::fmt pugixml::pugixml)
 endforeach()
 
 # NUMBERING is that of ov_element_type_e. A library without one has only the ie_* functions.

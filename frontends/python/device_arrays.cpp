@@ -36,7 +36,7 @@ nb::dlpack::dtype to_dlpack(DType dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-DType element_type(const Imported& array) {
+DType imported_type(const Imported& array) {
   for (int number = 0; number <= static_cast<int>(DType::f64); ++number) {
     if (to_dlpack(static_cast<DType>(number)) == array.dtype()) return static_cast<DType>(number);
   }
@@ -44,7 +44,7 @@ DType element_type(const Imported& array) {
 }
 
 /// The producer makes the default stream wait for its own.
-Imported import_array(nb::handle array) {
+Imported from_dlpack(nb::handle array) {
   const nb::object export_array = array.attr("__dlpack__");
   nb::object capsule;
   try {
@@ -72,7 +72,7 @@ bool is_row_major(const Imported& array) {
 
 /// For _pictures.py: what keeps the array alive, its GPU, and its address, shape, strides in bytes and type.
 nb::tuple locate(nb::handle given) {
-  const Imported array = import_array(given);
+  const Imported array = from_dlpack(given);
   nb::list shape;
   nb::list strides;
   for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
@@ -80,7 +80,7 @@ nb::tuple locate(nb::handle given) {
     strides.append(array.stride(axis) * static_cast<std::int64_t>(array.itemsize()));
   }
   return nb::make_tuple(hold(array), array.device_id(), reinterpret_cast<std::uintptr_t>(array.data()),
-                        nb::tuple(shape), nb::tuple(strides), to_numpy(element_type(array)));
+                        nb::tuple(shape), nb::tuple(strides), to_numpy(imported_type(array)));
 }
 
 struct DeviceArray {
@@ -139,10 +139,10 @@ bool is_on_gpu(nb::handle value) try {
 }
 
 Tensor borrow_from_gpu(nb::handle given) {
-  const Imported array = import_array(given);
+  const Imported array = from_dlpack(given);
   if (!is_row_major(array)) throw Error(ErrorCode::invalid_argument, "an array on a GPU has to be contiguous");
   const Location location{Location::Kind::cuda, array.device_id()};
-  return {element_type(array), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
+  return {imported_type(array), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
           Buffer::borrow(const_cast<void*>(array.data()), array.nbytes(), share(hold(array)), location)};
 }
 

@@ -72,7 +72,7 @@ nb::object planes_of(nb::pointer_and_handle<Frame> self) {
   return helper("shape_planes")(planes, to_string(frame.format()), is_writable(frame));
 }
 
-nb::tuple reduce(nb::handle frame) {
+nb::tuple reduce_frame(nb::handle frame) {
   const nb::object partial = nb::module_::import_("functools").attr("partial");
   return nb::make_tuple(partial(frame.type(), "matrix"_a = frame.attr("matrix"), "range"_a = frame.attr("range")),
                         nb::make_tuple(frame.attr("planes"), frame.attr("format")));
@@ -160,7 +160,7 @@ void bind_frame(nb::module_& module) {
           },
           "x"_a, "y"_a, "width"_a, "height"_a, "A part of the frame, to give in its place. Nothing is copied.")
       .def("copy", &Frame::clone, "A frame that shares nothing with this one.")
-      .def("__reduce__", reduce)
+      .def("__reduce__", reduce_frame)
       .def("__repr__", [](const Frame& frame) { return "<Frame " + describe(frame) + ">"; });
 }
 

@@ -36,10 +36,10 @@ Color to_color(nb::handle numbers, const std::string& name) {
 
 nb::tuple from_color(const Color& color) { return nb::make_tuple(color[0], color[1], color[2]); }
 
-void construct(Preprocess* self, int width, int height, std::string_view fit, std::string_view resample,
-               nb::handle mean, nb::handle std, std::optional<float> divisor, std::string_view channels,
-               std::string_view layout, nb::handle dtype, nb::handle fill, std::string_view anchor,
-               double crop_fraction, int stride) {
+void construct_preprocess(Preprocess* self, int width, int height, std::string_view fit, std::string_view resample,
+                          nb::handle mean, nb::handle std, std::optional<float> divisor, std::string_view channels,
+                          std::string_view layout, nb::handle dtype, nb::handle fill, std::string_view anchor,
+                          double crop_fraction, int stride) {
   const DType type = view_array(numpy("empty")(0, dtype)).tensor.dtype();
   const Preprocess settings{.width = width,
                             .height = height,
@@ -103,7 +103,7 @@ nb::str repr(nb::handle prepare) {
   return nb::str("Preprocess({})").format(nb::str(", ").attr("join")(parts));
 }
 
-nb::tuple reduce(nb::handle prepare) {
+nb::tuple reduce_preprocess(nb::handle prepare) {
   const nb::object partial = nb::module_::import_("functools").attr("partial");
   return nb::make_tuple(partial(prepare.type(), **keywords_of(prepare)), nb::tuple());
 }
@@ -140,10 +140,11 @@ void bind_preprocess(nb::module_& module) {
   bind_mapping(module);
   using Self = const Preprocess&;
   nb::class_<Preprocess>(module, "Preprocess", "How frames become a model's input: (pixel / divisor - mean) / std.")
-      .def("__init__", construct, "width"_a = 0, "height"_a = 0, "fit"_a = "stretch", "resample"_a = "linear",
-           "mean"_a = 0, "std"_a = 1, nb::kw_only(), "divisor"_a = nb::none(), "channels"_a = "rgb",
-           "layout"_a = "nchw", "dtype"_a = "float32", "fill"_a = 114, "anchor"_a = "center", "crop_fraction"_a = 1.0,
-           "stride"_a = 0, "A size of 0 follows the frame. `divisor` is 255 unless given, or 1 for uint8.")
+      .def("__init__", construct_preprocess, "width"_a = 0, "height"_a = 0, "fit"_a = "stretch",
+           "resample"_a = "linear", "mean"_a = 0, "std"_a = 1, nb::kw_only(), "divisor"_a = nb::none(),
+           "channels"_a = "rgb", "layout"_a = "nchw", "dtype"_a = "float32", "fill"_a = 114, "anchor"_a = "center",
+           "crop_fraction"_a = 1.0, "stride"_a = 0,
+           "A size of 0 follows the frame. `divisor` is 255 unless given, or 1 for uint8.")
       .def("__call__", call, "source"_a.none(), "regions"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
            "A batch with an image for a frame, for each of a list, or for each (x, y, width, height) of one frame.")
       .def(
@@ -164,7 +165,7 @@ void bind_preprocess(nb::module_& module) {
       .def_prop_ro("anchor", [](Self self) { return kAnchors[self.anchor]; })
       .def_ro("crop_fraction", &Preprocess::crop_fraction)
       .def_ro("stride", &Preprocess::stride)
-      .def("__reduce__", reduce)
+      .def("__reduce__", reduce_preprocess)
       .def("__repr__", repr);
 }
 

@@ -22,8 +22,9 @@ using streams::Ticket;
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-void construct(Stream* self, const nb::bytes& name, bool is_file, int every, double fps, bool keyframes,
-               std::optional<int> retries, std::optional<double> timeout, std::map<std::string, std::string> libav) {
+void construct_stream(Stream* self, const nb::bytes& name, bool is_file, int every, double fps, bool keyframes,
+                      std::optional<int> retries, std::optional<double> timeout,
+                      std::map<std::string, std::string> libav) {
   new (self) Stream(is_file ? streams::Address::of_file(text_of(name)) : streams::Address::of(text_of(name)),
                     {{every, fps, keyframes}, retries, timeout, std::move(libav)});
 }
@@ -67,7 +68,7 @@ void bind_streams(nb::module_& module) {
   static constexpr std::array kKinds{"file", "standard_input", "device", "url"};
   const nb::arg arg;
   nb::class_<Stream>(module, "Stream")
-      .def("__init__", construct, arg, arg, arg, arg, arg, nb::arg().none(), nb::arg().none(), arg)
+      .def("__init__", construct_stream, arg, arg, arg, arg, arg, nb::arg().none(), nb::arg().none(), arg)
       .def_prop_ro("kind", [](const Stream& self) { return kKinds.at(static_cast<int>(self.address().kind)); })
       .def_prop_ro("url", [](const Stream& self) { return to_python(self.address().url); })
       .def_prop_ro("options", [](const Stream& self) { return self.address().options; })

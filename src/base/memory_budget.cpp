@@ -9,7 +9,7 @@
 namespace tercel {
 namespace {
 
-thread_local const MemoryLimit* innermost = nullptr;
+thread_local const MemoryLimit* innermost_limit = nullptr;
 
 }  // namespace
 
@@ -17,9 +17,9 @@ MemoryLimit::MemoryLimit(std::size_t bytes)
     : MemoryLimit(bytes != 0 ? std::make_shared<MemoryBudget>(bytes) : MemoryBudget::current()) {}
 
 MemoryLimit::MemoryLimit(std::shared_ptr<MemoryBudget> budget)
-    : budget_(std::move(budget)), outer_(std::exchange(innermost, this)) {}
+    : budget_(std::move(budget)), outer_(std::exchange(innermost_limit, this)) {}
 
-MemoryLimit::~MemoryLimit() { innermost = outer_; }
+MemoryLimit::~MemoryLimit() { innermost_limit = outer_; }
 
 MemoryBudget::MemoryBudget(std::size_t limit)
     : limit_(std::min<std::size_t>(limit != 0 ? limit : usable_memory(), PTRDIFF_MAX)), is_machines_(limit == 0) {}
@@ -31,7 +31,7 @@ const std::shared_ptr<MemoryBudget>& MemoryBudget::of_process() {
 }
 
 const std::shared_ptr<MemoryBudget>& MemoryBudget::current() {
-  return innermost != nullptr ? innermost->budget_ : of_process();
+  return innermost_limit != nullptr ? innermost_limit->budget_ : of_process();
 }
 
 void MemoryBudget::take(std::size_t bytes) {

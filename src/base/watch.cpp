@@ -6,7 +6,7 @@
 namespace tercel {
 namespace {
 
-thread_local Watch* innermost = nullptr;
+thread_local Watch* innermost_watch = nullptr;
 
 /// The coarse clock is a load from memory, which even the shortest step can afford.
 std::chrono::milliseconds now() {
@@ -18,12 +18,12 @@ std::chrono::milliseconds now() {
 }  // namespace
 
 Watch::Watch(std::chrono::milliseconds period, std::function<void()> check)
-    : period_(period), due_(now() + period), check_(std::move(check)), outer_(std::exchange(innermost, this)) {}
+    : period_(period), due_(now() + period), check_(std::move(check)), outer_(std::exchange(innermost_watch, this)) {}
 
-Watch::~Watch() { innermost = outer_; }
+Watch::~Watch() { innermost_watch = outer_; }
 
 void Watch::poll() {
-  for (Watch* watch = innermost; watch != nullptr; watch = watch->outer_) {
+  for (Watch* watch = innermost_watch; watch != nullptr; watch = watch->outer_) {
     if (now() < watch->due_) continue;
     watch->due_ = now() + watch->period_;
     watch->check_();

@@ -9,7 +9,7 @@ namespace tercel::rules {
 namespace {
 
 /// For the inner operations of a replacement, since the rules that follow see only the outermost.
-Value sunk(const Value& y) {
+Value with_layout_sunk(const Value& y) {
   const Value result = sink_layout({y});
   return result ? result : y;
 }
@@ -36,7 +36,7 @@ Value expand_power(const Site& site) {
   const Value& x = *base;
   if (*exponent == 1) return x;
   if (*exponent == 2) return x * x;
-  if (*exponent == 3) return sunk(x * x) * x;
+  if (*exponent == 3) return with_layout_sunk(x * x) * x;
   if (*exponent == 0.5) return sqrt(x);
   return *exponent == -1 ? 1 / x : Value();
 }
@@ -58,7 +58,7 @@ Value gather_as_slice(const Site& site) {
   const auto uneven = [&](int64_t before, int64_t after) { return after - before != step; };
   if (step == 0 || std::ranges::adjacent_find(indices, uneven) != indices.end()) return {};
   const Value part = slice(x, axis, indices[0], std::ssize(indices), step);
-  return reshape(part == x ? x : sunk(part), site.value.shape());
+  return reshape(part == x ? x : with_layout_sunk(part), site.value.shape());
 }
 
 Value matmul_as_conv(const Site& site) {

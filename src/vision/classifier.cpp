@@ -22,7 +22,7 @@ size_t scores_index(const Recipe::State& recipe) {
 }
 
 /// Throws unless one picture's scores have one axis of classes, and the labels suit it.
-void check_layout(const Recipe::State& recipe, const Shape& shape) {
+void check_scores(const Recipe::State& recipe, const Shape& shape) {
   const int64_t classes = shape.elements();
   if (classes == 0 || (classes > 1 && !contains(shape, classes))) {
     const Port& output = recipe.trial_outputs[scores_index(recipe)];
@@ -33,16 +33,16 @@ void check_layout(const Recipe::State& recipe, const Shape& shape) {
 }
 
 /// The same at loading, if the shape is known then.
-void check_trial_layout(const Recipe::State& recipe) {
+void check_trial_scores(const Recipe::State& recipe) {
   const Shape shape = recipe.trial_head().outputs[scores_index(recipe)].shape;
-  if (shape.rank() > 0 && !contains(shape, kDynamic)) check_layout(recipe, shape);
+  if (shape.rank() > 0 && !contains(shape, kDynamic)) check_scores(recipe, shape);
 }
 
 /// `place` is the picture's in a list, if it is in one.
 std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Tensor> outputs,
                                 std::optional<size_t> place) {
   const Tensor& output = outputs[scores_index(recipe)];
-  check_layout(recipe, output.shape());
+  check_scores(recipe, output.shape());
   std::vector<float> scores = to_vector<float>(output);
   if (std::ranges::all_of(scores, [](float score) { return score < INFINITY; })) return scores;
   fail(ErrorCode::invalid_argument, "{}: the scores{} are not all numbers; is the scaling of the pixels right?",
@@ -90,7 +90,7 @@ Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& opt
 
 Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {
-  check_trial_layout(task_->details());
+  check_trial_scores(task_->details());
 }
 
 std::vector<Prediction> Classifier::operator()(const FrameRegion& source) const {

@@ -3,10 +3,10 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_tests ${sources})
+tercel_compile_by_folder(tercel_tests)
 target_include_directories(tercel_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tercel_tests PRIVATE tercel_objects tercel_streams GTest::gmock GTest::gtest_main)
-set_source_files_properties(cuda/coverage_test.cpp formats/operator_table_test.cpp runtime/request_test.cpp
-  PROPERTIES COMPILE_DEFINITIONS TERCEL_ROOT="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(tercel_tests PRIVATE TERCEL_ROOT="${PROJECT_SOURCE_DIR}")
 # Test bodies only call the engine, and optimising them would double the time to build.
 target_compile_options(tercel_tests PRIVATE -O0)
 set_target_properties(tercel_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -3,11 +3,13 @@ find_package(pugixml REQUIRED)
 set(cli ${PROJECT_SOURCE_DIR}/frontends/cli)
 add_library(tercel_fuzz_targets OBJECT targets.cpp exercise.cpp ${cli}/files.cpp ${cli}/interruption.cpp ${cli}/npy.cpp
   ${cli}/text.cpp)
+tercel_compile_by_folder(tercel_fuzz_targets)
 target_include_directories(tercel_fuzz_targets PRIVATE ${cli})
 target_link_libraries(tercel_fuzz_targets PUBLIC tercel_objects tercel_streams)
 
 # Every compiler builds these, so that they keep up with the engine. Coverage of them would only mislead the fuzzer.
 add_library(tercel_fuzz_mutators OBJECT fuzzer.cpp choices.cpp message.cpp mutate_ir.cpp mutate_message.cpp mutate_saved.cpp)
+tercel_compile_by_folder(tercel_fuzz_mutators)
 target_include_directories(tercel_fuzz_mutators SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tercel_fuzz_mutators PRIVATE tercel_objects)
 target_compile_options(tercel_fuzz_mutators PRIVATE -fno-sanitize=all $<$<NOT:$<BOOL:${TERCEL_BUILD_FUZZER}>>:-O0>)

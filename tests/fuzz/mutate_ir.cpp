@@ -19,19 +19,19 @@ constexpr std::array kTypes{"f32", "f32", "f16", "bf16", "f64", "i8",      "i16"
 void set(pugi::xml_attribute attribute, std::string_view text) { attribute.set_value(std::string(text).c_str()); }
 
 /// One change to a model. Each kind does nothing where it finds nothing to change, as pugixml's null nodes do.
-class Mutation {
+class IrMutation {
  public:
-  Mutation(pugi::xml_document& document, std::string& weights, Choices& choices)
+  IrMutation(pugi::xml_document& document, std::string& weights, Choices& choices)
       : document_(document), weights_(weights), choices_(choices) {}
 
   void apply() {
     static constexpr std::array kChanges{
-        &Mutation::change_anything,     &Mutation::change_setting,  &Mutation::change_setting,
-        &Mutation::change_setting,      &Mutation::change_shape,    &Mutation::change_element,
-        &Mutation::change_element,      &Mutation::change_element,  &Mutation::change_size,
-        &Mutation::change_size,         &Mutation::make_huge,       &Mutation::change_type,
-        &Mutation::change_operator,     &Mutation::add_setting,     &Mutation::rewire,
-        &Mutation::add_or_remove_input, &Mutation::remove_or_repeat};
+        &IrMutation::change_anything,     &IrMutation::change_setting,  &IrMutation::change_setting,
+        &IrMutation::change_setting,      &IrMutation::change_shape,    &IrMutation::change_element,
+        &IrMutation::change_element,      &IrMutation::change_element,  &IrMutation::change_size,
+        &IrMutation::change_size,         &IrMutation::make_huge,       &IrMutation::change_type,
+        &IrMutation::change_operator,     &IrMutation::add_setting,     &IrMutation::rewire,
+        &IrMutation::add_or_remove_input, &IrMutation::remove_or_repeat};
     if (const pugi::xpath_node setting = pick(kSettings)) {
       const Setting donor{setting.attribute().name(), setting.attribute().value()};
       donors_.add(donor.first, donor, choices_);
@@ -199,7 +199,7 @@ std::string mutate_ir(std::string_view file, Choices& choices) {
   std::string weights(file.substr(std::min(xml.size() + 1, file.size())));
   pugi::xml_document document;
   if (!document.load_buffer(xml.data(), xml.size())) return std::string(file);
-  Mutation(document, weights, choices).apply();
+  IrMutation(document, weights, choices).apply();
   std::ostringstream changed;
   document.save(changed, "", pugi::format_raw | pugi::format_no_declaration);
   return changed.str() + kEndOfXml + weights;

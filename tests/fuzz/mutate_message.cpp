@@ -56,19 +56,19 @@ void refit_tensors(Field& message) {
 }
 
 /// One change to a message. Each kind does nothing where it finds nothing to change.
-class Mutation {
+class MessageMutation {
  public:
-  Mutation(Field& message, Choices& choices) : choices_(choices) { collect(message, sites_); }
+  MessageMutation(Field& message, Choices& choices) : choices_(choices) { collect(message, sites_); }
 
   void apply() {
-    static constexpr std::array kChanges{&Mutation::change_number,    &Mutation::change_attribute,
-                                         &Mutation::change_attribute, &Mutation::change_element,
-                                         &Mutation::change_element,   &Mutation::change_size,
-                                         &Mutation::change_size,      &Mutation::make_huge,
-                                         &Mutation::change_type,      &Mutation::change_operator,
-                                         &Mutation::rewire,           &Mutation::remove_or_repeat,
-                                         &Mutation::remove_or_repeat, &Mutation::graft,
-                                         &Mutation::add_attribute,    &Mutation::append_node};
+    static constexpr std::array kChanges{&MessageMutation::change_number,    &MessageMutation::change_attribute,
+                                         &MessageMutation::change_attribute, &MessageMutation::change_element,
+                                         &MessageMutation::change_element,   &MessageMutation::change_size,
+                                         &MessageMutation::change_size,      &MessageMutation::make_huge,
+                                         &MessageMutation::change_type,      &MessageMutation::change_operator,
+                                         &MessageMutation::rewire,           &MessageMutation::remove_or_repeat,
+                                         &MessageMutation::remove_or_repeat, &MessageMutation::graft,
+                                         &MessageMutation::add_attribute,    &MessageMutation::append_node};
     if (sites_.empty()) return;
     donate();
     (this->*choices_.among(kChanges))();
@@ -206,7 +206,7 @@ std::string mutate_message(std::string_view bytes, Kind kind, Choices& choices) 
   if (!message) return std::string(bytes);
   const std::string before = serialize(*message);
   for (int attempt = 0; attempt < 4; ++attempt) {
-    Mutation(*message, choices).apply();
+    MessageMutation(*message, choices).apply();
     if (!choices.one_in(16)) refit_tensors(*message);
     if (std::string after = serialize(*message); after != before) return after;
   }

@@ -51,7 +51,7 @@ Shape AxisNames::places_in(const AxisNames& other, int rank) const {
       places.push_back(std::ranges::find(theirs, name) - theirs.begin());
       continue;
     }
-    spare = std::find_if(spare, theirs.end(), [&](std::string_view candidate) { return !has(mine, candidate); });
+    spare = std::find_if(spare, theirs.end(), [&](const std::string& candidate) { return !has(mine, candidate); });
     require(name == kUnnamed || *spare == kUnnamed, "layouts {} and {} do not match", to_string(), other.to_string());
     places.push_back(spare++ - theirs.begin());
   }

@@ -40,7 +40,7 @@ Real source_coordinate(int64_t index, int64_t source_length, const ResizedAxis& 
   return length > 1 ? start * last + i * (end - start) * last / (length - 1) : kHalf * (start + end) * last;
 }
 
-double rounded(double coordinate, Rounding rounding, double scale) {
+double round_coordinate(double coordinate, Rounding rounding, double scale) {
   switch (rounding) {
     case Rounding::half_down: return std::ceil(coordinate - 0.5);
     case Rounding::half_up: return std::floor(coordinate + 0.5);
@@ -61,7 +61,7 @@ Table nearest_table(int64_t source_length, const ResizedAxis& axis, const Resizi
   for (int64_t i = 0; i < axis.length; ++i) {
     // Frameworks find the coordinate in f32, and models are trained on the way that this breaks ties.
     const auto coordinate = source_coordinate<float>(i, source_length, axis, how.coordinates);
-    indices[i] = clamped_index(rounded(coordinate, how.rounding, axis.scale), source_length);
+    indices[i] = clamped_index(round_coordinate(coordinate, how.rounding, axis.scale), source_length);
   }
   std::ranges::fill(table.weights.values<float>(), 1.0F);
   return table;

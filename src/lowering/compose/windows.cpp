@@ -148,17 +148,17 @@ Tensor reciprocal_counts(const Window& window, int64_t positions, int64_t low, i
 }
 
 /// An image's size with its padding, and where the windows' taps fall in that.
-struct Taps {
+struct PatchTaps {
   Dims before;
   Dims after;
   Shape padded;
   Value places;  ///< Row-major, as [taps, positions].
 };
 
-Taps taps_on(const Shape& lengths, const Sliding& sliding) {
+PatchTaps taps_on(const Shape& lengths, const Sliding& sliding) {
   const std::vector<Window> windows = windows_on(lengths, sliding);
   const int rank = lengths.rank();
-  Taps taps;
+  PatchTaps taps;
   Value places = scalar(0, DType::i64);
   for (int axis = 0; axis < rank; ++axis) {
     const Window& window = windows[axis];
@@ -260,7 +260,7 @@ Value average_pool(const Value& x, const Sliding& sliding, bool padding_counts) 
 Value max_pool_places(const Value& x, const Sliding& sliding) {
   const Shape lengths = spatial_shape(x);
   const int64_t area = lengths.elements();
-  const Taps taps = taps_on(lengths, sliding);
+  const PatchTaps taps = taps_on(lengths, sliding);
   const Value outside = scalar(-1, DType::i64);
   const Value numbered = pad(reshape(iota(table_size(area)), lengths), taps.before, taps.after, outside);
   const Value places = gather(flat(numbered), taps.places, 0);
@@ -275,7 +275,7 @@ Value max_pool_places(const Value& x, const Sliding& sliding) {
 
 Value fold_patches(const Value& patches, const Shape& lengths, const Sliding& sliding) {
   require(lengths.rank() > 0 && lengths.elements() > 0, "cannot fold patches into an image of {}", lengths);
-  Taps taps = taps_on(lengths, sliding);
+  PatchTaps taps = taps_on(lengths, sliding);
   const int64_t tap_count = taps.places.dim(0);
   require(patches.rank() == 3 && patches.dim(1) % tap_count == 0 && patches.dim(2) == taps.places.dim(1),
           "{} are not patches of {} in an image of {}", patches, sliding.sizes, lengths);

@@ -7,19 +7,19 @@
 namespace tercel::decoders {
 namespace {
 
-const HeadOutput* rows_of(const Head& head, Extra extra) {
+const HeadOutput* end_to_end_rows(const Head& head, Extra extra) {
   return head.shaped({1, Head::kAny, 6 + values_in(head, extra)});
 }
 
 }  // namespace
 
 Match match_end_to_end(const Head& head, Extra extra) {
-  const HeadOutput* rows = rows_of(head, extra);
+  const HeadOutput* rows = end_to_end_rows(head, extra);
   return rows ? Match::of(is_shortlist(head, rows->shape[1])) : Match();
 }
 
 Decoded decode_end_to_end(const Head& head, Extra extra) {
-  const HeadOutput& rows = *rows_of(head, extra);
+  const HeadOutput& rows = *end_to_end_rows(head, extra);
   const int64_t length = rows.shape[2];
   if (rows.shape[1] == 0) return {};
   Decoded decoded{{}, read_details(head, extra, rows.values + 6, length, 1)};

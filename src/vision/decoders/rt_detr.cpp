@@ -7,13 +7,13 @@
 namespace tercel::decoders {
 namespace {
 
-const HeadOutput* rows_of(const Head& head) {
+const HeadOutput* rt_detr_rows(const Head& head) {
   const HeadOutput* rows = head.shaped({1, Head::kAny, Head::kAny});
   return rows != nullptr && rows->shape[2] > 4 && head.outputs.size() == 1 ? rows : nullptr;
 }
 
 Decoded decode(const Head& head, BestClass (*class_in)(const float* values, int64_t count)) {
-  const HeadOutput& rows = *rows_of(head);
+  const HeadOutput& rows = *rt_detr_rows(head);
   Decoded decoded;
   for (int64_t i = 0; i < rows.shape[1]; ++i) {
     const float* row = rows.values + i * rows.shape[2];
@@ -26,7 +26,7 @@ Decoded decode(const Head& head, BestClass (*class_in)(const float* values, int6
 }  // namespace
 
 Match match_rt_detr(const Head& head) {
-  const HeadOutput* rows = rows_of(head);
+  const HeadOutput* rows = rt_detr_rows(head);
   return rows != nullptr && rows->shape[2] == 6 ? Match::of(is_shortlist(head, rows->shape[1])) : Match();
 }
 
@@ -35,7 +35,7 @@ Decoded decode_rt_detr(const Head& head) {
 }
 
 Match match_rt_detr_scores(const Head& head) {
-  const HeadOutput* rows = rows_of(head);
+  const HeadOutput* rows = rt_detr_rows(head);
   if (rows == nullptr) return {};
   constexpr int64_t kUsualQueries = 300;
   const int64_t classes = rows->shape[2] - 4;

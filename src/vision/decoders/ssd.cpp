@@ -6,14 +6,14 @@
 namespace tercel::decoders {
 namespace {
 
-const HeadOutput* rows_of(const Head& head) { return head.shaped({1, 1, Head::kAny, 7}); }
+const HeadOutput* ssd_rows(const Head& head) { return head.shaped({1, 1, Head::kAny, 7}); }
 
 }  // namespace
 
-Match match_ssd(const Head& head) { return rows_of(head) ? Match::of(true) : Match(); }
+Match match_ssd(const Head& head) { return ssd_rows(head) ? Match::of(true) : Match(); }
 
 Decoded decode_ssd(const Head& head) {
-  const HeadOutput& rows = *rows_of(head);
+  const HeadOutput& rows = *ssd_rows(head);
   Decoded decoded;
   for (int64_t i = 0; i < rows.shape[2] && rows.values[7 * i] >= 0; ++i) {
     const float* row = rows.values + 7 * i;

@@ -6,20 +6,20 @@
 namespace tercel::decoders {
 namespace {
 
-const HeadOutput* rows_of(const Head& head) { return head.shaped({1, Head::kAny, Head::kAny}); }
+const HeadOutput* yolov5_rows(const Head& head) { return head.shaped({1, Head::kAny, Head::kAny}); }
 
-int64_t classes_in(const Head& head) { return rows_of(head)->shape[2] - 5 - values_in(head, Extra::mask); }
+int64_t classes_in(const Head& head) { return yolov5_rows(head)->shape[2] - 5 - values_in(head, Extra::mask); }
 
 }  // namespace
 
 Match match_yolov5(const Head& head) {
-  if (!rows_of(head) || classes_in(head) < 1) return {};
-  const int64_t count = rows_of(head)->shape[1];
+  if (!yolov5_rows(head) || classes_in(head) < 1) return {};
+  const int64_t count = yolov5_rows(head)->shape[1];
   return Match::of(count % 3 == 0 && counts_cells(head, count / 3), classes_in(head));
 }
 
 Decoded decode_yolov5(const Head& head) {
-  const HeadOutput& rows = *rows_of(head);
+  const HeadOutput& rows = *yolov5_rows(head);
   const int64_t classes = classes_in(head), length = rows.shape[2];
   Decoded decoded{{}, read_details(head, Extra::mask, rows.values + 5 + classes, length, 1)};
   for (int64_t i = 0; i < rows.shape[1]; ++i) {

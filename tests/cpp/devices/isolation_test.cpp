@@ -14,7 +14,7 @@ class Isolation : public EveryTarget {};
 INSTANTIATE_TEST_SUITE_P(Cpu, Isolation, EveryTarget::all(), EveryTarget::name);
 
 /// One of the layers of vision networks, on channels-last images.
-Value any_layer(Trial& trial, const Value& x) {
+Value any_isolated_layer(Trial& trial, const Value& x) {
   const int64_t channels = x.dim(3);
   const int64_t size = trial.one_of({2, 3, 5});
   const Window window{size, trial.one_of({1, 2}), 1, size / 2, size / 2};
@@ -46,7 +46,7 @@ TEST_P(Isolation, NanAndInfinityStayInTheirImageAndTheirRun) {
     const int64_t side = trial.one_of({1, 4, 14});
     const Shape shape{trial.between(2, 5), trial.between(1, side), trial.between(1, side), trial.channels()};
     Value y = trial.one_in(3) ? to_channels_last(trial.input(permuted(shape, {0, 3, 1, 2}))) : trial.input(shape);
-    for (int64_t count = trial.between(1, 4); count > 0; --count) y = any_layer(trial, y);
+    for (int64_t count = trial.between(1, 4); count > 0; --count) y = any_isolated_layer(trial, y);
 
     WeightStore store;
     const std::unique_ptr<Device> device = cpu::open_device(static_cast<int>(trial.between(1, 2)), kernels);

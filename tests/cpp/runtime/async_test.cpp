@@ -232,9 +232,9 @@ TEST(Request, APlanStopsBeforeItsNextStep) {
   const Value x = input(0, {DType::f32, {1}});
   const auto plan = device->compile(Graph(std::vector{x + x}), weights);
   const std::array tensors{to_tensor<float>({1}, {1}), to_tensor<float>({7}, {1})};
-  const std::unique_ptr<Stream> stream = device->open_stream();
-  stream->control().cancelled = true;
-  message_of(ErrorCode::cancelled, [&] { stream->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr); });
+  const std::unique_ptr<ExecutionContext> context = device->make_context();
+  context->control().cancelled = true;
+  message_of(ErrorCode::cancelled, [&] { context->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr); });
   EXPECT_EQ(tensors[1].values<float>()[0], 7);
 }
 
@@ -267,7 +267,7 @@ TEST(Watch, IsHeardBetweenAPlansSteps) {
   const auto plan = device->compile(Graph(std::vector{x + x}), weights);
   const std::array tensors{to_tensor<float>({1}, {1}), to_tensor<float>({7}, {1})};
   const Watch watch(0ms, [] { throw std::range_error("enough"); });
-  EXPECT_THROW(device->open_stream()->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr), std::range_error);
+  EXPECT_THROW(device->make_context()->run(*plan, {&tensors[0], 1}, {&tensors[1], 1}, nullptr), std::range_error);
 }
 
 TEST(Fork, AChildPlansAModelThatWasBeingPlanned) {

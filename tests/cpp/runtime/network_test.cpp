@@ -1,5 +1,6 @@
 // Changing, saving and loading a network.
 
+#include <fstream>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/elements.h"
@@ -66,7 +67,7 @@ std::string adder(const std::string& name, const char* external_file = nullptr) 
       if (external_file == nullptr) {
         tensor.add_bytes(9, raw.data(), raw.size());
       } else {
-        write_file(std::filesystem::path(testing::TempDir()) / external_file, std::array{raw});
+        std::ofstream(std::filesystem::path(testing::TempDir()) / external_file, std::ios::binary) << raw;
         tensor.add_int64(14, 1);
         pbf_writer entry(tensor, 13);
         entry.add_string(1, "location");

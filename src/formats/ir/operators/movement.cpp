@@ -14,7 +14,7 @@ Lowered transpose_axes(NodeLowering& node, Data /*data*/) {
   return transpose(x, order.rank() == 0 ? compose::reversed_axes(x.rank()) : compose::resolve_axes(order, x.rank()));
 }
 
-Lowered split(NodeLowering& node, Data /*data*/) {
+Lowered even_split(NodeLowering& node, Data /*data*/) {
   const Value x = node.input(0);
   const int64_t axis = node.integer(1);
   const auto parts = static_cast<int64_t>(node.output_count());
@@ -229,7 +229,7 @@ void add_movement(OperatorTable& table) {
   table.add("SliceScatter", slice_scatter);
   table.add("SpaceToBatch", space_to_batch);
   table.add("SpaceToDepth", rearrange_blocks<compose::space_to_depth>);
-  table.add("Split", split);
+  table.add("Split", even_split);
   table.add("StridedSlice", strided_slice);
   table.add("Transpose", transpose_axes);
   table.add("VariadicSplit", variadic_split);

@@ -39,7 +39,7 @@ Lowered reshape_to(NodeLowering& node, Data data) {
 }
 
 /// Axes may repeat, and one that is longer than 1 stays.
-Lowered squeeze(NodeLowering& node, Data /*data*/) {
+Lowered squeeze_axes(NodeLowering& node, Data /*data*/) {
   const Value x = node.input(0);
   if (!node.has_input(1) || node.input(1).elements() == 0 || x.rank() == 0) return compose::squeeze(x);
   Dims axes;
@@ -111,7 +111,7 @@ void add_shapes(OperatorTable& table) {
   table.add("Range", range);
   table.add("Reshape", reshape_to);
   table.add("ShapeOf", shape_of);
-  table.add("Squeeze", squeeze);
+  table.add("Squeeze", squeeze_axes);
   table.add("Tile", tile);
   table.add("Unsqueeze",
             [](NodeLowering& node, Data) -> Lowered { return compose::unsqueeze(node.input(0), dims_of(node, 1)); });

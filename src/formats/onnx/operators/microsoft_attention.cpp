@@ -12,14 +12,14 @@ namespace {
 using namespace compose;
 
 /// [batch, length, heads * size] to [batch, heads, length, size].
-Value split_heads(Node& node, const Value& x) {
+Value split_node_heads(Node& node, const Value& x) {
   const int64_t heads = node.get<int64_t>("num_heads");
   require(x.rank() == 3 && heads > 0, "cannot split {} into {} heads", x, heads);
   return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
 }
 
 /// Which keys may be attended to, shaped to broadcast to the scores [batch, heads, queries, keys].
-Value visible_keys(const Value& mask, int64_t batch, int64_t keys) {
+Value keys_in_mask(const Value& mask, int64_t batch, int64_t keys) {
   const Value flags = less(scalar_like(0, mask), mask);
   if (mask.rank() == 2) return reshape(flags, {mask.dim(0), 1, 1, mask.dim(1)});
   if (mask.rank() == 3) return reshape(flags, {mask.dim(0), 1, mask.dim(1), mask.dim(2)});
@@ -44,7 +44,7 @@ Value attend(Node& node, const Value& query, const Value& key, const Value& valu
   if (bias) scores = scores + bias;
   if (mask) {
     const Value hidden = scalar_like(node.get<double>("mask_filter_value", -10000), scores);
-    scores = scores + select(visible_keys(mask, batch, keys), scalar_like(0, scores), hidden);
+    scores = scores + select(keys_in_mask(mask, batch, keys), scalar_like(0, scores), hidden);
   }
   if (flag(node, "unidirectional")) {
     const Value is_past = less_equal(iota(keys), reshape(iota(queries), {queries, 1}));
@@ -67,7 +67,8 @@ Value attend_to_self(Node& node, const Value& projected, const Value& mask, cons
   const Value query = slice(projected, -1, 0, sizes[0]);
   const Value key = slice(projected, -1, sizes[0], sizes[1]);
   const Value value = slice(projected, -1, sizes[0] + sizes[1], sizes[2]);
-  return attend(node, split_heads(node, query), split_heads(node, key), split_heads(node, value), mask, bias);
+  return attend(node, split_node_heads(node, query), split_node_heads(node, key), split_node_heads(node, value), mask,
+                bias);
 }
 
 Lowered attention(Node& node) {
@@ -93,7 +94,7 @@ Lowered multi_head_attention(Node& node) {
     Value x = node.input(index);
     if (x.rank() == 4) return x;  // Split already, and with its bias.
     const int64_t start = width * static_cast<int64_t>(index);
-    return split_heads(node, node.has_input(3) ? x + slice(node.input(3), 0, start, x.dim(-1)) : x);
+    return split_node_heads(node, node.has_input(3) ? x + slice(node.input(3), 0, start, x.dim(-1)) : x);
   };
   return attend(node, operand(0), operand(1), operand(2), optional_input(node, 4), optional_input(node, 5));
 }

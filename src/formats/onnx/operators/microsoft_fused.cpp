@@ -68,7 +68,7 @@ Lowered bias_split_gelu(Node& node) {
 
 // Normalisations
 
-double epsilon_of(Node& node) { return node.get<double>("epsilon", 1e-12); }
+double fused_epsilon_of(Node& node) { return node.get<double>("epsilon", 1e-12); }
 
 Value inverse_root_mean_square(const Value& x, const Dims& axes, double epsilon) {
   return 1 / sqrt(reduce(ReduceKind::mean, x * x, axes) + epsilon);
@@ -93,13 +93,13 @@ Lowered group_normalization(Node& node) {
 Lowered skip_layer_normalization(Node& node) {
   const Value sum = plus_input(node.input(0), node, 4) + node.input(1);
   const Value mean = reduce(ReduceKind::mean, sum, {-1});
-  const Value y = plus_input(normalize(sum, {-1}, epsilon_of(node)) * node.input(2), node, 3);
-  return {y, mean, inverse_root_mean_square(sum - mean, {-1}, epsilon_of(node)), sum};
+  const Value y = plus_input(normalize(sum, {-1}, fused_epsilon_of(node)) * node.input(2), node, 3);
+  return {y, mean, inverse_root_mean_square(sum - mean, {-1}, fused_epsilon_of(node)), sum};
 }
 
 Lowered skip_simplified_layer_normalization(Node& node) {
   const Value sum = plus_input(node.input(0), node, 3) + node.input(1);
-  const Value inverse = inverse_root_mean_square(sum, {-1}, epsilon_of(node));
+  const Value inverse = inverse_root_mean_square(sum, {-1}, fused_epsilon_of(node));
   return {sum * inverse * node.input(2), full(inverse.shape(), 0, inverse.dtype()), inverse, sum};
 }
 
@@ -111,7 +111,7 @@ Lowered embed_and_normalize(Node& node, const Value& positions, auto table) {
   if (node.has_input(1)) sum = sum + gather(table(4), node.input(1), 0);
   const Value mask = node.has_input(7) ? node.input(7) : full(words.shape(), 0, DType::i32);
   const Value lengths = reduce(ReduceKind::sum, cast(equal(mask, scalar_like(1, mask)), DType::i32), {1});
-  return {normalize(sum, {-1}, epsilon_of(node)) * table(5) + table(6), reshape(lengths, {words.dim(0)}), sum};
+  return {normalize(sum, {-1}, fused_epsilon_of(node)) * table(5) + table(6), reshape(lengths, {words.dim(0)}), sum};
 }
 
 Lowered embed_layer_normalization(Node& node) {

@@ -45,7 +45,7 @@ struct Digits {
   }
 };
 
-Digits groups_of(Node& node) {
+Digits digit_groups_of(Node& node) {
   require(node.has("bits") != node.has("radix"), "expected either bits or a radix");
   if (node.has("bits")) {
     const int64_t bits = node.get<int64_t>("bits");
@@ -63,23 +63,23 @@ Digits words_of(DType dtype) {
   return {2, static_cast<int64_t>(8 * size_of(dtype))};
 }
 
-int64_t axis_of(Node& node) { return node.get<int64_t>("axis", -1); }
+int64_t packed_axis_of(Node& node) { return node.get<int64_t>("axis", -1); }
 
-Value rows_of(Node& node) { return cast(move_axis(node.input(0), axis_of(node), -1), DType::i64); }
+Value rows_of(Node& node) { return cast(move_axis(node.input(0), packed_axis_of(node), -1), DType::i64); }
 
 Value lower_pack(Node& node) {
   const DType dtype = node.has("output_type") ? to_dtype(node.get<int64_t>("output_type")) : DType::u8;
-  const Digits groups = groups_of(node);
+  const Digits groups = digit_groups_of(node);
   const Digits bits = groups.in_binary();
   const Value words = words_of(dtype).join(bits.split(groups.join(rows_of(node))));
-  return move_axis(cast(words, dtype), -1, axis_of(node));
+  return move_axis(cast(words, dtype), -1, packed_axis_of(node));
 }
 
 Value lower_unpack(Node& node) {
-  const Digits groups = groups_of(node);
+  const Digits groups = digit_groups_of(node);
   const Digits bits = groups.in_binary();
   const Value codes = groups.split(bits.join(words_of(node.exact_input(0).dtype()).split(rows_of(node))));
-  return move_axis(cast(slice(codes, -1, 0, node.integer(1)), DType::u8), -1, axis_of(node));
+  return move_axis(cast(slice(codes, -1, 0, node.integer(1)), DType::u8), -1, packed_axis_of(node));
 }
 
 }  // namespace
