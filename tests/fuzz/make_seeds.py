@@ -18,12 +18,18 @@ import numpy as np
 import onnx
 import pytest
 import tercel
-from protobuf_bytes import field, saved_network, varint
 from rare_nodes import rare_nodes
 from single_nodes import single_nodes
+from support.protobuf_bytes import field, saved_network, varint
 
 TESTS = Path(__file__).resolve().parents[1] / "python"
-MODULES = ["ir_files", "ir_operators", "onnx_control_flow", "onnx_files", "onnx_*_operators"]
+MODULES = [
+    "ir_models/test_files.py",
+    "ir_models/test_operators.py",
+    "onnx_models/test_control_flow.py",
+    "onnx_models/test_files.py",
+    "onnx_models/test_*_operators.py",
+]
 MOST_BYTES = 12_000
 CASES_OF_A_TEST = 12
 RANDOM = random.Random(0)
@@ -126,7 +132,7 @@ def write(folder, files):
 def main(folder):
     os.environ["TERCEL_SHARED"] = os.devnull  # Real models are not ours.
     recorder = Recorder()
-    modules = [str(path) for pattern in MODULES for path in TESTS.glob(f"test_{pattern}.py")]
+    modules = [str(path) for pattern in MODULES for path in TESTS.glob(pattern)]
     pytest.main(["-q", "--tb=no", "-rN", *modules], plugins=[recorder])
     made = [*single_nodes(onnx.defs.get_all_schemas_with_history()), *rare_nodes()]
     models = recorder.onnx + [model.SerializeToString() for model in made]

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_media import MODELS
-from paths import BUILD, DATA, ROOT
 from PIL import Image
+from support.cli_media import MODELS
+from support.paths import BUILD, DATA, ROOT
 
-sys.path.append(str(ROOT))  # For bench/.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 
 
@@ -41,7 +40,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def furnished_folder(folder):
-    """A working folder with the models of cli_media.py, and a white picture."""
+    """A working folder with the models of support/cli_media.py, and a white picture."""
     for name, content in MODELS.items():
         (folder / name).write_bytes(content)
     Image.new("RGB", (160, 120), "white").save(folder / "white.png")

@@ -3,15 +3,15 @@
 import re
 from pathlib import Path
 
-import clips
 import numpy as np
 import onnxruntime
 import pytest
-from cli_media import FITTED, HALVES, lines, noise
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from text_models import model
-from toy_tasks import NEGATIVE, fixed_rows
+from support import clips
+from support.cli_media import FITTED, HALVES, lines, noise
+from support.text_models import model
+from support.toy_tasks import NEGATIVE, fixed_rows
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 

@@ -13,11 +13,11 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-import clips
 import pytest
-from programs import disk_full_at
-from toy_tasks import COLORS, QUARTERS
-from watching import CYCLE, Watched, number_in, numbered, write_clip
+from support import clips
+from support.programs import disk_full_at
+from support.toy_tasks import COLORS, QUARTERS
+from support.watching import CYCLE, Watched, number_in, numbered, write_clip
 
 from bench import rtsp
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
-from text_models import flatten, model
+from support.text_models import flatten, model
 
 UNCHANGED = ["--fit=stretch", "--resample=pillow-bilinear", "--channel-order=rgb", "--divisor=1"]
 COLOURS = {"tercel.fit": "crop", "tercel.resample": "linear", "tercel.channel-order": "rgb", "tercel.divisor": "100"}

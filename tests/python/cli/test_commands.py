@@ -8,10 +8,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from arrays import counting
 from numpy.testing import assert_array_equal
-from programs import disk_full_at
-from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
+from support.arrays import counting
+from support.programs import disk_full_at
+from support.text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import clips
 import numpy as np
 import pytest
-from cli_media import colours_seen, files, lines, noise
 from numpy.testing import assert_allclose
 from PIL import Image
+from support import clips
+from support.cli_media import colours_seen, files, lines, noise
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 

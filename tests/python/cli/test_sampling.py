@@ -8,10 +8,10 @@ import threading
 from pathlib import Path
 
 import av
-import clips
 import pytest
-from toy_tasks import COLORS, RECIPE, fixed_rows
-from watching import CYCLE, number_in, numbered, write_clip
+from support import clips
+from support.toy_tasks import COLORS, RECIPE, fixed_rows
+from support.watching import CYCLE, number_in, numbered, write_clip
 
 
 @pytest.fixture(autouse=True)

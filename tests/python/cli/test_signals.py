@@ -9,11 +9,11 @@ import subprocess
 import time
 from pathlib import Path
 
-import clips
 import numpy as np
 import pytest
-from cli_media import files
-from text_models import model
+from support import clips
+from support.cli_media import files
+from support.text_models import model
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import av
 import pytest
 from PIL import Image
-from toy_tasks import COLORS
-from watching import CYCLE, Watched, numbered, write_clip
+from support.toy_tasks import COLORS
+from support.watching import CYCLE, Watched, numbered, write_clip
 
 
 @pytest.fixture

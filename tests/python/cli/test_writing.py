@@ -7,13 +7,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import clips
 import numpy as np
 import pytest
-from cli_media import files, noise
 from numpy.testing import assert_allclose
 from PIL import Image
-from programs import disk_full_at
+from support import clips
+from support.cli_media import files, noise
+from support.programs import disk_full_at
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 

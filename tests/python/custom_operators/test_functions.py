@@ -1,23 +1,23 @@
 """Custom operators that are Python functions."""
 
 import gc
+import os
 import subprocess
 import sys
 import threading
 import traceback
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tercel
-from arrays import counting
-from custom_models import acme_ir, acme_model
-from ir_text import Ir
 from numpy.testing import assert_allclose, assert_array_equal
+from support.arrays import counting
+from support.custom_models import acme_ir, acme_model
+from support.ir_text import Ir
+from support.text_models import DTYPES, tensor_type
+from support.toy_tasks import RECIPE, quartered
 from tercel import TensorSpec
-from text_models import DTYPES, tensor_type
-from toy_tasks import RECIPE, quartered
 
 X = np.float32([1, 2, 3, 4])
 PLAIN = acme_model("(float[N] x) => (float[N] y) { [mine] y = acme.Mine(x) }")
@@ -317,15 +317,16 @@ def test_a_task_in_a_pipeline_fails_only_the_frame_that_raised(mine):
 
 def test_python_exits_while_kernels_run():
     program = """if True:
-        from test_custom_operators import *
+        from custom_operators.test_functions import *
         began = threading.Event()
         model = tercel.Model(PLAIN, operators=operators_of(lambda x: began.set() or -x, lambda x: x))
         requests = [tercel.Request(model) for _ in range(3)]
         for request in requests:
             request.start({"x": X}, lambda request, error: error or request.start())
         began.wait()"""
-    search = f"import sys; sys.path[:0] = {[str(Path(__file__).parent), *sys.path]!r}\n"
-    result = subprocess.run([sys.executable, "-c", search + program], capture_output=True, text=True, timeout=60)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment)
     assert (result.returncode, result.stderr) == (0, "")
 
 

@@ -4,15 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ie_api as ie
 import numpy as np
 import pytest
 import tercel
-from custom_models import PROBE, acme_ir, acme_model, build_library
 from numpy.testing import assert_allclose, assert_array_equal
-from paths import ROOT
 from PIL import Image
-from toy_tasks import RECIPE, quartered
+from support import ie_api as ie
+from support.custom_models import PROBE, acme_ir, acme_model, build_library
+from support.paths import ROOT
+from support.toy_tasks import RECIPE, quartered
 
 pytestmark = pytest.mark.usefixtures("folder")
 

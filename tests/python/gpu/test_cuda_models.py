@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_allclose
-from simulated_gpu import use_simulated_gpu
-from text_models import NEGATE
+from support.simulated_gpu import use_simulated_gpu
+from support.text_models import NEGATE
 
 IS_REAL = bool(os.environ.get("TERCEL_CUDA_PLUGIN"))
 needs_gpu = pytest.mark.skipif(not IS_REAL, reason="needs a GPU, and TERCEL_CUDA_PLUGIN naming the real plugin")

@@ -3,19 +3,19 @@
 import ctypes as c
 import os
 
-import ie_api as ie
 import numpy as np
 import pytest
-import random_nets
 import tercel
-from custom_models import acme_model, build_library
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_oracle import assert_close
-from paths import DATA, LIBRARIES
-from programs import compile_c, output_of
-from simulated_gpu import REAL, SIDE_STREAM, address_of, enqueue, inside, on_gpu, use_simulated_gpu
-from text_models import NEGATE, model
-from toy_tasks import COLORS, NEGATIVE, quartered
+from support import ie_api as ie
+from support import random_nets
+from support.custom_models import acme_model, build_library
+from support.onnx_oracle import assert_close
+from support.paths import DATA, LIBRARIES
+from support.programs import compile_c, output_of
+from support.simulated_gpu import REAL, SIDE_STREAM, address_of, enqueue, inside, on_gpu, use_simulated_gpu
+from support.text_models import NEGATE, model
+from support.toy_tasks import COLORS, NEGATIVE, quartered
 
 X = np.float32([1, 2, 3])
 

@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 import tercel
-from ir_oracle import assert_agrees, feed_of, op, ov, save
-from onnx_oracle import normal
+from support.ir_oracle import assert_agrees, feed_of, op, ov, save
+from support.onnx_oracle import normal
 
 XML = """<?xml version="1.0"?>
 <net name="scaled" version="11">

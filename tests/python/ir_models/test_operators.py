@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 import tercel
-from arrays import floats, ints
-from ir_oracle import assert_agrees, feed_of, layer, op, ov, save
-from onnx_oracle import normal
+from support.arrays import floats, ints
+from support.ir_oracle import assert_agrees, feed_of, layer, op, ov, save
+from support.onnx_oracle import normal
 
 each = pytest.mark.parametrize
 PICTURE = normal(2, 4, 7, 9)

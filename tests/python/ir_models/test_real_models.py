@@ -7,9 +7,9 @@ import onnx
 import onnx.inliner
 import pytest
 import tercel
-from ir_oracle import assert_agrees, ov, reference
-from onnx_oracle import assert_close
-from real_models import PIXELS, SCORE, bgr, nchw, resize
+from support.ir_oracle import assert_agrees, ov, reference
+from support.onnx_oracle import assert_close
+from support.real_models import PIXELS, SCORE, bgr, nchw, resize
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What only Python has of cameras and tracking. test_cli_cameras.py and test_cli_sampling.py have the rest."""
+"""What only Python has of cameras and tracking. cli/test_cameras.py and cli/test_sampling.py have the rest."""
 
 import asyncio
 import socket
@@ -8,8 +8,8 @@ import time
 import numpy as np
 import pytest
 import tercel
-from toy_tasks import COLORS, QUARTERS
-from watching import CYCLE, numbered, write_clip
+from support.toy_tasks import COLORS, QUARTERS
+from support.watching import CYCLE, numbered, write_clip
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ import onnx
 import pytest
 import tercel
 import tomllib
-from arrays import counting
 from numpy.testing import assert_array_equal
-from paths import ROOT
-from text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
+from support.arrays import counting
+from support.paths import ROOT
+from support.text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model
 
 
 @pytest.fixture(scope="module")

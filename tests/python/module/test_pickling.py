@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 import pytest
 import tercel
-from custom_models import acme_model
-from ir_text import negate
 from numpy.testing import assert_array_equal
-from text_models import ARITHMETIC, A, B, model
-from toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
+from support.custom_models import acme_model
+from support.ir_text import negate
+from support.text_models import ARITHMETIC, A, B, model
+from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
 
 
 def revived(value):

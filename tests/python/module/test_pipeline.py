@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 import tercel
 from PIL import Image
-from text_models import model
-from toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
+from support.text_models import model
+from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
 
 DOUBLING = model("""(int64 n, float[1] x) => (float[1] y) {
     y = Loop(n, , x) <body = turn (int64 i, bool go, float[1] a) => (bool on, float[1] b) {

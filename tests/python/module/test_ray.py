@@ -1,16 +1,16 @@
-"""`tercel.ray` on a cluster of two nodes. Run it as `scripts/isolated pytest tests/python/test_ray.py`."""
+"""`tercel.ray` on a cluster of two nodes. Run it as `scripts/isolated pytest tests/python/module/test_ray.py`."""
 
 import os
 import signal
 from collections import Counter
 
-import clips
 import numpy as np
 import PIL.Image
 import pytest
 import tercel
-from custom_models import acme_model
-from toy_tasks import COLORS, QUARTERS, RECIPE, quartered
+from support import clips
+from support.custom_models import acme_model
+from support.toy_tasks import COLORS, QUARTERS, RECIPE, quartered
 
 if not os.environ.get("TERCEL_ISOLATED"):
     pytest.skip("starts Ray, so it runs only under scripts/isolated", allow_module_level=True)

@@ -7,10 +7,10 @@ import onnx
 import onnxruntime
 import pytest
 import tercel
-from custom_models import acme_model
-from ir_text import negate
 from numpy.testing import assert_array_equal
-from text_models import ARITHMETIC, A, B, identity
+from support.custom_models import acme_model
+from support.ir_text import negate
+from support.text_models import ARITHMETIC, A, B, identity
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 FEED = {"a": A, "b": B}

@@ -6,16 +6,16 @@ import re
 import runpy
 import sys
 
-import clips
 import huggingface_hub
 import numpy as np
 import PIL.Image
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
-from paths import ROOT
-from text_models import ARITHMETIC, A, B
-from toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
+from support import clips
+from support.paths import ROOT
+from support.text_models import ARITHMETIC, A, B
+from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
 
 
 def test_a_path_is_a_picture_and_is_turned_upright(tmp_path):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
-from text_models import ARITHMETIC, A, B, model
-from toy_tasks import COLORS, quartered
+from support.text_models import ARITHMETIC, A, B, model
+from support.toy_tasks import COLORS, quartered
 
 COUNTER = model("""(int64 turns, float[1] x) => (float[1] y) <bool go = {1}> {
     y = Loop(turns, go, x) <body = turn (int64 i, bool c, float[1] a) => (bool d, float[1] b) <float one = {1}> {

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from onnx_oracle import assert_close, load, session
+from support.onnx_oracle import assert_close, load, session
 
 
 def each(**choices):

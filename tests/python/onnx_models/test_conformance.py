@@ -1,6 +1,6 @@
 """The `onnx` package's node tests, at their own tolerances: all whose inputs and outputs are tensors of Tercel's types.
 
-A case that onnx_conformance_failures.txt lists must be refused with a `tercel.Error`, unless its expected values are
+A case that conformance_failures.txt lists must be refused with a `tercel.Error`, unless its expected values are
 themselves off: then it must match exact ones. None may give a wrong answer.
 """
 
@@ -14,7 +14,8 @@ import pytest
 import tercel
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
-from onnx_backend import Backend
+
+from onnx_models.backend import Backend
 
 TYPES = {
     getattr(onnx.TensorProto, name)
@@ -45,7 +46,7 @@ def load_cases():
 
 
 def load_failures():
-    lines = Path(__file__).with_name("onnx_conformance_failures.txt").read_text().splitlines()
+    lines = Path(__file__).with_name("conformance_failures.txt").read_text().splitlines()
     return dict(line.split(maxsplit=1) for line in lines if line and not line.startswith("#"))
 
 

@@ -13,8 +13,8 @@ import onnx
 import pytest
 import tercel
 from onnx import TensorProto, helper
-from onnx_oracle import load, normal, parse
-from text_models import DTYPES
+from support.onnx_oracle import load, normal, parse
+from support.text_models import DTYPES
 
 X = normal(40)
 W = normal(40, seed=1)

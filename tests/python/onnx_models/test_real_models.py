@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 import tercel
-from onnx_oracle import assert_close, session
-from real_models import PIXELS, SCORE, bgr, nchw, resize
+from support.onnx_oracle import assert_close, session
+from support.real_models import PIXELS, SCORE, bgr, nchw, resize
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 import tercel
-from onnx_oracle import assert_agrees, load, normal, parse, session
 from onnxruntime import GraphOptimizationLevel, quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_by_fusion
+from support.onnx_oracle import assert_agrees, load, normal, parse, session
 
 f32 = np.float32
 

@@ -10,10 +10,10 @@ import json
 import re
 import subprocess
 
-import ort_api as ort
 import tercel
 import tercel.ray
-from paths import BUILD, COMPAT, ROOT
+from support import ort_api as ort
+from support.paths import BUILD, COMPAT, ROOT
 
 C_HEADERS = ["include/tercel/ops_library.h", "frontends/openvino/include/c_api/ie_c_api.h"]
 

@@ -7,17 +7,17 @@ import shutil
 import subprocess
 
 import av
-import clips
 import numpy as np
 import onnx
 import PIL.Image
 import pytest
 import tercel
-from custom_models import acme_model
-from ir_text import negate
-from paths import DATA, LIBRARIES, ROOT
-from text_models import model
-from toy_tasks import COLORS, NEGATIVE, RECIPE, fixed_rows, quartered
+from support import clips
+from support.custom_models import acme_model
+from support.ir_text import negate
+from support.paths import DATA, LIBRARIES, ROOT
+from support.text_models import model
+from support.toy_tasks import COLORS, NEGATIVE, RECIPE, fixed_rows, quartered
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -88,7 +88,7 @@ def test_python(page, code):
     if "tercel.ray" in code and not os.environ.get("TERCEL_ISOLATED"):
         pytest.skip("starts Ray, so it runs only under scripts/isolated")
     if "torch." in code:
-        pytest.skip("needs PyTorch and a GPU; test_cuda_models.py has the same calls")
+        pytest.skip("needs PyTorch and a GPU; gpu/test_cuda_models.py has the same calls")
     given = {
         **{module.__name__: module for module in (av, onnx, PIL, tercel)},
         "np": np,

@@ -7,10 +7,10 @@ import sys
 import av
 import numpy as np
 import pytest
-from paths import ROOT
 from PIL import Image
-from text_models import model
-from toy_tasks import COLORS, QUARTERS, fixed_rows, quartered
+from support.paths import ROOT
+from support.text_models import model
+from support.toy_tasks import COLORS, QUARTERS, fixed_rows, quartered
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from paths import ROOT
+from support.paths import ROOT
 
 PUBLIC = "include/tercel"
 

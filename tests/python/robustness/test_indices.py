@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tercel
-from onnx_oracle import load, normal, parse
+from support.onnx_oracle import load, normal, parse
 
 X = normal(2, 3, 4, 4)
 

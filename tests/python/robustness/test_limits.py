@@ -6,9 +6,9 @@ import struct
 
 import numpy as np
 import pytest
-from ir_text import negate
-from onnx_oracle import parse
-from protobuf_bytes import field, saved_network
+from support.ir_text import negate
+from support.onnx_oracle import parse
+from support.protobuf_bytes import field, saved_network
 
 CAP = 1 << 30
 FUNCTION = '<domain: "local", opset_import: ["": 18, "local": 1]>'

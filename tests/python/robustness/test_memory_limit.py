@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 import tercel
-from onnx_oracle import load, parse
+from support.onnx_oracle import load, parse
 
 MB = 1 << 20
 ZEROS = parse("(int64[1] count) => (y) { y = ConstantOfShape(count) }")

@@ -8,15 +8,15 @@ import sys
 import threading
 import weakref
 
-import clips
 import numpy as np
 import PIL.Image
 import pytest
 import tercel
-from ir_text import negate
-from programs import disk_full_at
-from text_models import ARITHMETIC, A, B, model
-from toy_tasks import COLORS, NEGATIVE, quartered
+from support import clips
+from support.ir_text import negate
+from support.programs import disk_full_at
+from support.text_models import ARITHMETIC, A, B, model
+from support.toy_tasks import COLORS, NEGATIVE, quartered
 
 from bench import large_graphs, steady
 from bench.soak import Soak
@@ -126,7 +126,8 @@ def test_a_full_disk_spares_the_commands_earlier_output(call, cli, tmp_path):
 
 def test_a_full_disk_spares_an_earlier_export(tmp_path):
     program = """
-import ctypes as c, paths
+import ctypes as c
+from support import paths
 ie = c.CDLL(paths.COMPAT / "libopenvino_c.so")
 ie.tercel_last_error.restype = c.c_char_p
 core, loaded = c.c_void_p(), c.c_void_p()

@@ -5,9 +5,9 @@ import re
 import sys
 
 import pytest
-from ir_text import negate
-from paths import COMPAT, LIBRARIES
-from programs import compile_c, output_of
+from support.ir_text import negate
+from support.paths import COMPAT, LIBRARIES
+from support.programs import compile_c, output_of
 
 ENGINE = 'int ov_get_openvino_version(const char** version) { *version = "real"; return 0; }'
 CLIENT = """

@@ -2,12 +2,12 @@
 
 import itertools
 
-import ie_api as ie
 import numpy as np
 import pytest
-from arrays import counting
-from ie_api import Blob, code_of, read, status, tercel_only
-from ir_text import Ir, gains, negate
+from support import ie_api as ie
+from support.arrays import counting
+from support.ie_api import Blob, code_of, read, status, tercel_only
+from support.ir_text import Ir, gains, negate
 
 SHAPE = (1, 3, 4, 6)
 

@@ -5,13 +5,13 @@ import os
 import re
 from pathlib import Path
 
-import ie_api as ie
 import numpy as np
 import pytest
-from arrays import counting
-from ie_api import Core, Executable, code_of, get, status, tercel_only, text
-from ir_text import gains, negate
-from paths import COMPAT, DATA, ROOT
+from support import ie_api as ie
+from support.arrays import counting
+from support.ie_api import Core, Executable, code_of, get, status, tercel_only, text
+from support.ir_text import gains, negate
+from support.paths import COMPAT, DATA, ROOT
 
 HEADER = ROOT / "frontends/openvino/include/c_api/ie_c_api.h"
 DECLARED = re.findall(r"^(\w+) ie_(\w+)\((.*?)\);", HEADER.read_text(), re.MULTILINE | re.DOTALL)

@@ -2,14 +2,14 @@
 
 import ctypes as c
 
-import ie_api as ie
 import numpy as np
 import onnx
 import pytest
-import text_models
-from arrays import counting
-from ie_api import Blob, code_of, get, read, status, tercel_only
-from ir_text import Ir, gains, negate, rt_info
+from support import ie_api as ie
+from support import text_models
+from support.arrays import counting
+from support.ie_api import Blob, code_of, get, read, status, tercel_only
+from support.ir_text import Ir, gains, negate, rt_info
 
 VERSIONS = pytest.mark.parametrize("version", [10, 11])
 

@@ -1,11 +1,11 @@
 """The ie_* API: resizing, color formats, YUV blobs and regions."""
 
-import ie_api as ie
 import numpy as np
 import pytest
-from arrays import noise
-from ie_api import Blob, code_of, get, read, tercel_only
-from ir_text import negate
+from support import ie_api as ie
+from support.arrays import noise
+from support.ie_api import Blob, code_of, get, read, tercel_only
+from support.ir_text import negate
 
 
 def request_for(shape, precision=ie.U8, resize=ie.NO_RESIZE, color=ie.RAW, layout=ie.NCHW, **settings):

@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import onnxruntime
-import ort_models
 import pytest
 import tercel
-from ort_api import SLOTS
-from paths import ROOT, named_by
 from PIL import Image
+from support import ort_models
+from support.ort_api import SLOTS
+from support.paths import ROOT, named_by
 
 from bench import ffmpeg, ffmpeg_onnx
 from bench.agreement import DisagreementError

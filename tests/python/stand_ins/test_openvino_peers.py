@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx.parser
 import pytest
-import random_nets
-from ir_text import Ir
-from paths import COMPAT, ROOT, named_by
 from PIL import Image
+from support import random_nets
+from support.ir_text import Ir
+from support.paths import COMPAT, ROOT, named_by
 
 from bench import ffmpeg
 from bench.agreement import DisagreementError

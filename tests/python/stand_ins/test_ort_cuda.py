@@ -3,10 +3,10 @@
 import ctypes as c
 
 import numpy as np
-import ort_models
 import pytest
-from ort_api import FAIL, INVALID_ARGUMENT, NOT_IMPLEMENTED, RUNTIME_EXCEPTION, STAND_IN, call, code_of, make
-from simulated_gpu import address_of, enqueue, on_gpu, use_simulated_gpu
+from support import ort_models
+from support.ort_api import FAIL, INVALID_ARGUMENT, NOT_IMPLEMENTED, RUNTIME_EXCEPTION, STAND_IN, call, code_of, make
+from support.simulated_gpu import address_of, enqueue, on_gpu, use_simulated_gpu
 
 FLOAT, CPU_INPUT = 1, -2
 X = np.float32([1, 2, 3])

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import ort_models
 import pytest
-from ir_text import negate
-from ort_api import NOT_IMPLEMENTED, SLOTS, STAND_IN, call, code_of, make, table_and_release
-from paths import COMPAT, ROOT
-from programs import compile_c, output_of
+from support import ort_models
+from support.ir_text import negate
+from support.ort_api import NOT_IMPLEMENTED, SLOTS, STAND_IN, call, code_of, make, table_and_release
+from support.paths import COMPAT, ROOT
+from support.programs import compile_c, output_of
 
 ENGINE = """
 static const char* version(void) { return "real"; }

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import numpy as np
-from text_models import model
-from toy_tasks import NEGATIVE, RECIPE
+
+from support.text_models import model
+from support.toy_tasks import NEGATIVE, RECIPE
 
 FITTED = RECIPE | {"tercel.resample": "linear", "tercel.output-divisor": "255"}
 

@@ -3,8 +3,9 @@
 import subprocess
 
 import onnx.parser
-from ir_text import Ir
-from paths import DATA, ROOT
+
+from support.ir_text import Ir
+from support.paths import DATA, ROOT
 
 PROBE = DATA / "probe_operators.c"
 

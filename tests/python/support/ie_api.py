@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from paths import COMPAT
+
+from support.paths import COMPAT
 
 REFERENCE = os.environ.get("TERCEL_IE_REFERENCE")
 tercel_only = pytest.mark.skipif(bool(REFERENCE), reason="OpenVINO has a bug here, or lacks this")

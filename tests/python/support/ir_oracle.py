@@ -9,8 +9,9 @@ import numpy as np
 import openvino as ov
 import openvino.opset16 as op
 import tercel
-from onnx_oracle import assert_close
 from openvino.utils.node_factory import NodeFactory
+
+from support.onnx_oracle import assert_close
 
 CORE = ov.Core()
 

@@ -3,7 +3,7 @@
 import ctypes as c
 import re
 
-from paths import COMPAT, ROOT
+from support.paths import COMPAT, ROOT
 
 STAND_IN = COMPAT / "libonnxruntime.so"
 #: The name of each function in order, and whether it returns a status.

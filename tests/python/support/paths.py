@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 DATA = ROOT / "tests/python/data"
 BUILD = Path(os.environ.get("TERCEL_BUILD", ROOT / "build")).resolve()
 LIBRARIES = BUILD / "lib"

@@ -1,7 +1,8 @@
 """Small convolutional networks in IR, with random weights. Each has an input `data` and an output `out`."""
 
 import numpy as np
-from ir_text import Ir
+
+from support.ir_text import Ir
 
 
 class _Net(Ir):

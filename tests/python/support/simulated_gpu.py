@@ -4,8 +4,9 @@ import ctypes as c
 
 import pytest
 import tercel
-from paths import LIBRARIES
-from text_models import model
+
+from support.paths import LIBRARIES
+from support.text_models import model
 
 SIMULATED = LIBRARIES / "libtercel_simulated_gpu.so"
 REAL = LIBRARIES / "tercel/libtercel_cuda.so"

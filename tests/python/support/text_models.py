@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
-from arrays import counting
+
+from support.arrays import counting
 
 DTYPES = [
     np.dtype(dtype)

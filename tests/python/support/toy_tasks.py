@@ -1,7 +1,8 @@
 """Models for the tasks whose answers can be worked out by eye, and a picture for them."""
 
 import numpy as np
-from text_models import model
+
+from support.text_models import model
 
 RECIPE = {"tercel.resample": "nearest", "tercel.channel-order": "rgb", "tercel.divisor": "255", "tercel.fit": "stretch"}
 

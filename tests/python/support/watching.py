@@ -5,8 +5,9 @@ import subprocess
 import threading
 import time
 
-import clips
 import numpy as np
+
+from support import clips
 
 CYCLE = 25
 

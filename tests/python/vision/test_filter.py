@@ -6,10 +6,10 @@ import onnx
 import onnxruntime
 import pytest
 import tercel
-from ir_oracle import ov
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from text_models import identity, model
+from support.ir_oracle import ov
+from support.text_models import identity, model
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
 

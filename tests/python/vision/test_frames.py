@@ -7,9 +7,9 @@ import av
 import numpy as np
 import pytest
 import tercel
-from arrays import noise
 from numpy.testing import assert_array_equal
 from PIL import Image
+from support.arrays import noise
 from tercel import Frame
 
 as_bytes = tercel.Preprocess(dtype=np.uint8, layout="nhwc")

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 import tercel
-import text_models
-from arrays import noise
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from support import text_models
+from support.arrays import noise
 from tercel import Frame, Preprocess
 
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}

@@ -1,0 +1,1 @@
+"""The repository itself: its manual, examples, benchmarks, layers and public surface."""

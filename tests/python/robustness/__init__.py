@@ -1,0 +1,1 @@
+"""Limits, bad indices, long use, and files that earlier releases saved."""

@@ -1,0 +1,1 @@
+"""The libraries that stand in for OpenVINO and ONNX Runtime, and `tercel exec`, which puts them in place."""

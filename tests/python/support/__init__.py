@@ -1,0 +1,1 @@
+"""Models, media and bindings that tests in several folders share."""

@@ -1,0 +1,1 @@
+"""Frames, pre-processing and the tasks."""
