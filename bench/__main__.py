@@ -11,12 +11,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import ffmpeg, ffmpeg_onnx, module, paced, peak, speed, startup, store, widths
-from bench.agreement import DisagreementError
-from bench.catalog import MODELS, SETS
-from bench.contest import Contest
-from bench.engines import ENGINES
-from bench.worker import WorkerError
+from bench.harness import module
+from bench.harness.agreement import DisagreementError
+from bench.harness.contest import Contest
+from bench.harness.engines import ENGINES
+from bench.harness.worker import WorkerError
+from bench.inference import paced, peak, speed, startup, widths
+from bench.models import store
+from bench.models.catalog import MODELS, SETS
+from bench.stand_ins import ffmpeg, ffmpeg_onnx
 
 _ENGINE_MODES = ["speed", "startup", "paced", "widths"]
 _COMMAND_MODES = ["video", "cameras", "reconnects", "ffmpeg", "ffmpeg-onnx"]
@@ -103,7 +106,7 @@ def _measure_speed(contests: Sequence[Contest], arguments: argparse.Namespace) -
     for threads in arguments.threads:
         peak.report(contests, latencies[threads], threads)
     if arguments.chart:
-        from bench import chart  # Matplotlib is slow to import.
+        from bench.inference import chart  # Matplotlib is slow to import.
 
         chart.draw(latencies, _describe_setting(arguments.engines), arguments.chart)
 
@@ -117,14 +120,16 @@ def _build_command() -> None:
 
 def _measure_ray(rounds: int) -> None:
     models = [store.get(name).model for name in ("mobilenet_v3_small", "resnet18")]  # While there is a network.
-    command: list[str | Path] = ["scripts/isolated", sys.executable, "-m", "bench.ray_overhead", str(rounds), *models]
+    script = [sys.executable, "-m", "bench.media.ray_overhead"]
+    command: list[str | Path] = ["scripts/isolated", *script, str(rounds), *models]
     sys.stdout.flush()
     if subprocess.call(command, cwd=store.ROOT, env=os.environ | {"PYTHONPATH": sys.path[0]}):
         raise store.UnavailableError("Ray was not measured")
 
 
 def _measure_media(arguments: argparse.Namespace) -> None:
-    from bench import cameras, frames, reconnects, video  # OpenCV and PyAV are kept out of the other modes' processes.
+    # OpenCV and PyAV are kept out of the other modes' processes.
+    from bench.media import cameras, frames, reconnects, video
 
     if arguments.mode not in _COMMAND_MODES:
         module.use(arguments.module)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.engines import Outputs
+from bench.harness.engines import Outputs
 
 #: As a share of each expected output's largest magnitude.
 TOLERANCE = 1e-3

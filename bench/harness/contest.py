@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from bench import agreement
-from bench.converters import ConversionError
-from bench.engines import ENGINES, Outputs
-from bench.probe import Probe
-from bench.report import Table
-from bench.store import Workload
-from bench.worker import Worker, WorkerError
+from bench.harness import agreement
+from bench.harness.converters import ConversionError
+from bench.harness.engines import ENGINES, Outputs
+from bench.harness.probe import Probe
+from bench.harness.report import Table
+from bench.harness.worker import Worker, WorkerError
+from bench.models.store import Workload
 
 
 class Contest:

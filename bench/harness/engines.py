@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import converters
+from bench.harness import converters
 
 Inputs = dict[str, NDArray[Any]]
 Outputs = list[NDArray[Any]]

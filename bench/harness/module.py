@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.store import ROOT, UnavailableError
+from bench.models.store import ROOT, UnavailableError
 
 
 def _module_folder(text: str) -> Path:

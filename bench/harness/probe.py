@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.engines import ENGINES, Inputs, Outputs
+from bench.harness.engines import ENGINES, Inputs, Outputs
 
 # After another engine's turn, caches are cold and threads asleep.
 _WARM_UP_SECONDS = 0.02

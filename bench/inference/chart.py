@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.engines import ENGINES
-from bench.summary import Costs
+from bench.harness.engines import ENGINES
+from bench.harness.summary import Costs
 
 _BAR_COLOUR = "#d9772b"
 _PEER_MARKERS = {

@@ -22,9 +22,10 @@ import tercel
 import torch
 from numpy.typing import NDArray
 
-from bench import agreement, export, networks, pictures, store
-from bench.recipe import Recipe
-from bench.report import Table
+from bench.harness import agreement
+from bench.harness.report import Table
+from bench.models import export, networks, pictures, store
+from bench.models.recipe import Recipe
 
 Precision = Literal["f32", "tf32", "f16"]
 Run = Callable[[], Any]
@@ -156,7 +157,7 @@ def _measure(subject: _Subject, batch: int, precisions: list[Precision], table: 
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.inference.gpu", description=__doc__)
     parser.add_argument("-m", "--models", nargs="+", choices=(*_TORCHVISION, _ESPCN), default=[_ESPCN, *_TORCHVISION])
     parser.add_argument("--batches", nargs="+", type=int, choices=_TARGETS, default=list(_TARGETS))
     parser.add_argument("--precisions", nargs="+", choices=_PRECISIONS, default=list(_PRECISIONS))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bench.contest import Contest
-from bench.engines import ENGINES
-from bench.probe import Probe
-from bench.report import Table
+from bench.harness.contest import Contest
+from bench.harness.engines import ENGINES
+from bench.harness.probe import Probe
+from bench.harness.report import Table
 
 _FRAMES_PER_SECOND = 10
 

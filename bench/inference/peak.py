@@ -12,11 +12,11 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from bench.contest import Contest
-from bench.engines import ENGINES
-from bench.report import Table
-from bench.store import UnavailableError, Workload
-from bench.summary import Costs
+from bench.harness.contest import Contest
+from bench.harness.engines import ENGINES
+from bench.harness.report import Table
+from bench.harness.summary import Costs
+from bench.models.store import UnavailableError, Workload
 
 Shapes = Mapping[str, Sequence[int]]
 

@@ -7,12 +7,12 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from bench import summary
-from bench.contest import Contest
-from bench.engines import ENGINES
-from bench.probe import Probe
-from bench.report import Table
-from bench.summary import Costs
+from bench.harness import summary
+from bench.harness.contest import Contest
+from bench.harness.engines import ENGINES
+from bench.harness.probe import Probe
+from bench.harness.report import Table
+from bench.harness.summary import Costs
 
 # Short, so that every engine meets the same moods of a shared machine.
 _TURN_SECONDS = 0.08

@@ -4,12 +4,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bench import summary
-from bench.contest import Contest
-from bench.engines import ENGINES
-from bench.probe import Probe
-from bench.report import Table
-from bench.summary import Costs
+from bench.harness import summary
+from bench.harness.contest import Contest
+from bench.harness.engines import ENGINES
+from bench.harness.probe import Probe
+from bench.harness.report import Table
+from bench.harness.summary import Costs
 
 
 def _measure(contest: Contest, threads: int, repeats: int) -> tuple[Costs, Costs]:

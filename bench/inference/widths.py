@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import agreement, pictures, store
-from bench.engines import ENGINES, Inputs
-from bench.probe import Probe
-from bench.report import Table
-from bench.worker import Worker
+from bench.harness import agreement
+from bench.harness.engines import ENGINES, Inputs
+from bench.harness.probe import Probe
+from bench.harness.report import Table
+from bench.harness.worker import Worker
+from bench.models import pictures, store
 
 _MODEL = "ppocr_v2_rec_en"
 _WIDTHS = range(64, 1064)

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from bench import large_graphs
-from bench.probe import status_bytes
+from bench.harness.probe import status_bytes
+from bench.long_use import large_graphs
 
 #: Heights and widths are from 1 to this, and batches of 1 or 2.
 _SIDE = 48

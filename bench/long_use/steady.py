@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import large_graphs, module
-from bench.probe import FirstResult, Probe
-from bench.report import Table
-from bench.soak import SHAPES, Holdings, Soak
-from bench.worker import Worker
+from bench.harness import module
+from bench.harness.probe import FirstResult, Probe
+from bench.harness.report import Table
+from bench.harness.worker import Worker
+from bench.long_use import large_graphs
+from bench.long_use.soak import SHAPES, Holdings, Soak
 
 _PARTS = 5
 #: Which plans are cached, and which of a request's threads are alive, depends on the moment.
@@ -88,7 +89,7 @@ _TRIALS: dict[str, Callable[[Path], bool]] = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.steady", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.long_use.steady", description=__doc__)
     parser.add_argument("--only", choices=_TRIALS, help="run one trial")
     module.add_option(parser)
     arguments = parser.parse_args()

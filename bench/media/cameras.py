@@ -18,8 +18,9 @@ import av
 import cv2
 import numpy as np
 
-from bench import rtsp, store, video
-from bench.report import Table
+from bench.harness.report import Table
+from bench.media import rtsp, video
+from bench.models import store
 
 RATE = 25
 KEY_INTERVAL = 50
@@ -152,7 +153,7 @@ def _measure(name: str, tercel: Path, players: dict[str, rtsp.Player], folder: P
 
     def theirs(urls: list[str]) -> list[str | Path]:
         arrangement = [f"--every={_EVERY}", f"--workers={video.CORES}", "--threads=1"]
-        return [sys.executable, "-m", "bench.cameras_peer", *video.job(name, urls), *arrangement]
+        return [sys.executable, "-m", "bench.media.cameras_peer", *video.job(name, urls), *arrangement]
 
     def search(command: Callable[[list[str]], list[str | Path]]) -> _Search:
         def attempt(streams: int) -> Trial:

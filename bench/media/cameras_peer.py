@@ -13,7 +13,7 @@ from itertools import count
 
 import cv2
 
-from bench.video_peer import Array, job_parser, load_detector
+from bench.media.video_peer import Array, job_parser, load_detector
 
 
 def main() -> None:

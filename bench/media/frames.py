@@ -11,8 +11,8 @@ import PIL
 from numpy.typing import NDArray
 from PIL import Image
 
-from bench.agreement import DisagreementError
-from bench.report import Table
+from bench.harness.agreement import DisagreementError
+from bench.harness.report import Table
 
 Array = NDArray[Any]
 Way = Callable[[Array], Array]

@@ -15,9 +15,9 @@ import tercel
 import tercel.ray
 from PIL import Image
 
-from bench import store
-from bench.agreement import DisagreementError
-from bench.report import Table
+from bench.harness.agreement import DisagreementError
+from bench.harness.report import Table
+from bench.models import store
 
 _PICTURES = 2000
 _RECIPE = {"fit": "crop", "resample": "linear", "channel_order": "rgb", "divisor": 255, "mean": 0.5, "std": 0.5}

@@ -15,10 +15,11 @@ from pathlib import Path
 
 import av
 
-from bench import rtsp, store, video
-from bench.cameras import write_camera_clip
-from bench.probe import status_bytes
-from bench.report import Table
+from bench.harness.probe import status_bytes
+from bench.harness.report import Table
+from bench.media import rtsp, video
+from bench.media.cameras import write_camera_clip
+from bench.models import store
 
 _STREAMS = 4
 _PARTS = 5

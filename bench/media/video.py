@@ -18,9 +18,9 @@ import av
 import cv2
 import numpy as np
 
-from bench import store
-from bench.agreement import DisagreementError
-from bench.report import Table
+from bench.harness.agreement import DisagreementError
+from bench.harness.report import Table
+from bench.models import store
 
 CORES = 2
 _WARM_UP_FRAMES = 10
@@ -123,7 +123,7 @@ def detect_command(name: str, tercel: Path, videos: Sequence[str | Path]) -> lis
 
 def _commands(name: str, tercel: Path, video: Path) -> list[list[str | Path]]:
     """Tercel's, and then the script's."""
-    script: list[str | Path] = [sys.executable, "-m", "bench.video_peer", *job(name, [video])]
+    script: list[str | Path] = [sys.executable, "-m", "bench.media.video_peer", *job(name, [video])]
     return [
         detect_command(name, tercel, [video]),
         *([*script, f"--workers={workers}", f"--threads={threads}"] for workers, threads in _PEER_ARRANGEMENTS),

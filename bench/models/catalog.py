@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bench.recipe import Recipe, Shape
+from bench.models.recipe import Recipe, Shape
 
 
 @dataclass(frozen=True)

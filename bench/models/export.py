@@ -10,8 +10,8 @@ import torch
 import torchvision
 from torch import Tensor, nn
 
-from bench import networks, pictures
-from bench.recipe import Recipe
+from bench.models import networks, pictures
+from bench.models.recipe import Recipe
 
 _LINEAR_LAYERS = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear)
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, torchvision.ops.FrozenBatchNorm2d)
@@ -87,7 +87,7 @@ def _calibrate(network: nn.Module, shape: Sequence[int]) -> None:
 def _construct(recipe: Recipe) -> Any:
     match recipe.library:
         case "timm":
-            import timm  # A machine that only runs bench.gpu need not have it.
+            import timm  # A machine that only runs bench.inference.gpu need not have it.
 
             return timm.create_model(recipe.architecture, pretrained=recipe.trained, exportable=True, **recipe.options)
         case "torchvision":

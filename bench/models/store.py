@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench import pictures
-from bench.catalog import MODELS, SharedModel
-from bench.recipe import Recipe
+from bench.models import pictures
+from bench.models.catalog import MODELS, SharedModel
+from bench.models.recipe import Recipe
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TERCEL_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "bin/tercel"
 CACHE = Path(os.environ.get("TERCEL_BENCH_CACHE", ROOT / ".cache" / "bench"))
@@ -38,7 +38,7 @@ def shared_file(name: str) -> Path:
 
 
 def _export(recipe: Recipe, workload: Workload) -> None:
-    from bench.export import export  # PyTorch takes seconds to import.
+    from bench.models.export import export  # PyTorch takes seconds to import.
 
     export(recipe, workload.model)
     np.savez(workload.inputs, images=pictures.synthetic(recipe.shape))

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench import store
-from bench.agreement import DisagreementError
-from bench.report import Table
+from bench.harness.agreement import DisagreementError
+from bench.harness.report import Table
+from bench.models import store
 
 #: Where scripts/compare-openvino installs conda-forge's build.
 PREBUILT = Path(os.environ.get("TERCEL_FFMPEG", store.ROOT / ".cache/conda/ffmpeg/bin/ffmpeg"))

@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from bench import store
-from bench.ffmpeg import FEW_FRAMES, TERCEL, Engine, Job, race
-from bench.report import Table
+from bench.harness.report import Table
+from bench.models import store
+from bench.stand_ins.ffmpeg import FEW_FRAMES, TERCEL, Engine, Job, race
 
 ONNX_RUNTIME = Engine("ONNX Runtime", "libonnxruntime")
 

@@ -7,9 +7,9 @@ import warnings
 import numpy as np
 from PIL import Image
 
-from bench import module
-from bench.report import Table
-from bench.store import CACHE, UnavailableError, shared_file
+from bench.harness import module
+from bench.harness.report import Table
+from bench.models.store import CACHE, UnavailableError, shared_file
 from tests.pipelines import hub, small, yolo
 from tests.pipelines.cases import Found
 

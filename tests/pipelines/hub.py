@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from transformers.models.rt_detr.modeling_rt_detr import RTDetrObjectDetectionOutput
 
-from bench.export import export
-from bench.recipe import Recipe
+from bench.models.export import export
+from bench.models.recipe import Recipe
 from tests.pipelines.cases import PICTURES, Case, Found
 
 _BOTH_FILES = ["config.json", "preprocessor_config.json"]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from bench.store import shared_file
+from bench.models.store import shared_file
 from tests.pipelines.cases import PICTURES, Case, Found
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench import agreement, module
-from bench.converters import ConversionError
-from bench.engines import ENGINES, apply
-from bench.report import Table
-from bench.store import UnavailableError
-from bench.worker import Worker, WorkerError
+from bench.harness import agreement, module
+from bench.harness.converters import ConversionError
+from bench.harness.engines import ENGINES, apply
+from bench.harness.report import Table
+from bench.harness.worker import Worker, WorkerError
+from bench.models.store import UnavailableError
 from tests.zoo.architectures import ZOO
 from tests.zoo.cases import Case, DegenerateError
 

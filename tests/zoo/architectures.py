@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bench.recipe import Recipe, Shape
+from bench.models.recipe import Recipe, Shape
 
 
 def _picture(height: int, width: int | None = None, batch: int = 1) -> Shape:

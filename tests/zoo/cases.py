@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import agreement, engines, pictures
-from bench.converters import ConversionError
-from bench.engines import Inputs, Outputs
-from bench.recipe import Recipe
-from bench.store import ROOT
+from bench.harness import agreement, engines
+from bench.harness.converters import ConversionError
+from bench.harness.engines import Inputs, Outputs
+from bench.models import pictures
+from bench.models.recipe import Recipe
+from bench.models.store import ROOT
 
 CACHE = Path(os.environ.get("TERCEL_ZOO_CACHE", ROOT / ".cache" / "zoo"))
 
@@ -43,7 +44,7 @@ class Case:
     def onnx(self) -> Path:
         path = CACHE / f"{self.name}.onnx"
         if not path.exists():
-            from bench.export import export  # PyTorch takes seconds to import.
+            from bench.models.export import export  # PyTorch takes seconds to import.
 
             CACHE.mkdir(parents=True, exist_ok=True)
             export(self.recipe, path)

@@ -19,7 +19,7 @@ from support.programs import disk_full_at
 from support.toy_tasks import COLORS, QUARTERS
 from support.watching import CYCLE, Watched, number_in, numbered, write_clip
 
-from bench import rtsp
+from bench.media import rtsp
 
 cli_only = pytest.mark.parametrize("command", ["cli"], indirect=True)
 

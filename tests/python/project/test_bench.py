@@ -8,9 +8,11 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from bench import agreement, cameras, peak, summary
-from bench.store import Workload
-from bench.worker import Worker, WorkerError
+from bench.harness import agreement, summary
+from bench.harness.worker import Worker, WorkerError
+from bench.inference import peak
+from bench.media import cameras
+from bench.models.store import Workload
 
 EXPECTED = np.array([1, -1000], np.float32)
 

@@ -18,8 +18,8 @@ from support.programs import disk_full_at
 from support.text_models import ARITHMETIC, A, B, model
 from support.toy_tasks import COLORS, NEGATIVE, quartered
 
-from bench import large_graphs, steady
-from bench.soak import Soak
+from bench.long_use import large_graphs, steady
+from bench.long_use.soak import Soak
 
 
 def python(program, *arguments, **options):

@@ -19,8 +19,8 @@ from support import ort_models
 from support.ort_api import SLOTS
 from support.paths import ROOT, named_by
 
-from bench import ffmpeg, ffmpeg_onnx
-from bench.agreement import DisagreementError
+from bench.harness.agreement import DisagreementError
+from bench.stand_ins import ffmpeg, ffmpeg_onnx
 
 ONNX_RUNTIME = ffmpeg_onnx.ONNX_RUNTIME
 SOURCES = ROOT / "tests/onnxruntime"

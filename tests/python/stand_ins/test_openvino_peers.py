@@ -15,8 +15,8 @@ from support import random_nets
 from support.ir_text import Ir
 from support.paths import COMPAT, ROOT, named_by
 
-from bench import ffmpeg
-from bench.agreement import DisagreementError
+from bench.harness.agreement import DisagreementError
+from bench.stand_ins import ffmpeg
 
 
 def prebuilt():

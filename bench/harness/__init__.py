@@ -1,0 +1,1 @@
+"""What all benchmarks share: loading engines, running them in workers, and reporting the results."""

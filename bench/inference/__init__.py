@@ -1,0 +1,1 @@
+"""Benchmarks of a model alone: latency, start-up, memory and CPU time."""

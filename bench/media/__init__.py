@@ -1,0 +1,1 @@
+"""Benchmarks of whole jobs on pictures, video and cameras."""

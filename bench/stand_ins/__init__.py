@@ -1,0 +1,1 @@
+"""Benchmarks of FFmpeg on Tercel's stand-ins for OpenVINO and ONNX Runtime."""
