@@ -1,5 +1,5 @@
 // Goes through ONNX Runtime's C API and prints all that it is told, so that two engines can be compared line by line.
-// It runs in the folder that tests/python/ort_models.py writes.
+// It runs in the folder that tests/python/support/ort_models.py writes.
 
 #include <onnxruntime_c_api.h>
 #include <semaphore.h>

@@ -1,4 +1,4 @@
-// The ie_* API's requests and callbacks. The rest of it is tested in tests/python/test_ie_*.py.
+// The ie_* API's requests and callbacks. The rest of it is tested in tests/python/stand_ins/test_ie_*.py.
 
 #include <c_api/ie_c_api.h>
 #include <gmock/gmock.h>
