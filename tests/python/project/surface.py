@@ -1,6 +1,6 @@
 """Lists what programs can be written against, a line for each thing. Run it to record additions in tests/surface.
 
-It never drops a line: whoever removes something has to delete its lines by hand.
+It never drops a line: whoever removes something deletes its lines by hand, and gives the upgrade step in CHANGELOG.md.
 """
 
 import ctypes as c
