@@ -1,27 +1,16 @@
 #pragma once
 
-// Reads a network, with the details of its file that only OpenVINO's APIs show.
+// Reads a network as OpenVINO would: with its statuses, and with details for every port.
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
-#include <set>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "tercel/network.h"
 #include "tercel/operators.h"
 
 namespace tercel::openvino {
-
-struct PortDetails {
-  std::string legacy_name;      ///< What the `ie_*` API calls the port: in IR, after the layer that writes it.
-  std::set<std::string> names;  ///< What the `ov_*` API calls it. Never empty.
-  std::string layout;           ///< Such as "[N,C,H,W]", if the file says.
-  Shape bounds;                 ///< Of an input: each size, or its upper bound, or `kDynamic`.
-  Conversion legacy_form;       ///< How the `ie_*` API shows the port.
-};
 
 struct Reading {
   Network network;

@@ -67,9 +67,11 @@ class TERCEL_API Model {
   explicit Model(Network network, const ModelOptions& options = {});
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
 
+  const std::string& name() const;
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
+  const FileInfo& file_info() const;
 
   /// What is attached to each input that takes frames, with its size, layout and type settled.
   const std::map<std::string, Preprocess>& preprocess() const;

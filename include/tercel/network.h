@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,11 +22,19 @@ class Operators;
 /// In a port's shape, an axis whose size is only known when the model runs.
 inline constexpr std::int64_t kDynamic = -1;
 
+struct PortDetails;
+
 /// One of a network's inputs or outputs.
 struct Port {
   std::string name;
   DType dtype = DType::f32;
   std::optional<Shape> shape;  ///< Absent if even the rank is unknown.
+
+  /// The names that ONNX gives to open sizes, such as "batch": none at all, or one for each axis, which is empty for a
+  /// fixed or unnamed size. They move with their axes when the port is converted.
+  std::vector<std::string> symbols = {};
+
+  std::shared_ptr<const PortDetails> details = nullptr;  ///< Null unless it is one of an IR file's own ports.
 };
 
 /// "f32[?,3,224,224]", or "f32[...]" if the rank is unknown.
@@ -47,6 +56,41 @@ struct Conversion {
   bool wraps = false;
 
   friend bool operator==(const Conversion&, const Conversion&) = default;
+};
+
+/// What OpenVINO IR says of a port, beyond its type and shape. No change to the network touches it, so its axes are the
+/// file's.
+struct PortDetails {
+  /// What OpenVINO's first API calls the port: the name of the layer that writes it, and ".N" if that has several
+  /// outputs.
+  std::string legacy_name;
+  std::set<std::string> names;  ///< All of the tensor's. `legacy_name` is one in IR version 10, or if it has no other.
+  std::string layout;           ///< Of an input: such as "[N,C,H,W]", if the file says.
+  Shape bounds;                 ///< Of an input: each size, or its upper bound, or `kDynamic`.
+  Conversion legacy_form;       ///< How the first API shows the port.
+};
+
+enum class FileFormat {
+  onnx,
+  ir,
+  saved,  ///< What `Network::save` wrote, of either.
+};
+
+/// The format that a file's contents would be read as, by their first bytes. What is neither of the others is ONNX.
+TERCEL_API FileFormat guess_format(std::span<const std::byte> bytes);
+
+/// What a model's file says of itself. A saved network has that of the model in it, but for the format.
+struct FileInfo {
+  FileFormat format = FileFormat::onnx;
+
+  std::string producer;                 ///< The program that wrote it. Only ONNX has this and the next four.
+  std::string domain;                   ///< The model's namespace, such as "org.example".
+  std::optional<std::int64_t> version;  ///< Of the model, not of the format.
+  std::string description;
+  std::string graph_description;
+
+  /// In IR, a name that several layers have, Results apart; usually none. OpenVINO refuses such a file.
+  std::string repeated_layer_name;
 };
 
 /// A model file, read and checked, but not yet prepared for a device. Copies are cheap and independent.
@@ -79,9 +123,20 @@ class TERCEL_API Network {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
+  const FileInfo& file_info() const;
+
+  /// ONNX's inputs that have an initializer. They are not among `inputs`, but a run may be given them.
+  std::span<const Port> overridable_inputs() const;
+
+  /// With open sizes, reading only tries the graph, and leaves a node that fails to the first run. This throws its
+  /// error now, if the reason was `ErrorReason::malformed_node`, which no other sizes would mend.
+  void check_nodes() const;
 
   /// Replaces the shapes of the named inputs and works out the outputs again.
   void reshape(const std::map<std::string, Shape>& shapes);
+
+  /// Reshapes the inputs, giving each axis whose symbol is among `sizes` that size.
+  void fix_sizes(const std::map<std::string, std::int64_t>& sizes);
 
   /// Gives the named ports another type or layout. They keep their names and places, and can be converted again.
   void convert_inputs(const std::map<std::string, Conversion>& conversions);

@@ -20,6 +20,13 @@
 
 namespace tercel {
 
+/// What an ONNX file declares of a tensor, which need not be true.
+struct DeclaredTensor {
+  std::optional<DType> dtype;        ///< Absent if it is not declared, or Tercel lacks it.
+  std::optional<Shape> shape;        ///< Likewise. An open size is `kDynamic`.
+  std::vector<std::string> symbols;  ///< As a `Port` has them.
+};
+
 /// A node of a custom operator, as its file describes it.
 struct TERCEL_API NodeInfo {
   /// An attribute in IR, which does not say what type it has.
@@ -34,6 +41,9 @@ struct TERCEL_API NodeInfo {
   std::vector<std::string> inputs;   ///< The tensors' names, empty for one that the node leaves out.
   std::vector<std::string> outputs;  ///< Likewise.
   std::map<std::string, Attribute, std::less<>> attributes;
+
+  /// By name, those of the inputs and outputs that an ONNX model's main graph declares.
+  std::map<std::string, DeclaredTensor, std::less<>> declared = {};
 
   /// An attribute as one of `Attribute`'s types. An integer serves as a double, a single value as a list, and IR's text
   /// as whatever it spells. Throws if the attribute is missing or is something else.

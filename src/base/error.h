@@ -19,11 +19,18 @@ struct FormatsAsString {
   }
 };
 
-[[noreturn]] void throw_error(ErrorCode code, fmt::string_view format, fmt::format_args args);
+[[noreturn]] void throw_error(ErrorCode code, fmt::string_view format, fmt::format_args args,
+                              ErrorReason reason = ErrorReason::other);
 
 template <class... Args>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<const Args&...> format, const Args&... args) {
   throw_error(code, format, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+[[noreturn]] void fail(ErrorCode code, ErrorReason reason, fmt::format_string<const Args&...> format,
+                       const Args&... args) {
+  throw_error(code, format, fmt::make_format_args(args...), reason);
 }
 
 /// Checks something that a sound model guarantees. The message says what is wrong; `with_context` adds where.
@@ -31,6 +38,14 @@ template <class... Args>
 void require(bool holds, fmt::format_string<const Args&...> format, const Args&... args) {
   if (!holds) [[unlikely]] {
     throw_error(ErrorCode::invalid_model, format, fmt::make_format_args(args...));
+  }
+}
+
+/// Checks that a node has the attributes, inputs and outputs that its operator asks for, whatever their sizes.
+template <class... Args>
+void require_well_formed(bool holds, fmt::format_string<const Args&...> format, const Args&... args) {
+  if (!holds) [[unlikely]] {
+    throw_error(ErrorCode::invalid_model, format, fmt::make_format_args(args...), ErrorReason::malformed_node);
   }
 }
 

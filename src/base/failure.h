@@ -27,4 +27,15 @@ inline bool is_circumstantial(const Error& error) {
   return error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::cancelled;
 }
 
+/// Runs `body`, and gives `reason` to any error of its that has none and is not circumstantial.
+template <class Body>
+decltype(auto) with_reason(ErrorReason reason, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    if (error.reason() != ErrorReason::other || is_circumstantial(error)) throw;
+    throw Error(error.code(), reason, error.what(), error.cause());
+  }
+}
+
 }  // namespace tercel

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,18 @@ class Fields {
   std::string_view bytes() {
     const protozero::data_view view = expect(Wire::length_delimited).get_view();
     return {view.data(), view.size()};
+  }
+
+  /// For fields that only describe a model, and are not worth refusing it for. One of another type is skipped.
+  std::string_view bytes_or_skip() {
+    if (is_delimited()) return bytes();
+    skip();
+    return {};
+  }
+  std::optional<int64_t> integer_or_skip() {
+    if (reader_.wire_type() == Wire::varint) return integer();
+    skip();
+    return std::nullopt;
   }
 
   int64_t integer() { return expect(Wire::varint).get_int64(); }

@@ -1,5 +1,6 @@
 #include "formats/read.h"
 
+#include "base/failure.h"
 #include "base/function_ref.h"
 #include "formats/file.h"
 #include "formats/ir/import.h"
@@ -46,7 +47,7 @@ bool is_web_page(std::string_view content) {
 }
 
 void refuse_lookalikes(std::string_view content) {
-  require(!content.empty(), "the file is empty");
+  if (content.empty()) fail(ErrorCode::invalid_model, ErrorReason::empty_file, "the file is empty");
   require(!is_web_page(content), "this is an HTML page, not a model: download the file that the page links to");
   refuse_lfs_pointer(content);
   for (const auto& [offset, signature, description] : kLookalikes) {
@@ -89,49 +90,66 @@ void read_saved(Reading& reading, const Operators& custom) {
   } else {
     read_onnx(reading, ModelFolder(std::filesystem::path()), custom);
   }
+  reading.source.file_info.format = FileFormat::saved;
   reading.source.metadata = std::move(saved.metadata);
   reading.edits = std::move(saved.edits);
 }
 
-/// Returns the bytes as text.
-std::string_view take(Buffer model, Reading& reading) {
+/// Keeps the bytes, and returns their format.
+FileFormat take(Buffer model, Reading& reading) {
   reading.original.model = std::move(model);
-  refuse_lookalikes(as_text(reading.original.model));
-  return as_text(reading.original.model);
+  const std::string_view content = as_text(reading.original.model);
+  refuse_lookalikes(content);
+  return guess_format(std::as_bytes(std::span(content)));
+}
+
+FileFormat take_file(const std::filesystem::path& path, Reading& reading) {
+  Buffer file = File(path).read_all();
+  // A saved network may have any name: OpenVINO's clients like .bin for an export.
+  if (is_saved(as_text(file))) return take(std::move(file), reading);
+  const std::filesystem::path xml = std::filesystem::path(path).replace_extension(".xml");
+  std::error_code unreadable;
+  require(path.extension() != ".bin" || !exists(xml, unreadable), "these are only the weights: the model is {}",
+          xml.native());
+  const FileFormat format = take(std::move(file), reading);
+  require(format == FileFormat::ir || path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
+  return format;
 }
 
 }  // namespace
 
+FileFormat guess_format(std::span<const std::byte> bytes) {
+  const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return is_saved(content) ? FileFormat::saved : is_xml(content) ? FileFormat::ir : FileFormat::onnx;
+}
+
 Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom) {
   return named(path.string(), [&](Reading& reading) {
-    Buffer file = File(path).read_all();
-    if (is_saved(as_text(file))) {  // Under any name: OpenVINO's clients like .bin for an export.
-      take(std::move(file), reading);
-      return read_saved(reading, custom);
+    switch (with_reason(ErrorReason::not_a_model, [&] { return take_file(path, reading); })) {
+      case FileFormat::onnx: return read_onnx(reading, ModelFolder::of(path), custom);
+      case FileFormat::ir: return read_ir(reading, path, weights, custom);
+      case FileFormat::saved: return read_saved(reading, custom);
     }
-    const std::filesystem::path xml = std::filesystem::path(path).replace_extension(".xml");
-    std::error_code unreadable;
-    require(path.extension() != ".bin" || !exists(xml, unreadable), "these are only the weights: the model is {}",
-            xml.native());
-    if (is_xml(take(std::move(file), reading))) return read_ir(reading, path, weights, custom);
-    require(path.extension() != ".xml", "this is not XML, so it is not OpenVINO IR");
-    read_onnx(reading, ModelFolder::of(path), custom);
   });
 }
 
 Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
                    const Operators& custom) {
   return named(kInMemory, [&](Reading& reading) {
-    const std::string_view content = take(copy_of(bytes), reading);
-    if (is_saved(content)) return read_saved(reading, custom);
-    require(!is_xml(content), "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
+    with_reason(ErrorReason::not_a_model, [&] {
+      require(take(copy_of(bytes), reading) != FileFormat::ir,
+              "this is XML: give the path of an OpenVINO IR model, so that its weights are found");
+    });
+    if (is_saved(as_text(reading.original.model))) return read_saved(reading, custom);
     read_onnx(reading, ModelFolder(data_folder), custom);
   });
 }
 
 Reading read_ir_model(std::span<const std::byte> xml, std::span<const std::byte> weights, const Operators& custom) {
   return named(kInMemory, [&](Reading& reading) {
-    require(is_xml(take(copy_of(xml), reading)), "this is not XML, so it is not OpenVINO IR");
+    with_reason(ErrorReason::not_a_model, [&] {
+      require(take(copy_of(xml), reading) == FileFormat::ir, "this is not XML, so it is not OpenVINO IR");
+    });
     read_ir(reading, weights, custom);
   });
 }

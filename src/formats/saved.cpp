@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/dtype.h"
+#include "base/failure.h"
 #include "formats/checksum.h"
 #include "formats/fields.h"
 #include "formats/file.h"
@@ -199,20 +200,22 @@ bool is_saved(std::string_view content) { return content.starts_with(kSignature)
 
 Saved parse_saved(const Buffer& file) {
   const std::string_view content = as_text(file);
-  require_within(content.size(), 0, kManifestStart);
+  with_reason(ErrorReason::damaged_file, [&] { require_within(content.size(), 0, kManifestStart); });
   Header header;
   content.copy(reinterpret_cast<char*>(&header), sizeof header, kSignature.size());
   if (header.version != kVersion) {
     fail(ErrorCode::unsupported, "this network was saved in format {}, and only {} is read: use a newer Tercel",
          header.version, kVersion);
   }
-  require(crc32(content.substr(kSignature.size() + offsetof(Header, manifest_size))) == header.checksum,
-          "the saved network is truncated or damaged: its checksum does not match");
+  if (crc32(content.substr(kSignature.size() + offsetof(Header, manifest_size))) != header.checksum) {
+    fail(ErrorCode::invalid_model, ErrorReason::damaged_file,
+         "the saved network is truncated or damaged: its checksum does not match");
+  }
   require_within(content.size(), kManifestStart, header.manifest_size);
   try {
     return parse_manifest(content.substr(kManifestStart, header.manifest_size), file);
   } catch (const protozero::exception&) {
-    fail(ErrorCode::invalid_model, "the saved network's manifest is damaged");
+    fail(ErrorCode::invalid_model, ErrorReason::damaged_file, "the saved network's manifest is damaged");
   }
 }
 

@@ -26,11 +26,13 @@ DType same_dtype(const Value& a, const Value& b) {
   return a.dtype();
 }
 
-void require_float(const Value& x) { require(is_float(x.dtype()), "expected floats, got {}", x); }
+void require_float(const Value& x) { require_well_formed(is_float(x.dtype()), "expected floats, got {}", x); }
 
-void require_number(const Value& x) { require(x.dtype() != DType::boolean, "expected numbers, got {}", x); }
+void require_number(const Value& x) { require_well_formed(x.dtype() != DType::boolean, "expected numbers, got {}", x); }
 
-void require_bits(const Value& x) { require(!is_float(x.dtype()), "expected booleans or integers, got {}", x); }
+void require_bits(const Value& x) {
+  require_well_formed(!is_float(x.dtype()), "expected booleans or integers, got {}", x);
+}
 
 void require_indices(const Value& x) { require(x.dtype() == DType::i64, "expected i64 indices, got {}", x); }
 
@@ -138,7 +140,7 @@ TensorType Compare::infer(Operands in) const {
 
 TensorType Select::infer(Operands in) const {
   require_count(in, 3);
-  require(in[0].dtype() == DType::boolean, "expected a boolean condition, got {}", in[0]);
+  require_well_formed(in[0].dtype() == DType::boolean, "expected a boolean condition, got {}", in[0]);
   return {same_dtype(in[1], in[2]), broadcast_shapes(in[0].shape(), broadcast_shapes(in[1].shape(), in[2].shape()))};
 }
 

@@ -77,7 +77,10 @@ bool changes(const Port& port, const Conversion& conversion) {
 
 void show_converted(Port& port, const Conversion& conversion) {
   port.dtype = conversion.dtype.value_or(port.dtype);
-  if (port.shape && port.shape->rank() == conversion.order.rank()) port.shape = permuted(*port.shape, conversion.order);
+  if (!port.shape || port.shape->rank() != conversion.order.rank()) return;
+  port.shape = permuted(*port.shape, conversion.order);
+  const std::vector<std::string> symbols = port.symbols;
+  for (int axis = 0; axis < std::ssize(symbols); ++axis) port.symbols[axis] = symbols[conversion.order[axis]];
 }
 
 bool exists(const SourceGraph& graph, EdgeId edge) {
@@ -96,6 +99,15 @@ void append_edit(Edit edit, std::vector<Edit>& edits) {
     edits.pop_back();
   }
   edits.push_back(std::move(edit));
+}
+
+Port reshaped(Port port, const Shape& shape) {
+  port.shape = shape;
+  if (std::ssize(port.symbols) != shape.rank()) port.symbols.clear();
+  for (int axis = 0; axis < std::ssize(port.symbols); ++axis) {
+    if (shape[axis] != kDynamic) port.symbols[axis].clear();
+  }
+  return port;
 }
 
 void convert_input(SourceModel& model, size_t index, const Conversion& conversion, Port& port) {

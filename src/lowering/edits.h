@@ -27,6 +27,9 @@ struct Edit {
 /// Reshapes in a row become one, so a network that is reshaped again and again does not grow.
 void append_edit(Edit edit, std::vector<Edit>& edits);
 
+/// The port with another shape, and those of its symbols that still name an open size.
+Port reshaped(Port port, const Shape& shape);
+
 /// `port` is what the input or output at `index` is now, and becomes what the caller sees.
 void convert_input(SourceModel& model, size_t index, const Conversion& conversion, Port& port);
 void convert_output(SourceModel& model, size_t index, const Conversion& conversion, Port& port);

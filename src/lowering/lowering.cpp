@@ -58,13 +58,15 @@ const Traced& NodeLowering::traced(size_t index) const {
 
 const Value& NodeLowering::exact_input(size_t index) const {
   const Value* value = std::get_if<Value>(&traced(index));
-  require(value != nullptr, "input {} is {}", index, has_input(index) ? "a sequence, not a tensor" : "missing");
+  require_well_formed(value != nullptr, "input {} is {}", index,
+                      has_input(index) ? "a sequence, not a tensor" : "missing");
   return *value;
 }
 
 const std::vector<Value>& NodeLowering::sequence(size_t index) const {
   const auto* values = std::get_if<std::vector<Value>>(&traced(index));
-  require(values != nullptr, "input {} is {}", index, has_input(index) ? "a tensor, not a sequence" : "missing");
+  require_well_formed(values != nullptr, "input {} is {}", index,
+                      has_input(index) ? "a tensor, not a sequence" : "missing");
   return *values;
 }
 
@@ -120,7 +122,7 @@ void lower_node(const SourceNode& node, std::span<Traced> edges, ElementSource& 
     };
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (!lowering.wants_output(index)) continue;
-      require(index < lowered.outputs.size(), "the operator has no output {}", index);
+      require_well_formed(index < lowered.outputs.size(), "the operator has no output {}", index);
       edges[node.outputs[index]] = map_items(lowered.outputs[index], settle);
       LoweringBudget::charge(std::ssize(items(lowered.outputs[index])));
     }

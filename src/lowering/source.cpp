@@ -65,9 +65,9 @@ std::optional<T> optional_element(const HostCall& call, size_t index) {
 }  // namespace
 
 const Tensor& HostCall::tensor(size_t index) const {
-  require(has_input(index), "input {} is missing", index);
+  require_well_formed(has_input(index), "input {} is missing", index);
   const Tensor* tensor = std::get_if<Tensor>(&inputs[index]);
-  require(tensor != nullptr, "input {} is a sequence, not a tensor", index);
+  require_well_formed(tensor != nullptr, "input {} is a sequence, not a tensor", index);
   return *tensor;
 }
 

@@ -109,9 +109,9 @@ struct SourceNode {
   template <class T>
   const T& get(std::string_view attribute) const {
     const auto found = attributes.find(attribute);
-    require(found != attributes.end(), "attribute '{}' is missing", attribute);
+    require_well_formed(found != attributes.end(), "attribute '{}' is missing", attribute);
     const T* value = std::get_if<T>(&found->second);
-    require(value != nullptr, "attribute '{}' has the wrong type", attribute);
+    require_well_formed(value != nullptr, "attribute '{}' has the wrong type", attribute);
     return *value;
   }
 
@@ -156,6 +156,7 @@ struct SourceModel {
   std::map<std::string, std::string> metadata;
 
   std::string graph_name;
+  FileInfo file_info;
   /// Every name that the file has for an edge, even for one that was dropped.
   std::vector<std::pair<std::string, EdgeId>> tensor_names;
 };

@@ -57,11 +57,15 @@ Model::Model(Network network, const ModelOptions& options)
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
     : Model(read_network(path, options), options) {}
 
+const std::string& Model::name() const { return state_->network->source->graph_name; }
+
 const std::vector<Port>& Model::inputs() const { return state_->network->inputs; }
 
 const std::vector<Port>& Model::outputs() const { return state_->network->outputs; }
 
 const std::map<std::string, std::string>& Model::metadata() const { return state_->network->source->metadata; }
+
+const FileInfo& Model::file_info() const { return state_->network->source->file_info; }
 
 const std::map<std::string, Preprocess>& Model::preprocess() const { return state_->preprocess; }
 

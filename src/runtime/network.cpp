@@ -15,7 +15,7 @@ std::shared_ptr<const Network::State> make_state(SourceModel source) {
     if (source.graph.constants[source.graph.inputs[index]].index() == 0) state->inputs.push_back(source.inputs[index]);
   }
   state->source = std::make_shared<SourceModel>(std::move(source));
-  state->outputs = with_context([&] { return infer_outputs(*state); }, "{}", state->source->name);
+  with_context([&] { infer_outputs(*state); }, "{}", state->source->name);
   return state;
 }
 
@@ -23,11 +23,13 @@ void apply(Edit::Kind kind, const PortEdit& edit, Network::State& state) {
   const auto& [name, shape, conversion] = edit;
   SourceModel& source = *state.source;
   switch (kind) {
-    case Edit::Kind::reshape:
+    case Edit::Kind::reshape: {
       require_argument(std::ranges::all_of(shape, [](int64_t dim) { return dim >= kDynamic; }),
                        "input '{}' cannot have the shape {}", name, shape);
-      state.inputs[find_port(state.inputs, name, "input")].shape = shape;
+      const size_t index = find_port(state.inputs, name, "input");
+      state.inputs[index] = reshaped(source.inputs[index], shape);  // A size that is opened again gets its name back.
       return;
+    }
     case Edit::Kind::convert_inputs: {
       const size_t index = find_port(state.inputs, name, "input");
       return convert_input(source, index, conversion, state.inputs[index]);
@@ -47,7 +49,7 @@ std::shared_ptr<const Network::State> edited(const Network::State& before, const
   const auto change = [&] {
     for (const PortEdit& port : edit.ports) apply(edit.kind, port, *state);
     if (!reshapes) finish(state->source->graph);
-    state->outputs = infer_outputs(*state);
+    infer_outputs(*state);
     if (reshapes) refuse_accidental_batch(*state);
   };
   with_context(change, "{}", state->source->name);
@@ -133,10 +135,32 @@ const std::vector<Port>& Network::outputs() const { return state_->outputs; }
 
 const std::map<std::string, std::string>& Network::metadata() const { return state_->source->metadata; }
 
+const FileInfo& Network::file_info() const { return state_->source->file_info; }
+
+std::span<const Port> Network::overridable_inputs() const {
+  return std::span(state_->source->inputs).subspan(state_->inputs.size());
+}
+
+void Network::check_nodes() const {
+  if (state_->malformed_node) with_context([&] { throw Error(*state_->malformed_node); }, "{}", state_->source->name);
+}
+
 void Network::reshape(const std::map<std::string, Shape>& shapes) {
   Edit edit{Edit::Kind::reshape};
   for (const auto& [name, shape] : shapes) edit.ports.push_back({name, shape});
   History::add(std::move(edit), *this);
+}
+
+void Network::fix_sizes(const std::map<std::string, int64_t>& sizes) {
+  std::map<std::string, Shape> shapes;
+  for (const Port& input : inputs()) {
+    for (int axis = 0; axis < std::ssize(input.symbols); ++axis) {
+      const auto size = sizes.find(input.symbols[axis]);
+      if (size == sizes.end() || size->first.empty()) continue;
+      shapes.try_emplace(input.name, *input.shape).first->second[axis] = size->second;
+    }
+  }
+  reshape(shapes);
 }
 
 void Network::convert_inputs(const std::map<std::string, Conversion>& conversions) {

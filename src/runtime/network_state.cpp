@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "lowering/edits.h"
 #include "lowering/stage.h"
 
 namespace tercel {
@@ -33,12 +34,14 @@ std::vector<TensorType> input_types(std::span<const Port> inputs, const Trial& t
 }
 
 /// The graph at made-up sizes. It has no edges if the network does not take them.
-Stage try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial) {
+Stage try_lowering(const SourceGraph& graph, std::span<const Port> inputs, const Trial& trial,
+                   std::optional<Error>* malformed_node = nullptr) {
   if (!std::ranges::all_of(inputs, [](const Port& port) { return port.shape.has_value(); })) return {};
   try {
     return outline_graph(graph, input_types(inputs, trial));
   } catch (const Error& error) {
     if (is_circumstantial(error)) throw;
+    if (malformed_node != nullptr && error.reason() == ErrorReason::malformed_node) *malformed_node = error;
     return {};
   }
 }
@@ -60,10 +63,12 @@ std::optional<std::vector<TensorType>> Network::State::static_input_types() cons
   return input_types(inputs, kFirstTrial);
 }
 
-std::vector<Port> infer_outputs(const Network::State& network) {
+void infer_outputs(Network::State& network) {
   const SourceGraph& graph = network.source->graph;
   const auto types = network.static_input_types();
-  const Stage first = types ? outline_graph(graph, *types) : try_lowering(graph, network.inputs, kFirstTrial);
+  network.malformed_node.reset();
+  const Stage first =
+      types ? outline_graph(graph, *types) : try_lowering(graph, network.inputs, kFirstTrial, &network.malformed_node);
   const Stage second = types ? first : try_lowering(graph, network.inputs, kSecondTrial);
   const Stage small = types ? Stage() : try_lowering(graph, network.inputs, kSmallTrial);
 
@@ -78,10 +83,10 @@ std::vector<Port> infer_outputs(const Network::State& network) {
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (shape[axis] != b->dim(axis) || shape[axis] != c->dim(axis)) shape[axis] = kDynamic;
     }
+    outputs[index] = reshaped(std::move(outputs[index]), shape);
     outputs[index].dtype = a->dtype();
-    outputs[index].shape = shape;
   }
-  return outputs;
+  network.outputs = std::move(outputs);
 }
 
 void refuse_accidental_batch(const Network::State& network) {

@@ -13,6 +13,7 @@ struct Network::State {
   std::shared_ptr<SourceModel> source;  ///< Only a sole owner may change it.
   std::vector<Port> inputs;             ///< Those that have no default.
   std::vector<Port> outputs;
+  std::optional<Error> malformed_node;  ///< What trying the graph at made-up sizes ran into.
 
   /// A copy whose source may be changed. The two share their weights.
   std::shared_ptr<State> detached() const;
@@ -21,8 +22,9 @@ struct Network::State {
   std::optional<std::vector<TensorType>> static_input_types() const;
 };
 
-/// Files often declare their outputs wrongly, so the declaration only stands where lowering cannot tell.
-std::vector<Port> infer_outputs(const Network::State& network);
+/// Sets `outputs` and `malformed_node`. Files often declare their outputs wrongly, so the declaration only stands where
+/// lowering cannot tell.
+void infer_outputs(Network::State& network);
 
 /// A Reshape to [-1, C, 224, 224] takes a larger picture without complaint, and scrambles it into a batch.
 void refuse_accidental_batch(const Network::State& network);

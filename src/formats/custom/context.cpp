@@ -15,7 +15,7 @@ bool KernelContext::has_input(size_t index) const {
 }
 
 const Tensor& KernelContext::input(size_t index) const {
-  require(has_input(index), "input {} is missing", index);
+  require_well_formed(has_input(index), "input {} is missing", index);
   return *state_.inputs[index];
 }
 

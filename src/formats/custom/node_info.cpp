@@ -52,13 +52,13 @@ NodeInfo::Attribute widened(NodeInfo::Attribute value, const NodeInfo::Attribute
 
 NodeInfo::Attribute NodeInfo::convert(std::string_view attribute, const Attribute& like) const {
   const auto found = attributes.find(attribute);
-  require(found != attributes.end(), "attribute '{}' is missing", attribute);
+  require_well_formed(found != attributes.end(), "attribute '{}' is missing", attribute);
   if (found->second.index() == like.index()) return found->second;
   const auto* untyped = std::get_if<Untyped>(&found->second);
   const Attribute given = untyped ? spelled(untyped->text, like) : found->second;
   Attribute value = widened(given, like);
-  require(value.index() == like.index(), "attribute '{}' should be {}, but is {}", attribute, kTypeNames[like.index()],
-          kTypeNames[given.index()]);
+  require_well_formed(value.index() == like.index(), "attribute '{}' should be {}, but is {}", attribute,
+                      kTypeNames[like.index()], kTypeNames[given.index()]);
   return value;
 }
 

@@ -19,8 +19,8 @@ std::optional<std::vector<T>> parse_all(std::span<const std::string_view> items,
 
 template <class T>
 T single(std::span<const T> values, std::string_view name, std::optional<T> otherwise) {
-  require(!values.empty() || otherwise, "attribute '{}' is missing", name);
-  require(values.size() <= 1, "attribute '{}' should be one number, but has {}", name, values.size());
+  require_well_formed(!values.empty() || otherwise, "attribute '{}' is missing", name);
+  require_well_formed(values.size() <= 1, "attribute '{}' should be one number, but has {}", name, values.size());
   return values.empty() ? *otherwise : values[0];
 }
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "base/elements.h"
+#include "base/failure.h"
 #include "base/memory_budget.h"
 #include "formats/custom/custom.h"
 #include "formats/ir/bodies.h"
@@ -83,6 +85,36 @@ void require_parsable(std::string_view xml) {
   require_room(std::ranges::count_if(xml, [](char letter) { return letter == '<' || letter == '='; }), kBytesOfNode);
 }
 
+/// Throws unless the whole text parsed, and is IR of a version that is read.
+void require_readable(Element net, const pugi::xml_parse_result& parsed, std::string_view xml) {
+  const bool is_net = lowercase(net.name()) == "net";
+  const auto is_known = [](int64_t version) { return version == 10 || version == 11; };
+  const auto check = [&] {
+    if (!parsed) {
+      const std::string_view before = xml.substr(0, parsed.offset);
+      fail(ErrorCode::invalid_model, "the XML is damaged at line {}: {}", 1 + std::ranges::count(before, '\n'),
+           lowercase(parsed.description()));
+    }
+    require(is_net, "this is not OpenVINO IR: its root is <{}>, not <net>", net.name());
+    if (const int64_t version = integer_of(net, "version"); !is_known(version)) {
+      fail(ErrorCode::unsupported, "this is IR version {}, and only 10 and 11 are read: convert the model again",
+           version);
+    }
+  };
+  // What came before any damage has been parsed.
+  const bool starts_well = is_net && is_known(net.attribute("version").as_llong());
+  with_reason(starts_well ? ErrorReason::damaged_file : ErrorReason::not_a_model, check);
+}
+
+/// Empty if there is none.
+std::string repeated_layer_name(const Topology& topology) {
+  std::unordered_set<std::string_view> names(topology.layers.size());
+  for (const Layer& layer : topology.layers) {
+    if (layer.type != "result" && !names.insert(layer.name).second) return layer.name;
+  }
+  return {};
+}
+
 /// Nested elements become keys such as "model_info/labels".
 void read_metadata(Element parent, const std::string& prefix, std::map<std::string, std::string>& metadata) {
   for (const Element element : parent.children()) {
@@ -99,15 +131,12 @@ class Importer {
       : net_(net), version_(integer_of(net, "version")), weights_(weights), added_(added) {}
 
   SourceModel import() {
-    if (version_ != 10 && version_ != 11) {
-      fail(ErrorCode::unsupported, "this is IR version {}, and only 10 and 11 are read: convert the model again",
-           version_);
-    }
     const Topology topology(net_);
     require(!topology.results.empty(), "the network has no Result layer");
     require_all_known(net_, added_);
 
-    SourceModel model{{}, read_graph(topology, 0), declared_inputs(topology), declared_outputs(topology)};
+    SourceModel model{
+        {}, read_graph(topology, 0), declared_inputs(topology, version_), declared_outputs(topology, version_)};
     for (Port& port : model.inputs) port.dtype = meant(port.dtype);
     for (Port& port : model.outputs) port.dtype = meant(port.dtype);
     for (const Element steps : net_.children("pre-process")) {
@@ -116,6 +145,7 @@ class Importer {
     finish(model.graph);
     read_metadata(net_.child("rt_info"), "", model.metadata);
     model.graph_name = text_of(net_, "name");
+    model.file_info = {.format = FileFormat::ir, .repeated_layer_name = repeated_layer_name(topology)};
     model.tensor_names = tensor_names(topology);
     return model;
   }
@@ -229,13 +259,8 @@ SourceModel import_model(std::string_view xml, Weights& weights, const Operators
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
   if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
-  if (!parsed) {
-    const std::string_view before = xml.substr(0, parsed.offset);
-    fail(ErrorCode::invalid_model, "the XML is damaged at line {}: {}", 1 + std::ranges::count(before, '\n'),
-         lowercase(parsed.description()));
-  }
   const Element net = document.document_element();
-  require(lowercase(net.name()) == "net", "this is not OpenVINO IR: its root is <{}>, not <net>", net.name());
+  require_readable(net, parsed, xml);
   return Importer(net, weights, added).import();
 }
 

@@ -11,8 +11,8 @@ Shape declared_shape(Element port);
 DType declared_dtype(Element port);
 
 /// Ports go by one of their tensor's names, or else by that of the layer that writes it.
-std::vector<Port> declared_inputs(const Topology& topology);
-std::vector<Port> declared_outputs(const Topology& topology);
+std::vector<Port> declared_inputs(const Topology& topology, int64_t ir_version);
+std::vector<Port> declared_outputs(const Topology& topology, int64_t ir_version);
 
 /// The name that an edge would have as a port.
 std::string tensor_name(const Topology& topology, EdgeId edge);

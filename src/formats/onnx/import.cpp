@@ -5,6 +5,7 @@
 
 #include "formats/custom/custom.h"
 #include "formats/limits.h"
+#include "formats/onnx/declarations.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/subgraph.h"
@@ -35,12 +36,12 @@ struct Scope {
   const Call* call = nullptr;  ///< The innermost function that this is part of.
   std::unordered_map<std::string_view, Place> places;
 
-  Place find(std::string_view name) const {
+  Place find(std::string_view name, ErrorReason if_absent = ErrorReason::undefined_input) const {
     if (name.empty()) return {};
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       if (const auto found = scope->places.find(name); found != scope->places.end()) return found->second;
     }
-    fail(ErrorCode::invalid_model, "'{}' is read, but nothing defines it", name);
+    fail(ErrorCode::invalid_model, if_absent, "'{}' is read, but nothing defines it", name);
   }
 };
 
@@ -122,32 +123,6 @@ Value empty_stack(const ValueInfoProto& output) {
   return literal(Tensor(output.data_type != 0 ? to_dtype(output.data_type) : DType::f32, shape));
 }
 
-Port to_port(const ValueInfoProto& info, std::string_view role) {
-  const auto convert = [&] {
-    if (!info.is_tensor) fail(ErrorCode::unsupported, "it is a sequence, a map or an optional, not a tensor");
-    Port port{.name = std::string(info.name)};
-    if (info.data_type != 0 || role == "input") port.dtype = to_dtype(info.data_type);
-    if (info.dims) port.shape = to_dims(*info.dims);
-    return port;
-  };
-  return with_context(convert, "{} '{}'", role, info.name);
-}
-
-void attach_custom(const Operators::Entry& entry, const NodeProto& proto, SourceNode& node) {
-  const auto make = [&] {
-    NodeInfo info{.name = node.name,
-                  .version = node.version,
-                  .inputs = {proto.inputs.begin(), proto.inputs.end()},
-                  .outputs = {proto.outputs.begin(), proto.outputs.end()},
-                  .attributes = custom::public_attributes(node)};
-    for (size_t index = 0; index < info.inputs.size(); ++index) {
-      if (node.inputs[index] == kNoEdge) info.inputs[index].clear();  // A function's caller may have left it out.
-    }
-    custom::attach_kernel(entry, std::move(info), node);
-  };
-  with_context(make, "node '{}' ({})", node.name, node.op);
-}
-
 class Importer {
  public:
   Importer(const ModelProto& model, TensorReader& tensors, const Operators& added)
@@ -181,6 +156,12 @@ class Importer {
     finish(draft.graph);
     result.graph = std::move(draft.graph);
     result.graph_name = graph.name;
+    result.file_info = {.format = FileFormat::onnx,
+                        .producer = std::string(model_.producer),
+                        .domain = std::string(model_.domain),
+                        .version = model_.version,
+                        .description = std::string(model_.description),
+                        .graph_description = std::string(graph.description)};
     result.tensor_names.reserve(scope.places.size());
     for (const auto& [name, place] : scope.places) {
       if (place.edge != kNoEdge) result.tensor_names.emplace_back(name, place.edge);
@@ -201,7 +182,7 @@ class Importer {
   void add_body(const GraphProto& graph, Draft& draft, Scope& scope, int depth) {
     add_nodes(graph, draft, scope, depth);
     for (const ValueInfoProto& output : graph.outputs) {
-      const EdgeId edge = reach(draft, scope.find(output.name));
+      const EdgeId edge = reach(draft, scope.find(output.name, ErrorReason::other));
       require(edge != kNoEdge, "the output '{}' has no value", output.name);
       draft.graph.outputs.push_back(edge);
     }
@@ -222,7 +203,7 @@ class Importer {
       if (const SourceOperator* meaning = added ? nullptr : Library::find_operator(node); meaning || added) {
         const int version = library_.version(node, function);
         add_operator(node, {std::move(name), std::string(node.op), version, meaning}, draft, scope, depth);
-        if (added) attach_custom(*added, node, draft.graph.nodes.back());
+        if (added) attach_custom(*added, node, scope, draft.graph.nodes.back());
       } else {
         add_call(node, {library_.find_function(node), std::move(name), arguments_of(node, scope)}, draft, scope, depth);
       }
@@ -258,6 +239,23 @@ class Importer {
     }
   }
 
+  void attach_custom(const Operators::Entry& entry, const NodeProto& proto, const Scope& scope, SourceNode& node) {
+    if (!declarations_) declarations_.emplace(model_.graph);
+    const auto make = [&] {
+      NodeInfo info{.name = node.name,
+                    .version = node.version,
+                    .inputs = {proto.inputs.begin(), proto.inputs.end()},
+                    .outputs = {proto.outputs.begin(), proto.outputs.end()},
+                    .attributes = custom::public_attributes(node)};
+      for (size_t index = 0; index < info.inputs.size(); ++index) {
+        if (node.inputs[index] == kNoEdge) info.inputs[index].clear();  // A function's caller may have left it out.
+      }
+      if (scope.call == nullptr) declarations_->add_to(info, size_);  // A function's names are its own.
+      custom::attach_kernel(entry, std::move(info), node);
+    };
+    with_context(make, "node '{}' ({})", node.name, node.op);
+  }
+
   void add_subgraph(const GraphProto& graph, Draft& draft, const Scope& outer, int depth) {
     Scope scope{.outer = &outer, .call = outer.call};
     add_initializers(graph, draft, scope);
@@ -282,7 +280,8 @@ class Importer {
     }
     add_nodes(body, draft, inner, depth + 1);
     for (size_t index = 0; index < node.outputs.size(); ++index) {
-      if (!node.outputs[index].empty()) scope.places[node.outputs[index]] = inner.find(body.outputs[index].name);
+      if (!node.outputs[index].empty())
+        scope.places[node.outputs[index]] = inner.find(body.outputs[index].name, ErrorReason::other);
     }
   }
 
@@ -312,6 +311,7 @@ class Importer {
   const ModelProto& model_;
   const Library library_;
   TensorReader& tensors_;
+  std::optional<Declarations> declarations_;  ///< Made for the first custom node.
   /// Functions that each call the next twice would turn a tiny file into a graph that fits in no memory.
   GraphSize size_;
 };

@@ -91,7 +91,9 @@ void Library::require_all_known() const {
     list += fmt::format("; the {} that was given serves domain '{}' from version {}", entry.id.name, entry.id.domain,
                         entry.id.version);
   }
-  fail(ErrorCode::unsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
+  const bool is_standard = std::ranges::any_of(missing, [](const auto& name) { return name.first.empty(); });
+  fail(ErrorCode::unsupported, is_standard ? ErrorReason::unknown_operator : ErrorReason::other,
+       "unsupported operator{}: {}", missing.size() > 1 ? "s" : "", list);
 }
 
 }  // namespace tercel::onnx

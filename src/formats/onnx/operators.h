@@ -31,7 +31,10 @@ class OperatorTable {
 /// Every operator that Tercel knows.
 const OperatorTable& operators();
 
-/// The element type for a `TensorProto.DataType`. Throws, naming the type, if Tercel has none.
+/// The element type for a `TensorProto.DataType`, if Tercel has one.
+std::optional<DType> find_dtype(int64_t data_type);
+
+/// The same, but throws, naming the type.
 DType to_dtype(int64_t data_type);
 
 }  // namespace tercel::onnx

@@ -110,35 +110,37 @@ SparseTensorProto parse_sparse_tensor(std::string_view message, GraphSize& size)
   return tensor;
 }
 
-int64_t parse_dimension(std::string_view message) {
-  int64_t size = kDynamic;
-  bool has_symbol = false;
+void parse_dimension(std::string_view message, GraphSize& size, ValueInfoProto& info) {
+  int64_t length = kDynamic;
+  std::string_view symbol;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: size = field.integer(); break;
-      case 2: has_symbol = !field.bytes().empty(); break;
+      case 1: length = field.integer(); break;
+      case 2: symbol = field.bytes(); break;
       default: field.skip();
     }
   }
-  return size < 0 || (size == 0 && has_symbol) ? kDynamic : size;
+  const bool is_open = length < 0 || (length == 0 && !symbol.empty());
+  append(*info.dims, is_open ? kDynamic : length, size);
+  append(info.symbols, is_open ? symbol : "", size);
 }
 
-std::vector<int64_t> parse_shape(std::string_view message, GraphSize& size) {
-  std::vector<int64_t> dims;
+void parse_shape(std::string_view message, GraphSize& size, ValueInfoProto& info) {
+  info.dims.emplace();
+  info.symbols.clear();
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: append(dims, parse_dimension(field.bytes()), size); break;
+      case 1: parse_dimension(field.bytes(), size, info); break;
       default: field.skip();
     }
   }
-  return dims;
 }
 
 void parse_tensor_type(std::string_view message, GraphSize& size, ValueInfoProto& info) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: info.data_type = field.integer(); break;
-      case 2: info.dims = parse_shape(field.bytes(), size); break;
+      case 2: parse_shape(field.bytes(), size, info); break;
       default: field.skip();
     }
   }
@@ -227,7 +229,7 @@ NodeProto parse_node(std::string_view message, GraphSize& size, int depth) {
       default: field.skip();
     }
   }
-  require(!node.op.empty(), "the model is damaged: a node has no operator");
+  require_well_formed(!node.op.empty(), "the model is damaged: a node has no operator");
   if (node.name.empty()) {
     const auto output = std::ranges::find_if_not(node.outputs, &std::string_view::empty);
     node.name = output != node.outputs.end() ? *output : node.op;
@@ -245,8 +247,10 @@ GraphProto parse_graph(std::string_view message, GraphSize& size, int depth) {
       case 1: graph.nodes.push_back(parse_node(field.bytes(), size, depth)); break;
       case 2: graph.name = field.bytes(); break;
       case 5: append(graph.initializers, parse_tensor(field.bytes(), size), size); break;
+      case 10: graph.description = field.bytes_or_skip(); break;
       case 11: append(graph.inputs, parse_value_info(field.bytes(), size), size); break;
       case 12: append(graph.outputs, parse_value_info(field.bytes(), size), size); break;
+      case 13: append(graph.value_infos, field.bytes_or_skip(), size); break;
       case 15: append(graph.sparse_initializers, parse_sparse_tensor(field.bytes(), size), size); break;
       default: field.skip();
     }
@@ -290,15 +294,32 @@ std::vector<int64_t> integers_of(const TensorProto& tensor) {
   return integers;
 }
 
+std::vector<ValueInfoProto> inner_values_of(const GraphProto& graph) {
+  std::vector<ValueInfoProto> values;
+  GraphSize size;
+  for (const std::string_view message : graph.value_infos) {
+    try {
+      append(values, parse_value_info(message, size), size);
+    } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): it was only a hint.
+    }
+  }
+  return values;
+}
+
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;
   GraphSize size;
   bool has_graph = false;
+  ErrorReason reason = starts_like_a_model(bytes) ? ErrorReason::damaged_file : ErrorReason::not_a_model;
   try {
     for (Fields field(bytes); field.next();) {
       has_graph |= field.number() == 7;
       switch (field.number()) {
         case 1: model.ir_version = field.integer(); break;
+        case 2: model.producer = field.bytes_or_skip(); break;
+        case 4: model.domain = field.bytes_or_skip(); break;
+        case 5: model.version = field.integer_or_skip(); break;
+        case 6: model.description = field.bytes_or_skip(); break;
         case 7: model.graph = parse_graph(field.bytes(), size, 0); break;
         case 8: append(model.operator_sets, parse_operator_set(field.bytes()), size); break;
         case 14: append(model.metadata, parse_text_pair(field.bytes()), size); break;
@@ -308,9 +329,10 @@ ModelProto parse_model(std::string_view bytes) {
     }
     // Operator sets came with IR version 3. They follow the graph, so a file that lacks them was cut there.
     if (has_graph && (model.ir_version < 3 || !model.operator_sets.empty())) return model;
-  } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): reported below, like a missing part.
+    if (has_graph) reason = ErrorReason::other;  // What there is of it parses.
+  } catch (const protozero::exception&) {        // NOLINT(bugprone-empty-catch): reported below, like a missing part.
   }
-  fail(ErrorCode::invalid_model, "{}",
+  fail(ErrorCode::invalid_model, reason, "{}",
        starts_like_a_model(bytes) ? "the ONNX model is truncated or damaged" : "this is not an ONNX model");
 }
 

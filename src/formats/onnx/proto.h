@@ -43,6 +43,7 @@ struct ValueInfoProto {
   bool is_tensor = true;
   int64_t data_type = 0;                     ///< 0 if it is not declared.
   std::optional<std::vector<int64_t>> dims;  ///< `kDynamic` for any that is not a fixed size.
+  Names symbols;                             ///< For each of `dims`, the name of an open size, if it has one.
 };
 
 struct GraphProto;
@@ -73,8 +74,10 @@ struct NodeProto {
 
 struct GraphProto {
   std::string_view name;
+  std::string_view description;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
+  std::vector<std::string_view> value_infos;  ///< Of inner tensors. Few models need them, so they are not yet parsed.
   std::vector<TensorProto> initializers;
   std::vector<SparseTensorProto> sparse_initializers;
   std::vector<NodeProto> nodes;  ///< Sorted, so that writers come before readers.
@@ -97,6 +100,10 @@ struct FunctionProto {
 
 struct ModelProto {
   int64_t ir_version = 0;
+  std::string_view producer;
+  std::string_view domain;
+  std::optional<int64_t> version;
+  std::string_view description;
   std::vector<OperatorSet> operator_sets;
   GraphProto graph;
   std::vector<FunctionProto> functions;
@@ -105,6 +112,9 @@ struct ModelProto {
 
 /// Decodes a tensor's `varints`. Parsing does not, since they grow up to eightfold.
 std::vector<int64_t> integers_of(const TensorProto& tensor);
+
+/// Parses a graph's `value_infos`, leaving out any that is damaged.
+std::vector<ValueInfoProto> inner_values_of(const GraphProto& graph);
 
 ModelProto parse_model(std::string_view bytes);
 

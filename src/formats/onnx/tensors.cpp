@@ -86,6 +86,10 @@ std::vector<int64_t> flat_positions(const Tensor& indices, int64_t count, const 
 
 }  // namespace
 
+std::optional<DType> find_dtype(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(kDataTypes) ? kDataTypes[data_type].dtype : std::nullopt;
+}
+
 DType to_dtype(int64_t data_type) {
   require(data_type > 0, "an element type is missing");
   if (data_type >= std::ssize(kDataTypes)) fail(ErrorCode::unsupported, "element type {} is not supported", data_type);

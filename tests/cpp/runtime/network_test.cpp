@@ -8,13 +8,16 @@
 #include "formats/checksum.h"
 #include "formats/file.h"
 #include "tercel/tercel.h"
+#include "toy_network.h"
 
 namespace tercel {
 namespace {
 
 using protozero::pbf_writer;
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::Property;
 
 constexpr int kWeights = 20'000;  // Enough for their pages to be given back.
 
@@ -98,6 +101,119 @@ std::string saved(const Network& network) {
   std::string bytes(as_text(File(path).read_all()));
   std::filesystem::remove(path);
   return bytes;
+}
+
+/// The network itself, and what comes of saving and loading it.
+std::array<Network, 2> before_and_after_saving(const Network& network) {
+  return {network, Network::from_memory(bytes_of(saved(network)))};
+}
+
+TEST(Network, KeepsWhatOnnxSaysOfItself) {
+  std::string graph =
+      toy::graph({{"x", toy::f32, {{2}}}, {"w", toy::f32, {{kDynamic}}}}, {{"Add", {"x", "w"}, {"y"}}}, {{"y"}}) +
+      toy::weight("w", to_tensor(std::vector<float>{1, 2}, {2}));
+  pbf_writer(graph).add_string(10, "Of the graph");
+  std::string bytes = toy::model(graph);
+  EXPECT_EQ(Network::from_memory(bytes_of(bytes)).file_info().version, std::nullopt);
+  pbf_writer model(bytes);
+  model.add_string(2, "maker");
+  model.add_string(4, "org.example");
+  model.add_int64(5, 7);
+  model.add_string(6, "Of the model");
+  Network edited = Network::from_memory(bytes_of(bytes));
+  edited.convert_inputs({{"x", {.dtype = DType::u8}}});
+
+  const auto networks = before_and_after_saving(edited);
+  EXPECT_EQ(networks[0].file_info().format, FileFormat::onnx);
+  EXPECT_EQ(networks[1].file_info().format, FileFormat::saved);
+  for (const Network& network : networks) {
+    EXPECT_THAT(network.file_info(),
+                FieldsAre(testing::_, "maker", "org.example", 7, "Of the model", "Of the graph", ""));
+    EXPECT_EQ(Model(network).file_info().producer, "maker");
+    EXPECT_THAT(network.overridable_inputs(),
+                ElementsAre(FieldsAre("w", DType::f32, Shape{kDynamic}, ElementsAre("n"), nullptr)));
+  }
+}
+
+TEST(Network, SymbolsFollowTheirAxes) {
+  const std::vector<int64_t> dims{kDynamic, 2, 3};
+  Network edited = toy::network(toy::graph({{"x", toy::f32, dims}}, {{"Neg", {"x"}, {"y"}}}, {{"y", toy::f32, dims}}));
+  edited.convert_inputs({{"x", {.order = {1, 2, 0}}}});
+  edited.convert_outputs({{"y", {.order = {2, 0, 1}}}});
+  edited.fix_sizes({{"n", 5}, {"", 9}, {"absent", 9}});
+  for (Network network : before_and_after_saving(edited)) {
+    EXPECT_EQ(describe(network.inputs()[0]), "f32[2,3,5]");
+    EXPECT_EQ(describe(network.outputs()[0]), "f32[3,5,2]");
+    EXPECT_THAT(network.outputs()[0].symbols, ElementsAre("", "", ""));
+    network.reshape({{"x", {2, 3, kDynamic}}});
+    EXPECT_THAT(network.inputs()[0].symbols, ElementsAre("", "", "n"));
+    EXPECT_THAT(network.outputs()[0].symbols, ElementsAre("", "n", ""));
+  }
+}
+
+TEST(Network, KeepsWhatIrSaysOfItsPorts) {
+  constexpr std::string_view kXml = R"(<net version="11"><layers>
+    <layer id="0" name="same" type="Parameter" version="opset1"><data shape="1..8,?,3" element_type="f32"/>
+      <rt_info><attribute name="old_api_map_order" value="1, 2, 0"/>
+        <attribute name="old_api_map_element_type" value="u8"/></rt_info>
+      <output><port id="0" names="x,y\,z"><rt_info><attribute name="layout" layout="[N,W,C]"/></rt_info></port></output>
+    </layer>
+    <layer id="1" name="same" type="ReLU" version="opset1">
+      <input><port id="0"/></input><output><port id="1"/></output></layer>
+    <layer id="2" name="result" type="Result" version="opset1" output_names="out"><input><port id="0"/></input></layer>
+    </layers><edges>
+    <edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+    <edge from-layer="1" from-port="1" to-layer="2" to-port="0"/></edges></net>)";
+  EXPECT_EQ(guess_format(bytes_of(kXml)), FileFormat::ir);
+  Network edited = Network::from_ir(bytes_of(kXml), {});
+  edited.convert_inputs({{"x", {.order = {0, 2, 1}}}});
+  edited.reshape({{"x", {1, 3, 4}}});
+  edited.convert_outputs({{"out", {.dtype = DType::f16}}});
+  edited.add_outputs({"x"});
+  for (const Network& network : before_and_after_saving(edited)) {
+    EXPECT_THAT(*network.inputs()[0].details, FieldsAre("same", ElementsAre("x", "y,z"), "[N,W,C]",
+                                                        Shape{8, kDynamic, 3}, Conversion{DType::u8, {2, 0, 1}}));
+    EXPECT_THAT(*network.outputs()[0].details, FieldsAre("same", ElementsAre("out"), "", Shape(), Conversion()));
+    EXPECT_EQ(network.outputs()[1].details, nullptr);
+    EXPECT_EQ(network.file_info().repeated_layer_name, "same");
+  }
+}
+
+TEST(Network, TellsACustomOperatorWhatIsDeclared) {
+  std::string graph = toy::graph({{"x", toy::u8, {{kDynamic, 2}}}},
+                                 {{"Own", {"x"}, {"inner", "other"}}, {"Neg", {"inner"}, {"y"}}}, {{"y"}});
+  std::string inner = toy::graph({{"inner", toy::i64}}, {}, {});
+  inner[0] = 13 << 3 | 2;                    // From `input` to `value_info`.
+  pbf_writer(inner).add_string(13, "\xff");  // A damaged one is passed over.
+  decltype(NodeInfo::declared) declared;
+  Operators operators;
+  operators.add(
+      {"", "Own"}, [](KernelContext&) {},
+      [&](const NodeInfo& node, InputSpecs) {
+        declared = node.declared;
+        return OutputSpecs();
+      });
+  toy::network(graph + inner, operators);
+  EXPECT_THAT(declared, ElementsAre(FieldsAre("inner", FieldsAre(DType::i64, std::nullopt, ElementsAre())),
+                                    FieldsAre("x", FieldsAre(DType::u8, Shape{kDynamic, 2}, ElementsAre("n", "")))));
+}
+
+TEST(Network, AnErrorsReasonComesWithItsContext) {
+  const auto fault = [](ErrorCode code, ErrorReason reason) {
+    return testing::Throws<Error>(testing::AllOf(Property(&Error::code, code), Property(&Error::reason, reason),
+                                                 Property(&Error::what, HasSubstr("model in memory: "))));
+  };
+  const auto pool = [](int64_t batch) {
+    return toy::network(toy::graph({{"x", toy::f32, {{batch, 1, 4, 4}}}}, {{"MaxPool", {"x"}, {"y"}}}, {{"y"}}));
+  };
+  const auto ir = [](std::string_view xml) { return [=] { Network::from_ir(bytes_of(xml), {}); }; };
+  const Network open = pool(kDynamic);
+  EXPECT_THAT([&] { pool(1); }, fault(ErrorCode::invalid_model, ErrorReason::malformed_node));
+  EXPECT_THAT([&] { open.check_nodes(); }, fault(ErrorCode::invalid_model, ErrorReason::malformed_node));
+  EXPECT_THAT(ir(""), fault(ErrorCode::invalid_model, ErrorReason::empty_file));
+  EXPECT_THAT(ir("<net version='7'/>"), fault(ErrorCode::unsupported, ErrorReason::not_a_model));
+  EXPECT_THAT(ir("<net version='11'><lay"), fault(ErrorCode::invalid_model, ErrorReason::damaged_file));
+  EXPECT_THAT(ir("<net version='11'/>"), fault(ErrorCode::invalid_model, ErrorReason::other));
 }
 
 TEST(Network, ConvertsPorts) {

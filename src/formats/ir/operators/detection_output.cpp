@@ -47,7 +47,7 @@ class Sizes {
         shared_(data.flag("share_location", true)),
         top_k_(data.integer("top_k", -1)),
         prior_size_(data.flag("normalized") ? 4 : 5) {
-    require(!data.integers("keep_top_k").empty(), "attribute 'keep_top_k' is missing");
+    require_well_formed(!data.integers("keep_top_k").empty(), "attribute 'keep_top_k' is missing");
     keep_ = data.integers("keep_top_k")[0];
     require(offsets.rank() >= 1 && priors.rank() == 3 && offsets.elements() > 0 && priors[2] >= prior_size_,
             "expected boxes and priors, got {} and {}", offsets, priors);

@@ -29,4 +29,10 @@ compose::Sliding sliding_of(Node& node) {
   return sliding;
 }
 
+compose::Sliding pooling_of(Node& node) {
+  compose::Sliding sliding = sliding_of(node);
+  sliding.sizes = to_dims(node.get<Integers>("kernel_shape"));
+  return sliding;
+}
+
 }  // namespace tercel::onnx

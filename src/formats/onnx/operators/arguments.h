@@ -41,4 +41,7 @@ T choice(const auto& node, std::string_view attribute, std::initializer_list<std
 /// What `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode` say.
 compose::Sliding sliding_of(Node& node);
 
+/// The same for a pool, which has to have a `kernel_shape`.
+compose::Sliding pooling_of(Node& node);
+
 }  // namespace tercel::onnx

@@ -59,7 +59,7 @@ Value lower_max_unpool(Node& node) {
   require(places.shape() == x.shape(), "indices {} do not have the shape of {}", places, x);
   const Shape shape = node.has_input(2)
                           ? to_dims(node.integers(2))
-                          : joined({x.dim(0), x.dim(1)}, lengths_before(spatial_shape(x), sliding_of(node)));
+                          : joined({x.dim(0), x.dim(1)}, lengths_before(spatial_shape(x), pooling_of(node)));
   const Value empty = full({shape.elements()}, 0, x.dtype());
   return reshape(scatter_elements(ScatterKind::replace, empty, flat(places), flat(x), 0), shape);
 }

@@ -50,7 +50,7 @@ Sliding with_overhang_padded(const Sliding& sliding, const Shape& lengths) {
 
 Value lower_average_pool(Node& node) {
   const Value x = node.input(0);
-  const Sliding sliding = sliding_of(node);
+  const Sliding sliding = pooling_of(node);
   // Under ceil_mode, ONNX's reference counts what overhangs as padding, and PyTorch does not. Exported models need
   // PyTorch's meaning, but it has no dilated averages, so those keep ONNX's.
   const bool dilated = std::ranges::any_of(sliding.dilations, [](int64_t dilation) { return dilation > 1; });
@@ -60,7 +60,7 @@ Value lower_average_pool(Node& node) {
 
 Lowered lower_max_pool(Node& node) {
   const Value x = node.input(0);
-  const Sliding sliding = sliding_of(node);
+  const Sliding sliding = pooling_of(node);
   if (!node.wants_output(1)) return max_pool(x, sliding);
 
   const Shape lengths = spatial_shape(x);
@@ -78,7 +78,7 @@ Value lower_lp_pool(Node& node) {
   const Value x = node.input(0);
   const auto p = static_cast<double>(node.get<int64_t>("p", 2));
   require(p > 0, "there is no norm of order {}", p);
-  return power(sum_pool(power(abs(x), scalar_like(p, x)), sliding_of(node)), scalar_like(1 / p, x));
+  return power(sum_pool(power(abs(x), scalar_like(p, x)), pooling_of(node)), scalar_like(1 / p, x));
 }
 
 Value lower_global_pool(Node& node, ReduceKind kind) {
