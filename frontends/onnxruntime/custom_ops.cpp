@@ -5,11 +5,13 @@
 namespace tercel::ort {
 namespace {
 
-std::vector<TensorInfo> declared_infos(const std::vector<std::string>& names, const Surroundings& surroundings) {
+/// Only a session's kernels are told what the file declares.
+std::vector<TensorInfo> declared_infos(const std::vector<std::string>& names, const NodeInfo& node,
+                                       const Surroundings& surroundings) {
   std::vector<TensorInfo> infos;
   for (const std::string& name : names) {
-    const auto found = surroundings.declared.find(name);
-    infos.push_back(found != surroundings.declared.end() ? found->second : TensorInfo());
+    const auto found = node.declared.find(name);
+    infos.push_back(surroundings.provider && found != node.declared.end() ? info_of(found->second) : TensorInfo());
   }
   return infos;
 }
@@ -29,8 +31,8 @@ class AdoptedKernel final : public Kernel {
   AdoptedKernel(std::vector<Definition> candidates, const NodeInfo& node, std::shared_ptr<Surroundings> surroundings)
       : surroundings_(std::move(surroundings)),
         candidates_(std::move(candidates)),
-        info_{node, surroundings_->logger, declared_infos(node.inputs, *surroundings_),
-              declared_infos(node.outputs, *surroundings_)} {
+        info_{node, surroundings_->logger, declared_infos(node.inputs, node, *surroundings_),
+              declared_infos(node.outputs, node, *surroundings_)} {
     const Provider provider = provider_for(candidates_, surroundings_->provider);
     std::erase_if(candidates_, [&](const Definition& op) { return op.provider != provider; });
     info_.runs_on_gpu = provider == Provider::cuda;

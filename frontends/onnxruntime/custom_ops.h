@@ -3,7 +3,6 @@
 // ONNX Runtime's custom operators as Tercel's own.
 
 #include "custom_op.h"
-#include "description.h"
 #include "options.h"
 #include "status.h"
 #include "tercel/error.h"
@@ -14,7 +13,6 @@ namespace tercel::ort {
 /// What a model's kernels share.
 struct Surroundings {
   Logger logger;
-  decltype(Description::declared) declared;
   std::optional<Provider> provider;  ///< The session's. A library that Tercel itself loads has none.
 
   /// With inputs of open sizes the engine only tries the graph, and keeps quiet about a node that refuses its inputs.

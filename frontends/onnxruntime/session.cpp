@@ -8,77 +8,48 @@
 namespace tercel::ort {
 namespace {
 
-/// ONNX Runtime tells apart causes that have one `ErrorCode`, so these go by the engine's words.
-constexpr std::pair<std::string_view, Code> kCauses[] = {
-    {"(domain ai.onnx, version", Code::invalid_graph},
-    {"): attribute '", Code::invalid_graph},
-    {"is read, but nothing defines it", Code::invalid_argument},
-    {": the file is empty", Code::fail},
-};
-
-Code code_of_load(const Error& error, const Description& description) {
-  for (const auto& [words, code] : kCauses) {
-    if (std::string_view(error.what()).find(words) != std::string_view::npos) return code;
+Code code_of_load(const Error& error) {
+  switch (error.reason()) {
+    case ErrorReason::not_a_model: return error.code() == ErrorCode::io ? Code::no_such_file : Code::invalid_protobuf;
+    case ErrorReason::damaged_file: return Code::invalid_protobuf;
+    case ErrorReason::unknown_operator:
+    case ErrorReason::malformed_node: return Code::invalid_graph;
+    case ErrorReason::undefined_input: return Code::invalid_argument;
+    case ErrorReason::empty_file:
+    case ErrorReason::other: break;
   }
-  if (description.is_onnx) return Code::fail;
-  if (error.code() == ErrorCode::io) return Code::no_such_file;
-  return error.code() == ErrorCode::invalid_model ? Code::invalid_protobuf : Code::fail;
+  return Code::fail;
 }
 
-/// The engine's type and sizes, with the file's names for those that are open.
-std::vector<NamedInfo> shown(const std::vector<Port>& ports, const Description& description) {
+std::vector<NamedInfo> shown(std::span<const Port> ports) {
   std::vector<NamedInfo> result;
-  for (const Port& port : ports) {
-    TensorInfo info = info_of(port.dtype, port.shape.value_or(Shape()));
-    info.has_shape = port.shape.has_value();
-    const auto declared = description.declared.find(port.name);
-    if (declared != description.declared.end() && declared->second.dims.size() == info.dims.size()) {
-      for (size_t axis = 0; axis < info.dims.size(); ++axis) {
-        info.symbols.push_back(info.dims[axis] == kDynamic ? declared->second.symbols[axis] : "");
-      }
-    }
-    result.push_back({port.name, std::move(info)});
-  }
+  result.reserve(ports.size());
+  for (const Port& port : ports) result.push_back({port.name, info_of({port.dtype, port.shape, port.symbols})});
   return result;
 }
 
-void fix_named_sizes(Network& network, const Description& description, const SessionOptions& options) {
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, info] : shown(network.inputs(), description)) {
-    for (int axis = 0; axis < std::ssize(info.symbols); ++axis) {
-      const auto size = options.named_sizes.find(info.symbols[axis]);
-      if (size == options.named_sizes.end() || size->first.empty()) continue;
-      shapes.try_emplace(name, info.dims.begin(), info.dims.end()).first->second[axis] = size->second;
-    }
-  }
-  network.reshape(shapes);
-}
-
-Session* open_session(std::string_view name, Logger logger, const SessionOptions* given, const Description& description,
+Session* open_session(std::string_view name, Logger logger, const SessionOptions* given,
                       const std::function<Network(const Operators&)>& read) {
   const SessionOptions options = given != nullptr ? *given : SessionOptions();
   logger.severity = options.log_severity.value_or(logger.severity);
-  const auto surroundings =
-      std::make_shared<Surroundings>(logger, description.declared, options.cuda ? Provider::cuda : Provider::cpu);
+  const auto surroundings = std::make_shared<Surroundings>(logger, options.cuda ? Provider::cuda : Provider::cpu);
   Operators operators;
   add_custom_ops(options, surroundings, operators);
   try {
     Network network = read(operators);
     if (const auto& refusal = surroundings->refusal)
       throw Failure(refusal->code(), fmt::format("{}: {}", name, refusal->what()));
-    fix_named_sizes(network, description, options);
+    network.check_nodes();
+    network.fix_sizes(options.named_sizes);
 
-    Session session{.inputs = shown(network.inputs(), description),
-                    .outputs = shown(network.outputs(), description),
-                    .metadata = description.metadata};
-    for (const std::string& input : description.overridable)
-      session.overridable.push_back({input, description.declared.at(input)});
-    session.metadata.graph_name = network.name();
-    session.metadata.entries = network.metadata();
+    Session session{.inputs = shown(network.inputs()),
+                    .outputs = shown(network.outputs()),
+                    .overridable = shown(network.overridable_inputs()),
+                    .metadata = {network.file_info(), network.name(), network.metadata()}};
     session.requests = std::make_unique<RequestPool>(Model(std::move(network), options.model_options()));
     return new Session(std::move(session));
   } catch (const Error& error) {
-    throw Failure(kernel_code(error).value_or(code_of_load(error, description)), error.what());
+    throw Failure(kernel_code(error).value_or(code_of_load(error)), error.what());
   }
 }
 
@@ -115,7 +86,9 @@ void serve_metadata(Api& api) {
   serve_text<&Metadata::domain>(api, ModelMetadataGetDomain);
   serve_text<&Metadata::description>(api, ModelMetadataGetDescription);
   serve_text<&Metadata::graph_description>(api, ModelMetadataGetGraphDescription);
-  api.serve(ModelMetadataGetVersion, [](const Metadata& metadata, int64_t& out) { out = metadata.version; });
+  // ONNX Runtime reports the largest number for a file that has none.
+  api.serve(ModelMetadataGetVersion,
+            [](const Metadata& metadata, int64_t& out) { out = metadata.version.value_or(INT64_MAX); });
   api.serve(ModelMetadataLookupCustomMetadataMap,
             [](const Metadata& metadata, Allocator& allocator, std::string_view key, char*& out) {
               const auto found = metadata.entries.find(std::string(key));
@@ -157,17 +130,17 @@ const TensorInfo* find_port(const std::vector<NamedInfo>& ports, std::string_vie
 void serve_sessions(Api& api) {
   using enum Slot;
   api.serve(CreateSession, [](const Logger& env, std::string_view path, const SessionOptions* options, Session*& out) {
-    out = open_session(path, env, options, describe_model_file(path),
+    out = open_session(path, env, options,
                        [&](const Operators& operators) { return Network::from_file(path, {}, operators); });
   });
-  api.serve(CreateSessionFromArray, [](const Logger& env, const char* data, size_t size, const SessionOptions* options,
-                                       Session*& out) {
-    require_argument(size > 0, "the model in memory is empty");
-    const std::span bytes = array_at(data, size);
-    out = open_session("model in memory", env, options, describe_model({data, size}), [&](const Operators& operators) {
-      return Network::from_memory(std::as_bytes(bytes), {}, operators);
-    });
-  });
+  api.serve(CreateSessionFromArray,
+            [](const Logger& env, const char* data, size_t size, const SessionOptions* options, Session*& out) {
+              require_argument(size > 0, "the model in memory is empty");
+              const std::span bytes = array_at(data, size);
+              out = open_session("model in memory", env, options, [&](const Operators& operators) {
+                return Network::from_memory(std::as_bytes(bytes), {}, operators);
+              });
+            });
   api.serve_release<Session>(ReleaseSession);
   serve_ports<&Session::inputs>(api, SessionGetInputCount, SessionGetInputName, SessionGetInputTypeInfo);
   serve_ports<&Session::outputs>(api, SessionGetOutputCount, SessionGetOutputName, SessionGetOutputTypeInfo);

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <mutex>
 
-#include "description.h"
 #include "tercel/request.h"
+#include "values.h"
 
 namespace tercel::ort {
+
+/// `OrtModelMetadata`.
+struct Metadata : FileInfo {
+  std::string graph_name;
+  std::map<std::string, std::string> entries;
+};
 
 struct NamedInfo {
   std::string name;

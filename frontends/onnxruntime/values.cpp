@@ -104,6 +104,14 @@ TensorInfo info_of(DType dtype, const Shape& shape) {
   return {.type = to_element_type(dtype), .dims = {shape.begin(), shape.end()}, .has_shape = true};
 }
 
+TensorInfo info_of(const DeclaredTensor& declared) {
+  const Shape shape = declared.shape.value_or(Shape());
+  return {.type = declared.dtype ? to_element_type(*declared.dtype) : ElementType::undefined,
+          .dims = {shape.begin(), shape.end()},
+          .symbols = declared.symbols,
+          .has_shape = declared.shape.has_value()};
+}
+
 Value value_of(const Tensor& tensor) {
   const Location where = tensor.buffer().location();
   return {tensor, {.id = where.index, .is_cuda = where.kind == Location::Kind::cuda}};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "memory.h"
+#include "tercel/operators.h"
 #include "tercel/tensor.h"
 
 namespace tercel::ort {
@@ -25,6 +26,7 @@ struct TensorInfo {
 };
 
 TensorInfo info_of(DType dtype, const Shape& shape);
+TensorInfo info_of(const DeclaredTensor& declared);
 
 /// `OrtValue`.
 struct Value {

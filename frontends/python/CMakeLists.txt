@@ -16,8 +16,7 @@ foreach(file IN LISTS files)
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(tercel_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources} ../onnxruntime/description.cpp)
-target_include_directories(tercel_python SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+nanobind_add_module(tercel_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(tercel_python PRIVATE tercel::tercel tercel_streams Python::NumPy)
 tercel_compile_by_folder(tercel_python)
 set_target_properties(tercel_python PROPERTIES

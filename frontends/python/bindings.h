@@ -7,7 +7,6 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-void bind_description(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_error(nb::module_& module);
 void bind_frame(nb::module_& module);

@@ -25,6 +25,9 @@ using namespace nb::literals;
 /// Sizes by input name, with None for a dynamic axis.
 using Shapes = std::map<std::string, std::vector<std::optional<std::int64_t>>>;
 
+/// Sizes by the symbols that the file has for them.
+using NamedSizes = std::map<std::string, std::int64_t>;
+
 /// A mapping from names, or one for a model's only input.
 std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network& network) {
   if (preprocess.is_none()) return {};
@@ -39,8 +42,8 @@ std::map<std::string, Preprocess> by_input(nb::handle preprocess, const Network&
   return named;
 }
 
-Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, nb::handle preprocess,
-           nb::handle operators) {
+Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>& shapes, const NamedSizes& named_sizes,
+           nb::handle preprocess, nb::handle operators) {
   const MemoryLimit limit(options.memory_limit);
   Network network = read_network(source, operators);
   options.preprocess = by_input(preprocess, network);
@@ -53,6 +56,7 @@ Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>&
     }
     network.reshape(fixed);
   }
+  network.fix_sizes(named_sizes);
   return Model(std::move(network), options);
 }
 
@@ -66,6 +70,25 @@ nb::object port_shape(const Port& port) {
   nb::list dims;
   for (const std::int64_t dim : *port.shape) dims.append(dim == kDynamic ? std::nullopt : std::optional(dim));
   return nb::tuple(dims);
+}
+
+nb::list port_symbols(const Port& port) {
+  nb::list symbols;
+  for (const std::string& symbol : port.symbols) symbols.append(to_python(symbol));
+  return symbols;
+}
+
+/// The fields of a `ModelMetadata`, which are ONNX's.
+nb::dict onnx_fields(const Model& model) {
+  const FileInfo& file = model.file_info();
+  nb::dict fields;
+  fields["producer_name"] = to_python(file.producer);
+  fields["graph_name"] = to_python(file.format == FileFormat::ir ? std::string() : model.name());
+  fields["domain"] = to_python(file.domain);
+  fields["description"] = to_python(file.description);
+  fields["graph_description"] = to_python(file.graph_description);
+  fields["version"] = file.version.value_or(INT64_MAX);  // As ONNX Runtime reports a file that has none.
+  return fields;
 }
 
 nb::dict metadata(const Model& model) {
@@ -96,6 +119,7 @@ void bind_port(nb::module_& module) {
       .def_prop_ro("name", [](const Port& port) { return to_python(port.name); })
       .def_prop_ro("dtype", [](const Port& port) { return to_numpy(port.dtype); })
       .def_prop_ro("shape", port_shape, "Sizes, with None for a dynamic axis. None if even the rank is unknown.")
+      .def_prop_ro("_symbols", port_symbols)
       .def("__repr__", [](const Port& port) { return to_python("<Port '" + port.name + "' " + describe(port) + ">"); });
 }
 
@@ -168,22 +192,24 @@ void bind_model(nb::module_& module) {
           "__init__",
           [](Model* self, nb::handle source, int threads, const std::string& device,
              const std::optional<Shapes>& shapes, nb::handle preprocess, nb::handle operators,
-             const std::string& precision, bool keep_on_device, std::size_t gpu_memory_limit,
-             std::size_t memory_limit) {
+             const std::string& precision, bool keep_on_device, std::size_t gpu_memory_limit, std::size_t memory_limit,
+             const NamedSizes& named_sizes) {
             const ModelOptions options{.threads = threads,
                                        .device = device,
                                        .precision = to_precision(precision),
                                        .keep_on_device = keep_on_device,
                                        .gpu_memory_limit = gpu_memory_limit,
                                        .memory_limit = memory_limit};
-            new (self) Model(load(source, options, shapes, preprocess, operators));
+            new (self) Model(load(source, options, shapes, named_sizes, preprocess, operators));
           },
           "source"_a, nb::kw_only(), "threads"_a, "device"_a, "shapes"_a.none(), "preprocess"_a.none(),
-          "operators"_a.none(), "precision"_a, "keep_on_device"_a, "gpu_memory_limit"_a, "memory_limit"_a = 0)
+          "operators"_a.none(), "precision"_a, "keep_on_device"_a, "gpu_memory_limit"_a, "memory_limit"_a = 0,
+          "named_sizes"_a = NamedSizes())
       .def("run", run, "inputs"_a, "Runs the model without the GIL, and returns its outputs by name, in its order.")
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
       .def_prop_ro("metadata", metadata)
+      .def_prop_ro("_onnx_fields", onnx_fields)
       .def_prop_ro("preprocess", attached, "By input, what is attached to it, with its size, layout and type settled.")
       .def(
           "trim", [](const Model& model) { unlocked([&] { model.trim(); }); },

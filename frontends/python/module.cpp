@@ -13,7 +13,6 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_device_array(module);
   module.def("unwrap_dlpack", unwrap_dlpack, nb::arg().none());
-  bind_description(module);
   bind_frame(module);
   bind_preprocess(module);
   bind_operators(module);

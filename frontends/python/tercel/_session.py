@@ -1,19 +1,24 @@
 """The calls of ONNX Runtime's Python module, so that `import tercel as ort` serves a program written for that."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from tercel import _core
+from tercel._arguments import byte_count, integer
 from tercel._core import Error, Port
 from tercel._hub import Located, Source, locate
 from tercel._model import Model
+from tercel._origin import Origin
 from tercel._session_options import RunOptions, SessionOptions
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ON_CPU: dict[str, Any] = {"device": "cpu", "precision": "f32", "gpu_memory_limit": 0}
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
 
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
@@ -65,7 +70,6 @@ class InferenceSession:
     ) -> None:
         source = locate(path_or_bytes)
         self._options = sess_options or SessionOptions()
-        self._fields, self._declared, self._input_names = _core.describe_onnx(source)
         self._load(source, *_choose(providers, provider_options))
 
     def set_providers(
@@ -75,13 +79,21 @@ class InferenceSession:
         self._load(self._model._origin.source, *_choose(providers, provider_options))
 
     def _load(self, source: Located, provider: str, settings: Mapping[str, Any]) -> None:
-        self._model = Model(
-            source,
-            max(self._options.intra_op_num_threads, 0),
-            shapes=self._shapes_with(self._options._named_sizes) or None,
-            operators=self._options._operators,
-            **(_on_gpu(settings) if provider == _CUDA else {}),
+        options = self._options
+        origin = Origin(source, options._operators)
+        remake = functools.partial(
+            _core.Model,
+            threads=integer("threads", max(options.intra_op_num_threads, 0)),
+            shapes=None,
+            named_sizes={
+                name: integer(f"the size {name!r}", size, most=2**63 - 1) for name, size in options._named_sizes.items()
+            },
+            preprocess=None,
+            operators=options._operators,
+            keep_on_device=False,
+            **(_on_gpu(settings) if provider == _CUDA else _ON_CPU),
         )
+        self._model = Model._around(remake(source), origin, remake)
         self._dtypes = {port.name: port.dtype for port in self._model.inputs}
         self._providers: dict[str, dict[str, str]] = {provider: {k: str(v) for k, v in settings.items()}, _CPU: {}}
 
@@ -100,13 +112,13 @@ class InferenceSession:
         return [outputs[name] for name in output_names or outputs]
 
     def get_inputs(self) -> list[NodeArg]:
-        return [self._node_arg(port) for port in self._model.inputs]
+        return [_node_arg(port) for port in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [self._node_arg(port) for port in self._model.outputs]
+        return [_node_arg(port) for port in self._model.outputs]
 
     def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(**self._fields, custom_metadata_map=self._model.metadata)
+        return ModelMetadata(**self._model._onnx_fields, custom_metadata_map=self._model.metadata)
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
@@ -123,32 +135,17 @@ class InferenceSession:
     def __repr__(self) -> str:
         return f"<InferenceSession of {self._model!r}>"
 
-    def _shapes_with(self, sizes: Mapping[str, int]) -> dict[str, list[int | None]]:
-        """Of the inputs that have an axis which `sizes` names."""
-        return {
-            name: [sizes.get(size) if isinstance(size, str) else size for size in self._declared[name]]
-            for name in self._input_names
-            if not sizes.keys().isdisjoint(self._declared[name])
-        }
 
-    def _shape(self, port: Port) -> list[int | str | None]:
-        sizes = port.shape or ()
-        names = self._declared.get(port.name, [])
-        if len(names) != len(sizes):
-            return list(sizes)
-        return [
-            name if size is None and isinstance(name, str) else size for size, name in zip(sizes, names, strict=True)
-        ]
-
-    def _node_arg(self, port: Port) -> NodeArg:
-        return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", self._shape(port))
+def _node_arg(port: Port) -> NodeArg:
+    shape = [symbol or size for size, symbol in zip_longest(port.shape or (), port._symbols)]
+    return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", shape)
 
 
 def _on_gpu(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "device": f"cuda:{settings.get('device_id', 0)}",
         "precision": "tf32" if str(settings.get("use_tf32")) in ("1", "True") else "f32",
-        "gpu_memory_limit": int(settings.get("gpu_mem_limit", 0)),
+        "gpu_memory_limit": byte_count("gpu_memory_limit", int(settings.get("gpu_mem_limit", 0))),
     }
 
 

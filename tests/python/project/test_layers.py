@@ -29,8 +29,7 @@ BUILDS_ON = {
     "src/vision": ["src/runtime"],
     "frontends/streams": [],
     "frontends/cli": ["src/support", "frontends/streams"],
-    # InferenceSession describes a file as ONNX Runtime's stand-in does.
-    "frontends/python": ["frontends/onnxruntime", "frontends/streams"],
+    "frontends/python": [PUBLIC, "frontends/streams"],
     "frontends/openvino": ["src/support"],
     "frontends/onnxruntime": ["src/support"],
     "frontends/loader": [PUBLIC],

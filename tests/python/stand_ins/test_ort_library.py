@@ -65,6 +65,65 @@ def test_every_function_survives_nulls_and_those_in_the_docs_are_served():
     assert {name for name in listed if SLOTS[name]} == served
 
 
+def loading_code(path):
+    session = c.c_void_p()
+    code = code_of(call("CreateSession", make("CreateEnv", 4, b"test"), bytes(path), None, c.byref(session)))
+    call("ReleaseSession", session)
+    return code
+
+
+@pytest.mark.parametrize("batch", ["1", "n"])
+@pytest.mark.parametrize(
+    ("nodes", "kind"),
+    [
+        ("y = MaxPool(x)", "InvalidGraph"),
+        ("y = AveragePool(x)", "InvalidGraph"),
+        ("y = LpPool(x)", "InvalidGraph"),
+        ("y = Cast(x)", "InvalidGraph"),
+        ("y = MaxPool<kernel_shape = 2>(x)", "InvalidGraph"),
+        ("y = Add(x)", "InvalidGraph"),
+        ("z, y = Relu(x)", "InvalidGraph"),
+        ("i = Cast<to = 7>(x) j = Sqrt(i) y = Cast<to = 1>(j)", "InvalidGraph"),
+        ("s = SequenceConstruct(x) y = Relu(s)", "InvalidGraph"),
+        ("y = Unknown(x)", "InvalidGraph"),
+        ("y = test.Unknown(x)", "Fail"),
+        ("y = Add(x, nothing)", "InvalidArgument"),
+        ("z = Relu(x)", "Fail"),
+        ("z = Add(x, y) y = Relu(z)", "Fail"),
+    ],
+)
+def test_a_faulty_graph_has_onnx_runtimes_status(tmp_path, nodes, kind, batch):
+    expect_status(tmp_path, f"(float[{batch},1,4,4] x) => (float[] y) {{ {nodes} }}", kind)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "i = Cast<to = 7>(x) y = Add(x, i)",
+        'y = MaxPool<kernel_shape = [2, 2], auto_pad = "NEITHER">(x)',
+        "y = MaxPool<kernel_shape = [2]>(x)",
+        """["): attribute 'is read, but nothing defines it"] y = Softmax<axis = 9>(x)""",
+    ],
+)
+def test_any_other_fault_is_a_plain_failure_whatever_its_words(tmp_path, nodes):
+    expect_status(tmp_path, f"(float[1,1,4,4] x) => (float[] y) {{ {nodes} }}", "Fail")
+
+
+def expect_status(folder, graph, kind):
+    """`kind` is the exception that stands for the status in ONNX Runtime's Python module."""
+    (path := folder / "model.onnx").write_bytes(ort_models.parse(graph).SerializeToString())
+    with pytest.raises(getattr(onnxruntime.capi.onnxruntime_pybind11_state, kind)):
+        onnxruntime.InferenceSession(path)
+    assert loading_code(path) == {"Fail": 1, "InvalidArgument": 2, "InvalidGraph": 10}[kind]
+
+
+def test_the_status_of_a_file_that_cannot_be_read(tmp_path):
+    ort_models.write(tmp_path)
+    # For an empty file, ONNX Runtime 1.26 gives 1 and 1.32 gives 2.
+    codes = {"net": 0, "absent": 3, "junk": 7, "truncated": 7, "empty": 1, "lost_weights": 1}
+    assert {name: loading_code(tmp_path / f"{name}.onnx") for name in codes} == codes
+
+
 class Started:
     """An asynchronous run on one thread, of a session whose environment is gone. `then` is part of its callback."""
 
