@@ -20,6 +20,7 @@ import pytest
 import tercel
 from rare_nodes import rare_nodes
 from single_nodes import single_nodes
+
 from support.protobuf_bytes import field, saved_network, varint
 
 TESTS = Path(__file__).resolve().parents[1] / "python"

@@ -1,6 +1,7 @@
 """One-node ONNX models for operators whose inputs are too particular to guess, and which only large tests load."""
 
 import numpy as np
+
 from support.onnx_oracle import parse
 
 TYPES = {"f4": "float", "u1": "uint8", "i8": "int64"}

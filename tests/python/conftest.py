@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+
 from support.cli_media import MODELS
 from support.paths import BUILD, DATA, ROOT
 

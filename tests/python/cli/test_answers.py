@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+
 from support import clips
 from support.cli_media import FITTED, HALVES, lines, noise
 from support.text_models import model

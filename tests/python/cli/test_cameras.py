@@ -14,12 +14,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+
+from bench.media import rtsp
 from support import clips
 from support.programs import disk_full_at
 from support.toy_tasks import COLORS, QUARTERS
 from support.watching import CYCLE, Watched, number_in, numbered, write_clip
-
-from bench.media import rtsp
 
 cli_only = pytest.mark.parametrize("command", ["cli"], indirect=True)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
+
 from support.text_models import flatten, model
 
 UNCHANGED = ["--fit=stretch", "--resample=pillow-bilinear", "--channel-order=rgb", "--divisor=1"]

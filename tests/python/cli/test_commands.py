@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
+
 from support.arrays import counting
 from support.programs import disk_full_at
 from support.text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+
 from support import clips
 from support.cli_media import colours_seen, files, lines, noise
 

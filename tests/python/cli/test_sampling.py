@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import pytest
+
 from support import clips
 from support.toy_tasks import COLORS, RECIPE, fixed_rows
 from support.watching import CYCLE, number_in, numbered, write_clip

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support import clips
 from support.cli_media import files
 from support.text_models import model

@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 import pytest
 from PIL import Image
+
 from support.toy_tasks import COLORS
 from support.watching import CYCLE, Watched, numbered, write_clip
 

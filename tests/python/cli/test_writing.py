@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+
 from support import clips
 from support.cli_media import files, noise
 from support.programs import disk_full_at

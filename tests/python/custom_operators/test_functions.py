@@ -12,12 +12,13 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
+from tercel import TensorSpec
+
 from support.arrays import counting
 from support.custom_models import acme_ir, acme_model
 from support.ir_text import Ir
 from support.text_models import DTYPES, tensor_type
 from support.toy_tasks import RECIPE, quartered
-from tercel import TensorSpec
 
 X = np.float32([1, 2, 3, 4])
 PLAIN = acme_model("(float[N] x) => (float[N] y) { [mine] y = acme.Mine(x) }")

@@ -9,6 +9,7 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+
 from support import ie_api as ie
 from support.custom_models import PROBE, acme_ir, acme_model, build_library
 from support.paths import ROOT

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_allclose
+
 from support.simulated_gpu import use_simulated_gpu
 from support.text_models import NEGATE
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
+
 from support import ie_api as ie
 from support import random_nets
 from support.custom_models import acme_model, build_library

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import tercel
+
 from support.ir_oracle import assert_agrees, feed_of, op, ov, save
 from support.onnx_oracle import normal
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import tercel
+
 from support.arrays import floats, ints
 from support.ir_oracle import assert_agrees, feed_of, layer, op, ov, save
 from support.onnx_oracle import normal

@@ -7,6 +7,7 @@ import onnx
 import onnx.inliner
 import pytest
 import tercel
+
 from support.ir_oracle import assert_agrees, ov, reference
 from support.onnx_oracle import assert_close
 from support.real_models import PIXELS, SCORE, bgr, nchw, resize

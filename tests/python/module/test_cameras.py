@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 import tercel
+
 from support.toy_tasks import COLORS, QUARTERS
 from support.watching import CYCLE, numbered, write_clip
 

@@ -15,6 +15,7 @@ import pytest
 import tercel
 import tomllib
 from numpy.testing import assert_array_equal
+
 from support.arrays import counting
 from support.paths import ROOT
 from support.text_models import ARITHMETIC, DTYPES, NOT_MODELS, WRONG_INPUTS, A, B, identity, model

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import tercel
 from PIL import Image
+
 from support.text_models import model
 from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, quartered
 

@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tercel
+
 from support import clips
 from support.custom_models import acme_model
 from support.toy_tasks import COLORS, QUARTERS, RECIPE, quartered

@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
+
 from support.custom_models import acme_model
 from support.ir_text import negate
 from support.text_models import ARITHMETIC, A, B, identity

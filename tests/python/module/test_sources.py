@@ -12,6 +12,7 @@ import PIL.Image
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
+
 from support import clips
 from support.paths import ROOT
 from support.text_models import ARITHMETIC, A, B

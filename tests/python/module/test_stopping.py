@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
+
 from support.text_models import ARITHMETIC, A, B, model
 from support.toy_tasks import COLORS, quartered
 

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import tercel
 from PIL import Image
+from tercel import Detection, Prediction
+
 from support.text_models import flatten, model
 from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, RECIPE, fixed_rows, quartered
-from tercel import Detection, Prediction
 
 KINDS = {
     "array": (np.array, np.asarray),

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import onnx
 import pytest
+
 from support.onnx_oracle import assert_close, load, session
 
 

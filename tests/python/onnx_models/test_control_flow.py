@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tercel
+
 from support.onnx_oracle import assert_agrees, load, normal, parse
 
 FUNCTION = '<domain: "local", opset_import: ["": 18, "local": 1]>'

@@ -13,6 +13,7 @@ import onnx
 import pytest
 import tercel
 from onnx import TensorProto, helper
+
 from support.onnx_oracle import load, normal, parse
 from support.text_models import DTYPES
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tercel
 from onnx import helper
+
 from support.onnx_oracle import assert_agrees, assert_close, load, normal, parse
 
 f32, i32, u8, i8 = np.float32, np.int32, np.uint8, np.int8

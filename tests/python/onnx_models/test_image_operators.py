@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import tercel
-from support.arrays import floats, ints
-from support.onnx_oracle import assert_close, normal
 
 from onnx_models.nodes import check_node, each, run_node
+from support.arrays import floats, ints
+from support.onnx_oracle import assert_close, normal
 
 COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 TARGETS = [

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import tercel
+
 from support.onnx_oracle import assert_close, session
 from support.real_models import PIXELS, SCORE, bgr, nchw, resize
 

@@ -10,6 +10,7 @@ from onnxruntime import GraphOptimizationLevel, quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_by_fusion
+
 from support.onnx_oracle import assert_agrees, load, normal, parse, session
 
 f32 = np.float32

@@ -12,6 +12,7 @@ import subprocess
 
 import tercel
 import tercel.ray
+
 from support import ort_api as ort
 from support.paths import BUILD, COMPAT, ROOT
 

@@ -12,6 +12,7 @@ import onnx
 import PIL.Image
 import pytest
 import tercel
+
 from support import clips
 from support.custom_models import acme_model
 from support.ir_text import negate

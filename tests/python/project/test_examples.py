@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+
 from support.paths import ROOT
 from support.text_models import model
 from support.toy_tasks import COLORS, QUARTERS, fixed_rows, quartered

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from support.paths import ROOT
 
 PUBLIC = "include/tercel"

@@ -5,9 +5,9 @@ import re
 import subprocess
 
 import pytest
-from support.paths import ROOT
 
 from project import surface
+from support.paths import ROOT
 
 
 @pytest.mark.parametrize("name", surface.SURFACES)

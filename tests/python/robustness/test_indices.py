@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tercel
+
 from support.onnx_oracle import load, normal, parse
 
 X = normal(2, 3, 4, 4)

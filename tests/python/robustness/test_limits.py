@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pytest
+
 from support.ir_text import negate
 from support.onnx_oracle import parse
 from support.protobuf_bytes import field, saved_network

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import tercel
+
 from support.onnx_oracle import load, parse
 
 MB = 1 << 20

@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import tercel
+
 from support.paths import DATA
 
 FORMAT_1 = DATA / "format1.tercel"

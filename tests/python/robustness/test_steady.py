@@ -12,14 +12,14 @@ import numpy as np
 import PIL.Image
 import pytest
 import tercel
+
+from bench.long_use import large_graphs, steady
+from bench.long_use.soak import Soak
 from support import clips
 from support.ir_text import negate
 from support.programs import disk_full_at
 from support.text_models import ARITHMETIC, A, B, model
 from support.toy_tasks import COLORS, NEGATIVE, quartered
-
-from bench.long_use import large_graphs, steady
-from bench.long_use.soak import Soak
 
 
 def python(program, *arguments, **options):

@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+
 from support.ir_text import negate
 from support.paths import COMPAT, LIBRARIES
 from support.programs import compile_c, output_of

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from support import ie_api as ie
 from support.arrays import counting
 from support.ie_api import Blob, code_of, read, status, tercel_only

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support import ie_api as ie
 from support.arrays import counting
 from support.ie_api import Core, Executable, code_of, get, status, tercel_only, text

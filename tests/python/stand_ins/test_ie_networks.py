@@ -5,6 +5,7 @@ import ctypes as c
 import numpy as np
 import onnx
 import pytest
+
 from support import ie_api as ie
 from support import text_models
 from support.arrays import counting

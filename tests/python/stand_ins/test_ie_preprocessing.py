@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import ie_api as ie
 from support.arrays import noise
 from support.ie_api import Blob, code_of, get, read, tercel_only

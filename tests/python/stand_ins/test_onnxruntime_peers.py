@@ -15,12 +15,12 @@ import onnxruntime
 import pytest
 import tercel
 from PIL import Image
-from support import ort_models
-from support.ort_api import SLOTS
-from support.paths import ROOT, named_by
 
 from bench.harness.agreement import DisagreementError
 from bench.stand_ins import ffmpeg, ffmpeg_onnx
+from support import ort_models
+from support.ort_api import SLOTS
+from support.paths import ROOT, named_by
 
 ONNX_RUNTIME = ffmpeg_onnx.ONNX_RUNTIME
 SOURCES = ROOT / "tests/onnxruntime"

@@ -11,12 +11,12 @@ import numpy as np
 import onnx.parser
 import pytest
 from PIL import Image
-from support import random_nets
-from support.ir_text import Ir
-from support.paths import COMPAT, ROOT, named_by
 
 from bench.harness.agreement import DisagreementError
 from bench.stand_ins import ffmpeg
+from support import random_nets
+from support.ir_text import Ir
+from support.paths import COMPAT, ROOT, named_by
 
 
 def prebuilt():

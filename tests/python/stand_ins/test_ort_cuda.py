@@ -4,6 +4,7 @@ import ctypes as c
 
 import numpy as np
 import pytest
+
 from support import ort_models
 from support.ort_api import FAIL, INVALID_ARGUMENT, NOT_IMPLEMENTED, RUNTIME_EXCEPTION, STAND_IN, call, code_of, make
 from support.simulated_gpu import address_of, enqueue, on_gpu, use_simulated_gpu

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+
 from support import ort_models
 from support.ir_text import negate
 from support.ort_api import NOT_IMPLEMENTED, SLOTS, STAND_IN, call, code_of, make, table_and_release

@@ -6,6 +6,7 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+
 from support.text_models import model, tensor_type
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")

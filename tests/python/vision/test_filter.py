@@ -8,6 +8,7 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+
 from support.ir_oracle import ov
 from support.text_models import identity, model
 

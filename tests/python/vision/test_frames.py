@@ -9,8 +9,9 @@ import pytest
 import tercel
 from numpy.testing import assert_array_equal
 from PIL import Image
-from support.arrays import noise
 from tercel import Frame
+
+from support.arrays import noise
 
 as_bytes = tercel.Preprocess(dtype=np.uint8, layout="nhwc")
 

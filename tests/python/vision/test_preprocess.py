@@ -6,9 +6,10 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from tercel import Frame, Preprocess
+
 from support import text_models
 from support.arrays import noise
-from tercel import Frame, Preprocess
 
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}

@@ -8,6 +8,7 @@ import pytest
 import tercel
 from numpy.testing import assert_allclose
 from PIL import Image
+
 from support.text_models import flatten, model
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
