@@ -21,6 +21,7 @@ from support.programs import disk_full_at
 from support.toy_tasks import COLORS, QUARTERS
 from support.watching import CYCLE, Watched, number_in, numbered, write_clip
 
+pytestmark = pytest.mark.realtime
 cli_only = pytest.mark.parametrize("command", ["cli"], indirect=True)
 
 

@@ -16,6 +16,8 @@ from PIL import Image
 from support.toy_tasks import COLORS
 from support.watching import CYCLE, Watched, numbered, write_clip
 
+pytestmark = pytest.mark.realtime
+
 
 @pytest.fixture
 def watch(command, tmp_path, monkeypatch):
