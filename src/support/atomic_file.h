@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 #include <random>
 #include <span>
 #include <string_view>
@@ -30,8 +31,10 @@ class AtomicFile {
     // Not made from the file's own name, which may be as long as a name can be.
     temporary_ = target_.parent_path() / fmt::format(".tercel-{:08x}", std::random_device()());
     // What replaces a private file is private from the start.
-    const mode_t mode = exists(earlier) ? static_cast<mode_t>(earlier.permissions()) | S_IRUSR | S_IWUSR : 0666;
-    ::close(open_temporary(O_CREAT | O_EXCL, mode & 0777));
+    const int descriptor = open_temporary(O_CREAT | O_EXCL, mode_of(target_).value_or(0666));
+    mode_ = mode_of(temporary_).value_or(S_IRUSR | S_IWUSR);
+    ::fchmod(descriptor, mode_ | S_IRUSR | S_IWUSR);  // Writers open it again.
+    ::close(descriptor);
   }
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -53,9 +56,7 @@ class AtomicFile {
   }
 
   void commit() {
-    // Not every file system has permissions, so this may fail.
-    if (struct stat earlier{}; ::stat(target_.c_str(), &earlier) == 0)
-      ::chmod(temporary_.c_str(), earlier.st_mode & 0777);
+    ::chmod(temporary_.c_str(), mode_of(target_).value_or(mode_));  // Not every file system has permissions.
     if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
   }
 
@@ -68,6 +69,11 @@ class AtomicFile {
   [[noreturn]] static void fail(const std::string& cause) { throw Error(ErrorCode::io, "cannot write: " + cause); }
   [[noreturn]] static void fail(int cause) { fail(std::generic_category().message(cause)); }
 
+  static std::optional<mode_t> mode_of(const std::filesystem::path& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 ? std::optional(status.st_mode & 0777) : std::nullopt;
+  }
+
   int open_temporary(int flags, mode_t mode = 0) const {
     const int descriptor = ::open(temporary_.c_str(), O_WRONLY | O_CLOEXEC | flags, mode);
     if (descriptor < 0) fail(errno);
@@ -77,6 +83,7 @@ class AtomicFile {
   std::filesystem::path path_;
   std::filesystem::path target_;
   std::filesystem::path temporary_;
+  mode_t mode_ = 0;  ///< As the umask left it.
 };
 
 }  // namespace tercel
