@@ -53,7 +53,7 @@ struct BatchFunctionOfModel : BatchFunction {
 };
 
 /// Calls a function with a frame and, if there is a `state`, the dict in it.
-Shared call_stage(const Shared& function, const Frame& frame, std::any* state) {
+Shared call_on_frame(const Shared& function, const Frame& frame, std::any* state) {
   Shared result;
   with_gil([&] {
     const nb::handle callable(function.get());
@@ -72,9 +72,9 @@ AnyPipeline open(nb::handle stage, nb::handle model, bool batched, bool stateful
   if (batched && model.is_none()) return AnyPipeline(BatchFunction{function}, options);
   if (batched) return AnyPipeline(BatchFunctionOfModel{{function}, nb::cast<Model>(model)}, options);
   if (stateful)
-    return AnyPipeline([=](const Frame& frame, std::any& state) { return call_stage(function, frame, &state); },
+    return AnyPipeline([=](const Frame& frame, std::any& state) { return call_on_frame(function, frame, &state); },
                        options);
-  return AnyPipeline([=](const Frame& frame) { return call_stage(function, frame, nullptr); }, options);
+  return AnyPipeline([=](const Frame& frame) { return call_on_frame(function, frame, nullptr); }, options);
 }
 
 struct BoundPipeline {

@@ -412,8 +412,9 @@ struct Pool {
   TensorType infer(Operands in) const;
 };
 
-/// (jobs: u32 [batch, words]) to f32 [batch, height, width, channels]. Each row holds a `FrameJob` of base/frame_job.h,
-/// which says where a frame lies and how it becomes an image. That is data, so one plan serves every frame and region.
+/// (jobs: u32 [batch, words]) to f32 [batch, height, width, channels]. Each row holds a `FrameJob` of
+/// frames/frame_job.h, which says where a frame lies and how it becomes an image. That is data, so one plan serves
+/// every frame and region.
 struct ReadFrames {
   static constexpr std::string_view name = "ReadFrames";
   int64_t height = 1;

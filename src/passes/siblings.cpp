@@ -16,7 +16,7 @@ bool is_narrow_conv(const Value& y) {
 }
 
 /// Names a convolution apart from its input, which a rewrite changes.
-Fingerprint filter_of(const Value& y) {
+Fingerprint convolution_key(const Value& y) {
   const Conv& op = *y.as<Conv>();
   return Fingerprint::of(op.rows.as_dims(), op.columns.as_dims(), y.operand(1).fingerprint(),
                          y.operand(2).fingerprint());
@@ -48,7 +48,7 @@ Graph merge_narrow_convs(Graph graph) {
     };
     Share share{joint(1), joint(2), 0};
     for (const Value& member : family) {
-      shares.emplace(filter_of(member), share);
+      shares.emplace(convolution_key(member), share);
       share.start += member.dim(3);
     }
   }
@@ -57,7 +57,7 @@ Graph merge_narrow_convs(Graph graph) {
   // Each sibling makes the same joint convolution, and equal values are merged.
   return rewrite(std::move(graph), [&](const Site& site) {
     const Value& y = site.value;
-    const auto found = is_narrow_conv(y) ? shares.find(filter_of(y)) : shares.end();
+    const auto found = is_narrow_conv(y) ? shares.find(convolution_key(y)) : shares.end();
     if (found == shares.end()) return Value();
     const Share& share = found->second;
     return slice({y.op(), {y.operand(0), share.weights, share.bias}}, 3, share.start, y.dim(3));

@@ -137,7 +137,8 @@ struct WinogradTiles {
 struct WinogradKernels {
   int tile;
   /// From [depth, 3, 3, width] to [places, depth, width].
-  void (*transform_filter)(const float* filter, int64_t depth, int64_t width, float* transformed, int64_t place_stride);
+  void (*transform_weights)(const float* packed, int64_t depth, int64_t width, float* transformed,
+                            int64_t place_stride);
   /// Writes whole vectors, so the tile stride is a multiple of the lanes.
   void (*transform_input)(const WinogradTiles& job);
   void (*transform_output)(const WinogradTiles& job, const float* bias, const Finish& finish);
@@ -198,8 +199,8 @@ struct Kernels {
   PairedKernels paired;
   std::array<WinogradKernels, 3> winograd;
 
-  /// For each vector of channels, `filter` has the bias and then the taps. The box starts at a whole vector.
-  void (*depthwise)(const Sliding& job, const float* filter, const Finish& finish);
+  /// For each vector of channels, `packed` has the bias and then the taps. The box starts at a whole vector.
+  void (*depthwise)(const Sliding& job, const float* packed, const Finish& finish);
   void (*pool)(const Sliding& job, ReduceKind kind);
 
   /// Null if the operator has none. A comparison gives 1 or 0, which is also what a selection takes.

@@ -42,11 +42,11 @@ HWY_INLINE void finish_row(Vector (&sums)[kPixels], int64_t pixels, const Part<>
 /// One column of the result, `kPixels` wide, from top to bottom, so that each input row is loaded into the first-level
 /// cache once. With `kTaps` and `kStride` known, each input is also loaded just once for all the taps of a row.
 template <int kPixels, int kTaps, int kStride>
-void depthwise_strip(const Sliding& given, const float* filter, const Finish& finish) {
+void depthwise_strip(const Sliding& given, const float* packed, const Finish& finish) {
   const Sliding job = given;
   const Box& box = job.box;
   const int64_t taps = kTaps > 0 ? kTaps : job.columns.size;
-  const int64_t filter_stride = (1 + job.rows.size * taps) * kLanes;
+  const int64_t packed_stride = (1 + job.rows.size * taps) * kLanes;
   const int64_t left = reach_of(job.columns, box.columns).begin;
   const int64_t pixels = box.columns.size();
   const int64_t step = job.input.pixel_stride;
@@ -59,21 +59,21 @@ void depthwise_strip(const Sliding& given, const float* filter, const Finish& fi
   for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
     const Range rows = taps_inside(job.rows, y, job.input_extent.rows);
     const int64_t top = y * job.rows.stride - job.rows.before + rows.begin * job.rows.dilation;
-    const float* vector_filter = filter + box.channels.begin / kLanes * filter_stride;
+    const float* vector_weights = packed + box.channels.begin / kLanes * packed_stride;
     for (int64_t channel = box.channels.begin; channel < box.channels.end;
-         channel += kLanes, vector_filter += filter_stride) {
+         channel += kLanes, vector_weights += packed_stride) {
       const Part part(box.channels.end - channel);
       Vector sums[kPixels];
       TERCEL_UNROLL
-      for (Vector& sum : sums) sum = load(vector_filter);
+      for (Vector& sum : sums) sum = load(vector_weights);
 
-      const float* row_filter = vector_filter + (1 + rows.begin * taps) * kLanes;
+      const float* row_weights = vector_weights + (1 + rows.begin * taps) * kLanes;
       int64_t row = job.input.offset(top, left, 0) + channel;
       for (int64_t count = rows.size(); count > 0; --count) {
         if constexpr (kTaps > 0) {
           Vector weights[kTaps];
           TERCEL_UNROLL
-          for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(row_filter + tap * kLanes);
+          for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(row_weights + tap * kLanes);
           int64_t offset = row;
           TERCEL_UNROLL
           for (int x = 0; x < (kPixels - 1) * kStride + kTaps; ++x, offset += step) {
@@ -87,7 +87,7 @@ void depthwise_strip(const Sliding& given, const float* filter, const Finish& fi
           }
         } else {
           for (int64_t tap = 0; tap < taps; ++tap) {
-            const Vector weight = load(row_filter + tap * kLanes);
+            const Vector weight = load(row_weights + tap * kLanes);
             int64_t x = tap * job.columns.dilation;
             TERCEL_UNROLL
             for (int i = 0; i < kPixels; ++i, x += job.columns.stride) {
@@ -97,7 +97,7 @@ void depthwise_strip(const Sliding& given, const float* filter, const Finish& fi
           }
         }
         row += job.rows.dilation * job.input.row_stride;
-        row_filter += taps * kLanes;
+        row_weights += taps * kLanes;
       }
 
       finish_row(sums, pixels, part, job.result, finish, y, box.columns.begin, channel);
@@ -128,7 +128,7 @@ StripKernel strip_kernel(const Window& columns, int64_t pixels) {
 /// A 3x3 window on a tile of two rows, for every channel. It has so few taps that loading each input once for both
 /// rows, and testing nothing away from the borders, both count.
 template <int kPixels, int kStride, bool kInside>
-HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const float* filter, const Finish& finish) {
+HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const float* packed, const Finish& finish) {
   constexpr int kRows = 2;
   const Box reach{reach_of(job.rows, tile.rows), reach_of(job.columns, tile.columns)};
   const auto bits_inside = [](Range all, int64_t length) {
@@ -139,12 +139,12 @@ HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const fl
   const std::uint32_t column_bits = kInside ? ~0U : bits_inside(reach.columns, job.input_extent.columns);
   const int64_t corner = job.input.offset(reach.rows.begin, reach.columns.begin, 0);
 
-  filter += tile.channels.begin * 10;
-  for (int64_t channel = tile.channels.begin; channel < tile.channels.end; channel += kLanes, filter += 10 * kLanes) {
+  packed += tile.channels.begin * 10;
+  for (int64_t channel = tile.channels.begin; channel < tile.channels.end; channel += kLanes, packed += 10 * kLanes) {
     const Part part(tile.channels.end - channel);
     Vector sums[kRows][kPixels];
     TERCEL_UNROLL
-    for (int i = 0; i < kRows * kPixels; ++i) sums[i / kPixels][i % kPixels] = load(filter);
+    for (int i = 0; i < kRows * kPixels; ++i) sums[i / kPixels][i % kPixels] = load(packed);
 
     TERCEL_UNROLL
     for (int y = 0; y < (kRows - 1) * kStride + 3; ++y) {
@@ -152,7 +152,7 @@ HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const fl
       Vector weights[kRows][3];
       TERCEL_UNROLL
       for (int i = 0; i < kRows * 3; ++i)
-        weights[i / 3][i % 3] = load(filter + (1 + std::clamp(y - i / 3 * kStride, 0, 2) * 3 + i % 3) * kLanes);
+        weights[i / 3][i % 3] = load(packed + (1 + std::clamp(y - i / 3 * kStride, 0, 2) * 3 + i % 3) * kLanes);
       const float* from = job.input.data + (corner + y * job.input.row_stride + channel);
       TERCEL_UNROLL
       for (int x = 0; x < (kPixels - 1) * kStride + 3; ++x, from += job.input.pixel_stride) {
@@ -181,7 +181,7 @@ HWY_INLINE void depthwise_3x3_tile(const Sliding& job, const Box& tile, const fl
 }
 
 template <int kPixels, int kStride>
-void depthwise_3x3(const Sliding& given, const float* filter, const Finish& given_finish) {
+void depthwise_3x3(const Sliding& given, const float* packed, const Finish& given_finish) {
   Sliding job = given;
   job.rows = {3, kStride, 1, given.rows.before};
   job.columns = {3, kStride, 1, given.columns.before};
@@ -191,30 +191,30 @@ void depthwise_3x3(const Sliding& given, const float* filter, const Finish& give
       const Box tile{job.box.rows.from(y, 2), job.box.columns.from(x, kPixels), job.box.channels};
       const Range reach = reach_of(job.columns, tile.columns);
       if (tile.columns.size() == kPixels && reach.begin >= 0 && reach.end <= job.input_extent.columns) {
-        depthwise_3x3_tile<kPixels, kStride, true>(job, tile, filter, finish);
+        depthwise_3x3_tile<kPixels, kStride, true>(job, tile, packed, finish);
       } else {
-        depthwise_3x3_tile<kPixels, kStride, false>(job, tile, filter, finish);
+        depthwise_3x3_tile<kPixels, kStride, false>(job, tile, packed, finish);
       }
     }
   }
 }
 
 template <int kStride>
-void depthwise_3x3(const Sliding& job, const float* filter, const Finish& finish) {
+void depthwise_3x3(const Sliding& job, const float* packed, const Finish& finish) {
   constexpr int kWide = kRegisters / 4;
   const int64_t columns = job.box.columns.size();
   const bool is_narrower_better = round_up(columns, kWide - 1) < round_up(columns, kWide) && columns < 8 * kWide;
-  (is_narrower_better ? depthwise_3x3<kWide - 1, kStride> : depthwise_3x3<kWide, kStride>)(job, filter, finish);
+  (is_narrower_better ? depthwise_3x3<kWide - 1, kStride> : depthwise_3x3<kWide, kStride>)(job, packed, finish);
 }
 
-void depthwise(const Sliding& job, const float* filter, const Finish& finish) {
+void depthwise(const Sliding& job, const float* packed, const Finish& finish) {
   const auto is_3x3 = [&](int64_t stride) {
     return std::ranges::all_of(std::array{job.rows, job.columns}, [&](const Window& window) {
       return window.size == 3 && window.stride == stride && window.dilation == 1;
     });
   };
-  if (is_3x3(1)) return depthwise_3x3<1>(job, filter, finish);
-  if (is_3x3(2)) return depthwise_3x3<2>(job, filter, finish);
+  if (is_3x3(1)) return depthwise_3x3<1>(job, packed, finish);
+  if (is_3x3(2)) return depthwise_3x3<2>(job, packed, finish);
 
   // A strip's window, on as many channels as are taken at a time, should fill no more than half of a 32 KiB cache.
   constexpr int64_t kWindowFloats = 4096;
@@ -228,7 +228,7 @@ void depthwise(const Sliding& job, const float* filter, const Finish& finish) {
     const StripKernel kernel = strip_kernel(job.columns, strip.box.columns.size());
     for (int64_t group = 0; group < groups; ++group) {
       strip.box.channels = piece_of(job.box.channels, group, groups, kLanes);
-      kernel(strip, filter, finish);
+      kernel(strip, packed, finish);
     }
   }
 }

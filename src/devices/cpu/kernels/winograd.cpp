@@ -92,7 +92,7 @@ struct Transforms {
     out[kSize - 1] = weighted(in, 1, kPairs);
   }
 
-  static HWY_INLINE void filter(Vector first, Vector second, Vector third, Vector (&out)[kSize]) {
+  static HWY_INLINE void weights(Vector first, Vector second, Vector third, Vector (&out)[kSize]) {
     out[0] = first * splat(1 / kVanishing[kPairs][0]);
     TERCEL_UNROLL
     for (int pair = 0; pair < kPairs; ++pair) {
@@ -119,19 +119,19 @@ struct Transforms {
 };
 
 template <int kTile>
-void transform_filter(const float* filter, int64_t depth, int64_t width, float* transformed, int64_t place_stride) {
+void transform_weights(const float* packed, int64_t depth, int64_t width, float* transformed, int64_t place_stride) {
   using T = Transforms<kTile>;
   for (int64_t k = 0; k < depth; ++k) {
     for (int64_t channel = 0; channel < width; channel += kLanes) {
       const Part part(width - channel);
       Vector by_row[3][T::kSize];
       for (int row = 0; row < 3; ++row) {
-        const float* taps = filter + (k * 9 + row * 3) * width + channel;
-        T::filter(part.load(taps), part.load(taps + width), part.load(taps + 2 * width), by_row[row]);
+        const float* taps = packed + (k * 9 + row * 3) * width + channel;
+        T::weights(part.load(taps), part.load(taps + width), part.load(taps + 2 * width), by_row[row]);
       }
       for (int x = 0; x < T::kSize; ++x) {
         Vector column[T::kSize];
-        T::filter(by_row[0][x], by_row[1][x], by_row[2][x], column);
+        T::weights(by_row[0][x], by_row[1][x], by_row[2][x], column);
         TERCEL_UNROLL
         for (int y = 0; y < T::kSize; ++y)
           part.store(column[y], transformed + (y * T::kSize + x) * place_stride + k * width + channel);
@@ -255,7 +255,7 @@ void transform_output(const WinogradTiles& given, const float* bias, const Finis
 }
 
 template <int kTile>
-constexpr WinogradKernels kKernelsFor{kTile, transform_filter<kTile>, transform_input<kTile>, transform_output<kTile>};
+constexpr WinogradKernels kKernelsFor{kTile, transform_weights<kTile>, transform_input<kTile>, transform_output<kTile>};
 
 }  // namespace
 

@@ -42,7 +42,7 @@ void Packer::pack(const PackedWeights::Panel& panel, float* packed) const {
     const int64_t place_stride = grouping_.inputs * width;
     if (winograd_ != nullptr) {
       multiply_({{Mapping::Source{rows.data(), width}, scale}, rows.data(), width, inputs.size() * taps_, width});
-      winograd_->transform_filter(rows.data(), inputs.size(), width, to, place_stride);
+      winograd_->transform_weights(rows.data(), inputs.size(), width, to, place_stride);
       continue;
     }
     for (int64_t tap = 0; tap < taps_; ++tap) {
