@@ -10,6 +10,7 @@ namespace {
 
 Code code_of_load(const Error& error) {
   switch (error.reason()) {
+    case ErrorReason::unreadable_weights:
     case ErrorReason::not_a_model: return error.code() == ErrorCode::io ? Code::no_such_file : Code::invalid_protobuf;
     case ErrorReason::damaged_file: return Code::invalid_protobuf;
     case ErrorReason::unknown_operator:

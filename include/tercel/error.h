@@ -22,12 +22,13 @@ enum class ErrorCode {
 /// Tells apart some faults of a model that have one `ErrorCode`. A later release may name one that is `other` today.
 enum class ErrorReason {
   other,
-  not_a_model,       ///< The model's own file cannot be read, or is in a format or a version of IR that is not known.
-  empty_file,        ///< It has no bytes.
-  damaged_file,      ///< It is in a known format, but does not parse.
-  unknown_operator,  ///< One of ONNX's standard domain. An operator of another domain is `other`.
-  malformed_node,    ///< An attribute or input is missing or has the wrong type, or the operator has no such output.
-  undefined_input,   ///< A node reads a tensor that nothing defines.
+  not_a_model,         ///< The model's own file cannot be read, or is in a format or a version of IR that is not known.
+  empty_file,          ///< It has no bytes.
+  damaged_file,        ///< It is in a known format, but does not parse.
+  unknown_operator,    ///< One of ONNX's standard domain. An operator of another domain is `other`.
+  malformed_node,      ///< An attribute or input is missing or has the wrong type, or the operator has no such output.
+  undefined_input,     ///< A node reads a tensor that nothing defines.
+  unreadable_weights,  ///< IR's .bin file cannot be read, or is too short.
 };
 
 /// The one exception that Tercel throws. Its message names the file, the node, what was expected and what came.

@@ -76,7 +76,7 @@ enum class FileFormat {
   saved,  ///< What `Network::save` wrote, of either.
 };
 
-/// The format that a file's contents would be read as, by their first bytes. What is neither of the others is ONNX.
+/// The format that a file's contents would be read as, by their first bytes. Anything unknown counts as ONNX.
 TERCEL_API FileFormat guess_format(std::span<const std::byte> bytes);
 
 /// What a model's file says of itself. A saved network has that of the model in it, but for the format.
@@ -129,7 +129,7 @@ class TERCEL_API Network {
   std::span<const Port> overridable_inputs() const;
 
   /// With open sizes, reading only tries the graph, and leaves a node that fails to the first run. This throws its
-  /// error now, if the reason was `ErrorReason::malformed_node`, which no other sizes would mend.
+  /// error now, if its reason is `ErrorReason::malformed_node`. It cannot see past a node that refuses the sizes tried.
   void check_nodes() const;
 
   /// Replaces the shapes of the named inputs and works out the outputs again.

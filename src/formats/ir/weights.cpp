@@ -1,6 +1,7 @@
 #include "formats/ir/weights.h"
 
 #include "base/elements.h"
+#include "base/failure.h"
 #include "formats/ir/text.h"
 #include "graph/build.h"
 
@@ -42,7 +43,8 @@ Buffer Weights::bytes(int64_t offset, int64_t size) {
   require(offset >= 0, "offset {} is negative", offset);
   Buffer& piece = pieces_[{"", static_cast<std::uint64_t>(offset), static_cast<std::uint64_t>(size)}];
   if (piece.empty()) {
-    piece = with_context([&] { return fetch(offset, size); }, "{}", path_.empty() ? "the weights" : path_.c_str());
+    const auto read = [&] { return with_reason(ErrorReason::unreadable_weights, [&] { return fetch(offset, size); }); };
+    piece = with_context(read, "{}", path_.empty() ? "the weights" : path_.c_str());
   }
   return piece;
 }

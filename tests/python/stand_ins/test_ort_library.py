@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 
 from support import ort_models
-from support.ir_text import negate
+from support.ir_text import gains, negate
 from support.ort_api import NOT_IMPLEMENTED, SLOTS, STAND_IN, call, code_of, make, table_and_release
 from support.paths import COMPAT, ROOT
 from support.programs import compile_c, output_of
@@ -146,6 +146,13 @@ class Started:
         names = [c.byref(c.c_char_p(name)) for name in (input_name, output_name)]
         ports = names[0], c.byref(value), 1, names[1], 1, c.byref(self.output)
         assert code_of(call("RunAsync", self.session, None, *ports, callback)) == 0
+
+
+def test_ir_without_its_weights_is_a_missing_file(tmp_path):
+    gains((1, 3, 2, 2), [1, 2, 3]).write(path := tmp_path / "model.xml")
+    assert loading_code(path) == 0
+    path.with_suffix(".bin").unlink()
+    assert loading_code(path) == loading_code(tmp_path / "nothing.onnx") == 3
 
 
 def test_a_callback_releases_its_own_session_of_an_ir_model(tmp_path):
