@@ -50,7 +50,7 @@ void Declarations::add_to(NodeInfo& node, GraphSize& size) const {
       const DeclaredTensor& declared = node.declared[name] = to_declared(found->second);
       // Each node that reads a tensor has a copy.
       size.add(sizeof declared);
-      for (const std::string& symbol : declared.symbols) size.add(sizeof symbol + symbol.size());
+      for (const std::string& symbol : declared.symbols) size.add(sizeof(std::string) + symbol.size());
     }
   }
 }
