@@ -250,5 +250,5 @@ def test_the_version_is_the_packages():
 def test_the_stubs_list_every_member(name):
     stubs = ast.parse(Path(tercel.__file__).with_name("_core.pyi").read_text())
     (declared,) = (node for node in stubs.body if getattr(node, "name", "") == name)
-    members = {member for member in vars(getattr(tercel._core, name)) if not member.startswith("_")}
+    members = {member for member in vars(getattr(tercel._core, name)) if not member.startswith("__")}
     assert {member.name for member in declared.body} - {"__init__"} == members

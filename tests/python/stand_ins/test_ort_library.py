@@ -149,7 +149,7 @@ class Started:
 
 
 def test_ir_without_its_weights_is_a_missing_file(tmp_path):
-    gains((1, 3, 2, 2), [1, 2, 3]).write(path := tmp_path / "model.xml")
+    gains((2,), [2, 3]).write(path := tmp_path / "model.xml")
     assert loading_code(path) == 0
     path.with_suffix(".bin").unlink()
     assert loading_code(path) == loading_code(tmp_path / "nothing.onnx") == 3
