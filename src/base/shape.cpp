@@ -54,6 +54,12 @@ Dims permuted(const Dims& dims, const Dims& order) {
   return result;
 }
 
+bool is_axis_order(const Dims& order, int rank) {
+  unsigned seen = 0;
+  for (const int64_t axis : order) seen |= axis >= 0 && axis < rank ? 1U << axis : 0;
+  return order.rank() == rank && seen == (1U << rank) - 1;
+}
+
 Dims inverted(const Dims& order) {
   Dims result = order;
   for (int axis = 0; axis < order.rank(); ++axis) result[order[axis]] = axis;

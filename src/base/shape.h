@@ -38,6 +38,9 @@ inline Dims with_dim(Dims dims, int axis, int64_t value) {
 
 bool contains(const Dims& dims, int64_t value);
 
+/// Whether `order` has each of 0 to `rank` - 1 exactly once.
+bool is_axis_order(const Dims& order, int rank);
+
 /// Entry i of the result is `dims[order[i]]`.
 Dims permuted(const Dims& dims, const Dims& order);
 

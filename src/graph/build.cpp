@@ -83,12 +83,9 @@ Value reshape(const Value& x, const Shape& shape) {
 }
 
 Value transpose(const Value& x, const Dims& order) {
-  const Dims axes = all_axes(x.rank());
-  if (order == axes) return x;
+  if (order == all_axes(x.rank())) return x;
   const auto* inner = x.as<Transpose>();
-  if (inner && std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end())) {
-    return transpose(x.operand(0), permuted(inner->order, order));
-  }
+  if (inner && is_axis_order(order, x.rank())) return transpose(x.operand(0), permuted(inner->order, order));
   return {Transpose{order}, {x}};
 }
 

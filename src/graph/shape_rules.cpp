@@ -160,9 +160,7 @@ TensorType Reshape::infer(Operands in) const {
 
 TensorType Transpose::infer(Operands in) const {
   const Value& x = only(in);
-  const Dims axes = all_axes(x.rank());
-  require(std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()),
-          "{} is not an order of the axes of {}", order, x);
+  require(is_axis_order(order, x.rank()), "{} is not an order of the axes of {}", order, x);
   return {x.dtype(), permuted(x.shape(), order)};
 }
 

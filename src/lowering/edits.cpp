@@ -65,7 +65,7 @@ SourceNode conversion_node(const Port& port, const Conversion& conversion, DType
 bool changes(const Port& port, const Conversion& conversion) {
   const Dims& order = conversion.order;
   const Dims axes = all_axes(port.shape ? port.shape->rank() : order.rank());
-  require_argument(order.rank() == 0 || std::ranges::is_permutation(order, axes),
+  require_argument(order.rank() == 0 || is_axis_order(order, axes.rank()),
                    "{} is not an order of the axes of '{}', which is {}", order, port.name, describe(port));
   require_argument(std::isfinite(conversion.subtract) && std::isfinite(conversion.divide) && conversion.divide != 0,
                    "cannot subtract {} from '{}' and divide it by {}", conversion.subtract, port.name,

@@ -143,11 +143,16 @@ auto unary_op(UnaryKind kind, Term auto&& x) {
 }
 
 /// A constant that broadcasts its partner to a higher rank is no mere number, so a rule may drop one that matched.
+inline bool is_number_beside(const Value& value, const Value& partner) {
+  return value.is_constant() && value.elements() == 1 && value.rank() <= partner.rank();
+}
+
 template <Term A, Term B>
 auto binary_op(BinaryKind kind, A&& a, B&& b) {
   return Pattern([kind, left = pattern_of(a), right = pattern_of(b)](const Value& y, Rest rest) {
     const auto fit = [&](const Value& first, const Value& second) {
-      if ((NumberTerm<A> && second.rank() < y.rank()) || (NumberTerm<B> && first.rank() < y.rank())) return false;
+      if (NumberTerm<A> && !is_number_beside(first, second)) return false;
+      if (NumberTerm<B> && !is_number_beside(second, first)) return false;
       return left.fits(first, [&] { return right.fits(second, rest); });
     };
     return is(y, kind) && (fit(y.operand(0), y.operand(1)) || (commutes(kind) && fit(y.operand(1), y.operand(0))));

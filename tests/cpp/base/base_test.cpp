@@ -18,6 +18,14 @@ std::shared_ptr<void> counting_owner(int& releases) {
   return {&releases, [](void* count) { ++*static_cast<int*>(count); }};
 }
 
+TEST(Shapes, AnOrderHasEachAxisOnce) {
+  EXPECT_TRUE(is_axis_order({}, 0));
+  EXPECT_TRUE(is_axis_order({2, 0, 1}, 3));
+  EXPECT_TRUE(is_axis_order(all_axes(Shape::kMaxRank), Shape::kMaxRank));
+  for (const Dims& order : {Dims{0, 1}, Dims{0, 1, 1}, Dims{0, 1, 3}, Dims{0, 1, -1}, Dims{0, 1, 34}, Dims{0, 1, 2, 2}})
+    EXPECT_FALSE(is_axis_order(order, 3)) << to_string(order);
+}
+
 TEST(Buffer, AllocatesAlignedHostMemory) {
   const Buffer buffer = Buffer::allocate(3);
   EXPECT_EQ(buffer.size(), 3);
