@@ -86,6 +86,12 @@ void add_settings(CLI::App* command, Task task, Settings& values) {
   }
 }
 
+void add_other_inputs(CLI::App* command, std::vector<std::string>& inputs) {
+  command->add_option("--input", inputs, "The array for an input other than the picture")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+}
+
 CLI::App* add_inspect(CLI::App& app, ModelArguments& model, InspectArguments& arguments) {
   CLI::App* command = add_command(app, "inspect", "Show a model's ports, metadata, pre-processing and labels", model);
   add_shapes(command, model);
@@ -98,6 +104,15 @@ CLI::App* add_inspect(CLI::App& app, ModelArguments& model, InspectArguments& ar
   command->add_option_function<std::string>("--task", store, "Whose settings to show (default: the one that fits)")
       ->type_name("COMMAND")
       ->check(CLI::IsMember(tasks));
+  add_other_inputs(command, arguments.inputs);
+  CLI::Option* trying =
+      command
+          ->add_option("--try", arguments.sample_folder, "Rank the presets on these pictures; sub-folders name classes")
+          ->type_name("FOLDER");
+  command
+      ->add_flag("--save", arguments.save,
+                 "Write the best preset, and the settings given, to the file beside the model")
+      ->needs(trying);
   return command;
 }
 
@@ -134,9 +149,7 @@ void add_writing(CLI::App* command, WriteOptions& options) {
 CLI::App* add_task(CLI::App& app, Task task, const std::string& help, ModelArguments& model,
                    MediaArguments& arguments) {
   CLI::App* command = add_command(app, std::string(to_string(task)), help, model);
-  command->add_option("--input", arguments.inputs, "The array for an input other than the picture")
-      ->type_name("NAME=FILE.npy")
-      ->allow_extra_args(false);
+  add_other_inputs(command, arguments.inputs);
   command->add_option("--dump-input", arguments.dump, "Save the tensor that the model sees for the first frame")
       ->type_name("FILE.npy");
   add_settings(command, task, arguments.settings);

@@ -96,7 +96,8 @@ nb::object to_python(const std::vector<Prediction>& predictions) {
 
 nb::object to_python(const std::vector<Detection>& detections) {
   const nb::object type = result_class("Detection");
-  nb::list results;
+  auto results = nb::borrow<nb::list>(result_class("Detections")());
+  if (!detections.empty() && detections.front().list_truncated) results.attr("truncated") = true;
   for (const Detection& found : detections) {
     results.append(type(nb::make_tuple(found.box.x0, found.box.y0, found.box.x1, found.box.y1), found.score,
                         found.class_id, label_of(found.label), oriented_of(found), keypoints_of(found),

@@ -71,8 +71,7 @@ nb::tuple fields_of(const Recipe& recipe) {
   nb::dict settings;
   for (const RecipeEntry& entry : recipe.entries())
     settings[to_python(entry.name)] = nb::make_tuple(to_python(entry.value), to_python(entry.source));
-  return nb::make_tuple(to_python(recipe.input()), Preprocess(recipe.preprocess()), labels, settings,
-                        to_python(recipe.guesses()));
+  return nb::make_tuple(to_python(recipe.input()), Preprocess(recipe.preprocess()), labels, settings);
 }
 
 template <class Kind>

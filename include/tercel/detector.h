@@ -67,6 +67,9 @@ struct Detection {
   std::optional<OrientedBox> oriented;
   std::vector<Keypoint> keypoints;
   Mask mask;
+
+  /// Set on all of a frame's objects if it had more than the setting "max-detections" lets through.
+  bool list_truncated = false;
 };
 
 /// What a model made of one picture.

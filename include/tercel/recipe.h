@@ -36,6 +36,13 @@ TERCEL_API std::vector<Setting> settings_of(Task task);
 /// Throws if there is no such setting, or if `value` suits it for no model. The message gives the choices.
 TERCEL_API void check_setting(std::string_view name, std::string_view value);
 
+/// The values of the setting "preset" that suit a picture input. Each names a usual way of scaling pixels, and an order
+/// of the channels.
+TERCEL_API std::vector<std::string_view> presets(const Port& input);
+
+/// The file that may hold a model's settings: NAME.tercel.json, beside NAME.onnx or NAME.xml.
+TERCEL_API std::filesystem::path recipe_file_of(const std::filesystem::path& model);
+
 /// What a caller may tell a `Classifier`, a `Detector` or a `Filter`.
 struct TaskOptions {
   /// By name, such as {{"score", "0.4"}, {"labels", "coco.txt"}}. They override whatever comes with the model.
@@ -48,13 +55,18 @@ struct TaskOptions {
   std::map<std::string, Tensor> inputs;
 
   ModelOptions model;
+
+  /// How pixels are scaled, for a model that does not say: one of its input's `presets`, such as "imagenet".
+  std::string preset = {};
 };
 
 /// A setting's value, and where it came from.
 struct RecipeEntry {
   std::string name;
-  std::string value;   ///< Empty for a decoder that the outputs do not settle. Of labels, their number.
-  std::string source;  ///< "caller", "default", "guess", "input's shape", "metadata KEY" or a file's path.
+  std::string value;  ///< Of labels, their number.
+
+  /// Such as "caller", "preset NAME", "metadata KEY", a file's path, "decoder NAME", "test picture" or "default".
+  std::string source;
 };
 
 /// How a model is used for a task. Each setting comes from the first of these that has it:
@@ -64,13 +76,15 @@ struct RecipeEntry {
 /// 3. the metadata `tercel.*`;
 /// 4. the metadata that Ultralytics writes;
 /// 5. Hugging Face's config.json and preprocessor_config.json beside the model;
-/// 6. a guess, which for a detector follows the custom of its family, or a default.
+/// 6. the convention of a detector's family, or what a filter does to a test picture;
+/// 7. a default, which the scaling of the pixels does not have.
 ///
 /// Copies are cheap.
 class TERCEL_API Recipe {
  public:
   /// `path` is the network's file, or empty if it has none. Without a `task`, it is the one that the model declares, or
-  /// else that its outputs suggest. Throws if the model takes no picture, or a setting or a file is wrong.
+  /// else that its outputs suggest. Throws if the model takes no picture or does not suit the task, if a setting or
+  /// a file is wrong, or if nothing settles the scaling or the decoder. It may run the model, on a test picture.
   Recipe(const Network& network, const std::filesystem::path& path, std::optional<Task> task = {},
          const TaskOptions& options = {});
 
@@ -85,9 +99,6 @@ class TERCEL_API Recipe {
 
   /// Every setting that has a value, in the order of `settings_of`.
   const std::vector<RecipeEntry>& entries() const;
-
-  /// The guesses as flags, such as "--fit crop --divisor 255", or nothing. Show them: a wrong one fails silently.
-  std::string guesses() const;
 
   struct State;
 

@@ -6,43 +6,24 @@
 
 #include "base/elements.h"
 #include "runtime/read_network.h"
-#include "vision/recipe/text.h"
+#include "vision/recipe/model_kind.h"
 #include "vision/task_model.h"
 
 namespace tercel {
 namespace {
 
-/// Which output has the scores: the first floating one.
-size_t scores_index(const Recipe::State& recipe) {
-  const std::vector<Port>& outputs = recipe.trial_outputs;
-  const auto found = std::ranges::find_if(outputs, is_float, &Port::dtype);
-  require_argument(found != outputs.end(), "{}: expected a score for each class, but no output has a floating type",
-                   recipe.model);
-  return found - outputs.begin();
-}
-
-/// Throws unless one picture's scores have one axis of classes, and the labels suit it.
-void check_scores(const Recipe::State& recipe, const Shape& shape) {
-  const int64_t classes = shape.elements();
-  if (classes == 0 || (classes > 1 && !contains(shape, classes))) {
-    const Port& output = recipe.trial_outputs[scores_index(recipe)];
-    fail(ErrorCode::invalid_argument, "{}: expected a score for each class, but output {} is {}{}", recipe.model,
-         excerpt(output.name), output.dtype, shape);
-  }
-  recipe.labels.check_count(classes);
-}
-
-/// The same at loading, if the shape is known then.
-void check_trial_scores(const Recipe::State& recipe) {
-  const Shape shape = recipe.trial_head().outputs[scores_index(recipe)].shape;
-  if (shape.rank() > 0 && !contains(shape, kDynamic)) check_scores(recipe, shape);
+/// If the shape is known at loading.
+void check_labels(const Recipe::State& recipe) {
+  const Shape shape = recipe.trial_head().outputs[recipe.output].shape;
+  if (shape.rank() > 0 && !contains(shape, kDynamic)) recipe.labels.check_count(shape.elements());
 }
 
 /// `place` is the picture's in a list, if it is in one.
 std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Tensor> outputs,
                                 std::optional<size_t> place) {
-  const Tensor& output = outputs[scores_index(recipe)];
-  check_scores(recipe, output.shape());
+  const Tensor& output = outputs[recipe.output];
+  with_context([&] { check_scores(recipe, output.shape()); }, "{}", recipe.model);
+  recipe.labels.check_count(output.shape().elements());
   std::vector<float> scores = to_vector<float>(output);
   if (std::ranges::all_of(scores, [](float score) { return score < INFINITY; })) return scores;
   fail(ErrorCode::invalid_argument, "{}: the scores{} are not all numbers; is the scaling of the pixels right?",
@@ -90,7 +71,7 @@ Classifier::Classifier(const std::filesystem::path& path, const TaskOptions& opt
 
 Classifier::Classifier(Network network, const std::filesystem::path& path, const TaskOptions& options)
     : task_(std::make_shared<TaskModel>(std::move(network), path, Task::classify, options)) {
-  check_trial_scores(task_->details());
+  check_labels(task_->details());
 }
 
 std::vector<Prediction> Classifier::operator()(const FrameRegion& source) const {

@@ -57,23 +57,18 @@ std::set<int> wanted_classes(const Recipe::State& recipe, int64_t classes) {
 int64_t check_layout(const Recipe::State& recipe, const Head& head) {
   const DecoderKind& decoder = *recipe.settings.decoder;
   const Match match = decoder.match(head);
-  if (match.degree == Match::impossible) {
-    fail(ErrorCode::invalid_argument, "{}: the decoder {} expects {}, but the outputs are {}", recipe.model,
-         decoder.name, decoder.layout, describe(head));
-  }
+  if (match.degree == Match::impossible)
+    fail(ErrorCode::invalid_argument, "{}: {}", recipe.model, why_no_match(decoder, head));
   if (match.classes > 0) recipe.labels.check_count(match.classes);
   return match.classes;
 }
 
 /// The same at loading, as far as shapes are known then.
 int64_t check_trial_layout(const Recipe::State& recipe) {
+  require_argument(recipe.settings.decoder != nullptr, "{}: the decoder is \"custom\", but none was given",
+                   recipe.model);
   const Head head = recipe.trial_head();
-  const RecipeEntry& chosen = *std::ranges::find(recipe.entries, "decoder", &RecipeEntry::name);
-  require_argument(chosen.value != kCustomDecoder, "{}: the decoder is \"custom\", but none was given", recipe.model);
-  if (recipe.settings.decoder == nullptr)
-    fail(ErrorCode::invalid_argument, "{}: {}", recipe.model, why_no_decoder(head));
-  const auto is_open = [](const HeadOutput& output) { return contains(output.shape, kDynamic); };
-  return std::ranges::any_of(head.outputs, is_open) ? 0 : check_layout(recipe, head);
+  return head.has_open_shapes() ? 0 : check_layout(recipe, head);
 }
 
 TaskOptions with_custom_decoder(TaskOptions options) {
@@ -105,17 +100,16 @@ struct Detector::State {
     if (own_decoder)
       return select(as_decoded(own_decoder({outputs, mapping.width, mapping.height, min_score})), mapping);
 
-    Head head{.width = mapping.width,
-              .height = mapping.height,
-              .labels = std::ssize(recipe.labels.names),
-              .keypoints = recipe.settings.keypoints,
-              .min_score = min_score,
-              .image = result.image};
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      head.outputs.push_back({task.model().outputs()[i].name, outputs[i].shape(), outputs[i].values<float>().data()});
-    }
+    Head head = recipe.head_of(outputs, mapping.width, mapping.height);
+    head.min_score = min_score;
+    head.image = result.image;
     check_layout(recipe, head);
-    return select(recipe.settings.decoder->decode(head), mapping);
+    const DecoderKind& decoder = *recipe.settings.decoder;
+    Decoded decoded = decoder.decode(head);
+    const std::string doubt = why_misplaced(decoded.candidates, head);
+    require_argument(doubt.empty(), "{}: the decoder {} does not fit this model: it reads {}", recipe.model,
+                     decoder.name, doubt);
+    return select(std::move(decoded), mapping);
   }
 
   std::vector<Detection> select(Decoded decoded, const FrameMapping& mapping) const {
@@ -125,14 +119,18 @@ struct Detector::State {
       const bool is_likely = each.score > min_score;
       return !wanted || !is_likely || !is_finite(each);
     });
+    // One that lies wholly in the padding suppresses others, but is no object.
+    const auto is_visible = [&](const Candidate& each) {
+      const Box box = box_in_frame(each, mapping);
+      return box.x1 > box.x0 && box.y1 > box.y0;
+    };
+    const Survivors survivors = suppress(std::move(decoded.candidates), recipe.settings.suppression, is_visible);
     std::vector<Detection> detections;
-    for (const Candidate& kept : suppress(std::move(decoded.candidates), recipe.settings.suppression)) {
-      const Box box = box_in_frame(kept, mapping);
-      const bool is_visible = box.x1 > box.x0 && box.y1 > box.y0;  // One may lie wholly in the padding.
-      if (!is_visible) continue;
+    for (const Candidate& kept : survivors.kept) {
       Details details = decoded.details ? decoded.details(kept) : Details();
       if (details.label.empty()) details.label = recipe.labels.name_of(kept.class_id);
       detections.push_back(placed_in_frame(kept, std::move(details), mapping));
+      detections.back().list_truncated = survivors.truncated;
     }
     return detections;
   }

@@ -7,31 +7,13 @@
 #include "base/float_mode.h"
 #include "frames/pixel_format.h"
 #include "runtime/read_network.h"
-#include "vision/recipe/text.h"
+#include "vision/batch.h"
+#include "vision/recipe/model_kind.h"
 #include "vision/task_model.h"
 #include "vision/tiling.h"
 
 namespace tercel {
 namespace {
-
-/// How many times as wide and high as `input` the other picture is, or 0 if that is no whole number.
-int64_t scale_between(const PicturePort& input, const PicturePort& other) {
-  const int64_t scale = other.width / input.width;
-  return scale >= 1 && other.width == scale * input.width && other.height == scale * input.height ? scale : 0;
-}
-
-PicturePort result_port(const Recipe::State& recipe) {
-  require_argument(!recipe.trial_outputs.empty(), "{}: the model has no output", recipe.model);
-  const Port& output = recipe.trial_outputs.front();
-  const std::optional<PicturePort> result = PicturePort::from(output);
-  const PicturePort& input = recipe.trial_input;
-  require_argument(
-      result && result->batch == input.batch && scale_between(input, *result) > 0,
-      "{}: a filter gives a picture of 1 or 3 channels, a whole number of times as large as its input, but for "
-      "{}x{} output {} is {}",
-      recipe.model, input.width, input.height, excerpt(output.name), describe(output));
-  return *result;
-}
 
 /// A picture input, and how a whole frame is prepared for it.
 struct FilterInput {
@@ -51,10 +33,7 @@ struct FilterInput {
 std::vector<FilterInput> inputs_of(const Recipe::State& recipe) {
   std::vector<FilterInput> picture_inputs{{recipe.input, recipe.settings.preprocess}};
   for (const PicturePort& port : recipe.enlargements) {
-    FilterInput input{port, picture_inputs.front().prepare, scale_between(recipe.trial_input, port)};
-    require_argument(input.scale > 1 && port.channels == recipe.input.channels && port.batch == recipe.input.batch,
-                     "{}: input {} is no enlargement of input {}, and was given no value", recipe.model,
-                     excerpt(port.name), excerpt(recipe.input.name));
+    FilterInput input{port, picture_inputs.front().prepare, port.scale_over(recipe.trial_input)};
     input.prepare.resample = Resampling::cubic;
     input.prepare.layout = port.layout;
     input.prepare.dtype = port.dtype;
@@ -63,24 +42,15 @@ std::vector<FilterInput> inputs_of(const Recipe::State& recipe) {
   return picture_inputs;
 }
 
-Preprocess way_back(const Recipe::State& recipe, const PicturePort& result) {
-  Preprocess back = recipe.settings.preprocess;
-  if (const std::optional<float> divisor = recipe.settings.output_divisor)
-    back = {.divisor = *divisor, .channels = back.channels};
-  if (result.channels != recipe.input.channels) back.channels = result.channels == 1 ? Channels::grey : Channels::rgb;
-  back.layout = result.layout;
-  return back;
-}
-
 }  // namespace
 
 struct Filter::State {
   State(Network network, const std::filesystem::path& path, const TaskOptions& options)
       : task(std::move(network), path, Task::filter, options),
         picture_inputs(inputs_of(task.details())),
-        result(result_port(task.details())),
-        scale(scale_between(task.details().trial_input, result)),
-        back(way_back(task.details(), result)) {
+        result(filter_result(task.details())),
+        scale(result.scale_over(task.details().trial_input)),
+        back(way_back(task.details().settings, task.details().input, result)) {
     const Settings& settings = task.details().settings;
     const int side = std::min(settings.preprocess.width, settings.preprocess.height);
     require_argument(side == 0 || 2 * settings.overlap <= side, "{}: tiles of {}x{} can overlap by {} at most, not {}",
@@ -131,9 +101,9 @@ struct Filter::State {
   }
 
   Tensor run(const Tiles& tiles, int64_t first) const {
-    std::map<std::string, Tensor> inputs = task.other_inputs(tiles.width, tiles.height);
+    std::map<std::string, Tensor> inputs = task.other_inputs().for_size(tiles.width, tiles.height);
     for (size_t i = 0; i < picture_inputs.size(); ++i) inputs[picture_inputs[i].port.name] = cut(tiles, i, first);
-    const Tensor output = task.model().run(inputs).front();
+    const Tensor output = task.model().run(inputs)[task.details().output];
     const Shape expected = result_shape(result.batch, tiles.width, tiles.height);
     require_argument(output.shape() == expected, "{}: for {}x{}, expected the output {}, got {}; is the stride right?",
                      task.details().model, tiles.width, tiles.height, expected, output.shape());

@@ -36,10 +36,11 @@ bool nearer_than(const Gaussian& a, const Gaussian& b, double limit) {
 
 }  // namespace
 
-std::vector<Candidate> suppress(std::vector<Candidate> candidates, const Suppression& rule) {
+Survivors suppress(std::vector<Candidate> candidates, const Suppression& rule,
+                   FunctionRef<bool(const Candidate&)> is_wanted) {
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
-  candidates.resize(std::min<size_t>(candidates.size(), rule.rivals == Rivals::none ? rule.limit : kMaxCandidates));
-  if (rule.rivals == Rivals::none) return candidates;
+  Survivors survivors{.truncated = candidates.size() > kMaxCandidates};
+  if (survivors.truncated) candidates.resize(kMaxCandidates);
 
   const bool turned = std::ranges::any_of(candidates, [](const Candidate& each) { return each.angle.has_value(); });
   std::vector<Gaussian> gaussians;
@@ -47,18 +48,25 @@ std::vector<Candidate> suppress(std::vector<Candidate> candidates, const Suppres
   // ProbIoU is 1 - sqrt(1 - exp(-distance)).
   const double min_distance = -std::log1p(-std::pow(1 - rule.max_overlap, 2));
 
-  std::vector<Candidate> kept;
-  for (size_t i = 0; i < candidates.size() && std::ssize(kept) < rule.limit; ++i) {
+  std::vector<Candidate> unbeaten;
+  for (size_t i = 0; i < candidates.size(); ++i) {
     const Candidate& next = candidates[i];
-    const std::span<const Candidate> better = turned ? std::span(candidates).first(i) : std::span(kept);
+    const std::span<const Candidate> better = turned ? std::span(candidates).first(i) : std::span(unbeaten);
     const auto beats_it = [&](const Candidate& other) {
       if (rule.rivals == Rivals::same_class && other.class_id != next.class_id) return false;
       return turned ? nearer_than(gaussians[&other - candidates.data()], gaussians[i], min_distance)
                     : overlap(other.box, next.box) > rule.max_overlap;
     };
-    if (std::ranges::none_of(better, beats_it)) kept.push_back(next);
+    if (rule.rivals != Rivals::none && std::ranges::any_of(better, beats_it)) continue;
+    unbeaten.push_back(next);
+    if (!is_wanted(next)) continue;
+    if (std::ssize(survivors.kept) == rule.limit) {
+      survivors.truncated = true;
+      break;
+    }
+    survivors.kept.push_back(next);
   }
-  return kept;
+  return survivors;
 }
 
 }  // namespace tercel

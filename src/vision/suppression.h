@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/function_ref.h"
 #include "vision/decoders/decoder.h"
 
 namespace tercel {
@@ -18,10 +19,17 @@ struct Suppression {
   int limit = 0;
 };
 
-/// The best candidates, best first, without those that overlap a better one. Scores and boxes must be finite.
+struct Survivors {
+  std::vector<Candidate> kept;
+  bool truncated = false;  ///< Whether a limit left out any that would, or might, have been kept.
+};
+
+/// The best candidates that are wanted, best first, without those that overlap a better one, wanted or not. Scores and
+/// boxes must be finite.
 ///
 /// Upright boxes are compared by intersection over union, with those that were kept. Turned ones are compared as
 /// Ultralytics does: as Gaussians (Llerena and others' ProbIoU), and with every better one, kept or not.
-std::vector<Candidate> suppress(std::vector<Candidate> candidates, const Suppression& rule);
+Survivors suppress(std::vector<Candidate> candidates, const Suppression& rule,
+                   FunctionRef<bool(const Candidate&)> is_wanted);
 
 }  // namespace tercel

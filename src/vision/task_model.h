@@ -1,12 +1,9 @@
 #pragma once
 
-#include <map>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "base/function_ref.h"
-#include "vision/recipe/recipe_state.h"
+#include "vision/recipe/other_inputs.h"
 
 namespace tercel {
 
@@ -18,9 +15,7 @@ class TaskModel {
   const Recipe& recipe() const { return recipe_; }
   const Recipe::State& details() const { return *recipe_.state_; }
   const Model& model() const { return model_; }
-
-  /// The inputs that are not pictures, for a run on images of this size.
-  std::map<std::string, Tensor> other_inputs(int64_t width, int64_t height) const;
+  const OtherInputs& other_inputs() const { return other_inputs_; }
 
   /// One picture's results. An output with a batch axis has only that picture on it; `image` is its place in others.
   struct Result {
@@ -34,13 +29,9 @@ class TaskModel {
 
  private:
   Recipe recipe_;
-  std::map<std::string, Tensor> given_;
-  std::vector<Port> derived_;  ///< The inputs whose values follow from the image's size.
+  OtherInputs other_inputs_;
   int64_t max_batch_;
   Model model_;
 };
-
-/// The tensor's part for one of a batch of pictures, or all of it if it has no batch axis.
-Tensor share_of(const Tensor& tensor, int64_t image, int64_t batch);
 
 }  // namespace tercel

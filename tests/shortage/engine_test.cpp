@@ -216,18 +216,20 @@ TEST(Shortage, Filtering) {
   const Network network = toy::network(toy::filter());
   const Frame frame = toy::speckled(40, 30);
   const Preprocess as_it_is;
-  const Tensor wanted = as_it_is(Filter(network, {})(frame));
+  const TaskOptions options{.preset = "0..1"};
+  const Tensor wanted = as_it_is(Filter(network, {}, options)(frame));
   for_each_shortage([&](Shortage& shortage) {
     std::optional<Filter> filter;
     Frame got;
-    EXPECT_TRUE(!shortage.during([&] { got = filter.emplace(network, "")(frame); }) || same(as_it_is(got), wanted));
+    EXPECT_TRUE(!shortage.during([&] { got = filter.emplace(network, "", options)(frame); }) ||
+                same(as_it_is(got), wanted));
     EXPECT_TRUE(!filter || same(as_it_is((*filter)(frame)), wanted));
   });
 }
 
 TEST(Shortage, APipelineGivesBackEveryFrameThatItTook) {
   constexpr int kFrames = 6;
-  const Classifier classify(toy::network(toy::classifier({kDynamic, 3, 12, 12})), {});
+  const Classifier classify(toy::network(toy::classifier({kDynamic, 3, 12, 12})), {}, {.preset = "imagenet"});
   const Frame frame = toy::speckled(40, 30);
   // How frames fall into batches varies, and each size of batch has its own plan.
   std::vector<std::vector<Prediction>> wanted = classify(std::vector<FrameRegion>(2, frame));

@@ -30,6 +30,9 @@ using Settings = std::map<std::string, std::string>;
 struct InspectArguments {
   std::optional<Task> task;
   Settings settings;
+  std::vector<std::string> inputs;           ///< For the inputs other than the picture.
+  std::optional<std::string> sample_folder;  ///< Pictures to try the presets on.
+  bool save = false;
 };
 
 /// For classify, detect and filter.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "commands/commands.h"
+#include "presets/try_presets.h"
 #include "tercel/error.h"
 #include "tercel/request.h"
 #include "text.h"
@@ -49,8 +50,7 @@ Rows recipe_rows(const Recipe& recipe) {
   Rows rows;
   for (const auto& [name, value, source] : recipe.entries()) {
     const std::string shown = name == "labels" ? describe_labels(recipe.labels()) : abridge(value);
-    rows.emplace_back(name, fmt::format("{:<17}  ({})", shown.empty() ? "?" : shown,
-                                        source == "caller" ? "flag" : printable(source)));
+    rows.emplace_back(name, fmt::format("{:<17}  ({})", shown, source == "caller" ? "flag" : printable(source)));
   }
   return rows;
 }
@@ -96,10 +96,14 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
   print_section("metadata", metadata);
   if (model.location() != Location()) print_steps_on_cpu(model, model_arguments.options.memory_limit);
 
+  if (arguments.sample_folder) return try_presets(network, model_arguments, arguments);
   const bool asked = arguments.task || !arguments.settings.empty();
   if (!asked && !may_take_pictures(network)) return 0;
+  const TaskOptions options{.settings = arguments.settings,
+                            .inputs = read_inputs(arguments.inputs, network.inputs()),
+                            .model = model_arguments.options};
   try {
-    const Recipe recipe(network, model_arguments.path, arguments.task, {.settings = arguments.settings});
+    const Recipe recipe(network, model_arguments.path, arguments.task, options);
     print_section(fmt::format("settings for {}", to_string(recipe.task())), recipe_rows(recipe));
   } catch (const Error& error) {
     if (asked) throw;

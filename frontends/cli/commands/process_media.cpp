@@ -126,15 +126,11 @@ int process_media(Task kind, const ModelArguments& model_arguments, const MediaA
   refuse_overwriting(sources, {model_arguments.path}, arguments.dump);
 
   const AnyTask task = load_task(kind, model_arguments, arguments);
-  std::string warning = task.recipe.guesses();
-  if (!warning.empty()) {
-    warning = fmt::format("{} does not say how to prepare pictures; guessing {}", model_arguments.path, warning);
-  }
 
   catch_interruptions();
   const int threads = task.model.threads();
   const int encoder_threads = std::max(threads / std::max(count_cameras(sources), 1), 1);
-  Delivery delivery(sources, arguments, {std::move(warning), encoder_threads, task.tracking});
+  Delivery delivery(sources, arguments, {encoder_threads, task.tracking});
   ItemPipeline pipeline(task.answers, arrange_work(task, sources, arguments));
   Readers readers(sources, pipeline);
   readers.start(arguments, threads, std::bind_front(&Delivery::has_failed, &delivery));

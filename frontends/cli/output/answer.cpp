@@ -54,6 +54,11 @@ Json detection_json(const Detection& found) {
   return object;
 }
 
+bool is_truncated(const Answer& answer) {
+  const auto* detections = std::get_if<std::vector<Detection>>(&answer);
+  return detections != nullptr && !detections->empty() && detections->front().list_truncated;
+}
+
 template <class Found>
 std::string class_text(const Found& found) {
   return fmt::format("  {:.3f}  {}", found.score, printable(name_of(found.class_id, found.label)));
@@ -73,6 +78,7 @@ std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<c
     line["received"] = std::round(origin.live->received * 1000) / 1000;
   }
   if (origin.damaged) line["damaged"] = true;
+  if (is_truncated(answer)) line["truncated"] = true;
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     Json& list = line["classes"] = Json::array();
     for (const Prediction& prediction : *predictions) list.push_back(class_json(prediction));
@@ -87,7 +93,8 @@ std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<c
 std::string as_text(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids) {
   std::string text = printable(origin.source);
   if (origin.in_video) text += fmt::format("  frame {}  {:.3f} s", origin.index, origin.timestamp);
-  text += origin.damaged ? "  damaged\n" : "\n";
+  if (origin.damaged) text += "  damaged";
+  text += is_truncated(answer) ? "  truncated by --max-detections\n" : "\n";
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     for (const Prediction& prediction : *predictions) text += class_text(prediction) + '\n';
   } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {

@@ -126,7 +126,6 @@ std::vector<std::int64_t> Delivery::track(Item& item, SourceState& state) const 
 }
 
 void Delivery::print(const Item& item, std::span<const std::int64_t> ids) {
-  if (!options_.warning.empty()) console_.report(std::exchange(options_.warning, ""));
   if (std::holds_alternative<Frame>(*item.answer)) return;
   const Source& source = sources_[item.source];
   FrameOrigin origin{source.name, item.video != nullptr, item.ticket.index, item.video ? item.ticket.time : 0,

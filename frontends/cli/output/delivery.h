@@ -22,8 +22,7 @@ namespace tercel::cli {
 class Delivery {
  public:
   struct Options {
-    std::string warning;  ///< Said once, with the first answer that it bears on.
-    int threads = 1;      ///< For each encoder.
+    int threads = 1;  ///< For each encoder.
     std::optional<TrackerOptions> tracking;
   };
 

@@ -15,7 +15,7 @@ from tercel._core import (
 from tercel._model import Model
 from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
-from tercel._results import DecoderInput, Detection, Mask, OrientedBox, Prediction
+from tercel._results import DecoderInput, Detection, Detections, Mask, OrientedBox, Prediction
 from tercel._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from tercel._tasks import Classifier, Detector, Filter, Recipe, draw
@@ -26,6 +26,7 @@ __all__ = [
     "Classifier",
     "DecoderInput",
     "Detection",
+    "Detections",
     "Detector",
     "DeviceArray",
     "Error",

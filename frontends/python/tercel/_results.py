@@ -69,6 +69,15 @@ class Detection:
         return x, y, math.ceil(x1) - x, math.ceil(y1) - y
 
 
+class Detections(list[Detection]):
+    """A frame's objects, best first. `truncated` says whether it had more than `max_detections` lets through."""
+
+    truncated = False
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (" (truncated by max_detections)" if self.truncated else "")
+
+
 class DecoderInput(NamedTuple):
     """What a model made of one picture, which it saw as `width` by `height`.
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, overload
 
@@ -18,7 +17,7 @@ from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
 from tercel._pictures import AnyPicture, is_batch, same_kind
-from tercel._results import DecoderInput, Detection, Prediction
+from tercel._results import DecoderInput, Detection, Detections, Prediction
 from tercel._video import Video
 
 Decoder = Callable[[DecoderInput], Iterable[Detection]]
@@ -26,16 +25,12 @@ _Core = _core.Classifier | _core.Detector | _core.Filter
 
 
 class Recipe(NamedTuple):
-    """How a task uses its model.
-
-    `settings` has each setting's value and where that came from. `guesses` has those that were guessed, as flags.
-    """
+    """How a task uses its model. `settings` has each setting's value and where that came from."""
 
     input: str
     preprocess: Preprocess
     labels: list[str]
     settings: dict[str, tuple[str, str]]
-    guesses: str
 
 
 class _Loading(NamedTuple):
@@ -90,37 +85,26 @@ def _loading(kind: Callable[[_Loading], _Core], source: Source, options: dict[st
     )
 
 
-def _as_keyword(name: str, text: str) -> str:
-    """A setting as the caller would write it: `mean=(0.5, 0.5, 0.5)` or `channel_order="bgr"`."""
-    parts = text.split("x" if name == "size" else ",")
-    value = f'"{text}"' if text[:1].isalpha() else text if len(parts) == 1 else f"({', '.join(parts)})"
-    return f"{name.replace('-', '_')}={value}"
-
-
 class Task:
     """A model with the recipe for using it. Any number of threads may use one; calls release the GIL.
 
     The source is a path, ONNX bytes or a Hugging Face name. The options are `threads`, `device`, `precision`,
     `operators` and `memory_limit`, as for `Model`; `inputs`, the values of the model's other inputs; `labels`, as a
-    list or a file; and any setting, such as `score=0.4` or `size=(640, 384)`.
+    list or a file; and any setting, such as `preset="imagenet"`, `score=0.4` or `size=(640, 384)`.
     """
 
     model: Model
+    _name: str
 
     def __init__(self, loading: _Loading) -> None:
         self._origin = Origin(loading.source, loading.operators)
         core = loading.kind(loading)
         self.recipe = Recipe(*core.recipe())
         # Every setting is spelled out, so that a copy in another process needs none of the files beside the model.
-        settings = {name: text for name, (text, _) in self.recipe.settings.items() if text and name != "labels"}
+        settings = {name: text for name, (text, _) in self.recipe.settings.items() if name != "labels"}
+        settings["task"] = self._name
         self._settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
         self._adopt(core)
-        guessed = [
-            _as_keyword(name, text) for name, (text, source) in self.recipe.settings.items() if source == "guess"
-        ]
-        if guessed:
-            message = f"the model does not say how it is used, so Tercel guesses: {', '.join(guessed)}"
-            warnings.warn(message, stacklevel=3)
 
     def __call__(self, source: AnyPicture) -> Any:
         raise NotImplementedError
@@ -177,6 +161,7 @@ class Task:
 class Classifier(Task):
     """Says what a picture shows. `Task` has the options."""
 
+    _name = "classify"
     _task: _core.Classifier
 
     def __init__(self, source: Source, **options: Any) -> None:
@@ -199,6 +184,7 @@ class Detector(Task):
     image that the model saw. The detector drops weak and overlapping ones, maps the rest to the frame, and names them.
     """
 
+    _name = "detect"
     _task: _core.Detector
 
     def __init__(self, source: Source, *, decoder: str | Decoder | None = None, **options: Any) -> None:
@@ -207,9 +193,9 @@ class Detector(Task):
         super().__init__(_loading(kind, source, {**options, "decoder": name}))
 
     @overload
-    def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[list[Detection]]: ...
+    def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[Detections]: ...
     @overload
-    def __call__(self, source: AnyPicture) -> list[Detection]: ...
+    def __call__(self, source: AnyPicture) -> Detections: ...
     def __call__(self, source: object) -> object:
         """The objects in a picture or a region, best first; or such a list for each of a list, in batches."""
         results = self._task.run(source)
@@ -225,6 +211,7 @@ class Detector(Task):
 class Filter(Task):
     """Makes a picture from a picture, `scale` times as wide and high. `Task` has the options."""
 
+    _name = "filter"
     _task: _core.Filter
 
     def __init__(self, source: Source, **options: Any) -> None:

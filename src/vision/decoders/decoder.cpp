@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
+#include "base/shape.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -20,13 +22,34 @@ const HeadOutput* Head::named(std::string_view name) const {
   return found == outputs.end() ? nullptr : &*found;
 }
 
+bool Head::has_open_shapes() const {
+  return std::ranges::any_of(outputs, [](const HeadOutput& output) { return contains(output.shape, kDynamic); });
+}
+
+std::string why_misplaced(const std::vector<Candidate>& candidates, const Head& head) {
+  constexpr float kLargestFraction = 1.5F;
+  constexpr int64_t kLeastSide = 32;  // In a smaller image, fractions could be pixels.
+  const int64_t side = std::max(head.width, head.height);
+  int64_t count = 0, specks = 0, strays = 0;
+  for (const auto& [box, score, class_id, index, angle] : candidates) {
+    if (!(score > head.min_score)) continue;
+    const float reach = std::max({std::abs(box.x0), std::abs(box.y0), std::abs(box.x1), std::abs(box.y1)});
+    ++count;
+    specks += reach != std::floor(reach) && reach < kLargestFraction && side >= kLeastSide;
+    strays += std::min(box.x0 + box.x1, box.y0 + box.y1) / 2 > 2 * side;
+  }
+  if (2 * specks > count) return "boxes that lie on the first pixel, as fractions would";
+  return 2 * strays > count ? "boxes far outside the picture" : "";
+}
+
 std::string describe(const Head& head) {
+  constexpr size_t kShown = 4;
   std::string list;
-  for (const HeadOutput& output : head.outputs) {
+  for (const HeadOutput& output : std::span(head.outputs).first(std::min(head.outputs.size(), kShown))) {
     const std::string type = describe(Port{{}, DType::f32, output.shape});
     list += (list.empty() ? "" : ", ") + excerpt(output.name) + " " + type.substr(type.find('['));
   }
-  return list;
+  return head.outputs.size() > kShown ? fmt::format("{} and {} more", list, head.outputs.size() - kShown) : list;
 }
 
 BestClass best_class(const float* scores, int64_t count, int64_t step) {

@@ -34,12 +34,14 @@ struct Head {
   int64_t height = 0;
   int64_t labels = 0;  ///< How many classes have been named, if any.
   KeypointShape keypoints;
+  bool has_pixel_mask = false;  ///< Among the model's inputs.
   float min_score = 0;
   int image = 0;  ///< The picture's place in its batch, for an output that has no batch axis.
 
   /// The first output of this shape, other than `except`, or null. A dim of the pattern may be `kAny`.
   const HeadOutput* shaped(const Shape& pattern, const HeadOutput* except = nullptr) const;
   const HeadOutput* named(std::string_view name) const;
+  bool has_open_shapes() const;
 
   /// A box given in fractions of the image, in its pixels.
   Box in_pixels(const Box& box) const { return {box.x0 * width, box.y0 * height, box.x1 * width, box.y1 * height}; }
@@ -74,14 +76,25 @@ struct Decoded {
   std::function<Details(const Candidate&)> details;  ///< May be empty. Must not outlive the head.
 };
 
-/// How well outputs suit a decoder. One that is only `possible` is used if it is asked for by name.
+/// How well outputs suit a decoder.
 struct Match {
-  enum Degree { impossible, possible, likely };
+  enum Degree {
+    impossible,
+    possible,   ///< It is used if it is asked for by name.
+    plausible,  ///< An error also offers it.
+    likely,     ///< It is chosen, unless another is likely too.
+  };
 
   Degree degree = impossible;
   int64_t classes = 0;  ///< 0 if the shapes do not show it.
 
+  /// Whether models that are scaled otherwise give such outputs too, so that the family's scaling cannot be assumed.
+  bool may_be_foreign = false;
+
   static Match of(bool is_likely, int64_t classes = 0) { return {is_likely ? likely : possible, classes}; }
+  static Match offered_if(bool is_plausible, bool is_likely, int64_t classes = 0) {
+    return {is_likely ? likely : is_plausible ? plausible : possible, classes};
+  }
 };
 
 struct DecoderKind {
@@ -103,8 +116,18 @@ const DecoderKind& decoder_named(std::string_view name);
 
 std::vector<const DecoderKind*> likely_decoders(const Head& head);
 
-/// Says what the outputs are and names the choices, when not exactly one decoder is likely.
-std::string why_no_decoder(const Head& head);
+/// The likely ones, or if there is none, the plausible ones.
+std::vector<const DecoderKind*> offered_decoders(const Head& head);
+
+/// Says what the outputs are, and gives the advice for these choices.
+std::string why_no_decoder(const Head& head, const std::vector<const DecoderKind*>& choices);
+std::string advice_on_decoders(const std::vector<const DecoderKind*>& choices);
+
+/// Says what a decoder expects, and what the outputs are.
+std::string why_no_match(const DecoderKind& decoder, const Head& head);
+
+/// Empty, unless most boxes show that their decoder took fractions for pixels, or the reverse.
+std::string why_misplaced(const std::vector<Candidate>& candidates, const Head& head);
 
 /// "'boxes' [1,100,4], 'scores' [1,100]".
 std::string describe(const Head& head);

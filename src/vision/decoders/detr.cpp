@@ -3,15 +3,19 @@
 
 #include <algorithm>
 
-#include "vision/decoders/families.h"
 #include "vision/decoders/scored_boxes.h"
+#include "vision/decoders/yolo.h"
 
 namespace tercel::decoders {
 namespace {
 
 Match match(const Head& head, int64_t classes) {
-  if (classes < 1) return {};
-  return Match::of(head.named("logits") != nullptr && (head.labels == 0 || head.labels == classes), classes);
+  const Match::Degree as_list = as_shortlist(head, ScoredBoxes(head).count);
+  if (classes < 1 || as_list == Match::impossible) return {};
+  const bool is_named = head.named("logits") != nullptr, labels_suit = head.labels == 0 || head.labels == classes;
+  Match result = Match::offered_if(is_named || as_list == Match::likely, is_named && labels_suit, classes);
+  result.may_be_foreign = !is_named;
+  return result;
 }
 
 Box box_of(const Head& head, const float* box) { return head.in_pixels(box_around(box[0], box[1], box[2], box[3])); }
@@ -33,7 +37,12 @@ Decoded decode_detr(const Head& head) {
   return decoded;
 }
 
-Match match_detr_sigmoid(const Head& head) { return match(head, ScoredBoxes(head).length); }
+Match match_detr_sigmoid(const Head& head) {
+  Match result = match(head, ScoredBoxes(head).length);
+  // Deformable and Conditional DETR, which take a mask, are scaled as DETR is, and RT-DETR and D-FINE are not.
+  result.may_be_foreign |= head.has_pixel_mask;
+  return result;
+}
 
 Decoded decode_detr_sigmoid(const Head& head) {
   const ScoredBoxes queries(head);

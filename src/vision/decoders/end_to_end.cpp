@@ -15,7 +15,7 @@ const HeadOutput* end_to_end_rows(const Head& head, Extra extra) {
 
 Match match_end_to_end(const Head& head, Extra extra) {
   const HeadOutput* rows = end_to_end_rows(head, extra);
-  return rows ? Match::of(is_shortlist(head, rows->shape[1])) : Match();
+  return rows ? Match{as_shortlist(head, rows->shape[1])} : Match();
 }
 
 Decoded decode_end_to_end(const Head& head, Extra extra) {

@@ -1,6 +1,7 @@
 // FastestDet: one grid, whose planes are objectness, the centre's offset before a tanh, the size as a fraction before a
 // sigmoid, and the probability of each class.
 
+#include "base/shape.h"
 #include "vision/decoders/families.h"
 
 namespace tercel::decoders {
@@ -13,8 +14,10 @@ const HeadOutput* grid_of(const Head& head) { return head.shaped({1, Head::kAny,
 Match match_fastestdet(const Head& head) {
   const HeadOutput* grid = grid_of(head);
   if (grid == nullptr || grid->shape[1] < 6) return {};
-  const bool usual_stride = grid->shape[2] * 16 == head.height && grid->shape[3] * 16 == head.width;
-  return Match::of(usual_stride && head.outputs.size() == 1, grid->shape[1] - 5);
+  constexpr int kStride = 16;
+  if (grid->shape[2] != ceil_div(head.height, kStride) || grid->shape[3] != ceil_div(head.width, kStride)) return {};
+  const bool is_whole = head.height % kStride == 0 && head.width % kStride == 0;
+  return Match::of(is_whole && head.outputs.size() == 1 && grid->shape[2] * grid->shape[3] > 1, grid->shape[1] - 5);
 }
 
 Decoded decode_fastestdet(const Head& head) {

@@ -27,7 +27,7 @@ Decoded decode(const Head& head, BestClass (*class_in)(const float* values, int6
 
 Match match_rt_detr(const Head& head) {
   const HeadOutput* rows = rt_detr_rows(head);
-  return rows != nullptr && rows->shape[2] == 6 ? Match::of(is_shortlist(head, rows->shape[1])) : Match();
+  return rows != nullptr && rows->shape[2] == 6 ? Match{as_shortlist(head, rows->shape[1])} : Match();
 }
 
 Decoded decode_rt_detr(const Head& head) {
@@ -36,11 +36,11 @@ Decoded decode_rt_detr(const Head& head) {
 
 Match match_rt_detr_scores(const Head& head) {
   const HeadOutput* rows = rt_detr_rows(head);
-  if (rows == nullptr) return {};
+  if (rows == nullptr || as_shortlist(head, rows->shape[1]) == Match::impossible) return {};
   constexpr int64_t kUsualQueries = 300;
   const int64_t classes = rows->shape[2] - 4;
-  const bool plausible = rows->shape[1] == kUsualQueries && !counts_cells(head, rows->shape[2]);
-  return Match::of(plausible && (head.labels == 0 || head.labels == classes), classes);
+  const bool is_usual = rows->shape[1] == kUsualQueries && !counts_cells(head, rows->shape[2]);
+  return Match::offered_if(is_usual, is_usual && (head.labels == 0 || head.labels == classes), classes);
 }
 
 Decoded decode_rt_detr_scores(const Head& head) {

@@ -22,12 +22,12 @@ constexpr std::string_view kFinished = "score=0.25 nms=none";
 // clang-format off
 constexpr std::array kDecoders{
     DecoderKind{"ssd", "[1,1,N,7]", match_ssd, decode_ssd, "channel-order=bgr divisor=1", "nms=none"},
-    DecoderKind{"yolov5", "[1,N,5+classes]", match_yolov5, decode_yolov5, kLetterbox, "score=0.25 iou=0.45"},
-    DecoderKind{"yolov8", "[1,4+classes,N]",
+    DecoderKind{"yolov5", "[1,N,5+classes], with several rows for each cell of its grids", match_yolov5, decode_yolov5, kLetterbox, "score=0.25 iou=0.45"},
+    DecoderKind{"yolov8", "[1,4+classes,CELLS]",
                 with<match_yolov8, Extra::mask>, with<decode_yolov8, Extra::mask>, kLetterbox, kSuppressed},
-    DecoderKind{"yolov8-pose", "[1,4+classes+keypoints,N]",
+    DecoderKind{"yolov8-pose", "[1,4+classes+keypoints,CELLS]",
                 with<match_yolov8, Extra::pose>, with<decode_yolov8, Extra::pose>, kLetterbox, kSuppressed},
-    DecoderKind{"yolov8-obb", "[1,4+classes+1,N]",
+    DecoderKind{"yolov8-obb", "[1,4+classes+1,CELLS]",
                 with<match_yolov8, Extra::angle>, with<decode_yolov8, Extra::angle>, kLetterbox, kSuppressed},
     DecoderKind{"end-to-end", "[1,N,6]",
                 with<match_end_to_end, Extra::mask>, with<decode_end_to_end, Extra::mask>, kLetterbox, kFinished},
@@ -36,7 +36,7 @@ constexpr std::array kDecoders{
     DecoderKind{"end-to-end-obb", "[1,N,7]",
                 with<match_end_to_end, Extra::angle>, with<decode_end_to_end, Extra::angle>, kLetterbox, kFinished},
     DecoderKind{"rt-detr", "[1,N,6]", match_rt_detr, decode_rt_detr, "", kFinished},
-    DecoderKind{"rt-detr-scores", "[1,N,4+classes]", match_rt_detr_scores, decode_rt_detr_scores, "", kFinished},
+    DecoderKind{"rt-detr-scores", "[1,QUERIES,4+classes]", match_rt_detr_scores, decode_rt_detr_scores, "", kFinished},
     DecoderKind{"detr", "[1,N,classes+1] and [1,N,4]", match_detr, decode_detr,
                 "size=1333x800 fit=short-side resample=pillow-bilinear mean=0.485,0.456,0.406 std=0.229,0.224,0.225",
                 "nms=none"},
@@ -46,7 +46,7 @@ constexpr std::array kDecoders{
                 "divisor=1 mean=127 std=128", "score=0.7 iou=0.3"},
     DecoderKind{"labelled-boxes", "'boxes', 'labels' and 'scores'", match_labelled_boxes, decode_labelled_boxes,
                 "", "nms=none"},
-    DecoderKind{"fastestdet", "[1,5+classes,rows,columns]", match_fastestdet, decode_fastestdet,
+    DecoderKind{"fastestdet", "[1,5+classes,HEIGHT/16,WIDTH/16]", match_fastestdet, decode_fastestdet,
                 "channel-order=bgr", "score=0.65 nms=any-class iou=0.45"},
     DecoderKind{"yunet", "'cls_S', 'obj_S', 'bbox_S' and 'kps_S' for the strides 8, 16 and 32", match_yunet, decode_yunet,
                 "size=frame stride=32 fit=pad anchor=top-left fill=0 channel-order=bgr divisor=1", "score=0.6 iou=0.3"},
@@ -88,15 +88,27 @@ const DecoderKind& decoder_named(std::string_view name) {
 
 std::vector<const DecoderKind*> likely_decoders(const Head& head) { return decoders_matching(head, Match::likely); }
 
-std::string why_no_decoder(const Head& head) {
-  std::vector<const DecoderKind*> choices = likely_decoders(head);
-  if (choices.empty() && looks_like_classes(head))
-    return fmt::format("the output {} looks like a score for each class; use this model to classify", describe(head));
-  if (choices.empty()) choices = decoders_matching(head, Match::possible);
-  if (choices.empty())
-    return fmt::format("no decoder reads the outputs {}; the choices are {}", describe(head), all_names());
-  return fmt::format("the outputs {} do not settle their layout; set the decoder to {}", describe(head),
-                     names_of(choices));
+std::vector<const DecoderKind*> offered_decoders(const Head& head) {
+  const std::vector<const DecoderKind*> likely = likely_decoders(head);
+  return likely.empty() ? decoders_matching(head, Match::plausible) : likely;
+}
+
+std::string advice_on_decoders(const std::vector<const DecoderKind*>& choices) {
+  return choices.empty() ? "in Python or C++, you can pass a decoder of your own"
+                         : "set the decoder to " + names_of(choices);
+}
+
+std::string why_no_decoder(const Head& head, const std::vector<const DecoderKind*>& choices) {
+  const std::string outputs = describe(head), advice = advice_on_decoders(choices);
+  if (!choices.empty()) return fmt::format("the outputs {} do not settle their layout; {}", outputs, advice);
+  if (looks_like_classes(head))
+    return fmt::format("the output {} looks like a score for each class; use this model to classify", outputs);
+  return fmt::format("no decoder reads the outputs {}; {}", outputs, advice);
+}
+
+std::string why_no_match(const DecoderKind& decoder, const Head& head) {
+  return fmt::format("the decoder {} expects {}, but for {}x{} the outputs are {}", decoder.name, decoder.layout,
+                     head.width, head.height, describe(head));
 }
 
 }  // namespace tercel

@@ -14,6 +14,8 @@ const HeadOutput* prototypes_of(const Head& head) {
   return found != nullptr && std::ranges::min(found->shape) > 0 ? found : nullptr;
 }
 
+int64_t cells_at(const Head& head, int stride) { return ceil_div(head.width, stride) * ceil_div(head.height, stride); }
+
 /// The first and the number of the cells that bilinear samples between two edges read.
 std::pair<int, int> cells_between(float from, float to, double cell, int64_t cells) {
   const auto cell_at = [&](double place) { return static_cast<int>(std::clamp(place, 0.0, cells - 1.0)); };
@@ -56,17 +58,34 @@ bool counts_cells(const Head& head, int64_t count) {
   for (const int finest : {4, 8, 16}) {
     int64_t cells = 0;
     for (int stride = finest; stride <= 64; stride *= 2) {
-      cells += ceil_div(head.width, stride) * ceil_div(head.height, stride);
+      cells += cells_at(head, stride);
       if (stride >= 32 && cells == count) return true;
     }
   }
   return false;
 }
 
-bool is_shortlist(const Head& head, int64_t count) {
-  constexpr int64_t kLongest = 1000;
-  const bool is_grid = counts_cells(head, count) || (count % 3 == 0 && counts_cells(head, count / 3));
-  return count <= kLongest && !is_grid;
+bool may_count_cells(const Head& head, int64_t count) {
+  constexpr int kCoarsest = 128;
+  for (int finest = 2; finest < kCoarsest; finest *= 2) {
+    int64_t cells = 0;
+    for (int stride = finest; stride <= kCoarsest; stride *= 2) {
+      cells += cells_at(head, stride);
+      if (stride > finest && cells == count) return true;
+    }
+  }
+  return false;
+}
+
+bool counts_priors(const Head& head, int64_t count) {
+  return counts_cells(head, count) || (count % 3 == 0 && counts_cells(head, count / 3));
+}
+
+Match::Degree as_shortlist(const Head& head, int64_t count) {
+  constexpr int64_t kUsualLength = 300, kLongest = 1000;
+  // A small image may have fewer cells than the list has places.
+  if (counts_priors(head, count)) return count <= kUsualLength ? Match::possible : Match::impossible;
+  return count <= kLongest ? Match::likely : Match::possible;
 }
 
 int64_t values_in(const Head& head, Extra extra) {

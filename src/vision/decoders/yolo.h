@@ -9,8 +9,14 @@ namespace tercel::decoders {
 /// Whether `count` is the number of cells in one of the usual pyramids of grids over the image.
 bool counts_cells(const Head& head, int64_t count);
 
-/// Whether `count` rows look like a choice of the best, and not like every cell or anchor.
-bool is_shortlist(const Head& head, int64_t count);
+/// The same for any two or more grids, each with half the side of the one before.
+bool may_count_cells(const Head& head, int64_t count);
+
+/// Whether `count` is the number of cells in a usual pyramid, or of three anchors in each.
+bool counts_priors(const Head& head, int64_t count);
+
+/// How well `count` rows suit a choice of the best objects, as opposed to a row for every cell or anchor.
+Match::Degree as_shortlist(const Head& head, int64_t count);
 
 /// How many values `extra` adds to a candidate.
 int64_t values_in(const Head& head, Extra extra);

@@ -15,7 +15,13 @@ int64_t classes_in(const Head& head) { return yolov5_rows(head)->shape[2] - 5 - 
 Match match_yolov5(const Head& head) {
   if (!yolov5_rows(head) || classes_in(head) < 1) return {};
   const int64_t count = yolov5_rows(head)->shape[1];
-  return Match::of(count % 3 == 0 && counts_cells(head, count / 3), classes_in(head));
+  if (counts_cells(head, count)) return {};  // One row for each cell is YOLOX's or YOLOv6's layout.
+  constexpr int kUsualAnchors = 3, kMostAnchors = 6;
+  if (count % kUsualAnchors == 0 && counts_cells(head, count / kUsualAnchors)) return {Match::likely, classes_in(head)};
+  for (int anchors = 2; anchors <= kMostAnchors; ++anchors) {
+    if (count % anchors == 0 && may_count_cells(head, count / anchors)) return {Match::possible, classes_in(head)};
+  }
+  return {};
 }
 
 Decoded decode_yolov5(const Head& head) {

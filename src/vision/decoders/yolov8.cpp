@@ -36,8 +36,10 @@ bool is_plausible(const Head& head, Extra extra) {
 
 Match match_yolov8(const Head& head, Extra extra) {
   const Columns columns = columns_of(head, extra);
-  if (columns.classes < 1) return {};
-  return Match::of(is_plausible(head, extra) && counts_cells(head, columns.count), columns.classes);
+  if (columns.classes < 1 || !may_count_cells(head, columns.count)) return {};
+  const bool suits = is_plausible(head, extra);
+  const bool has_others = head.outputs.size() > 3;  // Than boxes, scores and prototypes.
+  return Match::offered_if(suits && !has_others, suits && counts_cells(head, columns.count), columns.classes);
 }
 
 Decoded decode_yolov8(const Head& head, Extra extra) {

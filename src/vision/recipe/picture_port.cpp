@@ -21,6 +21,11 @@ Shape PicturePort::shape() const {
   return layout == Layout::nchw ? Shape{batch, channels, height, width} : Shape{batch, height, width, channels};
 }
 
+int64_t PicturePort::scale_over(const PicturePort& other) const {
+  const int64_t scale = width / other.width;
+  return scale >= 1 && width == scale * other.width && height == scale * other.height ? scale : 0;
+}
+
 PicturePort PicturePort::settled(int64_t any_batch, int64_t any_width, int64_t any_height) const {
   PicturePort port = *this;
   if (batch == kDynamic) port.batch = any_batch;

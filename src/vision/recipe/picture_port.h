@@ -25,6 +25,9 @@ struct PicturePort {
   bool takes_any_size() const { return width == kDynamic && height == kDynamic; }
   Shape shape() const;
 
+  /// How many times as wide and high as `other` it is, or 0 if that is no whole number.
+  std::int64_t scale_over(const PicturePort& other) const;
+
   /// This port, with these in place of what is dynamic.
   PicturePort settled(std::int64_t any_batch, std::int64_t any_width, std::int64_t any_height) const;
 };

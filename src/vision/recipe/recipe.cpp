@@ -3,8 +3,12 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "vision/recipe/guesses.h"
+#include "vision/recipe/decoder_choice.h"
+#include "vision/recipe/defaults.h"
+#include "vision/recipe/model_kind.h"
+#include "vision/recipe/other_inputs.h"
 #include "vision/recipe/recipe_state.h"
+#include "vision/recipe/scaling.h"
 #include "vision/recipe/statements.h"
 #include "vision/recipe/text.h"
 
@@ -15,10 +19,17 @@ using State = Recipe::State;
 
 void read_options(const TaskOptions& options, Statements& statements) {
   if (!options.labels.empty()) statements.labels = {options.labels, kCaller};
+  const auto state = [&](const std::string& name, const std::string& value) {
+    if (name == "task") {
+      statements.task = parse_task(value);
+    } else {
+      statements.state(name, {value, kCaller, true});
+    }
+  };
+  if (!options.preset.empty()) with_context([&] { state("preset", options.preset); }, "preset");
   for (const auto& setting : options.settings) {
     if (setting.first != "labels") {
-      const auto state = [&] { statements.state(setting.first, {setting.second, kCaller, true}); };
-      with_context(state, "setting {}", excerpt(setting.first));
+      with_context([&] { state(setting.first, setting.second); }, "setting {}", excerpt(setting.first));
     } else if (options.labels.empty()) {
       statements.labels = read_labels(setting.second);
     }
@@ -29,8 +40,11 @@ Statements gather(const Network& network, const std::filesystem::path& path, con
                   const TaskOptions& options) {
   Statements statements;
   read_options(options, statements);
+  statements.expand_preset();
   if (!path.empty()) read_recipe_file(path, statements);
+  statements.expand_preset();
   read_own_metadata(network, model, statements);
+  statements.expand_preset();
   with_context([&] { read_ultralytics_metadata(network, statements); }, "{}", model);
   if (!path.empty()) read_hugging_face_files(path, statements);
   return statements;
@@ -52,6 +66,7 @@ void find_pictures(const Network& network, const TaskOptions& options, State& re
   recipe.input = *smallest;
   pictures.erase(smallest);
   recipe.enlargements = std::move(pictures);
+  recipe.has_pixel_mask = std::ranges::any_of(network.inputs(), is_pixel_mask);
 }
 
 void keep_those_of(Task task, Statements& statements) {
@@ -71,8 +86,6 @@ std::vector<RecipeEntry> entries_of(const State& recipe, const Statements& state
       entries.push_back({found->first, found->second.value, found->second.source});
     } else if (setting.name == "labels" && !statements.labels.names.empty()) {
       entries.push_back({"labels", std::to_string(statements.labels.names.size()), statements.labels.source});
-    } else if (setting.name == "decoder") {
-      entries.push_back({"decoder", "", why_no_decoder(recipe.trial_head())});
     }
   }
   return entries;
@@ -98,11 +111,16 @@ void settle(const Network& network, std::optional<Task> task, const TaskOptions&
                                          : recipe.input.settled(1, stated.width, stated.height);
   recipe.trial_outputs = outputs_given(network, recipe.trial_input);
   recipe.task = task ? *task : task_by_outputs(recipe);
-  require_argument(recipe.enlargements.empty() || recipe.task == Task::filter,
-                   "expected a model with one input for a picture, but it has {}", recipe.enlargements.size() + 1);
-
   keep_those_of(recipe.task, statements);
-  guess_the_rest(network, recipe, statements);
+  recipe.settings = statements.parsed();
+  recipe.output = choose_output(recipe);
+  check_kind(recipe, statements.task);
+
+  const bool detects = recipe.task == Task::detect;
+  add_defaults(network, recipe, detects ? family_of(network, recipe, options) : nullptr, statements);
+  if (detects && !statements.has("decoder"))
+    throw Error(ErrorCode::invalid_argument, why_no_decoder(network, recipe, options));
+  settle_scaling(network, recipe, options, statements);
   recipe.settings = statements.parsed();
   settle_preprocess(recipe);
   recipe.entries = entries_of(recipe, statements);
@@ -110,11 +128,20 @@ void settle(const Network& network, std::optional<Task> task, const TaskOptions&
 
 }  // namespace
 
-Head Recipe::State::trial_head() const {
-  Head head{.width = trial_input.width,
-            .height = trial_input.height,
+Head Recipe::State::head_of(std::span<const Tensor> outputs, int64_t width, int64_t height) const {
+  Head head{.width = width,
+            .height = height,
             .labels = std::ssize(labels.names),
-            .keypoints = settings.keypoints};
+            .keypoints = settings.keypoints,
+            .has_pixel_mask = has_pixel_mask};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    head.outputs.push_back({trial_outputs[i].name, outputs[i].shape(), outputs[i].values<float>().data()});
+  }
+  return head;
+}
+
+Head Recipe::State::trial_head() const {
+  Head head = head_of({}, trial_input.width, trial_input.height);
   for (const Port& port : trial_outputs) {
     Shape shape = port.shape.value_or(Shape{kDynamic});
     if (shape.rank() > 0 && shape[0] == trial_input.batch) shape[0] = 1;
@@ -144,13 +171,5 @@ const Preprocess& Recipe::preprocess() const { return state_->settings.preproces
 const std::vector<std::string>& Recipe::labels() const { return state_->labels.names; }
 
 const std::vector<RecipeEntry>& Recipe::entries() const { return state_->entries; }
-
-std::string Recipe::guesses() const {
-  std::string flags;
-  for (const auto& [name, value, source] : entries()) {
-    if (source == kGuess) flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", name, value);
-  }
-  return flags;
-}
 
 }  // namespace tercel

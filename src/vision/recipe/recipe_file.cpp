@@ -24,8 +24,12 @@ void read_entry(const std::filesystem::path& path, std::string name, const Json&
 
 }  // namespace
 
+std::filesystem::path recipe_file_of(const std::filesystem::path& model) {
+  return std::filesystem::path(model).replace_extension(".tercel.json");
+}
+
 void read_recipe_file(const std::filesystem::path& model, Statements& statements) {
-  const std::filesystem::path path = std::filesystem::path(model).replace_extension(".tercel.json");
+  const std::filesystem::path path = recipe_file_of(model);
   if (!is_file(path)) return;
   reading(path, [&] {
     const Json recipe = parse_json_object(read_text(path));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "tercel/recipe.h"
 #include "vision/recipe/labels.h"
 #include "vision/recipe/picture_port.h"
@@ -15,10 +16,12 @@ struct Recipe::State {
   Task task{};
   PicturePort input;
   std::vector<PicturePort> enlargements;  ///< A filter's other picture inputs.
+  bool has_pixel_mask = false;
 
   /// The input at a size that suits the recipe, and the outputs that come of it.
   PicturePort trial_input;
   std::vector<Port> trial_outputs;
+  size_t output = 0;  ///< Which of them has a classifier's scores, or a filter's picture.
 
   Settings settings;
   Labels labels;  ///< Their source is spelled as a message names it.
@@ -26,6 +29,9 @@ struct Recipe::State {
 
   /// The trial's outputs as a decoder sees them, without elements.
   Head trial_head() const;
+
+  /// One picture's outputs, all f32, for an image of this size. The head borrows them.
+  Head head_of(std::span<const Tensor> outputs, int64_t width, int64_t height) const;
 };
 
 }  // namespace tercel

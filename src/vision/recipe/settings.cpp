@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "vision/recipe/presets.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -89,6 +90,11 @@ void set_nms(Text text, Settings& to) {
       text, {{"same-class", Rivals::same_class}, {"any-class", Rivals::any_class}, {"none", Rivals::none}});
 }
 
+void set_classes(Text text, Settings& to) {
+  require_argument(!text.empty(), "expected at least one class; to keep all classes, leave the setting out");
+  to.classes = text;
+}
+
 void set_keypoints(Text text, Settings& to) {
   const std::vector<Text> parts = split(text, 'x');
   require_argument(parts.size() == 2, "expected COUNTx2 or COUNTx3, got {}", excerpt(text));
@@ -109,6 +115,9 @@ struct Row {
 };
 
 constexpr std::array kRows{
+    Row{kAll,
+        {"preset", "NAME", "How pixels are scaled: imagenet, 0..1, -1..1, bytes-rgb, bytes-bgr, caffe or clip"},
+        [](Text text, Settings&) { settings_of_preset(text); }},
     Row{kAll, {"size", "WxH|frame", "Size of the input, for a model that takes any"}, set_size},
     Row{kRecognize, {"fit", "HOW", "letterbox, pad, short-side, crop or stretch"}, set_fit},
     Row{kRecognize,
@@ -129,7 +138,7 @@ constexpr std::array kRows{
         [](Text text, Settings& to) { to.preprocess.stride = between(0, 1024, text); }},
     Row{kAll, {"channel-order", "rgb|bgr", "Order of the model's colour channels"}, set_channel_order},
     Row{kAll,
-        {"divisor", "D", "The model gets (pixel / D - mean) / std (default 255, or 1 for a u8 input)"},
+        {"divisor", "D", "The model gets (pixel / D - mean) / std (D is 255 if you give only the others)"},
         [](Text text, Settings& to) { to.preprocess.divisor = divisor(text); }},
     Row{kAll,
         {"mean", "A[,B,C]", "For all channels, or for each in the model's order"},
@@ -138,6 +147,9 @@ constexpr std::array kRows{
         {"std", "A[,B,C]", "Likewise"},
         [](Text text, Settings& to) { to.preprocess.std = for_each_channel(text, divisor); }},
     Row{kRecognize, {"labels", "FILE", "The names of the classes, one a line"}, [](Text, Settings&) {}},
+    Row{kClassify | kFilter,
+        {"output", "NAME", "Which of the model's outputs to use, if it has several"},
+        [](Text text, Settings& to) { to.output = text; }},
 
     Row{kClassify,
         {"top", "N", "How many classes to give (default 5)"},
@@ -159,16 +171,14 @@ constexpr std::array kRows{
     Row{kDetect,
         {"max-detections", "N", "The most objects in a frame (default 300)"},
         [](Text text, Settings& to) { to.suppression.limit = between(1, kMaxCandidates, text); }},
-    Row{kDetect,
-        {"classes", "A,B,...", "Keep only these classes, by name or number"},
-        [](Text text, Settings& to) { to.classes = text; }},
+    Row{kDetect, {"classes", "A,B,...", "Keep only these classes, by name or number"}, set_classes},
     Row{kDetect, {"keypoints", "Nx2|Nx3", "A pose's points, and the values of each (default 17x3)"}, set_keypoints},
 
     Row{kFilter,
         {"overlap", "N", "Pixels that neighbouring tiles share (default 32, or a quarter of a small tile)"},
         [](Text text, Settings& to) { to.overlap = between(0, Preprocess::kMaxSide, text); }},
     Row{kFilter,
-        {"output-divisor", "D", "The model gives pixel / D (by default, its output is scaled as its input is)"},
+        {"output-divisor", "D", "The model gives pixel / D (by default, a test picture shows it)"},
         [](Text text, Settings& to) { to.output_divisor = divisor(text); }},
 };
 
@@ -197,6 +207,14 @@ void apply_setting(std::string_view name, std::string_view text, Settings& setti
     names.push_back(row.setting.name);
   }
   fail(ErrorCode::invalid_argument, "there is no such setting; expected {}", alternatives(names));
+}
+
+Preprocess way_back(const Settings& settings, const PicturePort& input, const PicturePort& result) {
+  Preprocess back = settings.preprocess;
+  if (settings.output_divisor) back = {.divisor = *settings.output_divisor, .channels = back.channels};
+  if (result.channels != input.channels) back.channels = result.channels == 1 ? Channels::grey : Channels::rgb;
+  back.layout = result.layout;
+  return back;
 }
 
 void check_setting(std::string_view name, std::string_view value) {

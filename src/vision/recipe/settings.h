@@ -6,6 +6,7 @@
 
 #include "tercel/recipe.h"
 #include "vision/decoders/decoder.h"
+#include "vision/recipe/picture_port.h"
 #include "vision/suppression.h"
 
 namespace tercel {
@@ -18,6 +19,7 @@ inline constexpr std::string_view kCustomDecoder = "custom";
 /// The settings, parsed.
 struct Settings {
   Preprocess preprocess;
+  std::string output;
 
   int top = 0;
   ScoreActivation activation{};
@@ -34,6 +36,9 @@ struct Settings {
 
 /// Throws if there is no such setting, or if `text` is no value of it.
 void apply_setting(std::string_view name, std::string_view text, Settings& settings);
+
+/// How a filter's output becomes pixels again.
+Preprocess way_back(const Settings& settings, const PicturePort& input, const PicturePort& result);
 
 /// The task that `to_string` calls so.
 Task parse_task(std::string_view text);

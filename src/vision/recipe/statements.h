@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <initializer_list>
 #include "tercel/recipe.h"
 #include "vision/recipe/labels.h"
 #include "vision/recipe/settings.h"
@@ -17,8 +18,9 @@ namespace tercel {
 
 // The sources that are neither a file nor metadata.
 inline constexpr const char* kCaller = "caller";
-inline constexpr const char* kGuess = "guess";
 inline constexpr const char* kShape = "input's shape";
+inline constexpr const char* kOutputs = "outputs' shapes";
+inline constexpr const char* kCheck = "test picture";
 inline constexpr const char* kDefault = "default";
 
 struct Statement {
@@ -35,12 +37,20 @@ struct Statements {
   std::optional<Task> task;
 
   bool has(std::string_view name) const { return settings.contains(name); }
+  bool has_scaling() const { return has("divisor") || has("mean") || has("std"); }
 
   /// Throws if the statement is heard and is wrong.
   void state(std::string_view name, Statement statement);
 
   /// States each of the settings in a list such as "fit=crop divisor=1", none firmly.
   void suggest(std::string_view list, const std::string& source);
+
+  /// States what the preset stands for, if there is one. Call it after each source, so that the source's other settings
+  /// outrank its preset, and later sources do not.
+  void expand_preset();
+
+  /// Takes back those of the settings that were not written for Tercel.
+  void retract(std::initializer_list<std::string_view> names);
 
   Settings parsed() const;
 };

@@ -121,7 +121,7 @@ TEST(FloatMode, DoesNotReachTasksOrDrawing) {
   expect_the_same_in_every_mode([&] {
     const auto classes = Classifier(toy::network(graphs[0]), {}, {.settings = {{"mean", "0.1,0.2,0.3"}}})(frame);
     const auto found = Detector(toy::network(graphs[1]), {}, {.settings = {{"decoder", "end-to-end"}}})(frame);
-    const Frame filtered = Filter(toy::network(graphs[2]), {})(frame);
+    const Frame filtered = Filter(toy::network(graphs[2]), {}, {.preset = "0..1"})(frame);
     draw(filtered, classes, {.scale = 0.7F});
     draw(filtered, found, {.scale = 0.7F});
     const Box& box = found.at(0).box;

@@ -121,7 +121,7 @@ TEST_F(Decoders, ExtraRowsAreAmbiguousUntilLabelsSettleThem) {
 
 TEST_F(Decoders, RowsOfSixHaveThreeReadings) {
   add("output0", {1, 300, 6}, {.5, .25, .75, .5, .9, 1});
-  EXPECT_EQ(why_no_decoder(head),
+  EXPECT_EQ(why_no_decoder(head, offered_decoders(head)),
             "the outputs 'output0' [1,300,6] do not settle their layout; set the decoder to end-to-end, rt-detr or "
             "rt-detr-scores");
   expect("end-to-end", {.5, .25, .75, .5, .9, 1});
@@ -206,7 +206,8 @@ TEST(ColumnMaxima, MatchAPlainScan) {
 
 std::vector<int64_t> survivors(const std::vector<Candidate>& candidates, const Suppression& rule) {
   std::vector<int64_t> indices;
-  for (const Candidate& kept : suppress(candidates, rule)) indices.push_back(kept.index);
+  const Survivors found = suppress(candidates, rule, [](const Candidate&) { return true; });
+  for (const Candidate& kept : found.kept) indices.push_back(kept.index);
   return indices;
 }
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from support import clips
-from support.cli_media import FITTED, HALVES, lines, noise
+from support.cli_media import FITTED, lines, noise
 from support.text_models import model
-from support.toy_tasks import NEGATIVE, fixed_rows
+from support.toy_tasks import fixed_rows
 
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 
@@ -38,6 +38,13 @@ def test_detections_as_json_and_as_text(cli):
 def test_choosing_detections(cli, flag, kept):
     (line,) = lines(cli("detect", "halves.onnx", flag, "white.png", "--json"))
     assert [found["label"] for found in line["detections"]] == [kept]
+
+
+def test_a_frame_that_was_cut_says_so(cli):
+    assert "truncated" not in lines(cli("detect", "halves.onnx", "white.png", "--json", "--max-detections=2"))[0]
+    assert lines(cli("detect", "halves.onnx", "white.png", "--json", "--max-detections=1"))[0]["truncated"] is True
+    text = cli("detect", "halves.onnx", "white.png", "--max-detections=1").stdout
+    assert text.startswith("white.png  truncated by --max-detections\n")
 
 
 def detect_rows(cli, rows, *flags, status=0):
@@ -140,16 +147,6 @@ def test_inspect_shows_the_settings_and_their_sources(cli):
     assert re.search(r"fit +stretch +\(metadata tercel.fit\)", shown)
     assert re.search(r"mean +0.5 +\(flag\)", shown)
     assert re.search(r"labels +2: 'left' 'right' ", shown)
-
-
-@pytest.mark.parametrize("command", [["detect", "white.png"], ["filter", "white.png", "out.png"]], ids=str)
-def test_guesses_are_announced(cli, command):
-    Path("bare.onnx").write_bytes(
-        (HALVES if command[0] == "detect" else NEGATIVE).replace(b"tercel.div", b"nobody.div")
-    )
-    assert re.fullmatch(
-        "tercel: bare.onnx .* guessing .*--divisor .*\n", cli(command[0], "bare.onnx", *command[1:]).stderr
-    )
 
 
 # Real models

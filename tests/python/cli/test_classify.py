@@ -193,13 +193,13 @@ def test_channel_order_and_scaling(tensor_seen, dtype):
 
 def test_a_u8_input_gets_the_pixels(tensor_seen):
     noise().save("p.png")
-    assert_array_equal(tensor_seen("p.png", (1, 24, 40, 3), dtype="u1")[0], noise())
+    assert_array_equal(tensor_seen("p.png", (1, 24, 40, 3), "--channel-order=rgb", dtype="u1")[0], noise())
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 24, 40), (1, 24, 40, 1)], ids=str)
 def test_a_grey_input_gets_luma(tensor_seen, shape):
     noise().save("p.png")
-    assert_allclose(tensor_seen("p.png", shape).squeeze() * 255, noise().convert("L"), atol=0.51)
+    assert_allclose(tensor_seen("p.png", shape, "--preset=0..1").squeeze() * 255, noise().convert("L"), atol=0.51)
 
 
 @pytest.mark.parametrize("batch", ["N", 2])
@@ -213,16 +213,6 @@ def test_flags_override_metadata_one_by_one(tensor_seen):
     metadata = {"tercel.divisor": "10", "tercel.mean": "1, 2, 3", "tercel.channel-order": "bgr"}
     assert tensor_seen("orange.png", (1, 3, 1, 1), metadata=metadata).ravel().tolist() == [-1, 8, 17]
     assert tensor_seen("orange.png", (1, 3, 1, 1), "--mean=0", metadata=metadata).ravel().tolist() == [0, 10, 20]
-
-
-def test_guesses_are_announced_once_as_flags(cli, folder):
-    (folder / "bare.onnx").write_bytes(model("(float[N,3,H,W] x) => (float[N,3,1,1] y) { y = GlobalAveragePool(x) }"))
-    guessed = cli("classify", "bare.onnx", "orange.png", "orange.png")
-    flags = re.fullmatch("tercel: bare.onnx .* guessing (.*)\n", guessed.stderr)[1]
-    assert "--mean 0.485,0.456,0.406" in flags
-    assert "--size 224x224" in flags
-    told = cli("classify", "bare.onnx", "orange.png", "orange.png", *flags.split())
-    assert (told.stdout, told.stderr) == (guessed.stdout, "")
 
 
 def test_logits_take_a_softmax(cli):
@@ -323,7 +313,7 @@ UNFIT_MODELS = {
     "grey": (flatten([1, 1, 2, 2]), ["--mean=1,2,3"], "one mean"),
     "metadata": (flatten([1, 3, 2, 2], metadata={"tercel.fit": "loose"}), [], "tercel.fit: .*'loose'"),
     "no scores": (model("(float[1,3,2,2] x) => (float[1,3,2,2] y) { y = Neg(x) }"), [], "a score for each class"),
-    "nan": (model("(float[1,3,1,1] x) => (float[1,3,1,1] y) { y = Log(x) }"), [], "not all numbers"),
+    "nan": (model("(float[1,3,1,1] x) => (float[1,3,1,1] y) { y = Log(x) }"), ["--preset=imagenet"], "not all numbers"),
 }
 
 

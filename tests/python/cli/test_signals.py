@@ -62,7 +62,7 @@ def test_an_endless_loop_is_interrupted(cli_path):
     body = "b (int64 i, bool c, float[1,3,1,1] v) => (bool c, float[1,3,1,1] w) { w = Neg(v) }"
     graph = f"(float[1,3,1,1] x) => (float[1,3,1,1] y) {{ y = Loop(, , x) <body = {body}> }}"
     Path("endless.onnx").write_bytes(model(graph))
-    with subprocess.Popen([cli_path, "classify", "endless.onnx", "white.png"]) as process:
+    with subprocess.Popen([cli_path, "classify", "endless.onnx", "white.png", "--preset=0..1"]) as process:
         try:
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(1)

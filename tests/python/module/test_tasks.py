@@ -11,7 +11,7 @@ import tercel
 from PIL import Image
 from tercel import Detection, Prediction
 
-from support.text_models import flatten, model
+from support.text_models import model
 from support.toy_tasks import COLORS, NEGATIVE, QUARTERS, RECIPE, fixed_rows, quartered
 
 KINDS = {
@@ -94,12 +94,6 @@ def test_none_is_no_picture():
 @pytest.mark.parametrize(("mode", "drawn"), [("CMYK", "RGB"), ("YCbCr", "RGB"), ("LA", "RGBA")])
 def test_drawing_adds_no_alpha_which_jpeg_cannot_hold(mode, drawn):
     assert tercel.draw(Image.fromarray(quartered()).convert(mode), []).mode == drawn
-
-
-def test_a_guess_is_said_at_the_callers_line():
-    with pytest.warns(UserWarning, match="divisor=255") as caught:
-        tercel.Classifier(flatten((1, 3, 4, 4)))
-    assert caught[0].filename == __file__
 
 
 def test_a_decoder_of_ones_own_gets_suppression_and_mapping():

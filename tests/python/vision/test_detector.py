@@ -1,5 +1,8 @@
 """From a frame to its objects. tests/cpp/vision has each decoder's arithmetic, and tests/pipelines more peers."""
 
+import pickle
+import re
+
 import av
 import numpy as np
 import pytest
@@ -8,8 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from support.text_models import model, tensor_type
-
-pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
 
 WIDE = np.zeros((64, 128, 3), "u1")
 ULTRALYTICS = {"names": "{0: 'cat', 1: 'dog'}", "stride": "32", "task": "detect", "imgsz": "[64, 64]"}
@@ -48,7 +49,6 @@ def summary(detections):
 
 def test_boxes_are_suppressed_mapped_and_cut():
     detect = tercel.Detector(giving(PETS, ULTRALYTICS))
-    assert detect.recipe.guesses == ""
     assert summary(detect(WIDE)) == [("cat", 20, 18, 60, 38), ("dog", 22, 18, 62, 38), ("dog", 100, 50, 128, 64)]
     part = tercel.Frame(np.zeros((200, 200, 3), "u1")).region(7, 9, 128, 64)
     assert summary(detect(part))[2] == ("dog", 107, 59, 135, 73)
@@ -87,10 +87,15 @@ def test_settings_select(settings, scores):
         (cells([0] * 56), {}, "yolov8 or yolov8-pose$"),
         (cells([0] * 20), {}, "yolov8 or yolov8-obb$"),
         ({"a": np.zeros((1, 9, 3)), "b": np.zeros((1, 9, 4))}, {}, "detr, detr-sigmoid or scores-with-boxes$"),
-        ({"y": np.zeros((2, 5))}, {}, "no decoder reads .* ssd, yolov5, "),
+        ({"y": np.zeros((2, 5))}, {}, "no decoder reads .* a decoder of your own$"),
         ({"y": np.zeros((1, 10))}, {}, "use this model to classify$"),
         ({"y": np.zeros((1, 10, 1, 1))}, {}, "use this model to classify$"),
-        (PETS, {"decoder": "ssd"}, r"ssd expects \[1,1,N,7\], but the outputs are 'output0' \[1,6,84\]"),
+        (
+            PETS,
+            {"decoder": "ssd"},
+            r"ssd expects \[1,1,N,7\], but for 64x64 the outputs are .*; set the decoder to yolov8$",
+        ),
+        (PETS, {"classes": []}, "'classes': expected at least one class"),
         (PETS, {"decoder": "custom"}, "none was given"),
         (PETS, {"labels": ["background", "cat", "dog"]}, "3 labels, but the model has 2 classes"),
         (PETS, {"classes": "cat"}, "no class 'cat'; without labels"),
@@ -117,6 +122,100 @@ def test_refusals_come_at_loading(outputs, settings, message):
 def test_ultralytics_metadata_settles_the_layout(shape, metadata, decoder, fit):
     settings = tercel.Detector(giving({"output0": np.zeros(shape)}, ULTRALYTICS | metadata)).recipe.settings
     assert (settings["decoder"][0], settings["fit"][0]) == (decoder, fit)
+
+
+@pytest.mark.parametrize(("limit", "truncated"), [(2, True), (3, False), (4, False)])
+def test_a_list_that_was_cut_says_so(limit, truncated):
+    detect = tercel.Detector(giving(PETS, ULTRALYTICS), max_detections=limit)
+    with tercel.Pipeline(detect) as pipeline:
+        (piped,) = [output.value for output in pipeline.map([WIDE])]
+    for found in detect(WIDE), detect([WIDE])[0], piped, tercel.Tracker().update(detect(WIDE), 0):
+        assert (len(found), found.truncated) == (min(limit, 3), truncated)
+        assert ("truncated" in repr(found)) == pickle.loads(pickle.dumps(found)).truncated == truncated
+
+
+# For 64x64, the usual grids have 84 cells.
+FOREIGN = {
+    "YOLOX": {"output": (1, 84, 8)},
+    "YOLO-NAS": {"boxes": (1, 84, 4), "scores": (1, 84, 80)},
+    "NanoDet": {f"{kind}{n}": (1, n, length) for kind, length in [("cls", 80), ("dis", 32)] for n in (64, 16, 4)},
+    "tiny YOLOv2": {"grid": (1, 125, 2, 2)},
+    "DeepLab": {"logits": (1, 21, 64, 64)},
+}
+
+
+@pytest.mark.parametrize("family", FOREIGN)
+def test_no_decoder_is_offered_for_a_layout_that_none_reads(family):
+    foreign = giving({name: np.zeros(shape) for name, shape in FOREIGN[family].items()})
+    with pytest.raises(tercel.Error) as refusal:
+        tercel.Detector(foreign)
+    assert not re.search("yolo|fastestdet|scores-with-boxes|end-to-end", str(refusal.value))
+    for decoder in "yolov5", "fastestdet", "scores-with-boxes":
+        with pytest.raises(tercel.Error, match=f"the decoder {decoder} expects"):
+            tercel.Detector(foreign, decoder=decoder)
+
+
+IN_PIXELS, IN_FRACTIONS = [10, 20, 30, 40, 0.9, 7], [0.5, 0.5, 0.25, 0.25, 0.9, 7]
+
+
+@pytest.mark.parametrize(("row", "decoder"), [(IN_PIXELS, "end-to-end"), (IN_FRACTIONS, "rt-detr")])
+def test_values_narrow_the_offer(row, decoder):
+    rows = giving({"y": [[row] * 300]})
+    with pytest.raises(tercel.Error, match=f"set the decoder to {decoder}$"):
+        tercel.Detector(rows)
+    assert tercel.Detector(rows, decoder=decoder)(WIDE)[0].class_id == 7
+
+
+@pytest.mark.parametrize(
+    ("row", "decoder", "message"),
+    [
+        (IN_PIXELS, "rt-detr", "boxes far outside the picture"),
+        (IN_FRACTIONS, "end-to-end", "boxes that lie on the first pixel"),
+    ],
+)
+def test_a_named_decoder_that_reads_nonsense_fails(row, decoder, message):
+    detect = tercel.Detector(giving({"y": [[row]]}), decoder=decoder)
+    with pytest.raises(tercel.Error, match=f"the decoder {decoder} does not fit this model: it reads {message}"):
+        detect(WIDE)
+
+
+@pytest.mark.parametrize(
+    ("names", "inputs", "decoder"),
+    [
+        (["dets", "labels"], "", "detr-sigmoid"),
+        (["loc", "conf"], "", "scores-with-boxes"),
+        (["pred_boxes", "logits"], ", int64[1,64,64] pixel_mask", "detr-sigmoid"),
+    ],
+)
+def test_a_layout_that_several_families_share_brings_no_scaling(names, inputs, decoder):
+    pair = giving(dict(zip(names, [np.zeros((1, 9, 4)), np.zeros((1, 9, 3))], strict=True)), inputs=inputs)
+    with pytest.raises(tercel.Error, match="set --preset"):
+        tercel.Detector(pair, decoder=decoder)
+    assert tercel.Detector(pair, decoder=decoder, preset="clip").recipe.settings["mean"][1] == "preset clip"
+
+
+def test_a_family_brings_its_scaling_unless_one_is_stated():
+    faces = giving({"scores": np.zeros((1, 9, 2)), "boxes": np.zeros((1, 9, 4))})
+    assert tercel.Detector(faces).recipe.settings["mean"] == ("127", "decoder scores-with-boxes")
+    assert "mean" not in tercel.Detector(faces, divisor=2).recipe.settings
+
+
+def test_a_decoder_of_your_own_needs_a_scaling():
+    with pytest.raises(tercel.Error, match="set --preset"):
+        tercel.Detector(giving({"y": np.zeros((2, 5))}), decoder=lambda seen: [])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "metadata", "message"),
+    [
+        (PETS, None, "are a detector's; use this model to detect"),
+        ({"confidence": np.zeros((1, 9)), "corners": np.zeros((1, 9, 4))}, None, "are a detector's"),
+        ({"y": np.zeros((1, 2))}, ULTRALYTICS, "it is made to detect, not to classify"),
+    ],
+)
+def test_a_classifier_refuses_a_detector(outputs, metadata, message):
+    with pytest.raises(tercel.Error, match=message):
+        tercel.Classifier(giving(outputs, metadata), preset="0..1")
 
 
 def test_keypoints_may_be_a_pair():

@@ -12,8 +12,6 @@ from PIL import Image
 from support.ir_oracle import ov
 from support.text_models import identity, model
 
-pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
-
 
 def noise(*shape):
     return np.random.default_rng(1).integers(0, 256, shape, "u1")

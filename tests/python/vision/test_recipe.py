@@ -11,8 +11,6 @@ from PIL import Image
 
 from support.text_models import flatten, model
 
-pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
-
 ORANGE = np.full((4, 4, 3), (200, 100, 0), "u1")
 ANY_SIZE = "(float[N,3,H,W] x) => (float[N,3,1,1] y) { y = GlobalAveragePool(x) }"
 
@@ -49,30 +47,6 @@ def test_each_source_outranks_the_next():
         "crop-fraction": ("0.9", "config.json"),
         "activation": ("auto", "default"),
     }
-    assert recipe.guesses == ""
-
-
-def test_guesses_given_back_are_no_guesses():
-    guessed = tercel.Classifier("m.onnx")
-    words = guessed.recipe.guesses.split()
-    told = tercel.Classifier("m.onnx", **{flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)})
-    assert words[:4] == ["--size", "224x224", "--fit", "crop"]
-    assert (told.recipe.guesses, told(ORANGE)) == ("", guessed(ORANGE))
-
-
-def test_the_warning_can_be_pasted_into_the_call():
-    with pytest.warns(UserWarning, match=r'size=\(224, 224\), fit="crop", .*channel_order="rgb"') as caught:
-        guessed = tercel.Classifier("m.onnx")
-    told = eval(f"tercel.Classifier('m.onnx', {str(caught[0].message).split('guesses: ')[1]})")
-    assert (told.recipe.guesses, told(ORANGE)) == ("", guessed(ORANGE))
-
-
-def test_a_mean_in_levels_is_not_taken_from_fractions():
-    with pytest.warns(UserWarning, match="guesses: .*divisor=1$"):
-        classify = tercel.Classifier("m.onnx", mean=(123, 117, 104), activation="none")
-    assert_allclose([each.score for each in classify(ORANGE)], [77, -17, -104], 1e-4)
-    assert tercel.Classifier("m.onnx", mean=1).recipe.settings["divisor"] == ("255", "default")
-    assert values(tercel.Classifier("m.onnx", mean=123, divisor=2), "divisor") == ["2"]
 
 
 @pytest.mark.parametrize(
@@ -124,14 +98,16 @@ def test_labels_in_any_script_at_any_path(encoding):
     folder = Path("été 12:30 日本")
     folder.mkdir()
     Path("m.onnx").rename(folder / "modèle.onnx")
-    (folder / "modèle.tercel.json").write_text('{"labels": "étiquettes: 1.txt", "size": 2}', encoding="utf-8")
+    (folder / "modèle.tercel.json").write_text(
+        '{"labels": "étiquettes: 1.txt", "size": 2, "preset": "0..1"}', encoding="utf-8"
+    )
     (folder / "étiquettes: 1.txt").write_bytes(("\ufeff" + "\r\n".join([*labels, "", ""])).encode(encoding))
     assert tercel.Classifier(folder / "modèle.onnx").recipe.labels == labels
 
 
 def test_another_programs_config_is_left_alone():
     Path("config.json").write_text("{port: 8080,}")
-    assert values(tercel.Classifier("m.onnx"), "fit") == ["crop"]
+    assert values(tercel.Classifier("m.onnx", preset="0..1"), "fit") == ["crop"]
 
 
 def test_wrong_settings_are_refused():
@@ -144,7 +120,7 @@ def test_wrong_settings_are_refused():
 def test_ultralytics_names_are_python_literals():
     names = {2: "it's \"x\" \\ {a: b}, 'c'", 0: "кошка\xa0\u200b\U000e0001\t", 1: "o'clock"}
     Path("m.onnx").write_bytes(model(ANY_SIZE, {"names": str(names), "stride": "32"}))
-    assert tercel.Classifier("m.onnx").recipe.labels == [names[0], names[1], names[2]]
+    assert tercel.Classifier("m.onnx", preset="0..1").recipe.labels == [names[0], names[1], names[2]]
     for end in range(1, len(str(names)), 3):
         with pytest.raises(tercel.Error, match="metadata names: "):
             tercel.Classifier(model(ANY_SIZE, {"names": str(names)[:end], "stride": "32"}))
@@ -176,7 +152,6 @@ def test_a_processors_class_fills_in_its_file(model_type):
     write("preprocessor_config.json", PROCESSORS[model_type][0])
     classify = tercel.Classifier("m.onnx")
     assert values(classify, "size", "crop-fraction", "fit", "anchor", "resample", "mean") == PROCESSORS[model_type][1]
-    assert classify.recipe.guesses == ""
 
 
 def test_a_hub_repository_gives_the_tensor_and_the_labels():

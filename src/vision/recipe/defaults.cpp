@@ -1,0 +1,95 @@
+#include "vision/recipe/defaults.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+namespace {
+
+using State = Recipe::State;
+
+void follow_family(const DecoderKind& family, const State& recipe, Statements& statements) {
+  const std::string source = fmt::format("decoder {}", family.name);
+  Statements convention;
+  convention.suggest(family.usual_input, source);
+  convention.suggest(recipe.input.channels == 3 ? "divisor=255 channel-order=rgb" : "divisor=255", source);
+  if (statements.has_scaling() || family.match(recipe.trial_head()).may_be_foreign) {
+    convention.retract({"divisor", "mean", "std"});
+  }
+  if (recipe.input.channels == 1) convention.retract({"channel-order", "mean", "std"});
+  statements.settings.merge(convention.settings);
+
+  // The caller's own decoder may need suppression where the family's does not.
+  if (recipe.settings.decoder == nullptr && statements.has("decoder")) return;
+  statements.state("decoder", {std::string(family.name), kOutputs});
+  statements.suggest(family.usual_selection, kDefault);
+}
+
+std::string_view defaults_of(Task task) {
+  if (task == Task::classify) return "fit=crop resample=pillow-bilinear top=5 activation=auto";
+  if (task == Task::filter) return "size=frame";
+  return "fit=stretch resample=linear score=0.5 nms=same-class iou=0.45 max-detections=300";
+}
+
+void add_size(const State& recipe, Statements& statements) {
+  const PicturePort& input = recipe.input;
+  if (!input.takes_any_size()) {
+    statements.retract({"size", "stride"});
+    const auto fit = statements.settings.find("fit");
+    if (fit != statements.settings.end() && !fit->second.firm && fit->second.value == "short-side") {
+      fit->second.value = "stretch";
+    }
+  }
+  const PicturePort usual = input.settled(1, usual_side(recipe.task), usual_side(recipe.task));
+  const bool fixed = input.width != kDynamic && input.height != kDynamic;
+  statements.suggest(fmt::format("size={}x{}", usual.width, usual.height), fixed ? kShape : kDefault);
+
+  const Preprocess wanted = statements.parsed().preprocess;
+  const PicturePort actual = input.settled(1, wanted.width, wanted.height);
+  require_argument(actual.width == wanted.width && actual.height == wanted.height,
+                   "input {} is {}, which does not fit the size {}", excerpt(input.name),
+                   describe({input.name, input.dtype, input.shape()}), statements.settings.at("size").value);
+}
+
+/// The least step from the trial's size that the result keeps up with. A U-Net that halves four times has one of 16.
+int natural_stride(const Network& network, const State& recipe) {
+  constexpr int kLargest = 64;
+  const auto result_width = [&](const std::vector<Port>& outputs) {
+    return PicturePort::from(outputs[recipe.output]).value_or(PicturePort()).width;
+  };
+  const PicturePort& trial = recipe.trial_input;
+  const int64_t scale = result_width(recipe.trial_outputs) / trial.width;
+  for (int stride = 1; stride <= kLargest && scale > 0; stride *= 2) {
+    const PicturePort larger = recipe.input.settled(1, trial.width + stride, trial.height + stride);
+    if (result_width(outputs_given(network, larger)) == scale * larger.width) return stride;
+  }
+  return 1;
+}
+
+void add_tiling(const Network& network, const State& recipe, Statements& statements) {
+  if (recipe.input.takes_any_size() && !statements.has("stride")) {
+    statements.suggest(fmt::format("stride={}", natural_stride(network, recipe)), kShape);
+  }
+  const Preprocess prepare = statements.parsed().preprocess;
+  if (prepare.width != 0) {
+    constexpr int kUsualOverlap = 32;
+    const int side = std::min(prepare.width, prepare.height);
+    statements.suggest(fmt::format("overlap={}", std::min(kUsualOverlap, side / 4)), kDefault);
+  }
+  if (recipe.trial_outputs[recipe.output].dtype == DType::u8) statements.suggest("output-divisor=1", kDefault);
+}
+
+}  // namespace
+
+int usual_side(std::optional<Task> task) { return task == Task::classify ? 224 : task == Task::filter ? 256 : 640; }
+
+void add_defaults(const Network& network, const State& recipe, const DecoderKind* family, Statements& statements) {
+  if (family != nullptr) follow_family(*family, recipe, statements);
+  statements.suggest(defaults_of(recipe.task), kDefault);
+  add_size(recipe, statements);
+  if (recipe.task == Task::filter) add_tiling(network, recipe, statements);
+}
+
+}  // namespace tercel

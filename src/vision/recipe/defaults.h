@@ -1,0 +1,21 @@
+#pragma once
+
+// The parts of a recipe that nobody states.
+
+#include <optional>
+
+#include "vision/recipe/recipe_state.h"
+#include "vision/recipe/statements.h"
+
+namespace tercel {
+
+/// The side that most models of a task were trained on.
+int usual_side(std::optional<Task> task);
+
+/// Adds the task's defaults and a detector's family's convention, and takes back what another library's files say
+/// against the model's input. The scaling has no default. The recipe needs its task and its trial, and `family` may be
+/// null. Throws if a size that was written for Tercel does not fit the input.
+void add_defaults(const Network& network, const Recipe::State& recipe, const DecoderKind* family,
+                  Statements& statements);
+
+}  // namespace tercel

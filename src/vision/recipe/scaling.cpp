@@ -1,0 +1,63 @@
+#include "vision/recipe/scaling.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "vision/recipe/filter_check.h"
+#include "vision/recipe/presets.h"
+#include "vision/recipe/text.h"
+
+namespace tercel {
+namespace {
+
+/// Bytes are given as they are, which leaves only the order of the channels open.
+bool is_scaling_known(const PicturePort& input, const Statements& statements) {
+  return statements.has_scaling() ||
+         (input.dtype == DType::u8 && (input.channels == 1 || statements.has("channel-order")));
+}
+
+[[noreturn]] void refuse_to_guess(const Recipe::State& recipe, const Statements& statements) {
+  const bool is_filter = recipe.task == Task::filter;
+  const Statement& size = statements.settings.at("size");
+  const bool is_size_open = !is_filter && size.source == kDefault;
+  fail(ErrorCode::invalid_argument,
+       "the model does not say how its pixels are scaled{}; set --preset (preset= in code) to {}{}{}",
+       is_filter ? ", and a test picture does not show it" : "", alternatives(presets_for(recipe.input)),
+       is_size_open ? fmt::format(", and --size unless it was trained on {}", size.value) : "",
+       is_filter ? "" : ". `tercel inspect MODEL --try FOLDER` ranks the presets on your pictures");
+}
+
+/// A mean of 127.5 or a deviation of 58 makes no sense for pixels that run to 1.
+bool is_in_levels(const Preprocess& stated) {
+  return std::ranges::max(stated.mean) > 1 || std::ranges::max(stated.std) > 10;
+}
+
+/// One who gives a part of the scaling has given all of it: the rest stays neutral.
+void complete_scaling(const PicturePort& input, Statements& statements) {
+  if (input.dtype == DType::u8) {
+    const auto preset = statements.settings.find("preset");
+    if (preset != statements.settings.end() && !preset->second.value.starts_with("bytes")) {
+      fail(ErrorCode::invalid_argument, "input {} takes bytes, so the preset is {}, not {}", excerpt(input.name),
+           alternatives(presets_for(input)), preset->second.value);
+    }
+    statements.retract({"divisor", "mean", "std"});
+    statements.suggest("divisor=1", kDefault);
+  }
+  statements.suggest(is_in_levels(statements.parsed().preprocess) ? "divisor=1" : "divisor=255", kDefault);
+  if (input.channels == 3) statements.suggest("channel-order=rgb", kDefault);
+}
+
+}  // namespace
+
+void settle_scaling(const Network& network, const Recipe::State& recipe, const TaskOptions& options,
+                    Statements& statements) {
+  const bool is_known = is_scaling_known(recipe.input, statements);
+  const bool is_filter = recipe.task == Task::filter;
+  if (!is_known && !(is_filter && prove_filter_scaling(network, recipe, options, statements)))
+    refuse_to_guess(recipe, statements);
+  complete_scaling(recipe.input, statements);
+  if (is_known && is_filter && !statements.has("output-divisor"))
+    settle_output_scaling(network, recipe, options, statements);
+}
+
+}  // namespace tercel
