@@ -400,7 +400,7 @@ struct ConvTranspose {
   TensorType infer(Operands in) const;
 };
 
-/// The sum or the maximum of each window, padding left out. An average is a sum times a constant.
+/// The sum or the maximum of each window, padding left out. Both keep a NaN. An average is a sum times a constant.
 struct Pool {
   static constexpr std::string_view name = "Pool";
   ReduceKind kind{};

@@ -5,6 +5,7 @@
 #include "reference/kernels.h"
 #include "reference/numbers.h"
 #include "reference/walk.h"
+#include "tercel/watch.h"
 
 namespace tercel::reference {
 namespace {
@@ -47,6 +48,7 @@ void for_each_window(const Shape& input, const Shape& result, const Window& rows
   int64_t pixel = 0;
   for (int64_t image = 0; image < result[0]; ++image) {
     for (int64_t y = 0; y < result[1]; ++y) {
+      Watch::poll();
       if (!is_empty) find(rows, y, input[1], row_taps);
       for (int64_t x = 0; x < result[2]; ++x) {
         if (!is_empty) find(columns, x, input[2], column_taps);
@@ -113,11 +115,6 @@ void pool(const Pool& op, const Tensor& x, Total identity, const Tensor& out) {
   for_each_window(x.shape(), out.shape(), op.rows, op.columns, sliding_taps, take, finish);
 }
 
-template <class T>
-T greater_number(T total, T element) {
-  return element > total ? element : total;
-}
-
 }  // namespace
 
 void compute(const Conv& op, Tensors in, const Tensor& out) {
@@ -131,7 +128,7 @@ void compute(const ConvTranspose& op, Tensors in, const Tensor& out) {
 void compute(const Pool& op, Tensors in, const Tensor& out) {
   visit_number(out.dtype(), [&]<class T>(T) {
     if (op.kind == ReduceKind::max) {
-      pool<T, T, greater_number<T>>(op, in[0], kLowest<T>, out);
+      pool<T, T, greater_of<T>>(op, in[0], kLowest<T>, out);
     } else {
       pool<T, Wide<T>, add>(op, in[0], 0, out);
     }

@@ -435,7 +435,7 @@ TEST_F(CudaKernel, CastsRoundWrapAndSaturate) {
   }
 }
 
-TEST_F(CudaKernel, NaNSurvivesBoundsAndExtremesButNotPooling) {
+TEST_F(CudaKernel, NaNSurvivesBoundsExtremesAndPooling) {
   Trial trial(0);
   std::vector<float> numbers(72, 1);
   numbers[5] = NAN;

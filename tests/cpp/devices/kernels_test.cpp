@@ -163,11 +163,14 @@ TEST_P(Kernel, Pool) {
   });
 }
 
-TEST_P(Kernel, MaxPoolPassesOverNaN) {
-  Trial trial(0);
-  const Value x = trial.input(to_tensor(std::vector<float>{9, NAN, 1, 2}, {1, 2, 2, 1}));
-  trial.check(kernels(), {Value(Pool{ReduceKind::max, {2}, {2}}, {x})});
-  EXPECT_EQ(trial.results()[0].values<float>()[0], 9);
+TEST_P(Kernel, MaxPoolKeepsNaNFromAnyTap) {
+  for (size_t tap = 0; tap < 4; ++tap) {
+    std::vector<float> numbers{9, 3, 1, 2};
+    numbers[tap] = NAN;
+    Trial trial(0);
+    trial.check(kernels(), {Value(Pool{ReduceKind::max, {2}, {2}}, {trial.input(to_tensor(numbers, {1, 2, 2, 1}))})});
+    EXPECT_TRUE(std::isnan(trial.results()[0].values<float>()[0])) << tap;
+  }
 }
 
 TEST_P(Kernel, MatMul) {

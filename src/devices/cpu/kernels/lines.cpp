@@ -15,9 +15,7 @@ namespace {
 template <bool kLargest>
 struct Extreme {
   static constexpr float kIdentity = kLargest ? -Finish::kInfinity : Finish::kInfinity;
-  static HWY_INLINE Vector of(Vector a, Vector b) {
-    return hn::IfThenElse(hn::IsNaN(b), b, kLargest ? at_least(a, b) : at_most(a, b));
-  }
+  static HWY_INLINE Vector of(Vector a, Vector b) { return kLargest ? max_or_nan(a, b) : min_or_nan(a, b); }
   static HWY_INLINE Vector of_lanes(Vector x) {
     if (!hn::AllFalse(Floats(), hn::IsNaN(x))) return splat(std::numeric_limits<float>::quiet_NaN());
     return kLargest ? hn::MaxOfLanes(Floats(), x) : hn::MinOfLanes(Floats(), x);

@@ -84,8 +84,6 @@ HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
 HWY_INLINE Vector sub(Vector a, Vector b) { return a - b; }
 HWY_INLINE Vector mul(Vector a, Vector b) { return a * b; }
 HWY_INLINE Vector div(Vector a, Vector b) { return a / b; }
-HWY_INLINE Vector min(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
-HWY_INLINE Vector max(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
 HWY_INLINE Vector prelu(Vector a, Vector b) { return hn::IfThenElse(a < splat(0), a * b, a); }
 HWY_INLINE Vector equal(Vector a, Vector b) { return truth(a == b); }
 HWY_INLINE Vector less(Vector a, Vector b) { return truth(a < b); }
@@ -122,8 +120,8 @@ MapKernel find_binary(BinaryKind kind) {
     case BinaryKind::sub: return map<sub>;
     case BinaryKind::mul: return map<mul>;
     case BinaryKind::div: return map<div>;
-    case BinaryKind::min: return map<min>;
-    case BinaryKind::max: return map<max>;
+    case BinaryKind::min: return map<min_or_nan>;
+    case BinaryKind::max: return map<max_or_nan>;
     case BinaryKind::prelu: return map<prelu>;
     default: return nullptr;
   }

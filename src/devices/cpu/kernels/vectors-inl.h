@@ -86,6 +86,10 @@ HWY_INLINE V at_most(V x, V high) {
 }
 HWY_INLINE Vector clamped(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
 
+// These keep a NaN in either operand.
+HWY_INLINE Vector min_or_nan(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+HWY_INLINE Vector max_or_nan(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -247,7 +247,7 @@ HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t ste
         TERCEL_UNROLL
         for (int i = 0; i < kPixels; ++i) {
           const Vector element = part.load(from + i * step);
-          totals[i] = kMax ? hn::Max(element, totals[i]) : totals[i] + element;
+          totals[i] = kMax ? max_or_nan(totals[i], element) : totals[i] + element;
         }
       }
     }

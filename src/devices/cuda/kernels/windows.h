@@ -80,7 +80,7 @@ struct WindowKernel {
           const Quad tap = read(x, row_start + column * across.pitch, channel_pitch);
           const Quad total = totals[pixel];
           totals[pixel] = quad_of([&](int lane) {
-            return kind == Kind::max ? greater(total.of[lane], tap.of[lane])
+            return kind == Kind::max ? max_or_nan(total.of[lane], tap.of[lane])
                                      : total.of[lane] + tap.of[lane] * weight.of[lane];
           });
         }
