@@ -148,7 +148,8 @@ class ConvolutionRoutine final : public LibraryRoutine {
   mutable std::mutex mutex_;  ///< Not every engine's plan is safe for threads.
 };
 
-/// On f32, tensor cores mean TF32.
+/// On f32, tensor cores mean TF32. The transforms of Winograd's method and of the FFT let one huge value or NaN spoil
+/// results whose windows do not contain it.
 bool is_accurate(const Descriptor& engine, const Problem& problem) {
   const bool needs_f32 = problem.dtype == DType::f32 && !problem.allows_tf32;
   const auto notes = engine.get<cudnnBackendNumericalNote_t>(
@@ -156,6 +157,7 @@ bool is_accurate(const Descriptor& engine, const Problem& problem) {
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION || note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
+           note == CUDNN_NUMERICAL_NOTE_WINOGRAD || note == CUDNN_NUMERICAL_NOTE_FFT ||
            (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && needs_f32);
   });
 }
