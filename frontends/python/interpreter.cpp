@@ -82,20 +82,20 @@ class AttachedThread {
   PyThreadState* thread_;
 };
 
+void heed_signals() {
+  if (gettid() != getpid()) return;
+  with_gil([] {
+    if (PyErr_CheckSignals() < 0) nb::raise_python_error();
+  });
+}
+
 }  // namespace
+
+// A check may wait 5 ms for the GIL, so it comes seldom.
+Unlocked::Unlocked() : signals_(200ms, heed_signals), thread_(PyEval_SaveThread()) {}
 
 Unlocked::~Unlocked() {
   or_sleep_for_ever([&] { PyEval_RestoreThread(thread_); });
-}
-
-// A check may wait 5 ms for the GIL, so it comes seldom.
-Watch watch_signals() {
-  return {200ms, [] {
-            if (gettid() != getpid()) return;
-            with_gil([] {
-              if (PyErr_CheckSignals() < 0) nb::raise_python_error();
-            });
-          }};
 }
 
 bool await(std::optional<double> seconds, const std::function<bool(std::chrono::duration<double>)>& attempt) {

@@ -18,16 +18,20 @@ namespace tercel::python {
 
 namespace nb = nanobind;
 
-/// Gives up the GIL for its scope. A daemon thread that outlives the interpreter then sleeps for ever, where
-/// `nb::gil_scoped_release` would abort the process.
+/// Gives up the GIL for its scope. Meanwhile, the main thread's loads and runs call Python's signal handlers now and
+/// then, and end with what those raise.
+///
+/// A daemon thread that outlives the interpreter sleeps for ever, where `nb::gil_scoped_release` would abort the
+/// process.
 class Unlocked {
  public:
-  Unlocked() : thread_(PyEval_SaveThread()) {}
+  Unlocked();
   Unlocked(const Unlocked&) = delete;
   Unlocked& operator=(const Unlocked&) = delete;
   ~Unlocked();
 
  private:
+  Watch signals_;
   PyThreadState* thread_;
 };
 
@@ -37,14 +41,8 @@ auto unlocked(const auto& body) {
   return body();
 }
 
-/// Has the main thread's runs call Python's signal handlers now and then, and end with what those raise.
-Watch watch_signals();
-
-/// The same as `unlocked`, for a `body` that runs models. Ctrl-C stops it.
-auto interruptibly(const auto& body) {
-  const Watch watch = watch_signals();
-  return unlocked(body);
-}
+/// Another name for `unlocked`.
+auto interruptibly(const auto& body) { return unlocked(body); }
 
 /// Calls `attempt` without the GIL until it returns true or `seconds` have passed, and heeds Ctrl-C in between.
 bool await(std::optional<double> seconds, const std::function<bool(std::chrono::duration<double>)>& attempt);

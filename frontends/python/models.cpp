@@ -62,7 +62,7 @@ Model load(nb::handle source, ModelOptions options, const std::optional<Shapes>&
 
 nb::dict run(const Model& model, const nb::mapping& inputs) {
   const Inputs given = to_inputs(inputs, model.preprocess());
-  return to_outputs(model, interruptibly([&] { return model.run(given.tensors, given.frames); }));
+  return to_outputs(model, unlocked([&] { return model.run(given.tensors, given.frames); }));
 }
 
 nb::object port_shape(const Port& port) {

@@ -6,6 +6,7 @@
 #include "base/failure.h"
 #include "base/recycling.h"
 #include "graph/value_count.h"
+#include "tercel/watch.h"
 
 namespace tercel {
 namespace {
@@ -65,7 +66,9 @@ Value::Node::~Node() {
 
 Value::Value(Op op, Operands operands) : node_(std::allocate_shared<Node>(Recycling<Node>(), std::move(op), operands)) {
   static_assert(sizeof(Node) <= kBytesOfValue);
-  ++made_on_this_thread;
+  // Reading, lowering and rewriting all make values as they go, so this lets a watch end any of them.
+  constexpr int64_t kValuesPerPoll = 256;
+  if (++made_on_this_thread % kValuesPerPoll == 0) Watch::poll();
 }
 
 Value Value::folded_to(Tensor elements) const {

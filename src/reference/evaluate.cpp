@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "reference/reference.h"
+#include "tercel/watch.h"
 
 namespace tercel::reference {
 namespace {
@@ -29,6 +30,7 @@ class Evaluation {
     for (const Value& output : outputs) schedule(output);
     std::pmr::vector<Tensor> operands(&memory_);
     for (const Value* value : order_) {
+      Watch::poll();
       for (const Value& operand : value->operands()) operands.push_back(take(operand));
       const auto compute = [&] { return compute_value(*value, operands, inputs); };
       slots_[value->fingerprint()].tensor =

@@ -3,6 +3,7 @@
 #include "reference/kernels.h"
 #include "reference/numbers.h"
 #include "reference/walk.h"
+#include "tercel/watch.h"
 
 namespace tercel::reference {
 
@@ -21,6 +22,7 @@ void compute(const MatMul& /*op*/, Tensors in, const Tensor& out) {
     std::vector<Wide<T>> sums(columns);
     for_each_row(rows, {view_of(in[0], rows), matrices, view_of(out)}, [&](Row row) {
       for (int64_t i = 0; i < row.length; ++i) {
+        Watch::poll();
         const T* a = &row.of<const T>(0)[i];
         const T* b = &row.of<const T>(1)[i];
         std::fill(sums.begin(), sums.end(), 0);

@@ -3,12 +3,14 @@
 #include <utility>
 
 #include "reference/reference.h"
+#include "tercel/watch.h"
 
 namespace tercel {
 
 Tensor WeightStore::get(const Fingerprint& key, FunctionRef<Tensor()> make) {
   std::shared_ptr<Tensor> entry = entries_[key].lock();
   if (!entry) {
+    Watch::poll();
     entry = std::make_shared<Tensor>(make());
     entries_[key] = entry;
   }
@@ -21,7 +23,10 @@ Tensor WeightStore::get(const Fingerprint& key, FunctionRef<Tensor()> make) {
 }
 
 void WeightStore::settle() {
-  for (std::function<void()>& fill : std::exchange(deferred_, {})) std::exchange(fill, nullptr)();
+  for (std::function<void()>& fill : std::exchange(deferred_, {})) {
+    Watch::poll();
+    std::exchange(fill, nullptr)();
+  }
 }
 
 Tensor WeightStore::get(const Value& constant) {

@@ -1,9 +1,10 @@
-"""Ending a run early: Ctrl-C, asyncio's cancellation and `RunOptions.terminate`."""
+"""Ending a run or a load early: Ctrl-C, asyncio's cancellation and `RunOptions.terminate`."""
 
 import asyncio
 import os
 import signal
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,6 +27,21 @@ def test_ctrl_c_ends_a_run_and_the_model_goes_on():
     with pytest.raises(KeyboardInterrupt):
         counter.run(ENDLESS)
     assert counter.run(THREE_TURNS)["y"] == 3
+
+
+def slow_to_load(products=2000):
+    """Its weights take minutes to compute."""
+    chain = " ".join(f"m{i + 1} = MatMul(m{i}, m0)" for i in range(products))
+    return model(f"""(float[1, 3, 1000, 1000] x) => (float[1, 3, 1000, 1000] y) <int64[2] size = {{1000, 1000}}> {{
+        m0 = ConstantOfShape<value = float[1] {{0.001}}>(size) {chain} y = Mul(x, m{products}) }}""")
+
+
+@pytest.mark.parametrize("load", [tercel.Model, tercel.InferenceSession, partial(tercel.Filter, divisor=255)])
+def test_ctrl_c_ends_a_load(load):
+    content = slow_to_load()
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        load(content)
 
 
 def test_awaiting_gives_what_a_call_gives():
