@@ -77,7 +77,7 @@ Value fold_into_weights(const Site& site) {
   const Value& y = site.value;
   Capture layer;
   Capture term;
-  if (site.shares_operand || !matches(y, op<Binary>(layer, constant(term)))) return {};
+  if (site.shares_operand || site.is_exact || !matches(y, op<Binary>(layer, constant(term)))) return {};
   return is_per_channel(*term) && y.type() == layer->type() ? with_term(*layer, y) : Value();
 }
 
@@ -86,7 +86,8 @@ Value fold_through_transpose(const Site& site) {
   Capture layer;
   Capture planes;
   Capture term;
-  if (site.shares_operand || !matches(y, op<Binary>(named(planes, op<Transpose>(layer)), constant(term)))) return {};
+  if (site.shares_operand || site.is_exact) return {};
+  if (!matches(y, op<Binary>(named(planes, op<Transpose>(layer)), constant(term)))) return {};
   const Dims& order = planes->as<Transpose>()->order;
   const bool is_per_plane = term->elements() == 1 || (term->rank() >= 3 && term->dim(-3) == term->elements());
   if (order != Dims{0, 3, 1, 2} || !is_per_plane || y.type() != planes->type()) return {};

@@ -29,6 +29,7 @@ Value gated_activation(const Site& site) {
   if (matches(y, ax * scaled_sum(b, 1, tanh(polynomial(x, {0, slope, 0, slope * 0.044715})))))
     return activation(UnaryKind::gelu_tanh, 2);
 
+  if (site.is_exact) return {};
   Capture ramp;
   Number top;
   const auto is_hard_sigmoid = [&] { return *top > 0 && is_polynomial(*ramp, *x, {*top / 2, *top / 6}); };
@@ -38,7 +39,7 @@ Value gated_activation(const Site& site) {
 
 Value merge_factors(const Site& site) {
   const Value& y = site.value;
-  if (y.dtype() != DType::f32) return {};
+  if (y.dtype() != DType::f32 || site.is_exact) return {};
   Capture x;
   Number a;
   Number b;

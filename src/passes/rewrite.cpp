@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/upstream.h"
 #include "reference/reference.h"
 
 namespace tercel {
@@ -11,6 +12,7 @@ template <class AnyRule>
 Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
   std::vector<Value> replacements(graph.size());
   const auto changed = [&](Graph::Id id) { return static_cast<bool>(replacements[id]); };
+  const std::vector<bool> exact = find_exact_values(graph);
   std::vector<Value> gathered;
   const auto latest = [&](std::span<const Graph::Id> ids) -> Operands {
     gathered.clear();
@@ -31,7 +33,7 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
-      Value better = rule({value, shared});
+      Value better = rule({value, shared, exact[id]});
       if (!better) continue;
       if (better.type() != value.type()) {
         fail(ErrorCode::unsupported, "node '{}': a rewrite of {} turned {} into {}, which is a fault in Tercel",

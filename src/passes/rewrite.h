@@ -15,6 +15,8 @@ struct Site {
   /// Whether anything else reads the first operand, or what that transposes. A rule that absorbed it would compute it
   /// twice.
   bool shares_operand = false;
+  /// Whether its last bit may decide a later rounding or comparison. A rule must then keep each step's own rounding.
+  bool is_exact = false;
 };
 
 /// Returns an equal value that is better in some way, or no value.
