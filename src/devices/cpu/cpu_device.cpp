@@ -22,6 +22,7 @@ struct CpuPlan final : Plan {
   std::vector<std::unique_ptr<Step>> steps;
   size_t arena_bytes = 0;
   int64_t scratch_floats = 0;  ///< For each thread.
+  int64_t images = 1;          ///< In the batch.
   int threads = 1;
   double seconds = 0;  ///< A rough estimate for one thread.
 };
@@ -71,12 +72,14 @@ class CpuExecutionContext final : public ExecutionContext {
       addresses_.push_back(slot.kind == arena ? memory_.data() + slot.place : tensors[slot.place].data());
     }
 
-    const FlushDenormals flush;
+    outliers_.reset(plan.images);
+
+    const FlushDenormals flush;  // A step that needs them brings them back.
     const int most =
         policy_ != nullptr ? policy_->threads_for(seconds_now(), plan.seconds, plan.threads) : plan.threads;
     std::optional<Team> team(std::in_place, control().allowed_threads(most));
-    const Run run{addresses_, *team, reinterpret_cast<float*>(memory_.data() + plan.arena_bytes), plan.scratch_floats,
-                  tensors_};
+    const Run run{addresses_,          *team,    reinterpret_cast<float*>(memory_.data() + plan.arena_bytes),
+                  plan.scratch_floats, tensors_, outliers_};
     for (const std::unique_ptr<Step>& step : plan.steps) {
       control().stop_if_cancelled();
       Watch::poll();
@@ -107,6 +110,7 @@ class CpuExecutionContext final : public ExecutionContext {
   Buffer memory_;
   std::vector<std::byte*> addresses_;
   std::vector<Tensor> tensors_;
+  Outliers outliers_;
 };
 
 class CpuDevice final : public Device {
@@ -129,6 +133,7 @@ class CpuDevice final : public Device {
     plan->seconds = cost * kernels_.lanes / kProductsInASecond;
     plan->steps = form_steps(std::move(work.items), work.buffers,
                              {plan->threads, kernels_.cache_floats * int64_t{sizeof(float)}});
+    plan->images = work.images;
     plan->buffers = std::move(work.buffers);
     plan->constants = std::move(work.constants);
     plan->arena_bytes = lay_out_arena(buffers_of(plan->steps), plan->buffers, kCacheLine);

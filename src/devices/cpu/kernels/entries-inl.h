@@ -26,6 +26,7 @@ void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);
 void add_maps(Kernels& kernels);
 void add_lines(Kernels& kernels);
+void add_magnitudes(Kernels& kernels);
 void add_movement(Kernels& kernels);
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

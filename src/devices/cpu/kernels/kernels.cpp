@@ -20,6 +20,7 @@ Kernels make_kernels() {
   add_windows(kernels);
   add_maps(kernels);
   add_lines(kernels);
+  add_magnitudes(kernels);
   add_movement(kernels);
   return kernels;
 }

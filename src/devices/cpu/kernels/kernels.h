@@ -139,6 +139,9 @@ struct WinogradKernels {
   /// From [depth, 3, 3, width] to [places, depth, width].
   void (*transform_weights)(const float* packed, int64_t depth, int64_t width, float* transformed,
                             int64_t place_stride);
+  /// Undoes that for one of the nine taps, to within the rounding of the largest. A tap that was zero is so again.
+  /// `transformed` has a row for each place, and `extent` counts the depth as columns.
+  void (*recover_weights)(const Image& transformed, int64_t tap, const Extent& extent, const Image& to);
   /// Writes whole vectors, so the tile stride is a multiple of the lanes.
   void (*transform_input)(const WinogradTiles& job);
   void (*transform_output)(const WinogradTiles& job, const float* bias, const Finish& finish);
@@ -212,6 +215,11 @@ struct Kernels {
   void (*softmax)(const Lines& job);
   void (*normalize)(const Lines& job, float epsilon);
   void (*interpolate)(const Interpolation& job);
+
+  /// A NaN counts as infinite.
+  float (*largest_magnitude)(std::span<const float> numbers);
+  /// How many are smaller than `limit` in size, but not zero.
+  int64_t (*count_smaller)(std::span<const float> numbers, float limit);
 
   /// Takes any strides.
   void (*copy)(const Image& from, const Image& to, const Extent& extent);

@@ -140,6 +140,35 @@ void transform_weights(const float* packed, int64_t depth, int64_t width, float*
   }
 }
 
+/// Along each axis, the first and the last tap have places of their own, and the middle one is the odd term of the
+/// first pair.
+template <int kTile>
+void recover_weights(const Image& transformed, int64_t tap, const Extent& extent, const Image& to) {
+  using T = Transforms<kTile>;
+  constexpr Range kPlaces[] = {{0, 1}, {1, 3}, {T::kSize - 1, T::kSize}};
+  constexpr double kFactors[] = {T::kVanishing[T::kPairs][0], 0.5 / T::kScales[0], 1};
+  // The centre's four terms are each rounded twice, so they may not quite cancel. The other taps' terms do.
+  const Vector noise = splat(tap == 4 ? 0x1p-22F : 0);
+  const Range rows = kPlaces[tap / 3];
+  const Range columns = kPlaces[tap % 3];
+  const Vector factor = splat(static_cast<float>(kFactors[tap / 3] * kFactors[tap % 3]));
+  for (int64_t k = 0; k < extent.columns; ++k) {
+    for (int64_t channel = 0; channel < extent.channels; channel += kLanes) {
+      const Part part(extent.channels - channel);
+      Vector sum = splat(0);
+      Vector sizes = splat(0);
+      for (int64_t y = rows.begin; y < rows.end; ++y) {
+        for (int64_t x = columns.begin; x < columns.end; ++x) {
+          const Vector term = part.load(transformed.at(y * T::kSize + x, k, channel));
+          sum = y - rows.begin == x - columns.begin ? sum + term : sum - term;
+          sizes = sizes + hn::Abs(term);
+        }
+      }
+      part.store(hn::IfThenZeroElse(hn::Abs(sum) < sizes * noise, sum * factor), to.at(0, k, channel));
+    }
+  }
+}
+
 /// `rows` and `columns` are the parts of the tile that lie inside the image.
 template <int kTile, bool kInside>
 HWY_INLINE void transform_input_tile(const Image& tile, Range rows, Range columns, int64_t channels, float* matrices,
@@ -255,7 +284,8 @@ void transform_output(const WinogradTiles& given, const float* bias, const Finis
 }
 
 template <int kTile>
-constexpr WinogradKernels kKernelsFor{kTile, transform_weights<kTile>, transform_input<kTile>, transform_output<kTile>};
+constexpr WinogradKernels kKernelsFor{kTile, transform_weights<kTile>, recover_weights<kTile>, transform_input<kTile>,
+                                      transform_output<kTile>};
 
 }  // namespace
 

@@ -34,12 +34,19 @@ std::vector<Fusion::Role> Epilogue::roles_in(const Graph& graph, const Kernels& 
 
 class Epilogue::Compiler {
  public:
-  Compiler(Epilogue& epilogue, const Graph& graph, const Fusion::Group& group, FunctionRef<Operand(Graph::Id)> read)
-      : out_(epilogue), graph_(graph), steps_(group.steps), result_(group.result()), stored_(group.head), read_(read) {}
+  Compiler(Epilogue& epilogue, const Graph& graph, const Fusion::Group& group, bool exact,
+           FunctionRef<Operand(Graph::Id)> read)
+      : out_(epilogue),
+        graph_(graph),
+        steps_(group.steps),
+        result_(group.result()),
+        stored_(group.head),
+        exact_(exact),
+        read_(read) {}
 
   /// Takes the steps that the head's kernel can do in registers.
   void take_finish() {
-    if (next_continues(stored_, BinaryKind::add)) {
+    if (next_takes_sum(stored_)) {
       const Graph::Id other = partner(steps_[0], stored_);
       if (graph_[other].elements() > 1 && operand(other).has_adjacent_channels) {
         out_.addend_ = operand(other).index;
@@ -63,7 +70,7 @@ class Epilogue::Compiler {
       std::vector<Graph::Id> sources(graph_.operands(steps_[0]).begin(), graph_.operands(steps_[0]).end());
       MapKernel kernel = out_.kernels_->find_map(value.op());
       Graph::Id id = take(name_of(value.op()));
-      if (is(value, BinaryKind::mul) && !value.operand(0).is_constant() && next_continues(id, BinaryKind::add)) {
+      if (is(value, BinaryKind::mul) && !value.operand(0).is_constant() && next_takes_sum(id)) {
         kernel = out_.kernels_->multiply_add;
         sources.push_back(partner(steps_[0], id));
         id = take("add");
@@ -92,6 +99,8 @@ class Epilogue::Compiler {
     return !steps_.empty() && is(graph_[steps_[0]], kind) && graph_.uses(id) == 1 &&
            std::ranges::count(graph_.operands(steps_[0]), id) == 1;
   }
+
+  bool next_takes_sum(Graph::Id id) const { return !exact_ && next_continues(id, BinaryKind::add); }
 
   std::optional<float> next_bound(Graph::Id id, BinaryKind kind) const {
     return next_continues(id, kind) ? bound_in(graph_[steps_[0]], kind) : std::nullopt;
@@ -143,16 +152,17 @@ class Epilogue::Compiler {
   std::span<const Graph::Id> steps_;
   Graph::Id result_;
   Graph::Id stored_;  ///< What the head's kernel leaves in the result's place.
+  bool exact_;
   FunctionRef<Operand(Graph::Id)> read_;
   std::map<Graph::Id, Operand> operands_;
   std::map<Graph::Id, Live> live_;
   std::vector<Slot> free_;
 };
 
-Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes,
+Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes, bool exact,
                    FunctionRef<Operand(Graph::Id)> read)
     : kernels_(&kernels) {
-  Compiler compiler(*this, graph, group, read);
+  Compiler compiler(*this, graph, group, exact, read);
   if (finishes) compiler.take_finish();
   compiler.take_rest();
 }

@@ -24,8 +24,9 @@ class Epilogue {
   /// Which values can be steps.
   static std::vector<Fusion::Role> roles_in(const Graph& graph, const Kernels& kernels);
 
-  /// `finishes` says that the head's kernel takes a `Finish`.
-  Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes,
+  /// `finishes` says that the head's kernel takes a `Finish`. If the steps are `exact`, each sum is made in its turn
+  /// and rounded by itself.
+  Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes, bool exact,
            FunctionRef<Operand(Graph::Id)> read);
 
   Finish finish(std::span<const Image> operands) const {

@@ -38,6 +38,12 @@ class Layer {
 
   virtual void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const = 0;
 
+  /// The same by direct sums, for an input that has outliers. See `reach_of_outliers`.
+  virtual void compute_directly(const Box& box, std::span<const Image> operands, const Image& result,
+                                float* scratch) const {
+    compute(box, operands, result, scratch);
+  }
+
  protected:
   Traits traits_;
 };
@@ -52,6 +58,8 @@ class LayerSite {
   virtual const Kernels& kernels() const = 0;
   virtual WeightStore& weights() const = 0;
   virtual int threads() const = 0;
+  /// Whether no product lies between the graph's inputs and the first operand.
+  virtual bool is_first_product() const = 0;
 
   /// Adds an operand: that of `value`, broadcast to `shape` if it is smaller and otherwise reshaped to it.
   virtual void read(int operand, const Shape& shape, Channels channels) = 0;

@@ -1,5 +1,6 @@
 #include "devices/cpu/layers/layers.h"
 
+#include "devices/cpu/layers/packed_weights.h"
 #include "passes/rewrite.h"
 
 namespace tercel::cpu {
@@ -24,16 +25,24 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
   return true;
 }
 
-std::unique_ptr<Layer> make_conv(LayerSite& site) {
-  const Value& conv = site.value();
-  if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv(site);
-  if (holds_integers(conv.operand(1))) return make_direct_conv(site);
-  if (std::unique_ptr<Layer> layer = make_winograd_conv(site)) return layer;
-  if (std::unique_ptr<Layer> layer = make_paired_conv(site)) return layer;
-  return make_direct_conv(site);
+MakeLayer method_for(const Value& conv, const Kernels& kernels) {
+  if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv;
+  if (holds_integers(conv.operand(1))) return make_direct_conv;
+  if (best_winograd(conv, kernels) != nullptr) return make_winograd_conv;
+  return gains_by_pairs(conv, kernels) ? make_paired_conv : make_direct_conv;
 }
 
+std::unique_ptr<Layer> make_conv(LayerSite& site) { return method_for(site.value(), site.kernels())(site); }
+
 }  // namespace
+
+OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
+  if (!value.as<Conv>() || find_layer(value) == nullptr) return OutlierReach::none;
+  const MakeLayer method = method_for(value, kernels);
+  if (method == make_paired_conv) return OutlierReach::inside_window;
+  const bool merges_groups = method == make_direct_conv && Grouping(value, kernels).merged > 1;
+  return method == make_winograd_conv || merges_groups ? OutlierReach::outside_window : OutlierReach::none;
+}
 
 MakeLayer find_layer(const Value& value) {
   const auto is_empty = [](const Value& operand) { return operand.elements() == 0; };

@@ -11,11 +11,20 @@ using MakeLayer = std::unique_ptr<Layer> (*)(LayerSite& site);
 /// Null if `value` needs the reference kernel.
 MakeLayer find_layer(const Value& value);
 
+/// Which results an outlier spoils that it would not spoil in direct sums. An outlier is an infinity, a NaN, or a
+/// number so large that its rounding error drowns the others.
+enum class OutlierReach { none, inside_window, outside_window };
+
+/// For the `compute` of the layer that `value` gets. Its `compute_directly` spoils none.
+OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels);
+
 std::unique_ptr<Layer> make_direct_conv(LayerSite& site);
 std::unique_ptr<Layer> make_depthwise_conv(LayerSite& site);
 /// Null if the direct method is estimated to be quicker.
+const WinogradKernels* best_winograd(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
-/// Null if plain products are estimated to be quicker.
+/// Whether paired products are estimated to be quicker than plain ones.
+bool gains_by_pairs(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);

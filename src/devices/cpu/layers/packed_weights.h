@@ -12,18 +12,16 @@ std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lan
 /// How a convolution's channels divide into groups. Groups too narrow to fill a vector are merged, with zeros between.
 struct Grouping {
   Grouping(const Value& conv, const Kernels& kernels);
+  explicit Grouping(const Value& conv, int64_t merging = 1);
 
-  int64_t merged = 1;
+  int64_t merged;
   int64_t count;
   int64_t inputs;  ///< In each group.
   int64_t outputs;
 };
 
-/// A dense convolution's weights, packed as one array in the order in which they are used: for each panel of output
-/// channels and each of its places, a matrix with a row for each input channel. A place is a tap of the window, or of
-/// Winograd's transformed tile.
-class PackedWeights {
- public:
+/// Panels that lie one after another, each with a matrix for each of some places.
+struct PanelLayout {
   struct Panel {
     Range outputs;
     int64_t first_input;
@@ -31,17 +29,43 @@ class PackedWeights {
     int64_t offset;
   };
 
+  PanelLayout(const Grouping& grouping, int64_t places, const Kernels& kernels);
+
+  std::vector<Panel> panels;
+  int64_t widest = 0;
+  int64_t size = 0;
+};
+
+/// Packed weights from which those of direct sums can be had again.
+class RecoverableWeights {
+ public:
+  /// Writes a tap's weights for some channels of one group, with a pixel of `to` for each input.
+  virtual void recover(int64_t tap, Range inputs, Range outputs, const Image& to) const = 0;
+  virtual const float* bias(int64_t channel) const = 0;
+
+ protected:
+  ~RecoverableWeights() = default;
+};
+
+/// A dense convolution's weights, packed as one array in the order in which they are used: for each panel of output
+/// channels and each of its places, a matrix with a row for each input channel. A place is a tap of the window, or of
+/// Winograd's transformed tile.
+class PackedWeights final : public RecoverableWeights {
+ public:
+  using Panel = PanelLayout::Panel;
+
   /// `winograd` is null for the direct method.
   PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd);
 
-  std::span<const Panel> panels() const { return panels_; }
+  std::span<const Panel> panels() const { return layout_.panels; }
   /// The leading ones of `panels` that read the same inputs.
   static std::span<const Panel> first_group(std::span<const Panel> panels);
 
   const float* of(const Panel& panel) const { return floats_.data() + panel.offset; }
-  const float* bias(int64_t channel) const { return reinterpret_cast<const float*>(bias_.data()) + channel; }
+  void recover(int64_t tap, Range inputs, Range outputs, const Image& to) const override;
+  const float* bias(int64_t channel) const override { return reinterpret_cast<const float*>(bias_.data()) + channel; }
   int64_t size() const { return std::ssize(floats_); }
-  int64_t widest() const { return widest_; }
+  int64_t widest() const { return layout_.widest; }
 
   /// At most `count` weights from `first` on, for fetching ahead.
   std::span<const float> ahead(const float* first, int64_t count) const {
@@ -49,12 +73,20 @@ class PackedWeights {
   }
 
  private:
-  std::vector<Panel> panels_;
-  int64_t widest_ = 0;
+  const Kernels& kernels_;
+  const WinogradKernels* winograd_;
+  int64_t inputs_;  ///< In each group.
+  PanelLayout layout_;
   Tensor packed_;
   std::span<const float> floats_;
   Tensor bias_;
+  /// Undoing Winograd's transform gets a tap only to within the rounding of the largest beside it. That shows where one
+  /// channel alone has an outlier, so a first layer keeps its weights. After it, all channels share the outlier.
+  Tensor originals_;
 };
+
+/// The panels that have any of `channels`.
+std::span<const PackedWeights::Panel> overlapping(std::span<const PackedWeights::Panel> panels, Range channels);
 
 /// The panels that start in `channels`. However channels are divided, each panel is in one part.
 std::span<const PackedWeights::Panel> starting_in(std::span<const PackedWeights::Panel> panels, Range channels);

@@ -11,6 +11,7 @@
 // Adding x to w loses the smaller of the two, so both are first scaled to about 1: the weights by column and by row,
 // once, and the input by pixel, as it is read. The rounding error is then about twice that of a plain sum.
 
+#include "devices/cpu/layers/direct_sums.h"
 #include "devices/cpu/layers/layers.h"
 #include "devices/cpu/layers/paired_weights.h"
 #include "devices/cpu/layers/patches.h"
@@ -31,6 +32,7 @@ class PairedConv final : public Layer {
       : kernels_(site.kernels()),
         weights_(site, passes),
         epilogue_(site.epilogue(site.value().shape(), true)),
+        direct_(site, weights_, epilogue_),
         row_stride_(PairedKernels::row_stride(kernels_.lanes)),
         exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
         patches_(site, site.value().operand(0).dim(3), kernels_.cache_floats / (exceeds_cache_ ? 3 : 8) / row_stride_),
@@ -47,7 +49,8 @@ class PairedConv final : public Layer {
     traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / kernels_.lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
-    traits_.scratch_floats = most_pixels_ * (row_stride_ + 2) + patches_.scratch_floats();
+    traits_.scratch_floats =
+        std::max(most_pixels_ * (row_stride_ + 2) + patches_.scratch_floats(), direct_.scratch_floats());
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -87,6 +90,11 @@ class PairedConv final : public Layer {
     });
   }
 
+  void compute_directly(const Box& box, std::span<const Image> operands, const Image& result,
+                        float* scratch) const override {
+    direct_.compute(box, operands, result, scratch);
+  }
+
  private:
   /// Some columns of the left matrix: where they are in the input, and where once they are balanced.
   struct Pass {
@@ -103,6 +111,7 @@ class PairedConv final : public Layer {
   const Kernels& kernels_;
   PairedWeights weights_;
   Epilogue epilogue_;
+  RecoveredSums direct_;
   int64_t row_stride_;
   bool exceeds_cache_;
   Patches patches_;
@@ -112,13 +121,11 @@ class PairedConv final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_paired_conv(LayerSite& site) {
-  const Value& conv = site.value();
-  const Kernels& kernels = site.kernels();
+bool gains_by_pairs(const Value& conv, const Kernels& kernels) {
   const Extent result = extent_of(conv.shape());
   // With fewer pixels, the time goes on fetching the weights.
   constexpr int64_t kFewestPixels = 16;
-  if (conv.as<Conv>()->groups > 1 || result.pixels() < kFewestPixels) return nullptr;
+  if (conv.as<Conv>()->groups > 1 || result.pixels() < kFewestPixels) return false;
 
   const int64_t depth = conv.operand(1).elements() / result.channels;
   const int64_t run = adjacent_columns(conv);
@@ -131,10 +138,15 @@ std::unique_ptr<Layer> make_paired_conv(LayerSite& site) {
   constexpr double kRow = 20;
   constexpr double kResult = 4;
   const double cost = (terms * kernels.paired.cost + kResult) * vectors + chunks * kChunk + kRow;
-  if (cost >= depth * vectors) return nullptr;
+  return cost < depth * vectors;
+}
 
+std::unique_ptr<Layer> make_paired_conv(LayerSite& site) {
+  const Value& conv = site.value();
+  const int64_t depth = conv.operand(1).elements() / conv.dim(3);
   Patches::read(site);
-  return std::make_unique<PairedConv>(site, PairedWeights::passes_of(depth, run, kernels.lanes));
+  return std::make_unique<PairedConv>(site,
+                                      PairedWeights::passes_of(depth, adjacent_columns(conv), site.kernels().lanes));
 }
 
 }  // namespace tercel::cpu

@@ -1,6 +1,7 @@
 #include "devices/cpu/layers/paired_weights.h"
 
 #include <cmath>
+#include <cstdlib>
 
 #include "base/team.h"
 #include "devices/cpu/layers/packer.h"
@@ -81,16 +82,24 @@ std::vector<PairedWeights::Pass> PairedWeights::passes_of(int64_t rows, int64_t 
 }
 
 PairedWeights::PairedWeights(const LayerSite& site, std::span<const Pass> passes)
-    : bias_(site.weights().get(site.value().operand(2))) {
+    : lanes_(site.kernels().lanes),
+      inputs_(site.value().operand(0).dim(3)),
+      bias_(site.weights().get(site.value().operand(2))) {
   const Kernels& kernels = site.kernels();
   const Value& weights = site.value().operand(1);
   for (const Range& outputs : panels_of({0, weights.dim(0)}, kernels.paired, kernels.lanes)) {
     layout_.panels.push_back({outputs, 0, kernels.padded(outputs.size()), layout_.width});
     layout_.width += layout_.panels.back().width;
   }
-  for (const Pass& pass : passes) {
-    layout_.first_rows.push_back(layout_.first_rows.back() + 1);
-    for (const Range& chunk : pass) layout_.first_rows.back() += 3 * steps_for(chunk.size());
+  for (size_t pass = 0; pass < passes.size(); ++pass) {
+    int64_t rows = 1;
+    int64_t factors = 0;
+    for (const Range& chunk : passes[pass]) {
+      chunks_.push_back({chunk, pass, rows, factors});
+      rows += 3 * steps_for(chunk.size());
+      factors += 3 * lanes_;
+    }
+    layout_.first_rows.push_back(layout_.first_rows.back() + rows);
   }
   layout_.column_sizes = round_up(layout_.first_rows.back() * layout_.width, kernels.lanes);
   layout_.size = layout_.column_sizes + round_up(layout_.width, kernels.lanes);
@@ -118,6 +127,27 @@ PairedWeights::PairedWeights(const LayerSite& site, std::span<const Pass> passes
     return packed;
   });
   data_ = packed_.values<float>().data();
+}
+
+void PairedWeights::recover(int64_t tap, Range inputs, Range outputs, const Image& to) const {
+  const Range rows{tap * inputs_ + inputs.begin, tap * inputs_ + inputs.end};
+  const auto first =
+      std::ranges::upper_bound(chunks_, rows.begin, {}, [](const Chunk& chunk) { return chunk.rows.end; });
+  for (const PackedWeights::Panel& panel : overlapping(panels(), outputs)) {
+    const Range columns = outputs.within(panel.outputs);
+    const float* sizes = column_size(columns.begin);
+    auto chunk = first;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      if (row == chunk->rows.end) ++chunk;
+      const auto [third, step] = std::div(row - chunk->rows.begin, steps_for(chunk->rows.size()));
+      const float factor = factors(chunk->pass)[chunk->first_factor + third * lanes_ + step];
+      const float* balanced =
+          &of(chunk->pass,
+              panel)[(chunk->first_row + 3 * step + third) * panel.width + columns.begin - panel.outputs.begin];
+      float* weights = to.at(0, row - rows.begin, columns.begin - outputs.begin);
+      for (int64_t i = 0; i < columns.size(); ++i) weights[i] = balanced[i] * factor * sizes[i];
+    }
+  }
 }
 
 }  // namespace tercel::cpu

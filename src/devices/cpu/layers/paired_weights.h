@@ -8,7 +8,7 @@ namespace tercel::cpu {
 
 /// A convolution's weights for paired products, balanced so that all rows and columns are alike in size, and packed as
 /// one array in the order in which they are used: pass by pass, and in each pass panel by panel.
-class PairedWeights {
+class PairedWeights final : public RecoverableWeights {
  public:
   /// The rows that a product takes at once, in chunks of at most three vectors' lanes.
   using Pass = std::vector<Range>;
@@ -25,7 +25,8 @@ class PairedWeights {
   /// What the left matrix must be multiplied by, to make up for the balancing of the rows.
   const float* factors(size_t pass) const { return data_ + layout_.factors[pass]; }
   const float* column_size(int64_t channel) const { return data_ + layout_.column_sizes + channel; }
-  const float* bias(int64_t channel) const { return reinterpret_cast<const float*>(bias_.data()) + channel; }
+  void recover(int64_t tap, Range inputs, Range outputs, const Image& to) const override;
+  const float* bias(int64_t channel) const override { return reinterpret_cast<const float*>(bias_.data()) + channel; }
   int64_t size() const { return layout_.size; }
 
  private:
@@ -46,6 +47,17 @@ class PairedWeights {
     int64_t size = 0;
   };
 
+  /// Where some rows of the weights went.
+  struct Chunk {
+    Range rows;
+    size_t pass;
+    int64_t first_row;     ///< In each of the pass's panels.
+    int64_t first_factor;  ///< Of the pass's.
+  };
+
+  int64_t lanes_;
+  int64_t inputs_;
+  std::vector<Chunk> chunks_;
   Layout layout_;
   Tensor packed_;
   const float* data_;

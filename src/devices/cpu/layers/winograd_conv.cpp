@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "devices/cpu/layers/direct_sums.h"
 #include "devices/cpu/layers/layers.h"
-#include "devices/cpu/layers/packed_weights.h"
 
 namespace tercel::cpu {
 namespace {
@@ -29,7 +29,7 @@ double estimated_cost(int64_t tile, const Extent& result, const Grouping& groupi
 
 class WinogradConv final : public Layer {
  public:
-  WinogradConv(LayerSite& site, const WinogradKernels& winograd, double cost)
+  WinogradConv(LayerSite& site, const WinogradKernels& winograd)
       : kernels_(site.kernels()),
         winograd_(winograd),
         op_(*site.value().as<Conv>()),
@@ -37,6 +37,7 @@ class WinogradConv final : public Layer {
         grouping_(site.value(), kernels_),
         weights_(site, grouping_, &winograd),
         epilogue_(site.epilogue(site.value().shape(), true)),
+        direct_(site, weights_, epilogue_),
         places_((winograd.tile + 2) * (winograd.tile + 2)),
         input_stride_(round_up(grouping_.inputs, kernels_.lanes)) {
     const Extent result = extent_of(site.value().shape());
@@ -50,10 +51,11 @@ class WinogradConv final : public Layer {
 
     traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.grain = {tile, tile, kernels_.lanes};
-    traits_.cost = cost * grouping_.count;
+    traits_.cost = estimated_cost(tile, result, grouping_, kernels_) * grouping_.count;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = batch_ * tile * tile;
-    traits_.scratch_floats = places_ * (place_stride(input_stride_) + place_stride(weights_.widest()));
+    traits_.scratch_floats =
+        std::max(places_ * (place_stride(input_stride_) + place_stride(weights_.widest())), direct_.scratch_floats());
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -87,6 +89,11 @@ class WinogradConv final : public Layer {
         apply_epilogue(out, operands);
       }
     }
+  }
+
+  void compute_directly(const Box& box, std::span<const Image> operands, const Image& result,
+                        float* scratch) const override {
+    direct_.compute(box, operands, result, scratch);
   }
 
  private:
@@ -131,6 +138,7 @@ class WinogradConv final : public Layer {
   Grouping grouping_;
   PackedWeights weights_;
   Epilogue epilogue_;
+  RecoveredSums direct_;
   int64_t places_;
   int64_t input_stride_;
   int64_t batch_;  ///< The most tiles at a time.
@@ -138,26 +146,28 @@ class WinogradConv final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_winograd_conv(LayerSite& site) {
-  const Value& conv = site.value();
+const WinogradKernels* best_winograd(const Value& conv, const Kernels& kernels) {
   const auto suits = [](const Window& window) {
     return window.size == 3 && window.stride == 1 && window.dilation == 1;
   };
   if (!suits(conv.as<Conv>()->rows) || !suits(conv.as<Conv>()->columns)) return nullptr;
 
-  const Grouping grouping(conv, site.kernels());
+  const Grouping grouping(conv, kernels);
   const Extent result = extent_of(conv.shape());
   const WinogradKernels* best = nullptr;
-  double lowest = estimated_cost(0, result, grouping, site.kernels());
-  for (const WinogradKernels& candidate : site.kernels().winograd) {
-    if (const double cost = estimated_cost(candidate.tile, result, grouping, site.kernels()); cost < lowest) {
+  double lowest = estimated_cost(0, result, grouping, kernels);
+  for (const WinogradKernels& candidate : kernels.winograd) {
+    if (const double cost = estimated_cost(candidate.tile, result, grouping, kernels); cost < lowest) {
       best = &candidate;
       lowest = cost;
     }
   }
-  if (best == nullptr) return nullptr;
-  site.read(0, conv.operand(0).shape(), LayerSite::Channels::adjacent);
-  return std::make_unique<WinogradConv>(site, *best, lowest);
+  return best;
+}
+
+std::unique_ptr<Layer> make_winograd_conv(LayerSite& site) {
+  site.read(0, site.value().operand(0).shape(), LayerSite::Channels::adjacent);
+  return std::make_unique<WinogradConv>(site, *best_winograd(site.value(), site.kernels()));
 }
 
 }  // namespace tercel::cpu

@@ -1,12 +1,22 @@
 #include "devices/cpu/plan/schedule.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/plan/outliers.h"
 #include "devices/cpu/plan/storage.h"
+#include "devices/cpu/steps/outlier_step.h"
+#include "passes/upstream.h"
+#include "tercel/watch.h"
 
 namespace tercel::cpu {
 namespace {
+
+Fusion fuse(const Graph& graph, const Kernels& kernels) {
+  const std::vector<Fusion::Role> roles = Epilogue::roles_in(graph, kernels);
+  return {graph, [&](Graph::Id id) { return find_layer(graph[id]) ? Fusion::Role::head : roles[id]; }};
+}
 
 class Scheduler final : LayerSite {
  public:
@@ -15,17 +25,24 @@ class Scheduler final : LayerSite {
         kernels_(kernels),
         weights_(weights),
         threads_(threads),
-        storage_(graph, kernels, weights, schedule_) {}
+        storage_(graph, kernels, weights, schedule_),
+        fusion_(fuse(graph, kernels)),
+        outliers_(graph, fusion_, kernels),
+        exact_(find_exact_values(graph)),
+        denormal_(find_denormal_values(graph)) {}
 
   Schedule run() && {
-    const std::vector<Fusion::Role> roles = Epilogue::roles_in(graph_, kernels_);
-    const Fusion fusion(graph_, [&](Graph::Id id) { return find_layer(graph_[id]) ? Fusion::Role::head : roles[id]; });
+    schedule_.images = outliers_.images();
     for (Graph::Id id = 0; id < graph_.size(); ++id) {
-      if (const Fusion::Group* group = fusion.group_of(id)) {
+      Watch::poll();
+      const bool reads_frames = graph_[id].as<ReadFrames>() != nullptr;
+      if (reads_frames && outliers_.looks_at(id)) add_look(id, graph_.operands(id)[0]);
+      if (const Fusion::Group* group = fusion_.group_of(id)) {
         if (group->result() == id) add_layer(*group);
       } else if (!graph_[id].is_constant()) {
         with_context([&] { add_unfused(id); }, "node '{}'", graph_[id].origin());
       }
+      if (!reads_frames && outliers_.looks_at(id)) add_look(id, id);
     }
     storage_.deliver_outputs();
     return std::move(schedule_);
@@ -36,8 +53,26 @@ class Scheduler final : LayerSite {
     group_ = &group;
     const MakeLayer make = group.head >= 0 ? find_layer(value()) : make_map;
     std::unique_ptr<Layer> layer = with_context([&] { return make(*this); }, "node '{}'", value().origin());
-    schedule_.items.emplace_back(PlacedLayer{std::move(layer), std::exchange(operands_, {}), Images(result_),
-                                             value().origin(), value().shape()});
+    PlacedLayer placed{std::move(layer), std::exchange(operands_, {}), Images(result_), value().origin(),
+                       value().shape()};
+    placed.keeps_denormals = has_step_in(denormal_) || (group.head >= 0 && denormal_[group.head]);
+    if (group.head >= 0 && outliers_.is_harmed(group.head)) {
+      const int64_t pixels = value().elements() / value().dim(-1);
+      const bool is_apart = outliers_.keeps_images_apart(group.head);
+      placed.pixels_per_image = is_apart ? pixels / outliers_.images() : 0;
+    }
+    schedule_.items.emplace_back(std::move(placed));
+  }
+
+  bool has_step_in(const std::vector<bool>& set) const {
+    return std::ranges::any_of(group_->steps, [&](Graph::Id id) { return set[id]; });
+  }
+
+  /// Looks for outliers in a value by reading `source`.
+  void add_look(Graph::Id id, Graph::Id source) {
+    const int64_t images = outliers_.keeps_images_apart(id) ? outliers_.images() : 1;
+    const View view = storage_.dense(source);
+    schedule_.items.emplace_back(make_outlier_step(graph_[id], view, images, kernels_));
   }
 
   /// As a view if it can be one, and otherwise as a reference step.
@@ -52,6 +87,7 @@ class Scheduler final : LayerSite {
   const Kernels& kernels() const override { return kernels_; }
   WeightStore& weights() const override { return weights_; }
   int threads() const override { return threads_; }
+  bool is_first_product() const override { return outliers_.is_raw(graph_.operands(group_->head)[0]); }
 
   void read(int operand, const Shape& shape, Channels channels) override {
     const Graph::Id id = graph_.operands(group_->head)[operand];
@@ -62,7 +98,7 @@ class Scheduler final : LayerSite {
 
   Epilogue epilogue(const Shape& shape, bool finishes) override {
     result_ = storage_.place(group_->result(), shape);
-    return {graph_, *group_, kernels_, finishes, [&](Graph::Id id) {
+    return {graph_, *group_, kernels_, finishes, has_step_in(exact_), [&](Graph::Id id) {
               const View view = storage_.in_shape(id, value().shape(), shape);
               operands_.emplace_back(view);
               return Epilogue::Operand{static_cast<int>(operands_.size()) - 1, view.has_adjacent_channels()};
@@ -75,6 +111,10 @@ class Scheduler final : LayerSite {
   int threads_;
   Schedule schedule_;
   Storage storage_;
+  Fusion fusion_;
+  OutlierPlan outliers_;
+  std::vector<bool> exact_;
+  std::vector<bool> denormal_;
 
   // Of the layer that is being made:
   const Fusion::Group* group_ = nullptr;

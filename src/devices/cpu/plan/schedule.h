@@ -15,6 +15,7 @@ struct Schedule {
   std::vector<BufferSlot> buffers;
   std::vector<Tensor> constants;
   std::vector<Item> items;
+  int64_t images = 1;  ///< In the batch.
 };
 
 /// Fuses what it can, makes a layer for each group, and turns data movement into views.

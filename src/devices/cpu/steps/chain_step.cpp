@@ -52,7 +52,7 @@ class ChainStep final : public Step {
     for (int member = 0; member < run.team.size(); ++member) new (run.scratch_of(member)) Progress;
     run.team.for_each(
         layers_[last_].result.batch.elements() * bands_ * strips_,
-        [&](int64_t task, int member) { compute_strip(task, run.buffers, run.scratch_of(member)); }, restart_strips_);
+        [&](int64_t task, int member) { compute_strip(task, run, run.scratch_of(member)); }, restart_strips_);
   }
 
   StepProfile describe() const override {
@@ -164,7 +164,7 @@ class ChainStep final : public Step {
     restart_strips_ = 1 + std::max<int64_t>(overlap(kRows), 0) * strips_ / size_of(last_, kRows);
   }
 
-  void compute_strip(int64_t task, std::span<std::byte* const> buffers, float* scratch) const {
+  void compute_strip(int64_t task, const Run& run, float* scratch) const {
     Progress& progress = *std::launder(reinterpret_cast<Progress*>(scratch));
     const int64_t strip = task % strips_;
     if (task != progress.next_task || strip == 0) {
@@ -182,7 +182,7 @@ class ChainStep final : public Step {
       const Range rows = progress.rows[i];
       const Range columns = progress.columns[i];
       if (i == last_) {
-        results[i] = placed.result.at(buffers, image);
+        results[i] = placed.result.at(run.buffers, image);
       } else {
         const Image window = Image::dense(scratch + window_offsets_[i], columns.size(), placed.result.extent.channels);
         const int64_t kept = rows.size() - std::max<int64_t>(missing[i].size(), 0);
@@ -200,11 +200,11 @@ class ChainStep final : public Step {
       std::array<Image, Epilogue::kMaxOperands> operands;
       for (size_t j = 0; j < placed.operands.size(); ++j) {
         const int source = sources_[i][j];
-        operands[j] = source < 0 ? placed.operands[j].at(buffers, image)
+        operands[j] = source < 0 ? placed.operands[j].at(run.buffers, image)
                                  : results[source].from(0, 0, placed.operands[j].first.origin);
       }
-      placed.layer->compute({missing[i], columns, {0, placed.result.extent.channels}},
-                            {operands.data(), placed.operands.size()}, results[i], scratch + window_offsets_[last_]);
+      placed.compute(run.outliers, image, {missing[i], columns, {0, placed.result.extent.channels}},
+                     {operands.data(), placed.operands.size()}, results[i], scratch + window_offsets_[last_]);
     }
   }
 

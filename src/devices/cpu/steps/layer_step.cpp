@@ -54,8 +54,8 @@ class LayerStep final : public Step {
             piece_of(all.channels, index / pieces.pixels() % pieces.channels, pieces.channels, grain.channels)};
         std::array<Image, Epilogue::kMaxOperands> operands;
         for (size_t i = 0; i < placed_.operands.size(); ++i) operands[i] = placed_.operands[i].at(run.buffers, image);
-        placed_.layer->compute(box, {operands.data(), placed_.operands.size()}, placed_.result.at(run.buffers, image),
-                               run.scratch_of(member));
+        placed_.compute(run.outliers, image, box, {operands.data(), placed_.operands.size()},
+                        placed_.result.at(run.buffers, image), run.scratch_of(member));
       }
     });
   }
@@ -77,23 +77,6 @@ class LayerStep final : public Step {
 };
 
 }  // namespace
-
-StepProfile PlacedLayer::describe() const {
-  return {.node = std::string(origin),
-          .kernel = layer->traits().kernel,
-          .output = to_string(TensorType{DType::f32, shape}),
-          .flops = layer->traits().flops * result.batch.elements()};
-}
-
-std::vector<BufferId> PlacedLayer::spent_buffers() const {
-  std::vector<BufferId> spent;
-  const Range candidates = layer->traits().spent_operands.within({0, std::ssize(operands)});
-  for (int64_t index = candidates.begin; index < candidates.end; ++index) {
-    const Images& operand = operands[index];
-    if (operand.first == result.first && operand.batch_strides == result.batch_strides) spent.push_back(operand.buffer);
-  }
-  return spent;
-}
 
 std::unique_ptr<Step> make_layer_step(PlacedLayer layer) { return std::make_unique<LayerStep>(std::move(layer)); }
 

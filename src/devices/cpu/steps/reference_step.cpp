@@ -1,3 +1,4 @@
+#include "base/float_mode.h"
 #include "devices/cpu/steps/step.h"
 #include "reference/reference.h"
 
@@ -23,6 +24,7 @@ class ReferenceStep final : public Step {
       const std::span operands = std::span(run.tensors).first(places_.size() - 1);
       if (const auto* custom = std::get_if<Custom>(&op_))
         return custom->function(operands, run.tensors.back(), {&run.team});
+      const StandardFloatMode with_denormals;
       reference::run(op_, operands, run.tensors.back());
     };
     with_context(compute, "node '{}'", origin_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/team.h"
@@ -9,6 +10,24 @@
 
 namespace tercel::cpu {
 
+/// Which images of a run's batch have been found to have outliers.
+class Outliers {
+ public:
+  void reset(int64_t images) {
+    any_ = false;
+    by_image_.assign(images, false);
+  }
+  void note(int64_t image) { by_image_[image] = any_ = true; }
+  void note_all() { by_image_.assign(by_image_.size(), any_ = true); }
+
+  bool any() const { return any_; }
+  bool in(int64_t image) const { return by_image_[image]; }
+
+ private:
+  bool any_ = false;
+  std::vector<bool> by_image_;
+};
+
 /// What steps work with during one run.
 struct Run {
   std::span<std::byte* const> buffers;
@@ -16,6 +35,7 @@ struct Run {
   float* scratch;
   int64_t scratch_floats;        ///< For each member of the team.
   std::vector<Tensor>& tensors;  ///< Room for a reference kernel's operands.
+  Outliers& outliers;
 
   float* scratch_of(int member) const { return scratch + member * scratch_floats; }
 };
@@ -42,7 +62,14 @@ struct PlacedLayer {
   Images result;
   std::string_view origin;
   Shape shape;
+  /// If outliers would harm the layer: how many of the result's pixels in a row belong to each image of the run's
+  /// batch, or 0 if it mixes them.
+  std::optional<int64_t> pixels_per_image;
+  bool keeps_denormals = false;
 
+  /// Computes a box of the result's image number `index`, by the method that the run's data calls for.
+  void compute(const Outliers& outliers, int64_t index, const Box& box, std::span<const Image> inputs,
+               const Image& output, float* scratch) const;
   StepProfile describe() const;
   std::vector<BufferId> spent_buffers() const;
 };
