@@ -81,6 +81,7 @@ void Model::trim() const {
     state_->idle.clear();
   }
   state_->device->trim();
+  return_free_memory();
 }
 
 std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const { return run(inputs, {}); }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/fork.h"
+#include "base/heap.h"
 #include "runtime/binding.h"
 #include "runtime/plan_cache.h"
 #include "tercel/model.h"
@@ -21,6 +22,7 @@ struct Model::State {
     return {*network, frame_inputs, Executor(plans, std::move(context)), keeps_on_device};
   }
 
+  ReturnsFreeMemory after_all;
   std::shared_ptr<const Network::State> network;
   std::map<std::string, Preprocess> preprocess;
   FrameInputs frame_inputs;

@@ -77,6 +77,24 @@ print(run(3))"""
     assert python(program, tmp_path / "sums.onnx").split() == ["out_of_memory", "6.0"]
 
 
+def test_released_models_give_their_memory_back():
+    program = """
+import re, numpy as np, tercel
+from robustness.test_numbers import CONV, depths, formula, noise
+resident = lambda: int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
+x = depths(1, 64, 32, 32)
+content, start, kept = formula(CONV, x, w=noise(64, 64, 3, 3)), resident(), []
+for _ in range(3):
+    models = [tercel.Model(content, threads=1) for _ in range(100)]
+    assert all(len(model.run({"x": x})) for model in models)
+    kept.append(bytearray(100_000))  # Above the models, where it keeps the heap from shrinking.
+    peak = resident()
+    del models
+print(peak - start, resident() - start)"""
+    peak, left = map(int, python(program).split())
+    assert left < peak / 5
+
+
 def test_objects_go_in_any_order_while_they_work():
     for order in itertools.permutations(range(5)):
         results, done = [], threading.Event()
