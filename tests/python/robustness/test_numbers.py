@@ -108,7 +108,7 @@ ROUNDINGS = {
     "y = Ceil(t)": lambda t, x: np.ceil(t),
     "h = Add(t, half) y = Round(h)": lambda t, x: np.round(t + np.float32(0.5)),
     "k = Relu(t) f = Transpose<perm = [0, 1, 3, 2]>(k) i = Cast<to = 6>(f) y = Cast<to = 1>(i)": lambda t, x: np.trunc(
-        t.swapaxes(2, 3)
+        t.clip(0).swapaxes(2, 3)
     ),
     "c = Less(t, x) y = Cast<to = 1>(c)": lambda t, x: t < x,
 }
