@@ -377,12 +377,24 @@ struct Window {
 
 /// (x, weights [out, in / groups, rows, columns], bias [out]), padded with zeros.
 struct Conv {
+  /// Along one axis of a convolution that stands for a transposed one, whose outputs in each group are [phase of the
+  /// row, phase of the column, channel]. The phases from `whole` on lack the first tap, and have zeros in its place.
+  struct Phases {
+    int64_t count = 1;
+    int64_t whole = 1;
+  };
+
   static constexpr std::string_view name = "Conv";
   Window rows;
   Window columns;
   int64_t groups = 1;
+  Phases down;
+  Phases across;
+
+  bool lacks_taps() const { return down.whole < down.count || across.whole < across.count; }
   void fields(auto& field) const {
     field("rows", rows.as_dims()), field("columns", columns.as_dims()), field("groups", groups);
+    if (lacks_taps()) field("phases", Dims{down.count, down.whole, across.count, across.whole});
   }
   TensorType infer(Operands in) const;
 };

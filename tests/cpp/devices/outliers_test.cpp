@@ -88,12 +88,13 @@ TEST_P(Outlier, StaysInItsGroup) {
 }
 
 TEST_P(Outlier, StaysUnderTheTapsOfATransposedConv) {
-  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+  for_each_seed(90, [](Trial& trial, const cpu::Kernels& kernels) {
     const auto window = [&] { return Window{trial.between(1, 5), trial.between(1, 3), 1, trial.between(0, 2), 0}; };
-    const ConvTranspose op{window(), window(), 1};
-    const Value x = trial.input({1, 7, 8, trial.between(2, 20)});
+    const ConvTranspose op{window(), window(), trial.one_of({1, 1, 2})};
+    const Value x = trial.input({1, 12, 13, op.groups * trial.between(1, 40)});
     const Value weights = trial.weights({x.dim(3), trial.between(1, 20), op.rows.size, op.columns.size}, 0.2F);
-    check_with_outlier(trial, kernels, {op, {x, weights, trial.weights({weights.dim(1)})}});
+    check_with_outlier(trial, kernels,
+                       {op, {at_any_depth(trial, x), weights, trial.weights({op.groups * weights.dim(1)})}});
   });
 }
 

@@ -16,14 +16,15 @@ class DirectConv final : public Layer {
         epilogue_(site.epilogue(site.value().shape(), true)),
         exceeds_cache_(weights_.size() / grouping_.count > site.kernels().cache_floats / 4),
         sums_(site, grouping_.inputs, weights_.widest(), exceeds_cache_) {
-    if (grouping_.merged > 1) by_group_.emplace(site, weights_, epilogue_);
     const Conv& op = *site.value().as<Conv>();
+    if (grouping_.merged > 1 || op.lacks_taps()) without_gaps_.emplace(site, weights_, epilogue_);
     traits_ = conv_traits(site, "conv " + describe(op.rows, op.columns), epilogue_);
     traits_.cost =
         static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / site.kernels().lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = sums_.patches().part_pixels();
-    traits_.scratch_floats = std::max(sums_.patches().scratch_floats(), by_group_ ? by_group_->scratch_floats() : 0);
+    traits_.scratch_floats =
+        std::max(sums_.patches().scratch_floats(), without_gaps_ ? without_gaps_->scratch_floats() : 0);
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -37,7 +38,7 @@ class DirectConv final : public Layer {
 
   void compute_directly(const Box& box, std::span<const Image> operands, const Image& result,
                         float* scratch) const override {
-    by_group_ ? by_group_->compute(box, operands, result, scratch) : compute(box, operands, result, scratch);
+    without_gaps_ ? without_gaps_->compute(box, operands, result, scratch) : compute(box, operands, result, scratch);
   }
 
  private:
@@ -46,7 +47,7 @@ class DirectConv final : public Layer {
   Epilogue epilogue_;
   bool exceeds_cache_;
   DirectSums sums_;
-  std::optional<RecoveredSums> by_group_;  ///< The zeros between merged groups would let a NaN through.
+  std::optional<RecoveredSums> without_gaps_;  ///< Zeros that only fill gaps in the weights would let a NaN through.
 };
 
 }  // namespace

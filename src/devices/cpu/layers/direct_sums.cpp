@@ -10,6 +10,26 @@ int64_t part_pixels(const LayerSite& site, int64_t inputs, int64_t widest, bool 
   return dear ? site.kernels().cache_floats / 3 / per_pixel : 4096 / (per_pixel + widest);
 }
 
+/// In each, all outputs read the same inputs through the same taps.
+std::vector<DirectSums::Panel> gapless_panels(const Value& conv, const Kernels& kernels) {
+  const Conv& op = *conv.as<Conv>();
+  const Conv::Phases down = op.lacks_taps() ? op.down : Conv::Phases();
+  const int64_t outputs = conv.dim(3) / op.groups / down.count;
+  std::vector<DirectSums::Panel> panels;
+  for (int64_t index = 0; index < op.groups * down.count; ++index) {
+    const int64_t first_input = index / down.count * conv.operand(1).dim(1);
+    const bool lacks_row = index % down.count >= down.whole;
+    const int64_t border = index * outputs + outputs / op.across.count * op.across.whole;
+    for (const bool lacks_column : {false, true}) {
+      const Range alike = lacks_column ? Range{border, (index + 1) * outputs} : Range{index * outputs, border};
+      if (alike.empty()) continue;
+      for (const Range& part : panels_of(alike, kernels.plain, kernels.lanes))
+        panels.push_back({part, first_input, kernels.padded(part.size()), 0, lacks_row, lacks_column});
+    }
+  }
+  return panels;
+}
+
 }  // namespace
 
 // The part of a panel that one pass reads stays in the cache, and the next part can be fetched meanwhile.
@@ -17,11 +37,26 @@ DirectSums::DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bo
     : kernels_(site.kernels()), patches_(site, inputs, part_pixels(site, inputs, widest, dear)) {
   const Conv& op = *site.value().as<Conv>();
   const int64_t depth = op.rows.size * op.columns.size * inputs;
-  const int64_t count = ceil_div(depth, ceil_div(kernels_.cache_floats / 8, widest));
-  most_rows_ = ceil_div(depth, count);
+  most_rows_ = std::min(depth, ceil_div(kernels_.cache_floats / 8, widest));
+  plan_passes({0, depth}, passes_[0][0]);
+  if (!op.lacks_taps()) return;
+  const int64_t row = op.columns.size * inputs;
+  plan_passes({row, depth}, passes_[1][0]);
+  for (const int top : {0, 1}) {
+    for (int64_t first = top * row; first < depth; first += row)
+      plan_passes({first + inputs, first + row}, passes_[top][1]);
+  }
+  // A phase with no taps still has a bias.
+  for (std::vector<Pass>* passes : {&passes_[1][0], &passes_[0][1], &passes_[1][1]}) {
+    if (passes->empty()) passes->emplace_back();
+  }
+}
+
+void DirectSums::plan_passes(Range rows, std::vector<Pass>& passes) const {
+  const int64_t count = ceil_div(rows.size(), most_rows_);
   for (int64_t index = 0; index < count; ++index) {
-    const Range rows = piece_of({0, depth}, index, count);
-    passes_.push_back({rows, patches_.segments(rows)});
+    const Range part = piece_of(rows, index, count);
+    passes.push_back({part, patches_.segments(part)});
   }
 }
 
@@ -30,11 +65,12 @@ void DirectSums::compute(const Box& box, std::span<const Image> operands, const 
                          Supply supply) const {
   const Finish finish = epilogue.finish(operands);
   const auto multiply = [&](const Box& part, const LeftRows& left, const Panel& panel, bool is_cold) {
-    for (size_t index = 0; index < passes_.size(); ++index) {
-      Product job = product_into(result, part, bias + part.channels.begin, finish, index, passes_.size());
+    const std::vector<Pass>& passes = passes_[panel.top][panel.left];
+    for (size_t index = 0; index < passes.size(); ++index) {
+      Product job = product_into(result, part, bias + part.channels.begin, finish, index, passes.size());
       job.left = left;
-      job.segments = passes_[index].segments;
-      supply(job, panel, passes_[index].rows, is_cold);
+      job.segments = passes[index].segments;
+      supply(job, panel, passes[index].rows, is_cold);
       kernels_.plain.multiply(job);
     }
   };
@@ -62,25 +98,25 @@ void DirectSums::compute(const Box& box, std::span<const Image> operands, const 
 RecoveredSums::RecoveredSums(const LayerSite& site, const RecoverableWeights& weights, const Epilogue& epilogue)
     : weights_(weights),
       epilogue_(epilogue),
-      grouping_(site.value()),
-      layout_(grouping_, 1, site.kernels()),
-      sums_(site, grouping_.inputs, layout_.widest, true),
-      panel_floats_(round_up(sums_.most_rows() * layout_.widest, 16)) {}
+      inputs_(site.value().operand(1).dim(1)),
+      panels_(gapless_panels(site.value(), site.kernels())),
+      widest_(std::ranges::max(panels_, {}, &DirectSums::Panel::width).width),
+      sums_(site, inputs_, widest_, true),
+      panel_floats_(round_up(sums_.most_rows() * widest_, 16)) {}
 
 void RecoveredSums::compute(const Box& box, std::span<const Image> operands, const Image& result,
                             float* scratch) const {
   const auto supply = [&](Product& job, const DirectSums::Panel& panel, Range rows, bool /*is_cold*/) {
     if (panel.width != panel.outputs.size()) std::fill_n(scratch, rows.size() * panel.width, 0.0F);
-    const int64_t inputs = grouping_.inputs;
-    for (int64_t tap = rows.begin / inputs; tap * inputs < rows.end; ++tap) {
-      const Range own = rows.within({tap * inputs, (tap + 1) * inputs});
-      const int64_t first = panel.first_input + own.begin - tap * inputs;
+    for (int64_t tap = rows.begin / inputs_; tap * inputs_ < rows.end; ++tap) {
+      const Range own = rows.within({tap * inputs_, (tap + 1) * inputs_});
+      const int64_t first = panel.first_input + own.begin - tap * inputs_;
       weights_.recover(tap, {first, first + own.size()}, panel.outputs,
                        Image::dense(scratch + (own.begin - rows.begin) * panel.width, 0, panel.width));
     }
     job.panel = scratch;
   };
-  sums_.compute(box, operands, result, scratch + panel_floats_, epilogue_, layout_.panels, weights_.bias(0), supply);
+  sums_.compute(box, operands, result, scratch + panel_floats_, epilogue_, panels_, weights_.bias(0), supply);
 }
 
 }  // namespace tercel::cpu

@@ -32,14 +32,17 @@ class DirectSums {
     std::vector<Segment> segments;
   };
 
+  /// Appends the passes for some rows.
+  void plan_passes(Range rows, std::vector<Pass>& passes) const;
+
   const Kernels& kernels_;
   Patches patches_;
   int64_t most_rows_;
-  std::vector<Pass> passes_;
+  std::vector<Pass> passes_[2][2];  ///< By a panel's `top` and `left`.
 };
 
 /// Direct sums for a layer whose weights are packed for another method. Each part of them is recovered as it is needed,
-/// so they take no second copy, and the originals need not be kept.
+/// so they take no second copy, and the originals need not be kept. Zeros that only fill gaps are left out.
 class RecoveredSums {
  public:
   RecoveredSums(const LayerSite& site, const RecoverableWeights& weights, const Epilogue& epilogue);
@@ -51,8 +54,9 @@ class RecoveredSums {
  private:
   const RecoverableWeights& weights_;
   const Epilogue& epilogue_;
-  Grouping grouping_;
-  PanelLayout layout_;
+  int64_t inputs_;  ///< In each group.
+  std::vector<DirectSums::Panel> panels_;
+  int64_t widest_;
   DirectSums sums_;
   int64_t panel_floats_;
 };

@@ -38,6 +38,7 @@ std::unique_ptr<Layer> make_conv(LayerSite& site) { return method_for(site.value
 
 OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
   if (!value.as<Conv>() || find_layer(value) == nullptr) return OutlierReach::none;
+  if (value.as<Conv>()->lacks_taps()) return OutlierReach::outside_window;
   const MakeLayer method = method_for(value, kernels);
   if (method == make_paired_conv) return OutlierReach::inside_window;
   const bool merges_groups = method == make_direct_conv && Grouping(value, kernels).merged > 1;

@@ -4,23 +4,6 @@
 #include "devices/cpu/layers/packer.h"
 
 namespace tercel::cpu {
-namespace {
-
-int64_t groups_in_a_vector(const Value& conv, int lanes) {
-  const int64_t groups = conv.as<Conv>()->groups;
-  const int64_t width = conv.dim(3) / groups;
-  int64_t most = 1;
-  for (int64_t candidate = 2; candidate * width <= lanes; ++candidate) {
-    if (groups % candidate == 0) most = candidate;
-  }
-  return most;
-}
-
-int64_t places_of(const Value& weights, const WinogradKernels* winograd) {
-  return winograd != nullptr ? (winograd->tile + 2) * (winograd->tile + 2) : weights.dim(2) * weights.dim(3);
-}
-
-}  // namespace
 
 std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lanes) {
   const int64_t vectors = ceil_div(columns.size(), lanes);
@@ -32,44 +15,42 @@ std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lan
   return panels;
 }
 
-Grouping::Grouping(const Value& conv, const Kernels& kernels)
-    : Grouping(conv, groups_in_a_vector(conv, kernels.lanes)) {}
-
-Grouping::Grouping(const Value& conv, int64_t merging)
-    : merged(merging),
-      count(conv.as<Conv>()->groups / merged),
-      inputs(conv.operand(0).dim(3) / count),
-      outputs(conv.dim(3) / count) {}
-
-PanelLayout::PanelLayout(const Grouping& grouping, int64_t places, const Kernels& kernels) {
-  const std::vector<Range> parts = panels_of({0, grouping.outputs}, kernels.plain, kernels.lanes);
-  panels.reserve(grouping.count * parts.size());
-  for (int64_t group = 0; group < grouping.count; ++group) {
-    const int64_t first = group * grouping.outputs;
-    for (const Range& part : parts) {
-      const int64_t width = kernels.padded(part.size());
-      panels.push_back({{first + part.begin, first + part.end}, group * grouping.inputs, width, size});
-      size += places * grouping.inputs * width;
-      widest = std::max(widest, width);
-    }
+Grouping::Grouping(const Value& conv, const Kernels& kernels) {
+  const int64_t groups = conv.as<Conv>()->groups;
+  const int64_t width = conv.dim(3) / groups;
+  for (int64_t candidate = 2; candidate * width <= kernels.lanes; ++candidate) {
+    if (groups % candidate == 0) merged = candidate;
   }
+  count = groups / merged;
+  inputs = conv.operand(0).dim(3) / count;
+  outputs = conv.dim(3) / count;
 }
 
 PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd)
     : kernels_(site.kernels()),
       winograd_(winograd),
       inputs_(grouping.inputs),
-      layout_(grouping, places_of(site.value().operand(1), winograd), kernels_),
       bias_(site.weights().get(site.value().operand(2))) {
   const Value& weights = site.value().operand(1);
   const int tile = winograd != nullptr ? winograd->tile : 0;
-  const int64_t size = layout_.size;
+  const int64_t places = winograd != nullptr ? (tile + 2) * (tile + 2) : weights.dim(2) * weights.dim(3);
+  int64_t size = 0;
+  for (int64_t group = 0; group < grouping.count; ++group) {
+    for (const Range& outputs : panels_of({group * grouping.outputs, (group + 1) * grouping.outputs},
+                                          site.kernels().plain, site.kernels().lanes)) {
+      const Panel& panel =
+          panels_.emplace_back(Panel{outputs, group * grouping.inputs, site.kernels().padded(outputs.size()), size});
+      size += places * grouping.inputs * panel.width;
+      widest_ = std::max(widest_, panel.width);
+    }
+  }
+
   if (winograd != nullptr && site.is_first_product()) originals_ = site.weights().get(weights);
   const auto key =
       Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile);
   packed_ = site.weights().get(key, [&] {
     Tensor packed(DType::f32, {size});
-    site.weights().defer([packed, weights, grouping, winograd, panels = layout_.panels, &kernels = site.kernels(),
+    site.weights().defer([packed, weights, grouping, winograd, panels = panels_, &kernels = site.kernels(),
                           threads = packing_threads(site, size)] {
       const Packer packer(weights, kernels, grouping, winograd);
       Team(threads).for_each(std::ssize(panels), [&](int64_t index, int /*member*/) {
@@ -81,19 +62,22 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
   floats_ = packed_.values<float>();
 }
 
-// The groups of direct sums have these same panels, or several of them share one.
 void PackedWeights::recover(int64_t tap, Range inputs, Range outputs, const Image& to) const {
-  const Extent extent{1, inputs.size(), outputs.size()};
   if (originals_.data() != nullptr) {
     const int64_t own_inputs = originals_.shape()[1];
     const Image taps{reinterpret_cast<float*>(originals_.data()), 0, 1, 9, 9 * own_inputs};
-    return kernels_.copy(taps.from(tap, inputs.begin % own_inputs, outputs.begin), to, extent);
+    return kernels_.copy(taps.from(tap, inputs.begin % own_inputs, outputs.begin), to,
+                         {1, inputs.size(), outputs.size()});
   }
-  const Panel& panel = overlapping(panels(), outputs).front();
-  const Image places = Image::dense(packed_.values<float>().data() + panel.offset, inputs_, panel.width)
-                           .from(0, inputs.begin - panel.first_input, outputs.begin - panel.outputs.begin);
-  if (winograd_ != nullptr) return winograd_->recover_weights(places, tap, extent, to);
-  kernels_.copy(places.from(tap, 0, 0), to, extent);
+  for (const Panel& panel : overlapping(panels_, outputs)) {
+    const Range columns = outputs.within(panel.outputs);
+    const Image places = Image::dense(packed_.values<float>().data() + panel.offset, inputs_, panel.width)
+                             .from(0, inputs.begin - panel.first_input, columns.begin - panel.outputs.begin);
+    const Image part = to.from(0, 0, columns.begin - outputs.begin);
+    const Extent extent{1, inputs.size(), columns.size()};
+    winograd_ != nullptr ? winograd_->recover_weights(places, tap, extent, part)
+                         : kernels_.copy(places.from(tap, 0, 0), part, extent);
+  }
 }
 
 std::span<const PackedWeights::Panel> overlapping(std::span<const PackedWeights::Panel> panels, Range channels) {

@@ -12,28 +12,11 @@ std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lan
 /// How a convolution's channels divide into groups. Groups too narrow to fill a vector are merged, with zeros between.
 struct Grouping {
   Grouping(const Value& conv, const Kernels& kernels);
-  explicit Grouping(const Value& conv, int64_t merging = 1);
 
-  int64_t merged;
+  int64_t merged = 1;
   int64_t count;
   int64_t inputs;  ///< In each group.
   int64_t outputs;
-};
-
-/// Panels that lie one after another, each with a matrix for each of some places.
-struct PanelLayout {
-  struct Panel {
-    Range outputs;
-    int64_t first_input;
-    int64_t width;  ///< With padding.
-    int64_t offset;
-  };
-
-  PanelLayout(const Grouping& grouping, int64_t places, const Kernels& kernels);
-
-  std::vector<Panel> panels;
-  int64_t widest = 0;
-  int64_t size = 0;
 };
 
 /// Packed weights from which those of direct sums can be had again.
@@ -52,12 +35,20 @@ class RecoverableWeights {
 /// Winograd's transformed tile.
 class PackedWeights final : public RecoverableWeights {
  public:
-  using Panel = PanelLayout::Panel;
+  struct Panel {
+    Range outputs;
+    int64_t first_input;
+    int64_t width;  ///< With padding.
+    int64_t offset;
+    /// The first tap that these outputs have, down and across. Only `RecoveredSums` leaves any out.
+    std::uint8_t top = 0;
+    std::uint8_t left = 0;
+  };
 
   /// `winograd` is null for the direct method.
   PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd);
 
-  std::span<const Panel> panels() const { return layout_.panels; }
+  std::span<const Panel> panels() const { return panels_; }
   /// The leading ones of `panels` that read the same inputs.
   static std::span<const Panel> first_group(std::span<const Panel> panels);
 
@@ -65,7 +56,7 @@ class PackedWeights final : public RecoverableWeights {
   void recover(int64_t tap, Range inputs, Range outputs, const Image& to) const override;
   const float* bias(int64_t channel) const override { return reinterpret_cast<const float*>(bias_.data()) + channel; }
   int64_t size() const { return std::ssize(floats_); }
-  int64_t widest() const { return layout_.widest; }
+  int64_t widest() const { return widest_; }
 
   /// At most `count` weights from `first` on, for fetching ahead.
   std::span<const float> ahead(const float* first, int64_t count) const {
@@ -76,7 +67,8 @@ class PackedWeights final : public RecoverableWeights {
   const Kernels& kernels_;
   const WinogradKernels* winograd_;
   int64_t inputs_;  ///< In each group.
-  PanelLayout layout_;
+  std::vector<Panel> panels_;
+  int64_t widest_ = 0;
   Tensor packed_;
   std::span<const float> floats_;
   Tensor bias_;
