@@ -15,9 +15,10 @@ constexpr std::align_val_t kCacheLine{64};
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 /// Huge pages are faulted in several times quicker, and spare kernels the TLB misses of striding through weights.
-void prefer_huge_pages(std::byte* data, std::size_t size) {
+void advise_huge_pages(void* data, std::size_t size, int advice) {
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(data) % kHugePage;
-  if (size >= lead + kHugePage) madvise(data + lead, (size - lead) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (size >= lead + kHugePage)
+    madvise(static_cast<std::byte*>(data) + lead, (size - lead) / kHugePage * kHugePage, advice);
 }
 
 }  // namespace
@@ -32,8 +33,10 @@ Buffer Buffer::allocate(std::size_t size) {
     budget->give_back(size);
     fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", size);
   }
-  prefer_huge_pages(static_cast<std::byte*>(data), size);
+  advise_huge_pages(data, size, MADV_HUGEPAGE);
   auto release = [budget, size, alignment](void* memory) {
+    // The advice would outlast the buffer, and Linux would slowly fill the heap's free space with huge pages again.
+    advise_huge_pages(memory, size, MADV_NOHUGEPAGE);
     ::operator delete(memory, alignment);
     budget->give_back(size);
   };

@@ -95,6 +95,25 @@ print(peak - start, resident() - start)"""
     assert left < peak / 5
 
 
+def test_a_released_model_leaves_no_wish_for_huge_pages():
+    """Linux would grant it by and by, and so make free memory resident again."""
+    program = """
+import re, numpy as np, tercel
+from robustness.test_numbers import formula
+wishes = lambda: len(re.findall(r"VmFlags:.* hg", open("/proc/self/smaps").read()))
+x = np.zeros((1, 1000), np.float32)
+content = formula("y = MatMul(x, w)", x, w=np.ones((1000, 900)))
+bytearray(30 << 20)  # Once glibc has freed so large a block, it puts smaller ones in the heap.
+before, model = wishes(), tercel.Model(content)
+during, kept = wishes(), [bytearray(8 << 20)]
+del model
+print(before, during, wishes())"""
+    before, during, after = map(int, python(program).split())
+    if during == before:
+        pytest.skip("needs a kernel with transparent huge pages")
+    assert after == before
+
+
 def test_objects_go_in_any_order_while_they_work():
     for order in itertools.permutations(range(5)):
         results, done = [], threading.Event()
