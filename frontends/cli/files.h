@@ -39,6 +39,10 @@ class PendingFile : public AtomicFile {
 
   /// Writes the whole content: the parts, in order.
   void write(std::initializer_list<std::span<const std::byte>> parts);
+
+  /// In place of `commit`, for content that was cut short. If there is an older NAME.EXT, that stays, and this becomes
+  /// the first of NAME-partial.EXT, NAME-partial-1.EXT ... that is free, which is returned.
+  std::optional<std::filesystem::path> commit_part();
 };
 
 }  // namespace tercel::cli

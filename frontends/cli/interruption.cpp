@@ -51,8 +51,6 @@ void catch_interruptions() {
 
 bool interrupted() { return caught != 0; }
 
-bool interrupted_by_closed_pipe() { return caught == SIGPIPE; }
-
 void pass_on_interruption() {
   if (interrupted()) end_by(caught);
 }

@@ -10,7 +10,6 @@ namespace tercel::cli {
 void catch_interruptions();
 
 bool interrupted();
-bool interrupted_by_closed_pipe();
 
 /// How often a wait should ask.
 inline constexpr std::chrono::milliseconds kInterruptionCheck{50};

@@ -1,4 +1,4 @@
-// The decisions about cameras, as _cameras.py asks for them.
+// What the module shares with the command: the decisions about cameras, and how a file is written.
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -12,6 +12,7 @@
 #include "interpreter.h"
 #include "streams/shares.h"
 #include "streams/stream.h"
+#include "support/atomic_file.h"
 
 // A stream's mutex is never held by a thread that waits for the GIL, so calls that do not wait may keep it.
 namespace tercel::python {
@@ -86,6 +87,11 @@ void bind_streams(nb::module_& module) {
       .def("erred", &Stream::erred)
       .def("status", status)
       .def("take_news", &Stream::take_news);
+
+  nb::class_<AtomicFile>(module, "AtomicFile")
+      .def("__init__", [](AtomicFile* self, const nb::bytes& path) { new (self) AtomicFile(text_of(path)); })
+      .def_prop_ro("temporary", [](const AtomicFile& self) { return to_python(self.temporary().native()); })
+      .def("commit", &AtomicFile::commit);
 
   module.def("hide_passwords", [](const nb::bytes& text) { return to_python(streams::hide_passwords(text_of(text))); });
   module.def("share_out", [](int count, int threads, int batch) {

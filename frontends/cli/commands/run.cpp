@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <deque>
 #include <filesystem>
 
@@ -19,7 +21,11 @@ int run(const ModelArguments& model_arguments, const RunArguments& arguments) {
   if (error) fail("{}: cannot make the folder: {}", folder.string(), error.message());
 
   // All are written before any takes its name, so that a full disk does not mix this run's results with an earlier
-  // one's.
+  // one's. Until then each is held open, and there may be more than the usual limit of 1024.
+  if (rlimit open_files{}; getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+    open_files.rlim_cur = open_files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &open_files);
+  }
   std::deque<PendingFile> files;
   for (const Tensor& output : outputs) {
     const std::filesystem::path path = folder / fmt::format("{}.npy", files.size());

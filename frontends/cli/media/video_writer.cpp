@@ -69,13 +69,13 @@ class VideoWriter final : public Writer {
   }
 
   void finish() override {
-    encoder_->flush([this](AVPacket& packet) { mux_video(packet); });
-    for (Track& track : tracks_) {
-      if (track.converter) track.converter->convert(nullptr, track.sink);
-    }
-    check(av_write_trailer(container_.get()), "write");
-    check(avio_close(file_.release()), "write");
+    close();
     if (pending_) pending_->commit();
+  }
+
+  std::optional<std::filesystem::path> finish_early() override {
+    close();
+    return pending_ ? pending_->commit_part() : std::nullopt;
   }
 
  private:
@@ -110,6 +110,15 @@ class VideoWriter final : public Writer {
     const int status = avformat_write_header(container_.get(), &options);
     av_dict_free(&options);
     check(status, "write");
+  }
+
+  void close() {
+    encoder_->flush([this](AVPacket& packet) { mux_video(packet); });
+    for (Track& track : tracks_) {
+      if (track.converter) track.converter->convert(nullptr, track.sink);
+    }
+    check(av_write_trailer(container_.get()), "write");
+    check(avio_close(file_.release()), "write");
   }
 
   AVStream& add_stream(AVRational time_base) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "media/reader.h"
 #include "media/write_options.h"
@@ -18,6 +19,13 @@ class Writer {
   virtual void write(const AVFrame& image) = 0;
   virtual void write_audio(AVPacket& /*packet*/) {}
   virtual void finish() = 0;
+
+  /// In place of `finish`, if the source may have had more. A part of a video never replaces a file: it takes another
+  /// name, which is returned.
+  virtual std::optional<std::filesystem::path> finish_early() {
+    finish();
+    return std::nullopt;
+  }
 };
 
 /// The name's extension chooses the format. `video` is the source's, and null for a picture.

@@ -66,14 +66,7 @@ void Delivery::take(Item& item) {
 void Delivery::finish() {
   while (!states_.empty()) {
     Item end{.source = states_.begin()->first};
-    const Source& source = sources_[end.source];
-    // Nobody asked for that stop, so a part must not take the place of a whole file.
-    if (std::error_code ignored; interrupted_by_closed_pipe() && !source.stream && exists(source.output, ignored)) {
-      console_.report(fmt::format("{}: left as it was, since standard output was closed", source.output.native()));
-      states_.erase(end.source);
-    } else {
-      take(end);
-    }
+    take(end);
   }
   board_.finish();
   console_.erase_footer();
@@ -148,7 +141,11 @@ void Delivery::write(Item& item, SourceState& state) {
     if (item.image)
       std::visit([&](const auto& answer) { write_with_answer(*state.writer, item.image, answer); }, state.drawn);
     for (const Owned<AVPacket>& packet : item.audio) state.writer->write_audio(*packet);
-    if (!item.image) state.writer->finish();
+    if (item.image) return;
+    // Even the source's own end may be early, since Ctrl-C also ends a program that writes to it through a pipe.
+    if (!interrupted()) return state.writer->finish();
+    if (const auto part = state.writer->finish_early())
+      console_.report(fmt::format("{}: left as it was; the partial video is {}", shown, printable(part->native())));
   });
   if (fault.empty()) return;
   if (!source.stream) fail("{}: {}", shown, fault);

@@ -53,6 +53,17 @@ TEST_F(AtomicWriting, ChangesNothingUntilItCommits) {
             "cannot write: this is not a regular file");
 }
 
+TEST_F(AtomicWriting, HasNoNameThatAKilledProcessWouldLeave) {
+  for (const int earlier_files : {0, 1}) {
+    AtomicFile file(path_);
+    file.write(kParts);
+    EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), earlier_files);
+    file.commit();
+    EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), 1);
+    EXPECT_EQ(content(), "new");
+  }
+}
+
 TEST_F(AtomicWriting, KeepsAPrivateFilePrivateThroughout) {
   std::ofstream(path_) << "old";
   fs::permissions(path_, fs::perms::owner_read);

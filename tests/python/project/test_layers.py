@@ -30,7 +30,7 @@ BUILDS_ON = {
     "src/vision": ["src/runtime"],
     "frontends/streams": [],
     "frontends/cli": ["src/support", "frontends/streams"],
-    "frontends/python": [PUBLIC, "frontends/streams"],
+    "frontends/python": ["src/support", "frontends/streams"],
     "frontends/openvino": ["src/support"],
     "frontends/onnxruntime": ["src/support"],
     "frontends/loader": [PUBLIC],

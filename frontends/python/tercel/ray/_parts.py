@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tercel._core import AtomicFile, Error
 from tercel._files import error_about
 
 _JOB_KEY = b"tercel.job"
@@ -41,15 +42,20 @@ class Parts:
     def write(self, shard: Sequence[str], schema: Any, tables: Iterable[Any]) -> None:
         """The name follows from the shard, so one that Ray runs again replaces its first result."""
         name = hashlib.sha256(b"\0".join(map(os.fsencode, shard))).hexdigest()[:32]
-        unfinished = self.folder / f".{name}.{os.urandom(4).hex()}.unfinished"
-        with unfinished.open("wb") as file:
+        path = self.folder / f"{name}.parquet"
+        try:
+            unfinished = AtomicFile(os.fsencode(path))
+        except Error as error:
+            raise error_about(path, error) from None
+        with open(unfinished.temporary, "wb") as file:
             with pq.ParquetWriter(file, schema.with_metadata({_JOB_KEY: self.job})) as writer:
                 for table in tables:
                     writer.write_table(table)
             file.flush()
             os.fsync(file.fileno())
-        unfinished.replace(self.folder / f"{name}.parquet")
+        unfinished.commit()
 
     def remove_unfinished(self) -> None:
-        for path in self.folder.glob(".*.unfinished"):
+        """A worker that is killed leaves one where a file must have a name, as on NFS."""
+        for path in self.folder.glob("tercel-*.unfinished"):
             path.unlink(missing_ok=True)
