@@ -198,7 +198,8 @@ void add_cameras(CLI::App* command, MediaArguments& arguments) {
 /// What classify and detect share.
 CLI::App* add_answers(CLI::App* command, MediaArguments& arguments) {
   command
-      ->add_option("MEDIA", arguments.media, "Pictures, videos, folders, URLs, V4L2 devices, or - for standard input")
+      ->add_option("MEDIA", arguments.media,
+                   "Pictures, videos, folders, [NAME=]URL, [NAME=]V4L2 device, or - for standard input")
       ->required()
       ->type_name("");
   command->add_flag("--json", arguments.json, "Print one JSON object a frame, each on a line");
@@ -252,7 +253,7 @@ void hide_passwords_in(std::span<char*> arguments) {
     const std::string given = argument;
     const bool has_flag = given.starts_with("--source-option=");
     const std::size_t start = has_flag ? given.find('=') + 1 : 0;
-    const auto hide = is_source_option || has_flag ? streams::hide_secret_option : streams::hide_passwords;
+    const auto hide = is_source_option || has_flag ? streams::hide_value : streams::hide_secrets;
     std::strncpy(argument + start, hide(given.substr(start)).c_str(), given.size() - start);
     is_source_option = given == "--source-option";
   }

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -10,6 +11,7 @@
 
 #include "bindings.h"
 #include "interpreter.h"
+#include "streams/secrets.h"
 #include "streams/shares.h"
 #include "streams/stream.h"
 #include "support/atomic_file.h"
@@ -23,11 +25,38 @@ using streams::Ticket;
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-void construct_stream(Stream* self, const nb::bytes& name, bool is_file, int every, double fps, bool keyframes,
-                      std::optional<int> retries, std::optional<double> timeout,
-                      std::map<std::string, std::string> libav) {
-  new (self) Stream(is_file ? streams::Address::of_file(text_of(name)) : streams::Address::of(text_of(name)),
-                    {{every, fps, keyframes}, retries, timeout, std::move(libav)});
+using Build = std::pair<unsigned, nb::bytes>;
+
+void construct_stream(Stream* self, const nb::bytes& source, bool is_file, const nb::bytes& name, int every, double fps,
+                      bool keyframes, std::optional<int> retries, std::optional<double> timeout,
+                      streams::LibavOptions libav, const Build& build) {
+  auto address = is_file ? streams::Address::of_file(text_of(source)) : streams::Address::of(text_of(source));
+  if (name.size() > 0) address.name = text_of(name);
+  try {
+    new (self) Stream(address, {{every, fps, keyframes}, retries, timeout, std::move(libav)},
+                      {build.first, text_of(build.second)});
+  } catch (const std::invalid_argument& error) {
+    throw Error(ErrorCode::invalid_argument, address.name + ": " + error.what());
+  }
+}
+
+nb::object links_of(const Stream& self) {
+  const std::optional<streams::Address::Links>& links = self.address().links;
+  return links ? nb::object(nb::make_tuple(links->for_container, links->for_each, links->barred_format)) : nb::none();
+}
+
+/// The cause to report if `code` may be that of a rejected certificate.
+std::optional<std::string_view> distrust(const Stream& self, const nb::bytes& url, int code) {
+  if (!streams::may_be_untrusted(self.address(), text_of(url), code)) return std::nullopt;
+  return streams::kUntrusted;
+}
+
+nb::list names_of(const std::vector<const Stream*>& sources) {
+  std::vector<const streams::Address*> addresses;
+  for (const Stream* source : sources) addresses.push_back(&source->address());
+  nb::list names;
+  for (const std::string& name : streams::distinct_names(addresses)) names.append(to_python(name));
+  return names;
 }
 
 bool begin(Stream& self, std::string format, double frame_rate, bool has_duration, bool has_size) {
@@ -69,11 +98,14 @@ void bind_streams(nb::module_& module) {
   static constexpr std::array kKinds{"file", "standard_input", "device", "url"};
   const nb::arg arg;
   nb::class_<Stream>(module, "Stream")
-      .def("__init__", construct_stream, arg, arg, arg, arg, arg, nb::arg().none(), nb::arg().none(), arg)
+      .def("__init__", construct_stream, arg, arg, arg, arg, arg, arg, nb::arg().none(), nb::arg().none(), arg, arg)
       .def_prop_ro("kind", [](const Stream& self) { return kKinds.at(static_cast<int>(self.address().kind)); })
       .def_prop_ro("url", [](const Stream& self) { return to_python(self.address().url); })
       .def_prop_ro("options", [](const Stream& self) { return self.address().options; })
       .def_prop_ro("timeout", [](const Stream& self) { return self.address().timeout; })
+      .def_prop_ro("is_playlist", [](const Stream& self) { return self.address().is_playlist; })
+      .def_prop_ro("links", links_of)
+      .def("distrust", distrust)
       .def("begin", begin)
       .def("push", push, arg, arg, nb::arg().none(), arg, arg, arg)
       .def("retry", [](Stream& self, const std::string& cause,
@@ -93,7 +125,10 @@ void bind_streams(nb::module_& module) {
       .def_prop_ro("temporary", [](const AtomicFile& self) { return to_python(self.temporary().native()); })
       .def("commit", &AtomicFile::commit);
 
-  module.def("hide_passwords", [](const nb::bytes& text) { return to_python(streams::hide_passwords(text_of(text))); });
+  module.def("distinct_names", names_of);
+  module.def("hide_secrets", [](const nb::bytes& text) { return to_python(streams::hide_secrets(text_of(text))); });
+  module.def("hide_secrets_in_message",
+             [](const nb::bytes& text) { return to_python(streams::hide_secrets_in_message(text_of(text))); });
   module.def("share_out", [](int count, int threads, int batch) {
     const streams::Shares shares = streams::share_out(count, threads, batch);
     return nb::make_tuple(shares.workers, shares.queue_frames, streams::decoder_threads(count, threads));

@@ -4,18 +4,14 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cctype>
-#include <cstring>
 #include <string_view>
-#include <vector>
+
+#include "streams/secrets.h"
 
 namespace tercel::streams {
 namespace {
 
 constexpr std::string_view kAfterScheme = "://";
-constexpr std::string_view kStars = "***";
 constexpr const char* kNonBlocking = "4";  // AVFMT_FLAG_NONBLOCK, which has no name as an option.
 constexpr double kTimeoutForSegments = 30;
 constexpr unsigned kVideoDeviceMajor = 81;
@@ -32,27 +28,20 @@ bool is_device(const std::string& name) {
   return name.starts_with("/dev/video") || name.starts_with("/dev/v4l/");
 }
 
-/// Whether the word that `text` ends with is one such as "password2", "loginpas" or "api_key". SRT's "streamid" holds a
-/// login too.
-bool ends_with_secret_name(std::string_view text) {
-  constexpr std::array kParts{"pas", "pw", "psw", "secret", "token", "key", "auth", "sig", "cred", "streamid"};
-  const auto before = std::find_if_not(text.rbegin(), text.rend(), [](unsigned char c) { return std::isalnum(c); });
-  const std::string word(before.base(), text.end());
-  return std::ranges::any_of(kParts, [&](const char* part) { return strcasestr(word.c_str(), part) != nullptr; });
-}
+bool is_there(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-}  // namespace
-
-Address Address::of(const std::string& name) {
+Address unnamed_address(const std::string& name) {
+  using Kind = Address::Kind;
   // By itself, libav looks at a stream for seconds before it gives the first packet.
   Address address{Kind::url, name, {{"analyzeduration", "500000"}, {"fpsprobesize", "0"}}};
+  address.name = hide_secrets(name);
   address.options["merge_pmt_versions"] = "1";  // A sender of MPEG-TS may come back with other numbers for its streams.
   struct stat status{};
   if (is_device(name)) {
     address.kind = Kind::device;
     address.options["fflags"] = kNonBlocking;  // Or a device that stalls could not be left.
-  } else if (access(name.c_str(), F_OK) == 0 || (name != "-" && !is_url(name))) {
-    return of_file(name);
+  } else if (is_there(name) || (name != "-" && !is_url(name))) {
+    return Address::of_file(name);
   } else if (name == "-") {
     const bool can_seek = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
     address.kind = Kind::standard_input;
@@ -63,49 +52,45 @@ Address Address::of(const std::string& name) {
     address.options.insert({{"rtsp_flags", "prefer_tcp"}, {"allowed_media_types", "video"}});
   } else if (name.find(".m3u8") != name.npos || name.find(".mpd") != name.npos) {
     address.timeout = kTimeoutForSegments;
+    address.is_playlist = true;
   }
+  return address;
+}
+
+}  // namespace
+
+Address Address::of(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == text.npos || text.find_first_of(":/") < equals || is_there(text))
+    return unnamed_address(text);
+  Address address = unnamed_address(text.substr(equals + 1));
+  if (address.kind == Kind::file) return of_file(text);
+  address.name = text.substr(0, equals);
+  address.is_named = true;
   return address;
 }
 
 // A playlist cannot lead from a file to the network.
 Address Address::of_file(const std::string& path) {
-  return {Kind::file, "file:" + path, {{"protocol_whitelist", "file"}}};
+  return {.kind = Kind::file,
+          .url = "file:" + path,
+          .options = {{"protocol_whitelist", "file"}},
+          .name = is_there(path) ? path : hide_secrets(path)};
 }
 
-std::string hide_passwords(const std::string& text) {
-  std::size_t at = text.find(":/");  // A URL that was taken for a path has lost a slash.
-  if (at++ == text.npos) return text;
-
-  // People leave / and @ unescaped in passwords, so all is hidden up to the last @. That may be in a parameter.
-  std::vector<bool> hidden(text.size());
-  const auto hide = [&](std::size_t from, std::size_t to) {
-    for (; from < std::min(to, text.size()); ++from) hidden[from] = true;
-  };
-  if (const std::size_t colon = text.find(':', at), last = text.rfind('@'); last != text.npos && colon < last)
-    hide(colon + 1, last);
-  // A name without a password is a token.
-  if (const std::size_t end = text.find_first_of("@:/ ", at + 2);
-      end != text.npos && text[end] == '@' && text[at + 1] == '/')
-    hide(at + 2, end);
-  while ((at = text.find('=', at)) != text.npos) {
-    if (!ends_with_secret_name(std::string_view(text).substr(0, at++))) continue;
-    hide(at, std::min(text.find_first_of("& ", at), text.find(": ", at)));
+std::vector<std::string> distinct_names(std::span<const Address* const> sources) {
+  const auto is_camera = [](const Address* source) { return source != nullptr && source->kind != Address::Kind::file; };
+  std::map<std::string_view, int> uses;
+  for (const Address* source : sources) {
+    if (is_camera(source)) ++uses[source->name];
   }
-
-  std::string shown;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (!hidden[i]) shown += text[i];
-    if (hidden[i] && !hidden[i - 1]) shown += kStars;
+  std::vector<std::string> names;
+  for (const Address* source : sources) {
+    const std::string place = " (stream " + std::to_string(names.size()) + ")";
+    names.push_back(source != nullptr ? source->name : "");
+    if (is_camera(source) && uses[source->name] > 1) names.back() += place;
   }
-  return shown;
-}
-
-std::string hide_secret_option(const std::string& option) {
-  const std::size_t equals = option.find('=');
-  if (equals == option.npos) return option;
-  const std::string_view name = std::string_view(option).substr(0, equals);
-  const bool is_secret = ends_with_secret_name(name) || name == "headers" || name == "cookies";
-  return is_secret ? std::string(name) + '=' + std::string(kStars) : hide_passwords(option);
+  return names;
 }
 
 }  // namespace tercel::streams

@@ -30,8 +30,8 @@ Address with_options(Address address, const StreamOptions& options) {
 
 }  // namespace
 
-Stream::Stream(Address address, const StreamOptions& options)
-    : address_(with_options(std::move(address), options)),
+Stream::Stream(Address address, const StreamOptions& options, const LibavBuild& libav)
+    : address_(secure(with_options(std::move(address), options), libav)),
       options_(options),
       intake_(options.selection),
       health_(address_.timeout, now()) {}

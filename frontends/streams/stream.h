@@ -10,6 +10,7 @@
 #include "streams/health.h"
 #include "streams/intake.h"
 #include "streams/ledger.h"
+#include "streams/tls.h"
 
 namespace tercel::streams {
 
@@ -19,7 +20,7 @@ struct StreamOptions {
 
   // In place of the address's own.
   std::optional<double> timeout;
-  std::map<std::string, std::string> libav;
+  LibavOptions libav;
 };
 
 /// What libav says of a source that it has opened.
@@ -45,7 +46,8 @@ class Stream {
     bool skippable = false;         ///< Whether the frame is needed only if others build on it.
   };
 
-  Stream(Address address, const StreamOptions& options);
+  /// Throws as `secure` does.
+  Stream(Address address, const StreamOptions& options, const LibavBuild& libav = {});
 
   const Address& address() const { return address_; }
 

@@ -27,7 +27,7 @@ void check_names_for_libav(const MediaArguments& arguments) {
   }
   for (const auto& [name, value] : arguments.reading.libav) {
     if (!is_source_option(name))
-      fail<UsageError>("--source-option: libav has no option '{}'", printable(streams::hide_passwords(name)));
+      fail<UsageError>("--source-option: libav has no option '{}'", printable(streams::hide_secrets(name)));
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "failure.h"
 #include "media/extensions.h"
+#include "media/receiver.h"
 #include "media/writer.h"
 #include "streams/address.h"
 #include "text.h"
@@ -57,8 +58,10 @@ void add_folder(const fs::path& folder, const fs::path& relative, std::optional<
 }
 
 /// Such as door_554_main, for rtsp://admin:***@door:554/main.
-std::string recording_stem(std::string_view address) {
+std::string recording_stem(const streams::Address& camera) {
   constexpr std::size_t kMostLetters = 200;
+  if (camera.is_named) return camera.name;
+  std::string_view address = camera.name;
   if (address == "-") return "stdin";
   const std::size_t user_end = address.rfind('@');
   address.remove_prefix(user_end != address.npos ? user_end + 1 : address.find('/') + 1);
@@ -67,7 +70,30 @@ std::string recording_stem(std::string_view address) {
     const bool is_kept = std::isalnum(letter) || (!name.empty() && (letter == '.' || letter == '-'));
     if (is_kept || (!name.empty() && !name.ends_with('_'))) name += is_kept ? static_cast<char>(letter) : '_';
   }
+  if (name.ends_with('_')) name.pop_back();
   return name;
+}
+
+std::shared_ptr<streams::Stream> stream_of(const streams::Address& camera, const streams::StreamOptions& options) {
+  try {
+    return std::make_shared<streams::Stream>(camera, options, libav_build());
+  } catch (const std::invalid_argument& error) {
+    fail<UsageError>("{}: {}", printable(camera.name), error.what());
+  }
+}
+
+/// Addresses may differ only in what is hidden of them.
+void name_cameras(std::vector<Source>& sources) {
+  std::vector<const streams::Address*> addresses;
+  for (const Source& source : sources) addresses.push_back(source.stream ? &source.stream->address() : nullptr);
+  const std::vector<std::string> names = streams::distinct_names(addresses);
+  for (std::size_t number = 0; number < sources.size(); ++number) {
+    if (sources[number].stream) sources[number].name = names[number];
+  }
+}
+
+bool reads_standard_input(const Source& source) {
+  return source.stream && source.stream->address().kind == streams::Address::Kind::standard_input;
 }
 
 void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
@@ -90,17 +116,14 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
                                  const streams::StreamOptions& options) {
   if (output && output->empty()) fail<UsageError>("the output's name is empty");
   if (output && streams::Address::of(*output).kind == streams::Address::Kind::url)
-    fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(streams::hide_passwords(*output)));
+    fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(streams::hide_secrets(*output)));
   std::vector<Source> sources;
   std::set<std::string> stems;
   for (const std::string& name : media) {
     if (const auto address = streams::Address::of(name); address.kind != streams::Address::Kind::file) {
-      if (name == "-" && std::ranges::count(media, name) > 1) fail<UsageError>("standard input can be read only once");
-      const std::string shown = streams::hide_passwords(name);
-      std::string stem = recording_stem(shown);
-      // Addresses may differ only in what is hidden of them.
+      std::string stem = recording_stem(address);
       while (!stems.insert(stem).second) stem += fmt::format("_{}", sources.size());
-      sources.push_back({shown, stem + ".mp4", {}, std::make_shared<streams::Stream>(address, options)});
+      sources.push_back({.output = stem + ".mp4", .stream = stream_of(address, options)});
       continue;
     }
     if (!is_folder(name)) {
@@ -111,6 +134,9 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
     add_folder(name, {}, identify(output.value_or("")), sources);
     if (sources.size() == before) sources.push_back({.name = name, .fault = "the folder holds no pictures or videos"});
   }
+  if (std::ranges::count_if(sources, reads_standard_input) > 1)
+    fail<UsageError>("standard input can be read only once");
+  name_cameras(sources);
   if (output) {
     place_outputs(sources, media.size() == 1 && !is_folder(media.front()), *output);
   } else {
@@ -133,7 +159,10 @@ void refuse_overwriting(const std::vector<Source>& sources, const std::vector<st
   if (outputs.empty()) return;
 
   std::set<std::optional<FileIdentity>> inputs;
-  for (const Source& source : sources) inputs.insert(identify(source.name == "-" ? "/dev/stdin" : source.name));
+  for (const Source& source : sources) {
+    if (!source.stream) inputs.insert(identify(source.name));
+    if (reads_standard_input(source)) inputs.insert(identify("/dev/stdin"));
+  }
   for (const std::string& name : other_inputs) inputs.insert(identify(name));
   inputs.erase(std::nullopt);
 

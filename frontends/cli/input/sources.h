@@ -13,7 +13,7 @@ namespace tercel::cli {
 
 /// A picture or a video to process: a file, or a camera, which here is any URL, device or standard input.
 struct Source {
-  std::string name;                         ///< Without passwords.
+  std::string name;                         ///< A file's path. For a camera, only what is shown of it.
   std::filesystem::path output;             ///< Empty if nothing is written.
   std::string fault;                        ///< If not empty, what to report in its turn, instead of reading it.
   std::shared_ptr<streams::Stream> stream;  ///< Null for a file.

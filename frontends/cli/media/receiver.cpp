@@ -10,7 +10,7 @@
 #include "media/selective_decoder.h"
 #include "streams/address.h"
 
-// No `Complaint` listens here for the sake of a message: libav's log quotes pieces of the URL, passwords among them.
+// No `Complaint`'s text goes into a message here: libav's log quotes pieces of the URL, passwords among them.
 namespace tercel::cli {
 namespace {
 
@@ -42,6 +42,21 @@ Owned<AVPacket> copy_of(const AVPacket& packet) {
   return copy;
 }
 
+/// Leaves the entries that are there.
+void add_options(AVDictionary** entries, const streams::LibavOptions& options) {
+  for (const auto& [name, value] : options) av_dict_set(entries, name.c_str(), value.c_str(), AV_DICT_DONT_OVERWRITE);
+}
+
+/// As a list for libav's `format_whitelist`.
+std::string formats_other_than(std::string_view barred) {
+  std::string list;
+  void* place = nullptr;
+  while (const AVInputFormat* format = av_demuxer_iterate(&place)) {
+    if (format->name != barred) list += fmt::format("{}{}", list.empty() ? "" : ",", format->name);
+  }
+  return list;
+}
+
 /// One attempt to read a source, to its end.
 class Connection {
  public:
@@ -57,6 +72,7 @@ class Connection {
       cause = error.what();
     }
     if (timed_out_) cause = fmt::format("nothing has come for {:g} s", address_.timeout);
+    if (!distrust_.empty()) cause = distrust_;
     if (may_mend_) return stream_.retry(cause, refused_);
     stream_.end(cause);
     return false;
@@ -80,6 +96,7 @@ class Connection {
 
     wait_anew();
     for (Owned<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {
+      if (!distrust_.empty()) return;
       if (timed_out_) return;  // It is what a parser had held back, and is long stale.
       if (is_device) packet = copy_of(*packet);
       if (!stream_.push(as_packet(std::move(packet), demuxer.track()))) return;
@@ -92,9 +109,15 @@ class Connection {
     container->interrupt_callback = {[](void* self) -> int { return static_cast<Connection*>(self)->gives_up(); },
                                      this};
     AVDictionary* options = nullptr;
-    for (const auto& [name, value] : address_.options) av_dict_set(&options, name.c_str(), value.c_str(), 0);
+    add_options(&options, address_.links ? address_.links->for_container : address_.options);
+    if (address_.links) {
+      container->opaque = this;
+      container->io_open = open_link;
+      add_options(&options, {{"format_whitelist", formats_other_than(address_.links->barred_format)}});
+    }
     wait_anew();
-    const int status = avformat_open_input(&container, address_.url.c_str(), format, &options);
+    const int status =
+        heeding_tls([&] { return avformat_open_input(&container, address_.url.c_str(), format, &options); });
     av_dict_free(&options);
 
     refused_ = status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN;
@@ -104,24 +127,56 @@ class Connection {
     return own(container);
   }
 
+  /// Opens the source, and each URL that it leads to.
+  static int open_link(AVFormatContext* container, AVIOContext** file, const char* url, int mode,
+                       AVDictionary** given) {
+    Connection& self = *static_cast<Connection*>(container->opaque);
+    AVDictionary* options = nullptr;
+    if (given != nullptr) av_dict_copy(&options, *given, 0);
+    add_options(&options, self.address_.links->for_each);
+    const int status = avio_open2(file, url, mode, &container->interrupt_callback, &options);
+    av_dict_free(&options);
+    // libav would only pass over a segment.
+    if (!self.timed_out_ && streams::may_be_untrusted(self.address_, url, status)) self.distrust_ = streams::kUntrusted;
+    return status;
+  }
+
+  template <class Open>
+  int heeding_tls(const Open& open) {
+    const Complaint complaint;
+    const int status = open();
+    const bool is_barred = complaint.text().starts_with("Protocol 'tls' on blacklist") ||
+                           (address_.links && complaint.text().starts_with("Format not on whitelist"));
+    if (status < 0 && is_barred) {
+      distrust_ = streams::kUnverifiable;
+      may_mend_ = false;
+    } else if (!timed_out_ && streams::may_be_untrusted(address_, address_.url, status)) {
+      distrust_ = streams::kUntrusted;
+    }
+    return status;
+  }
+
   void wait_anew() { waiting_since_ = Clock::now(); }
 
   bool gives_up() {
     // Standard input cannot be opened again, so it is waited for.
     timed_out_ |= address_.kind != Kind::standard_input &&
                   Clock::now() - waiting_since_ > std::chrono::duration<double>(address_.timeout);
-    return timed_out_ || stream_.is_over();
+    return timed_out_ || !distrust_.empty() || stream_.is_over();
   }
 
   const streams::Address& address_;
   streams::Stream& stream_;
   Clock::time_point waiting_since_;
+  std::string_view distrust_;  ///< Why a TLS connection was not made.
   bool timed_out_ = false;
   bool may_mend_ = false;
   bool refused_ = false;
 };
 
 }  // namespace
+
+streams::LibavBuild libav_build() { return {avformat_version(), avformat_configuration()}; }
 
 bool is_source_option(const std::string& name) {
   // Without libavdevice, its options cannot be told from wrong ones.

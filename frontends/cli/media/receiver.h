@@ -6,6 +6,8 @@
 
 namespace tercel::cli {
 
+streams::LibavBuild libav_build();
+
 /// Whether any protocol, container or device knows the option.
 bool is_source_option(const std::string& name);
 

@@ -5,13 +5,17 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tercel import _core
+from tercel import _core, _libav
 from tercel._core import Error, Frame
+from tercel._links import Opener
 from tercel._media import Reading, import_av, packets_of_recording, picture_type, upright, video_of
 from tercel._pipeline import Pipeline
+
+Source = str | os.PathLike[str]
+Sources = Source | Iterable[Source] | Mapping[str, Source]
 
 _UNTIL_DEVICE_IS_ASKED_AGAIN = 0.004
 _MOST_FILES_AT_ONCE = 8
@@ -41,13 +45,8 @@ class StreamStatus(NamedTuple):
 class Camera:
     """Any source that is read beside others, or whose frames are chosen before they are decoded."""
 
-    def __init__(self, source: str | os.PathLike[str], reading: Reading) -> None:
-        name = os.fsencode(source)
-        options = {key: str(value) for key, value in reading.options.items()}
-        selection = (reading.every, reading.fps or 0, bool(reading.keyframes))
-        is_file = isinstance(source, os.PathLike) and not name.startswith(b"/dev/")
-        self.stream = _core.Stream(name, is_file, *selection, reading.retries, reading.timeout, options)
-        self.name = os.fsdecode(name) if os.path.exists(name) else _core.hide_passwords(name)
+    def __init__(self, stream: _core.Stream, name: str) -> None:
+        self.stream, self.name = stream, name
 
     def status(self) -> StreamStatus:
         return StreamStatus(self.name, *self.stream.status())
@@ -63,7 +62,7 @@ class Camera:
         return decoding
 
     def _receive(self, av: Any) -> None:
-        while _Connection(av, self.stream, self.name).run():
+        while _Connection(av, self.stream).run():
             pass
 
     def _decode(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> None:
@@ -106,6 +105,31 @@ class Camera:
                     yield upright(frame), ticket
 
 
+def cameras_of(sources: Sources, reading: Reading) -> list[Camera]:
+    if isinstance(sources, Mapping):
+        if not all(name and isinstance(name, str) for name in sources):
+            raise Error("the name of a source is a string that is not empty")
+        named = list(sources.items())
+    else:
+        named = [("", each) for each in ([sources] if isinstance(sources, str | bytes | os.PathLike) else sources)]
+    options = {key: str(value) for key, value in reading.options.items()}
+    if not named:
+        return []
+    import_av(named[0][0] or named[0][1])
+    for key in options:
+        if not _libav.is_source_option(key):
+            raise Error(f"libav has no option {_core.hide_secrets(os.fsencode(key))!r}")
+    selection = (reading.every, reading.fps or 0, bool(reading.keyframes))
+    settings = (*selection, reading.retries, reading.timeout, options, _libav.build())
+    streams = []
+    for name, source in named:
+        is_file = isinstance(source, os.PathLike) and not os.fsencode(source).startswith(b"/dev/")
+        streams.append(_core.Stream(os.fsencode(source), is_file, os.fsencode(name), *settings))
+    if sum(stream.kind == "standard_input" for stream in streams) > 1:
+        raise Error("standard input can be read only once")
+    return list(map(Camera, streams, _core.distinct_names(streams)))
+
+
 class Readers:
     """Starts every camera at once, and files as earlier ones end, and logs the news of them."""
 
@@ -136,8 +160,8 @@ class Readers:
 class _Connection:
     """One attempt to read a source, to its end."""
 
-    def __init__(self, av: Any, stream: _core.Stream, name: str) -> None:
-        self._av, self._stream, self._name = av, stream, name
+    def __init__(self, av: Any, stream: _core.Stream) -> None:
+        self._av, self._stream = av, stream
         self._may_mend = stream.kind in ("url", "device")
         self._timeout = stream.timeout if self._may_mend else None
         self._waiting_since = time.monotonic()
@@ -161,8 +185,8 @@ class _Connection:
 
     def _pass_on_packets(self) -> None:
         stream, is_device = self._stream, self._stream.kind == "device"
-        given = {"options": stream.options, "timeout": self._timeout, "metadata_errors": "replace"}
-        with self._av.open(stream.url, format="v4l2" if is_device else None, **given) as container:
+        opener = Opener(self._av, stream, self._has_timed_out)
+        with opener.open(timeout=self._timeout, metadata_errors="replace") as container:
             video = video_of(container)
             lengths = (container.duration or 0) > 0, (container.size or 0) > 0
             is_live = stream.begin(container.format.name, float(video.guessed_rate or 0), *lengths)
@@ -170,8 +194,9 @@ class _Connection:
             if (decoder := video.codec_context) is None:
                 raise Error("there is no decoder for its codec")
             self._waiting_since, time_base = time.monotonic(), video.time_base
-            packets = self._live(container, video) if is_live else packets_of_recording(container, video, self._name)
+            packets = self._live(container, video) if is_live else packets_of_recording(container, video, stream.url)
             for packet in packets:
+                opener.check()
                 if self._has_timed_out():  # It is what a parser had held back, and is long stale.
                     raise TimeoutError
                 seconds = None if packet.pts is None else float(packet.pts * time_base)
@@ -201,4 +226,5 @@ class _Connection:
 
 def _cause_of(error: Exception) -> str:
     """PyAV's own text has the URL in it."""
-    return getattr(error, "strerror", None) or _core.hide_passwords(os.fsencode(str(error) or type(error).__name__))
+    text = os.fsencode(str(error) or type(error).__name__)
+    return getattr(error, "strerror", None) or _core.hide_secrets_in_message(text)

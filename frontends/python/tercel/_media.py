@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tercel._core import Error, Preprocess
-from tercel._files import error_about
+from tercel._files import error_about, without_name
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Reading:
     keyframes: bool = False
     timeout: float | None = None
     retries: int | None = None
-    options: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if operator.index(self.every) < 1:
@@ -40,7 +40,7 @@ class Reading:
         return self.fps is not None or self.keyframes
 
 
-def import_av(name: str) -> Any:
+def import_av(name: str | os.PathLike[str]) -> Any:
     try:
         import av
     except ImportError as error:
@@ -54,7 +54,7 @@ def video_of(container: Any) -> Any:
     return video
 
 
-def packets_of_recording(container: Any, video: Any, path: str) -> Iterator[Any]:
+def packets_of_recording(container: Any, video: Any, url: str) -> Iterator[Any]:
     """Raises if they end too early."""
     corrupt: list[Any] = []  # Only what follows tells damage from a cut.
     for packet in container.demux(video):
@@ -65,17 +65,18 @@ def packets_of_recording(container: Any, video: Any, path: str) -> Iterator[Any]
             corrupt.clear()
     if corrupt:
         raise Error("the video is damaged or cut off")
+    path = url.removeprefix("file:")
     if container.format.name.startswith("matroska") and os.path.isfile(path) and _is_cut_matroska(path):
         raise Error("the video is cut off")
 
 
-def decode_file(path: str, url: str, options: dict[str, str]) -> Iterator[tuple[Any, bool]]:
+def decode_file(name: str, url: str, options: dict[str, str]) -> Iterator[tuple[Any, bool]]:
     """Every frame, and whether it is damaged. A fault that no frame can show is raised after the frames before it."""
-    av = import_av(path)
+    av = import_av(name)
     try:
         with av.open(url, options=options, metadata_errors="replace") as file:
             builds_on_damage = was_lost = False
-            for frame in _frames_or_losses(av, file, path):
+            for frame in _frames_or_losses(av, file, url):
                 if frame is not None:
                     builds_on_damage &= picture_type(frame) != "I"
                     builds_on_damage |= was_lost or (frame.is_corrupt and picture_type(frame) != "B")
@@ -83,11 +84,13 @@ def decode_file(path: str, url: str, options: dict[str, str]) -> Iterator[tuple[
                 was_lost = frame is None
             if was_lost:
                 raise Error("the video is damaged at its end")
+        return
     except (av.FFmpegError, Error) as error:
-        raise error_about(path, error) from error
+        cause = without_name(error)
+    raise error_about(name, cause) from cause
 
 
-def _frames_or_losses(av: Any, container: Any, path: str) -> Iterator[Any]:
+def _frames_or_losses(av: Any, container: Any, url: str) -> Iterator[Any]:
     """None stands for a frame that could not be decoded."""
     video = video_of(container)
     video.thread_type = "AUTO"
@@ -102,7 +105,7 @@ def _frames_or_losses(av: Any, container: Any, path: str) -> Iterator[Any]:
         return frames
 
     try:
-        for packet in packets_of_recording(container, video, path):
+        for packet in packets_of_recording(container, video, url):
             yield from decode(packet)
     except Error:
         yield from decode(None)

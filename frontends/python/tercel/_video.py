@@ -1,22 +1,20 @@
 """Files and cameras as the results for their frames."""
 
 import contextlib
-import os
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tercel import _core
 from tercel._awaiting import in_thread
-from tercel._cameras import Camera, Readers, StreamStatus
+from tercel._cameras import Camera, Readers, Sources, StreamStatus, cameras_of
 from tercel._core import Error
-from tercel._files import error_about
+from tercel._files import error_under
 from tercel._media import Reading, decode_file
 from tercel._pipeline import Pipeline
 from tercel._tracker import Tracker
 
-_Name = str | os.PathLike[str]
 _UNTIL_NEWS_IS_TOLD = 0.05
 _USUAL_FRAME_RATE = 25
 
@@ -25,8 +23,9 @@ _USUAL_FRAME_RATE = 25
 class VideoResult:
     """What a task made of one frame. `time` is in seconds, as the source stores it, and `frame` is PyAV's, upright.
 
-    `stream` is the source's place in the list. `generation` goes up when it is connected to again, changes size or
-    jumps in time. `received` is when a live frame arrived, as `time.time` counts.
+    `source` is the source's name, or else its address without secrets, and `stream` is its place in the list.
+    `generation` goes up when it is connected to again, changes size or jumps in time. `received` is when a live frame
+    arrived, as `time.time` counts.
     """
 
     index: int
@@ -49,14 +48,11 @@ class Video:
     def __init__(
         self,
         task: Callable[..., Any],
-        sources: _Name | Iterable[_Name],
+        sources: Sources,
         reading: Reading,
         tracking_score: float | None = None,
     ) -> None:
-        names = [sources] if isinstance(sources, str | bytes | os.PathLike) else list(sources)
-        if names.count("-") > 1:
-            raise Error("standard input can be read only once")
-        self._task, self._cameras = task, [Camera(name, reading) for name in names]
+        self._task, self._cameras = task, cameras_of(sources, reading)
         if [camera.stream.kind for camera in self._cameras] == ["file"] and not reading.skips_decoding:
             self._name = repr(self._cameras[0].name)
             results = _results_of_file(task, self._cameras.pop(), reading.every)
@@ -149,7 +145,7 @@ def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
                 camera.stream.stop()
     for status in statuses:
         if status.state == "failed":
-            raise error_about(status.source, status.error)
+            raise error_under(status.source, status.error)
 
 
 def _tracked(results: _Results, score: float) -> _Results:

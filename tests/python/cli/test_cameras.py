@@ -212,9 +212,9 @@ def test_passwords_appear_nowhere(serve, play, watch):
     play(server.url("a"))
     logins = ["admin:hunter2@", "admin:hunter3@"]
     urls = [server.url("a").replace("//", f"//{login}") for login in logins] + [server.url("b?pwd=hunter4")]
-    watched = watch(*urls, "--source-option=passphrase=hunter5", "--source-option", "cookies=hunter6")
+    watched = watch(*urls, "--source-option=referer=hunter5", "--source-option", "cookies=hunter6")
     watched.until(lambda: watched.results and watched.status(1).get("error") and watched.status(2).get("error"))
-    assert watched.results[0]["source"] == server.url("a").replace("//", "//admin:***@")
+    assert watched.results[0]["source"] == server.url("a").replace("//", "//admin:***@") + " (stream 0)"
     assert "401" in watched.status(1)["error"]
     if watched.process.args[0] != sys.executable:
         assert b"hunter" not in Path(f"/proc/{watched.process.pid}/cmdline").read_bytes()

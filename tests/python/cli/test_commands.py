@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import resource
 import subprocess
 
 import numpy as np
@@ -248,3 +249,11 @@ def test_the_profile_marks_reference_kernels(cli, folder, device, marked):
     assert heading.split() == ["ms", "share", "GFLOP/s", "kernel", "output", "node"]
     assert {step.split()[3] == "*" for step in steps} == {marked}
     assert total.endswith(f"{len(steps)} steps, {len(steps) * marked} on reference kernels (*)")
+
+
+def test_run_writes_more_outputs_than_it_may_at_first_have_open(cli, folder):
+    ports, nodes = zip(*[(f"float[1] y{n}", f"y{n} = Neg(x)") for n in range(100)], strict=True)
+    (folder / "model.onnx").write_bytes(model(f"(float[1] x) => ({', '.join(ports)}) {{ {' '.join(nodes)} }}"))
+    limits = 32, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    cli(*run_arguments({"x": np.float32([1])}), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
+    assert len(os.listdir("out")) == 100

@@ -24,7 +24,10 @@ given = parser.parse_args()
 logging.basicConfig(format="tercel: %(message)s")
 task = (tercel.Detector if given.task == "detect" else tercel.Classifier)(given.model)
 reading = {name: getattr(given, name) for name in ("fps", "keyframes", "track", "timeout", "retries")}
-video = task.video(given.sources, **reading, options=dict(text.split("=", 1) for text in given.source_option))
+try:
+    video = task.video(given.sources, **reading, options=dict(text.split("=", 1) for text in given.source_option))
+except tercel.Error as error:
+    sys.exit(f"tercel: {error}")
 
 
 def write_status():

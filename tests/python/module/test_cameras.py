@@ -4,6 +4,8 @@ import asyncio
 import socket
 import threading
 import time
+import traceback
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import tercel
 
 from support.toy_tasks import COLORS, QUARTERS
 from support.watching import CYCLE, numbered, write_clip
+from support.web import serving
 
 
 @pytest.fixture
@@ -78,8 +81,43 @@ def test_an_error_does_not_carry_the_password(dead_url):
     assert (raised.value.__cause__, raised.value.__context__) == (None, None)
 
 
+def test_an_error_says_which_of_two_like_sources_failed(dead_url):
+    with pytest.raises(tercel.Error, match=r"\?n=\*\*\* \(stream 0\): Connection refused"):
+        list(tercel.Classifier(COLORS).video([f"{dead_url}?n=1", f"{dead_url}?n=2"], retries=0))
+
+
+def test_a_mapping_names_the_sources(tmp_path, dead_url):
+    file = write_clip(tmp_path / "v.ts")
+    with serving({"/hunter2": file.read_bytes()}) as server:
+        sources = {"door": f"{server.url}/hunter2", "archive": file, "yard": f"{dead_url}/hunter2"}
+        video, results = tercel.Classifier(COLORS).video(sources, retries=0), []
+        with pytest.raises(tercel.Error, match=r"^yard: Connection refused"):
+            results.extend(video)
+    assert {(result.stream, result.source) for result in results} == {(0, "door"), (1, "archive")}
+    assert [status.source for status in video.status()] == list(sources)
+    assert "hunter2" not in repr([video, results, video.status()])
+    assert next(tercel.Classifier(COLORS).video({"alone": file})).source == "alone"
+
+
+def test_a_url_in_place_of_a_file_keeps_its_secrets_out_of_the_traceback(dead_url):
+    classify, url = tercel.Classifier(COLORS), f"{dead_url}?jwt=hunter3"
+    for call in lambda: classify(url), lambda: list(classify.video(Path(url))):
+        with pytest.raises(tercel.Error, match=r"jwt=\*\*\*: No such file") as raised:
+            call()
+        assert "hunter" not in "".join(traceback.format_exception(raised.value))
+
+
 @pytest.mark.parametrize(
-    "options", [{"fps": 0}, {"fps": np.nan}, {"timeout": -1}, {"retries": -1}, {"fps": 1, "every": 2}, {"track": True}]
+    "options",
+    [
+        {"fps": 0},
+        {"fps": np.nan},
+        {"timeout": -1},
+        {"retries": -1},
+        {"fps": 1, "every": 2},
+        {"track": True},
+        {"options": {"rtsp_transprt": "udp"}},
+    ],
 )
 def test_wrong_options(options):
     with pytest.raises(tercel.Error):

@@ -175,3 +175,8 @@ def test_a_wrong_call_fails_before_any_work(tmp_path):
         with pytest.raises(tercel.Error, match=message):
             tercel.ray.classify(model, sources, tmp_path / "rows", **options)
     assert not (tmp_path / "rows").exists()
+
+
+def test_a_url_is_refused_without_its_secrets():
+    with pytest.raises(tercel.Error, match=r"^http://127\.0\.0\.1/a\.mp4\?jwt=\*\*\*: there is no such file"):
+        tercel.ray.classify(COLORS, "http://127.0.0.1/a.mp4?jwt=hunter2")
