@@ -25,6 +25,7 @@ PixelFormat parse_format(std::string_view word) {
 /// The deleter of a frame's owner, if that is a Python object.
 struct PythonOwner {
   bool is_writable;
+  bool takes_any_floats;  ///< The caller has named a format of floats, and so vouches for their scale.
 
   void operator()(PyObject* object) const { release(object); }
 };
@@ -32,6 +33,30 @@ struct PythonOwner {
 bool is_writable(const Frame& frame) {
   const PythonOwner* deleter = std::get_deleter<PythonOwner>(frame.owner());
   return deleter == nullptr || deleter->is_writable;
+}
+
+bool takes_any_floats(const Frame& frame) {
+  const PythonOwner* deleter = std::get_deleter<PythonOwner>(frame.owner());
+  return deleter == nullptr || deleter->takes_any_floats;
+}
+
+/// Floats from 0 to 1 would be a black picture. To scale them would be a guess, and wrong for one that is nearly black.
+void require_scale_of_bytes(const Frame& frame) {
+  constexpr float kSurelyBytes = 2;  // Resizing takes a picture a little past 1.
+  if (takes_any_floats(frame) || frame.location() != Location() || !to_string(frame.format()).ends_with("_f32")) return;
+  float most = 0;
+  for (int y = 0; y < frame.height(); ++y) {
+    for (std::size_t plane = 0; plane < frame.planes().size(); ++plane) {
+      const std::span row(reinterpret_cast<const float*>(frame.row(plane, y)), frame.row_bytes(plane) / sizeof(float));
+      for (const float sample : row) most = std::max(most, sample);
+    }
+    if (most >= kSurelyBytes) return;
+  }
+  if (most == 0) return;
+  throw Error(ErrorCode::invalid_argument, "float pixels run from 0 to 255, but this picture's largest is " +
+                                               std::to_string(most) +
+                                               ": multiply it by 255, or name a format of floats, as in Frame(picture, "
+                                               "'rgb_f32'), to have its values taken as they are");
 }
 
 nb::object helper(const char* name) { return nb::module_::import_("tercel._pictures").attr(name); }
@@ -49,7 +74,9 @@ Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::h
     return static_cast<int>(std::min<std::int64_t>(nb::cast<std::int64_t>(found.attr(name)), INT_MAX));
   };
   const nb::object gpu = found.attr("gpu");
-  const PythonOwner deleter{nb::cast<bool>(found.attr("is_writable"))};
+  const bool is_vouched_for = (!format.is_none() && nb::cast<std::string_view>(format).ends_with("_f32")) ||
+                              (nb::isinstance<Frame>(picture) && takes_any_floats(nb::cast<const Frame&>(picture)));
+  const PythonOwner deleter{nb::cast<bool>(found.attr("is_writable")), is_vouched_for};
   return {parse_format(word("format")),
           side("width"),
           side("height"),
@@ -83,33 +110,49 @@ std::string describe(const Frame& frame) {
          std::string(to_string(frame.format()));
 }
 
-}  // namespace
-
-Frame to_frame(nb::handle picture) {
+Frame unchecked_frame(nb::handle picture) {
   if (nb::isinstance<Frame>(picture)) return nb::cast<Frame>(picture);
   return make_frame(picture, nb::none(), nb::none(), nb::none());
 }
 
+}  // namespace
+
+Frame to_frame(nb::handle picture) {
+  Frame frame = unchecked_frame(picture);
+  require_scale_of_bytes(frame);
+  return frame;
+}
+
 Frame to_target(nb::handle picture) {
-  Frame frame = to_frame(picture);
+  Frame frame = unchecked_frame(picture);
   if (is_writable(frame)) return frame;
   throw Error(ErrorCode::invalid_argument, "the target is read-only, or its pixels had to be copied to make a frame");
 }
 
 FrameRegion to_region(nb::handle source) {
-  return nb::isinstance<FrameRegion>(source) ? nb::cast<FrameRegion>(source) : FrameRegion(to_frame(source));
+  return nb::isinstance<FrameRegion>(source) ? nb::cast<FrameRegion>(source) : FrameRegion(unchecked_frame(source));
 }
 
 std::vector<FrameRegion> to_batch(nb::handle sources) {
   const bool is_batch = nb::isinstance<nb::list>(sources) || nb::isinstance<nb::tuple>(sources) ||
                         nb::getattr(sources, "ndim", nb::none()).equal(nb::int_(4));
-  if (!is_batch) return {to_region(sources)};
   std::vector<FrameRegion> batch;
-  for (const nb::handle source : sources) batch.push_back(to_region(source));
+  const auto add = [&](nb::handle source) {
+    FrameRegion part = to_region(source);
+    // The regions of a frame come together, and a black one has to be read to its end.
+    if (batch.empty() || batch.back().frame.owner() != part.frame.owner()) require_scale_of_bytes(part.frame);
+    batch.push_back(std::move(part));
+  };
+  if (is_batch) {
+    for (const nb::handle source : sources) add(source);
+  } else {
+    add(sources);
+  }
   return batch;
 }
 
 void bind_frame(nb::module_& module) {
+  module.def("require_scale_of_bytes", require_scale_of_bytes);
   nb::class_<FrameRegion>(module, "FrameRegion", "A rectangle of a frame, from `Frame.region`.")
       .def_prop_ro("frame", [](const FrameRegion& part) { return part.frame; })
       .def_prop_ro(

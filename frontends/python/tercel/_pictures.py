@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercel._core import Error, Frame
+from tercel._exif import upright_image
 from tercel._files import read_picture
 from tercel._on_gpu import OnGpu, as_array, require_on_host
 
@@ -225,7 +226,7 @@ def find_planes(picture: Any, format: str | None, matrix: str | None, range: str
     elif isinstance(picture, str | os.PathLike):
         found = _from_pillow(read_picture(picture))
     elif _is_instance(picture, "PIL.Image", "Image"):
-        found = _from_pillow(picture)
+        found = _from_pillow(upright_image(picture))
     elif is_video_frame(picture):
         found = _from_pyav(picture)
     else:

@@ -211,6 +211,7 @@ class Pipeline:
         self.cancel()
 
     def _submit(self, picture: AnyPicture, frame: Frame, tag: object, stream: int, copy: bool | None) -> bool:
+        _core.require_scale_of_bytes(frame)
         copy = not is_video_frame(picture) if copy is None else bool(copy)
         return self._core.submit(frame, (tag, picture) if self._makes_pictures else tag, stream, copy)
 
