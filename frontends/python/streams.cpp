@@ -53,6 +53,7 @@ std::optional<std::string_view> distrust(const Stream& self, const nb::bytes& ur
 
 nb::list names_of(const std::vector<const Stream*>& sources) {
   std::vector<const streams::Address*> addresses;
+  addresses.reserve(sources.size());
   for (const Stream* source : sources) addresses.push_back(&source->address());
   nb::list names;
   for (const std::string& name : streams::distinct_names(addresses)) names.append(to_python(name));

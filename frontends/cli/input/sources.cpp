@@ -85,6 +85,7 @@ std::shared_ptr<streams::Stream> stream_of(const streams::Address& camera, const
 /// Addresses may differ only in what is hidden of them.
 void name_cameras(std::vector<Source>& sources) {
   std::vector<const streams::Address*> addresses;
+  addresses.reserve(sources.size());
   for (const Source& source : sources) addresses.push_back(source.stream ? &source.stream->address() : nullptr);
   const std::vector<std::string> names = streams::distinct_names(addresses);
   for (std::size_t number = 0; number < sources.size(); ++number) {
