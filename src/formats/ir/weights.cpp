@@ -3,7 +3,7 @@
 #include "base/elements.h"
 #include "base/failure.h"
 #include "formats/ir/text.h"
-#include "graph/build.h"
+#include "lowering/compose/quantization.h"
 
 namespace tercel::ir {
 namespace {
@@ -12,14 +12,6 @@ namespace {
 constexpr size_t kMaxLiteralBytes = 128;
 // Real files read each byte once, or twice where one constant is the start of another.
 constexpr int kMaxReadsOfFile = 4;
-
-/// Two elements to a byte, the first in the low bits.
-Value unpack_nibbles(const Value& bytes, const Shape& shape, DType dtype) {
-  const Value column = Value(Bitcast{dtype}, {reshape(bytes, {bytes.elements(), 1})});
-  const Value raised = binary(BinaryKind::shift_left, column, cast(integers(std::array<int64_t, 2>{4, 0}), dtype));
-  const Value pairs = binary(BinaryKind::shift_right, raised, scalar(4, dtype));
-  return reshape(slice(reshape(pairs, {pairs.elements()}), 0, 0, shape.elements()), shape);
-}
 
 Value constant(Tensor tensor) {
   return tensor.byte_size() <= kMaxLiteralBytes ? literal(std::move(tensor)) : weight(std::move(tensor));
@@ -33,7 +25,9 @@ Value Weights::read(std::string_view element_type, const Shape& shape, int64_t o
   const int64_t needed = nibbles ? ceil_div(shape.elements(), 2) : shape.elements() * size_of(dtype);
   require(size >= needed, "{}{} needs {} bytes, but its size is given as {}", element_type, shape, needed, size);
   const Buffer buffer = needed == 0 ? Buffer() : bytes(offset, needed);
-  if (nibbles) return unpack_nibbles(constant({DType::u8, {needed}, buffer}), shape, dtype);
+  if (nibbles) {
+    return reshape(compose::unpack_fields(constant({DType::u8, {needed}, buffer}), 4, dtype, shape.elements()), shape);
+  }
   // Any byte but 0 is true in the file, and only 1 is in a tensor.
   return constant(dtype == DType::boolean ? converted({DType::u8, shape, buffer}, dtype)
                                           : Tensor(dtype, shape, buffer));

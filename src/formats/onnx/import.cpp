@@ -7,6 +7,7 @@
 #include "formats/limits.h"
 #include "formats/onnx/declarations.h"
 #include "formats/onnx/library.h"
+#include "formats/onnx/narrow_types.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/subgraph.h"
 #include "graph/build.h"
@@ -26,6 +27,7 @@ struct Draft {
 struct Place {
   const Draft* draft = nullptr;
   EdgeId edge = kNoEdge;
+  int64_t narrow_type = 0;  ///< What the value was widened from, if it was.
 };
 
 struct Call;
@@ -86,10 +88,26 @@ EdgeId reach(Draft& draft, const Place& place) {
   return entry->second;
 }
 
-EdgeId define(std::string_view name, Draft& draft, Scope& scope) {
+EdgeId define(std::string_view name, Draft& draft, Scope& scope, int64_t narrow_type = 0) {
   const EdgeId edge = draft.graph.add_edge();
-  scope.places[name] = {&draft, edge};
+  scope.places[name] = {&draft, edge, narrow_type};
   return edge;
+}
+
+int64_t narrow_type_of(const TensorProto& tensor) { return find_narrow_type(tensor.data_type) ? tensor.data_type : 0; }
+
+/// The narrow type that a node's results have, or 0. Throws if the node would compute in one.
+int64_t narrow_result(const NodeProto& node, const Arguments& arguments, const Scope& scope, const SourceNode& source) {
+  int64_t type = 0;
+  for (const std::string_view name : node.inputs) type = std::max(type, scope.find(name).narrow_type);
+  for (const auto& [name, argument] : arguments) {
+    const auto* tensor = std::get_if<std::shared_ptr<TensorProto>>(&argument.attribute->value);
+    if (tensor) type = std::max(type, narrow_type_of(**tensor));
+  }
+  if (type == 0) return 0;
+  const NarrowUse use = source.meaning ? narrow_use(node.domain, node.op) : NarrowUse::computes;
+  if (use == NarrowUse::computes) with_context([&] { refuse_narrow(type); }, "node '{}' ({})", source.name, node.op);
+  return use == NarrowUse::moves ? type : 0;
 }
 
 struct Subgraph {
@@ -171,18 +189,21 @@ class Importer {
 
  private:
   void add_initializers(const GraphProto& graph, Draft& draft, Scope& scope) {
-    const auto add = [&](std::string_view name, const Value& value) {
-      const EdgeId edge = define(name, draft, scope);
+    const auto add = [&](std::string_view name, const Value& value, int64_t narrow_type = 0) {
+      const EdgeId edge = define(name, draft, scope, narrow_type);
       draft.graph.constants[edge] = value;
     };
-    for (const TensorProto& tensor : graph.initializers) add(tensor.name, tensors_.read(tensor));
+    for (const TensorProto& tensor : graph.initializers)
+      add(tensor.name, tensors_.read(tensor), narrow_type_of(tensor));
     for (const SparseTensorProto& tensor : graph.sparse_initializers) add(tensor.values.name, tensors_.read(tensor));
   }
 
   void add_body(const GraphProto& graph, Draft& draft, Scope& scope, int depth) {
     add_nodes(graph, draft, scope, depth);
     for (const ValueInfoProto& output : graph.outputs) {
-      const EdgeId edge = reach(draft, scope.find(output.name, ErrorReason::other));
+      const Place place = scope.find(output.name, ErrorReason::other);
+      if (place.narrow_type != 0) with_context([&] { refuse_narrow(place.narrow_type); }, "output '{}'", output.name);
+      const EdgeId edge = reach(draft, place);
       require(edge != kNoEdge, "the output '{}' has no value", output.name);
       draft.graph.outputs.push_back(edge);
     }
@@ -213,7 +234,9 @@ class Importer {
   void add_operator(const NodeProto& proto, SourceNode node, Draft& draft, Scope& scope, int depth) {
     for (const std::string_view name : proto.inputs) node.inputs.push_back(reach(draft, scope.find(name)));
     std::deque<Subgraph> subgraphs;
-    for (const auto& [name, argument] : arguments_of(proto, scope)) {
+    const Arguments arguments = arguments_of(proto, scope);
+    const int64_t narrow_type = narrow_result(proto, arguments, scope, node);
+    for (const auto& [name, argument] : arguments) {
       size_.add(name.size());
       if (const GraphProto* graph = argument.attribute->graph()) {
         add_subgraph(*graph, subgraphs.emplace_back(name, Draft{.outer = &draft}).draft, *argument.scope, depth + 1);
@@ -227,7 +250,7 @@ class Importer {
     }
     if (!subgraphs.empty()) attach(subgraphs, node, size_);
     for (const std::string_view name : proto.outputs) {
-      node.outputs.push_back(name.empty() ? kNoEdge : define(name, draft, scope));
+      node.outputs.push_back(name.empty() ? kNoEdge : define(name, draft, scope, narrow_type));
     }
     // `finish` would fold a Constant too, but by then subgraphs would have captured it as an input.
     const auto tensor = node.attributes.find("value");

@@ -14,11 +14,13 @@ const OperatorTable& operators() {
     add_elementwise(table);
     add_indexing(table);
     add_layers(table);
+    add_legacy(table);
     add_linear_attention(table);
     add_matrices(table);
     add_microsoft_attention(table);
     add_microsoft_fused(table);
     add_microsoft_quantized(table);
+    add_mmdeploy(table);
     add_packing(table);
     add_quantized(table);
     add_recurrent(table);

@@ -37,4 +37,7 @@ std::optional<DType> find_dtype(int64_t data_type);
 /// The same, but throws, naming the type.
 DType to_dtype(int64_t data_type);
 
+/// ONNX's name for it, or else its number.
+std::string type_name(int64_t data_type);
+
 }  // namespace tercel::onnx

@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "formats/file.h"
+#include "formats/onnx/narrow_types.h"
 #include "formats/onnx/operators.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -90,22 +91,39 @@ std::optional<DType> find_dtype(int64_t data_type) {
   return data_type >= 0 && data_type < std::ssize(kDataTypes) ? kDataTypes[data_type].dtype : std::nullopt;
 }
 
+std::string type_name(int64_t data_type) {
+  const bool is_known = data_type >= 0 && data_type < std::ssize(kDataTypes);
+  return is_known ? std::string(kDataTypes[data_type].name) : std::to_string(data_type);
+}
+
 DType to_dtype(int64_t data_type) {
   require(data_type > 0, "an element type is missing");
-  if (data_type >= std::ssize(kDataTypes)) fail(ErrorCode::unsupported, "element type {} is not supported", data_type);
-  const auto& [name, dtype] = kDataTypes[data_type];
-  if (!dtype) fail(ErrorCode::unsupported, "element type {} is not supported", name);
+  if (find_narrow_type(data_type)) refuse_narrow(data_type);
+  const std::optional<DType> dtype = find_dtype(data_type);
+  if (!dtype) fail(ErrorCode::unsupported, "element type {} is not supported", type_name(data_type));
   return *dtype;
 }
 
 Value TensorReader::read(const TensorProto& proto) {
+  const auto make = [&] {
+    const Shape shape = to_dims(proto.dims);
+    require(std::ranges::all_of(shape, [](int64_t dim) { return dim >= 0; }), "it has the shape {}", shape);
+    const NarrowType* narrow = find_narrow_type(proto.data_type);
+    if (narrow == nullptr) return weight(decode(proto, {to_dtype(proto.data_type), shape}));
+    // Even in a list of integers, each entry is one packed byte.
+    return widen(*narrow, weight(decode(proto, {DType::u8, {packed_size(*narrow, shape.elements())}})), shape);
+  };
   Value& value = known_[&proto];
-  if (!value) value = weight(with_context([&] { return decode(proto); }, "tensor '{}'", proto.name));
+  if (!value) value = with_context(make, "tensor '{}'", proto.name);
   return value;
 }
 
 // The dense tensor stays lazy, so a small file cannot make loading take much memory.
 Value TensorReader::read(const SparseTensorProto& proto) {
+  for (const int64_t data_type : {proto.values.data_type, proto.indices.data_type}) {
+    if (find_narrow_type(data_type))
+      fail(ErrorCode::unsupported, "a sparse tensor of {} is not supported", type_name(data_type));
+  }
   const Value values = read(proto.values);
   const Tensor indices = reference::evaluate(read(proto.indices));
   const auto densify = [&] {
@@ -117,9 +135,7 @@ Value TensorReader::read(const SparseTensorProto& proto) {
   return with_context(densify, "sparse tensor '{}'", proto.values.name);
 }
 
-Tensor TensorReader::decode(const TensorProto& proto) {
-  const TensorType type{to_dtype(proto.data_type), to_dims(proto.dims)};
-  require(std::ranges::all_of(proto.dims, [](int64_t dim) { return dim >= 0; }), "it has the shape {}", type.shape);
+Tensor TensorReader::decode(const TensorProto& proto, const TensorType& type) {
   if (!proto.is_external && proto.bytes.empty()) return from_list(proto, type);
 
   const size_t size = type.byte_size();

@@ -18,7 +18,7 @@ class TensorReader {
   Value read(const SparseTensorProto& proto);
 
  private:
-  Tensor decode(const TensorProto& proto);
+  Tensor decode(const TensorProto& proto, const TensorType& type);
   Buffer aligned(std::string_view bytes, size_t alignment);
 
   Original& original_;

@@ -51,6 +51,18 @@ Value centered(const Value& codes, const Value& zero_point) {
   return zero_point ? numbers - cast(zero_point, DType::f32) : numbers;
 }
 
+Value unpack_fields(const Value& bytes, int64_t bits, DType dtype, int64_t count) {
+  const auto spare = static_cast<double>(8 - bits);
+  // Shifted to the top and back, a signed field gets its sign.
+  const Value column = Value(Bitcast{dtype}, {reshape(bytes, {bytes.elements(), 1})});
+  const Value shifts = cast(spare - iota(8 / bits) * static_cast<double>(bits), dtype);
+  const Value raised = binary(BinaryKind::shift_left, column, shifts);
+  const Value fields = binary(BinaryKind::shift_right, raised, scalar(spare, dtype));
+  Shape shape = bytes.shape();
+  shape[shape.rank() - 1] *= 8 / bits;
+  return slice(reshape(fields, shape), shape.rank() - 1, 0, count);
+}
+
 Quantized quantize_dynamically(const Value& x) {
   const auto extreme = [&](ReduceKind kind) { return reshape(reduce(kind, x, all_axes(x.rank())), {}); };
   const Value zero = scalar_like(0, x);

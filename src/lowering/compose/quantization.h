@@ -20,6 +20,9 @@ inline Value dequantize(const Value& codes, const Value& scale, const Value& zer
   return centered(codes, zero_point) * scale;
 }
 
+/// The first `count` fields of `bits` bits along the last axis of a u8 tensor, lowest bits first, as u8 or i8.
+Value unpack_fields(const Value& bytes, int64_t bits, DType dtype, int64_t count);
+
 struct Quantized {
   Value codes;
   Value scale;

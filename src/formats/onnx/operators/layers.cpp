@@ -145,8 +145,12 @@ Lowered lower_rms_norm(Node& node) {
 }
 
 Value lower_mean_variance_norm(Node& node) {
-  const Dims axes = node.has("axes") ? dims(node, "axes") : Dims{0, 2, 3};
-  return standardize(node.input(0), axes, node.get<double>("epsilon", 1e-9F));
+  // Before operator set 9 it had two flags in place of `axes`.
+  const Dims usual = flag(node, "across_channels") ? Dims{0, 1, 2, 3} : Dims{0, 2, 3};
+  const Dims axes = node.has("axes") ? dims(node, "axes") : usual;
+  const Value x = node.input(0);
+  if (!flag(node, "normalize_variance", true)) return x - reduce(ReduceKind::mean, x, resolve_axes(axes, x.rank()));
+  return standardize(x, axes, node.get<double>("epsilon", 1e-9F));
 }
 
 Value lower_lp_norm(Node& node) {

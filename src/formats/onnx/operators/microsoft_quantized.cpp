@@ -84,15 +84,6 @@ Lowered dynamic_quantize_lstm(Node& node) {
   return delegate_all(node, "LSTM", inputs, node.source().attributes);
 }
 
-/// The first `count` fields of `bits` bits in each row of a u8 matrix, lowest bits first.
-Value unpack_rows(const Value& bytes, int64_t bits, int64_t count) {
-  const int64_t rows = bytes.dim(0);
-  const Value shifts = cast(iota(8 / bits) * static_cast<double>(bits), DType::u8);
-  const Value shifted = binary(BinaryKind::shift_right, reshape(bytes, {rows, bytes.dim(1), 1}), shifts);
-  const Value fields = binary(BinaryKind::bit_and, shifted, scalar((1 << bits) - 1, DType::u8));
-  return slice(reshape(fields, {rows, fields.elements() / rows}), 1, 0, count);
-}
-
 Lowered matmul_nbits(Node& node) {
   const int64_t bits = node.get<int64_t>("bits", 4);
   if ((bits != 2 && bits != 4 && bits != 8) || node.has_input(4) || flag(node, "weight_prepacked")) {
@@ -110,9 +101,10 @@ Lowered matmul_nbits(Node& node) {
 
   Value zero_points = full({columns, blocks}, 1 << (bits - 1), DType::u8);
   if (node.has_input(3)) {
-    zero_points = is_float(node.input(3).dtype()) ? node.input(3) : unpack_rows(by_column(3), bits, blocks);
+    zero_points =
+        is_float(node.input(3).dtype()) ? node.input(3) : unpack_fields(by_column(3), bits, DType::u8, blocks);
   }
-  const Value codes = reshape(unpack_rows(by_column(1), bits, padded_depth), {columns, blocks, block});
+  const Value codes = reshape(unpack_fields(by_column(1), bits, DType::u8, padded_depth), {columns, blocks, block});
   const Value weights =
       dequantize(codes, reshape(node.input(2), {columns, blocks, 1}), reshape(zero_points, {columns, blocks, 1}));
   const Value matrix = transpose(slice(reshape(weights, {columns, padded_depth}), 1, 0, depth), {1, 0});

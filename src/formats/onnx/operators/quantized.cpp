@@ -53,7 +53,11 @@ Lowered quantize_linear(Node& node) {
 Lowered dequantize_linear(Node& node) {
   const Value codes = node.input(0);
   const DType dtype = type_attribute(node, "output_dtype", node.exact_input(1).dtype());
-  const Value x = dequantize(codes, parameter(node, 1, codes), parameter(node, 2, codes));
+  const Value scale = parameter(node, 1, codes);
+  const Value zero_point = parameter(node, 2, codes);
+  // Weights of 8-bit and 4-bit floats have been widened.
+  const bool is_widened = codes.dtype() == DType::f32 && codes.is_constant();
+  const Value x = is_widened ? (zero_point ? codes - zero_point : codes) * scale : dequantize(codes, scale, zero_point);
   return Lowered::exactly({narrowed(x, dtype)});
 }
 
