@@ -178,6 +178,7 @@ nb::dict to_outputs(const Model& model, std::vector<Tensor> results) {
 
 void bind_model(nb::module_& module) {
   bind_port(module);
+  module.def("find_model", find_model);
   module.def(
       "save_network",
       [](nb::handle source, nb::handle operators, const std::filesystem::path& target) {

@@ -93,11 +93,15 @@ struct FileInfo {
   std::string repeated_layer_name;
 };
 
+/// The model's file in a folder: model.onnx, onnx/model.onnx, openvino_model.xml, or else its only .onnx, .xml or
+/// .tercel file. Throws if the folder has none, or several. Any path that is not a folder's comes back as it is.
+TERCEL_API std::filesystem::path find_model(const std::filesystem::path& path);
+
 /// A model file, read and checked, but not yet prepared for a device. Copies are cheap and independent.
 /// Once loading returns, nothing reads the file or the caller's bytes again. A change that throws has changed nothing.
 class TERCEL_API Network {
  public:
-  /// Reads ONNX, OpenVINO IR, or what `save` wrote.
+  /// Reads ONNX, OpenVINO IR, or what `save` wrote. `path` may be a folder, as for `find_model`.
   static Network from_file(const std::filesystem::path& path);
 
   /// The same, for IR whose weights are not in the .bin file beside it. Other formats ignore `weights`.

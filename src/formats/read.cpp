@@ -123,7 +123,9 @@ FileFormat guess_format(std::span<const std::byte> bytes) {
   return is_saved(content) ? FileFormat::saved : is_xml(content) ? FileFormat::ir : FileFormat::onnx;
 }
 
-Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom) {
+Reading read_model(const std::filesystem::path& location, const std::filesystem::path& weights,
+                   const Operators& custom) {
+  const std::filesystem::path path = find_model(location);
   return named(path.string(), [&](Reading& reading) {
     switch (with_reason(ErrorReason::not_a_model, [&] { return take_file(path, reading); })) {
       case FileFormat::onnx: return read_onnx(reading, ModelFolder::of(path), custom);

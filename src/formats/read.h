@@ -17,8 +17,10 @@ struct Reading {
   std::vector<Edit> edits;  ///< Of a saved network; they have yet to be applied.
 };
 
-/// Reads a model file, of whichever format; errors name it. If `weights` is empty, an IR model's are beside it.
-Reading read_model(const std::filesystem::path& path, const std::filesystem::path& weights, const Operators& custom);
+/// Reads the file that `find_model` gives, of whichever format; errors name it. If `weights` is empty, an IR model's
+/// are beside it.
+Reading read_model(const std::filesystem::path& location, const std::filesystem::path& weights,
+                   const Operators& custom);
 
 /// Reads ONNX or a saved network. External weights are refused if `data_folder` is empty.
 Reading read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder, const Operators& custom);

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
+from tercel import _core
 from tercel._files import error_about
 
 Located = str | os.PathLike[str] | bytes
@@ -14,11 +15,13 @@ _NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[^/]+))?(
 _USUAL_FILES = ["model.onnx", "onnx/model.onnx", "openvino_model.xml"]
 _MODEL_SUFFIXES = (".onnx", ".xml", ".tercel")
 _OTHER_SUFFIXES = (".bin", ".engine", ".ort", ".pb", ".pt", ".pth", ".safetensors", ".tflite")
-_CONFIGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
+_CONFIGS = ["config.json", "preprocessor_config.json", "processor_config.json", "metadata.yaml"]
 
 
 def locate(source: Source) -> Located:
-    """A model's path or its bytes. `hf://OWNER/NAME[@REVISION][/FILE]` and a bare `OWNER/NAME` are downloaded."""
+    """A model's file or its bytes. `hf://OWNER/NAME[@REVISION][/FILE]` and a bare `OWNER/NAME` are downloaded."""
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        return _core.find_model(source)
     if isinstance(source, bytes | os.PathLike):
         return source
     if not isinstance(source, str):

@@ -15,7 +15,7 @@ _Remake = Callable[[Located], _core.Model]
 
 
 class Model(_core.Model):
-    """A network prepared for a device, from a path, ONNX bytes or a Hugging Face name. Any thread may run it.
+    """A network prepared for a device, from a file, a folder, ONNX bytes or a Hugging Face name. Any thread may run it.
 
     `shapes` replaces the shapes of the inputs that it names. An input that is given a `preprocess` takes pictures and
     regions. `operators` are custom ones. `memory_limit` is in bytes, and 0 means what the machine has. The rest counts
