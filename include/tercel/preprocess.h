@@ -94,7 +94,8 @@ struct TERCEL_API Preprocess {
   double crop_fraction = 1;
 
   /// If not 0, `letterbox` and `pad` leave out whole multiples of this from their padding, so that the tensor's size
-  /// depends on the frame's: 1920x1080 into 640x640 with a stride of 32 gives 640x384.
+  /// depends on the frame's: 1920x1080 into 640x640 with a stride of 32 gives 640x384. `short_side` rounds its sides
+  /// down to multiples of it, as YOLOS does.
   int stride = 0;
 
   /// Throws if a setting is out of range. Every other method does so too.

@@ -44,8 +44,11 @@ Size image_size(const Preprocess& settings, Size own) {
   if (width == 0 && height == 0) return {up(own.width), up(own.height)};
   if (width == 0) return {up(rounded(static_cast<double>(own.width * height) / own.height)), height};
   if (height == 0) return {width, up(rounded(static_cast<double>(own.height * width) / own.width))};
-  if (settings.fit == Fit::short_side) return with_short_side(own, std::min(width, height), std::max(width, height));
-  return {width, height};
+  if (settings.fit != Fit::short_side) return {width, height};
+  const Size fitted = with_short_side(own, std::min(width, height), std::max(width, height));
+  const int64_t step = std::max(settings.stride, 1);
+  const auto down = [&](int64_t side) { return std::max(side - side % step, step); };
+  return {down(fitted.width), down(fitted.height)};
 }
 
 Size covering(const Preprocess& settings, Size own, Size image) {
