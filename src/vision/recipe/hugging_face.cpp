@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "vision/recipe/image_processor.h"
 #include "vision/recipe/json.h"
+#include "vision/recipe/processor_classes.h"
 #include "vision/recipe/statements.h"
 #include "vision/recipe/text.h"
 
@@ -16,19 +17,32 @@ Json settings_in(const Json& object) {
   return kept;
 }
 
-void read_timm(const Json& config, const StatementWriter& say) {
-  const Json size = config.value("input_size", Json::array());
-  if (size.size() == 3) say("size", {size.at(2), size.at(1)}, "x");
+void read_timm_geometry(const Json& config, const StatementWriter& say) {
+  const Json size = config.value("input_size", Json{3, 224, 224});
+  say("size", {size.at(2), size.at(1)}, "x");
   const std::string mode = config.value("crop_mode", "center");
-  if (mode != "border") {
-    say("fit", mode == "squash" ? "stretch" : "crop");
-    say("crop-fraction", std::min(config.value("crop_pct", 0.875), 1.0));
+  const double share = config.value("crop_pct", 0.875);
+  if (mode != "center" && mode != "squash") return say.cannot("fit", fmt::format("the crop_mode {}", excerpt(mode)));
+  if (share > 1) return say.cannot("fit", fmt::format("a crop_pct of {}", share));
+  say("crop-fraction", share);
+  // For that, timm rounds the picture's new sides in another way.
+  if (mode == "center" && size[1] != size[2]) return say.cannot("fit", "a centre crop that is not square");
+  say("fit", mode == "squash" ? "stretch" : "crop");
+}
+
+/// Keys that are left out have timm's defaults.
+void read_timm(const Json& config, const StatementWriter& say) {
+  read_timm_geometry(config, say);
+  const std::string filter = config.value("interpolation", "bicubic");
+  if (filter == "nearest" || filter == "bilinear" || filter == "bicubic" || filter == "lanczos") {
+    say("resample", "pillow-" + filter);
+  } else {
+    say.cannot("resample", fmt::format("the interpolation {}", excerpt(filter)));
   }
-  say("resample", "pillow-" + config.value("interpolation", std::string("bicubic")));
   say("channel-order", "rgb");
-  for (const char* name : {"mean", "std"}) {
-    if (config.contains(name)) say(name, config[name]);
-  }
+  say("divisor", 255);
+  say("mean", config.value("mean", Json{0.485, 0.456, 0.406}));
+  say("std", config.value("std", Json{0.229, 0.224, 0.225}));
 }
 
 void read_config(const Json& config, const StatementWriter& say) {
@@ -37,7 +51,11 @@ void read_config(const Json& config, const StatementWriter& say) {
     if (!statements.labels.names.empty() || !config.contains(key)) continue;
     statements.labels = {with_context([&] { return labels_from_json(config[key]); }, "{}", key), say.source};
   }
-  if (config.contains("pretrained_cfg")) read_timm(config["pretrained_cfg"], say);
+  if (config.contains("pretrained_cfg")) {
+    read_timm(config["pretrained_cfg"], say);
+  } else if (config.contains("architecture") && config.contains("input_size")) {
+    read_timm(config, say);  // Its first files have the same keys at the top.
+  }
 
   if (config.value("problem_type", "") == "multi_label_classification" ||
       config.value("id2label", Json()).size() == 1) {
@@ -65,7 +83,7 @@ void read_hugging_face_files(const std::filesystem::path& model, Statements& sta
     });
   };
   std::string model_type;
-  read("config.json", "id2label label_names model_type pretrained_cfg",
+  read("config.json", "id2label label_names model_type pretrained_cfg crop_pct",
        [&](const Json& config, const StatementWriter& say) {
          model_type = config.value("model_type", "");
          read_config(config, say);

@@ -2,120 +2,108 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <cmath>
 
+#include "vision/recipe/processor_classes.h"
+#include "vision/recipe/processor_geometry.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
 namespace {
 
-/// What an image processor's class takes for the keys that its file leaves out. Their `size` also shows what a bare
-/// number means to the class.
-struct ProcessorClass {
-  std::string_view names;  ///< Of processors and of model types, in lower case and without punctuation.
-  std::string_view defaults;
-};
+/// The keys that every class reads.
+constexpr std::string_view kCommonKeys =
+    "crop_size do_center_crop do_normalize do_pad do_rescale do_resize image_mean image_std pad_size resample "
+    "rescale_factor size";
 
-constexpr std::array kProcessorClasses{
-    ProcessorClass{"vit swin swinv2", R"({"size": {"height": 224, "width": 224}, "resample": 2,
-                                          "image_mean": 0.5, "image_std": 0.5})"},
-    ProcessorClass{"siglip", R"({"size": {"height": 224, "width": 224}, "resample": 3,
-                                 "image_mean": 0.5, "image_std": 0.5})"},
-    ProcessorClass{"deit", R"({"size": {"height": 256, "width": 256}, "resample": 3, "crop_size": 224,
-                               "image_mean": 0.5, "image_std": 0.5})"},
-    ProcessorClass{"clip bit dinov2", R"({"size": {"shortest_edge": 224}, "resample": 3, "crop_size": 224,
-                                          "image_mean": [0.48145466, 0.4578275, 0.40821073],
-                                          "image_std": [0.26862954, 0.26130258, 0.27577711]})"},
-    ProcessorClass{"convnext convnextv2 cvt regnet resnet", R"({"size": {"shortest_edge": 384}, "crop_pct": 0.875,
-                                                                "resample": 3, "image_mean": 0.5, "image_std": 0.5})"},
-    ProcessorClass{"mobilenetv1 mobilenetv2", R"({"size": {"shortest_edge": 256}, "resample": 2, "crop_size": 224,
-                                                  "image_mean": 0.5, "image_std": 0.5})"},
-    ProcessorClass{"mobilevit mobilevitv2", R"({"size": {"shortest_edge": 224}, "resample": 3, "crop_size": 256,
-                                                "do_flip_channel_order": true})"},
-    ProcessorClass{"detr conditionaldetr deformabledetr tabletransformer yolos",
-                   R"({"size": {"shortest_edge": 800}, "max_size": 1333, "resample": 2,
-                       "image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]})"},
-    ProcessorClass{"rtdetr rtdetrv2 dfine", R"({"size": {"height": 640, "width": 640}, "resample": 2,
-                                                "do_normalize": false})"},
-};
+/// The keys that only the classes with a default for them read.
+constexpr std::string_view kSpecialKeys =
+    "crop_pct do_flip_channel_order include_top max_size rescale_offset size_divisor";
 
-/// "RTDetrImageProcessorFast" and "rt_detr" are both "rtdetr".
-std::string plain_name(std::string_view name) {
-  std::string plain;
-  for (const unsigned char c : name.substr(0, std::min(name.find("ImageProcessor"), name.find("FeatureExtractor")))) {
-    if (std::isalnum(c)) plain += static_cast<char>(std::tolower(c));
+/// The keys that leave the picture's tensor as it is: they are about annotations, masks, arrays' types and the file.
+constexpr std::string_view kInertKeys =
+    "_processor_class _valid_processor_keys data_format device disable_grouping do_convert_annotations do_convert_rgb "
+    "do_reduce_labels feature_extractor_type format image_processor_type image_seq_length input_data_format "
+    "model_input_names pad_and_return_pixel_mask processor_class reduce_labels return_segmentation_masks "
+    "return_tensors transformers_version";
+
+bool is_listed(std::string_view list, std::string_view key) { return std::ranges::count(split(list, ' '), key) > 0; }
+
+/// A file that names no class has just the steps that it gives values for.
+Json defaults_for(const ProcessorClass* known, const Json& given) {
+  if (known == nullptr) {
+    return {{"do_center_crop", given.contains("crop_size")}, {"do_normalize", given.contains("image_mean")}};
   }
-  return plain;
+  Json defaults = Json::parse(known->defaults);
+  defaults.emplace("default_to_square", true);
+  return defaults;
 }
 
-/// The share that brings `floor(kept / share)` to `whole`, which the quotient may miss by a rounding.
-double crop_fraction(double kept, double whole) {
-  const double share = std::min(kept / whole, 1.0);
-  return std::floor(kept / share) < whole ? std::nextafter(share, 0.0) : share;
+/// The keys that count, over the defaults. Nothing if the file has one whose effect is unknown.
+std::optional<Json> keys_in_force(const ProcessorClass* known, const Json& given, const StatementWriter& say) {
+  Json processor = defaults_for(known, given);
+  for (const auto& [key, value] : given.items()) {
+    if (is_listed(kCommonKeys, key) || key == "default_to_square" || processor.contains(key)) {
+      processor[key] = value;
+      continue;
+    }
+    if (key == "do_flip_channels") {  // MobileViT's first files have this misspelling of its default.
+      if (value == processor.value("do_flip_channel_order", false)) continue;
+    } else if (is_listed(kInertKeys, key) || (known != nullptr && is_listed(kSpecialKeys, key)) || value == false) {
+      continue;
+    }
+    say.cannot(kScalingSettings, fmt::format("the key {}", excerpt(key)));
+    return {};
+  }
+  for (const std::string_view step : split(known != nullptr ? known->skipped : "", ' '))
+    processor[std::string(step)] = false;
+  return processor;
 }
 
-void read_geometry(const Json& processor, const StatementWriter& say) {
-  if (!processor.value("do_resize", true)) return say("size", "frame");
-  const Json size = processor.value("size", Json::object());
-  if (!size.is_object()) return;
-  const bool proportional = size.contains("shortest_edge");
-  if (!proportional && !size.contains("width")) return;
-  const double width = size.at(proportional ? "shortest_edge" : "width");
-  const double height = size.at(proportional ? "shortest_edge" : "height");
+void read_processor_filter(const Json& processor, const StatementWriter& say) {
+  constexpr std::array kFilters{"pillow-nearest", "pillow-lanczos", "pillow-bilinear", "pillow-bicubic"};
+  if (!processor.value("do_resize", true) || !processor.contains("resample")) return;
+  const Json& filter = processor["resample"];
+  if (filter.is_number_unsigned() && filter < kFilters.size()) return say("resample", kFilters[filter.get<size_t>()]);
+  say.cannot("resample", fmt::format("the resampling filter {}", filter.dump()));
+}
 
-  if (processor.value("do_center_crop", true) && processor.contains("crop_size")) {
-    const Json& crop = processor["crop_size"];
-    const Json kept = crop.is_object() ? Json{crop.at("width"), crop.at("height")} : Json{crop, crop};
-    say("size", kept, "x");
-    say("fit", proportional ? "crop" : "stretch");
-    say("crop-fraction", crop_fraction(kept[0], width));
-    say("anchor", "center-floor");
-  } else if (proportional && processor.contains("crop_pct")) {
-    constexpr int kSmallestUncropped = 384;  // ConvNeXt's rule.
-    say("size", {width, height}, "x");
-    say("fit", width < kSmallestUncropped ? "crop" : "stretch");
-    say("crop-fraction", width < kSmallestUncropped ? processor["crop_pct"] : Json(1));
-    say("anchor", "center-floor");
-  } else if (proportional) {
-    say("size", {size.value("longest_edge", processor.value("max_size", double{Preprocess::kMaxSide})), height}, "x");
-    say("fit", "short-side");
-  } else {
-    say("size", {width, height}, "x");
-    say("fit", "stretch");
-  }
+/// A number, or a list of them, with `change` applied to each.
+Json each_changed(Json numbers, double (*change)(double)) {
+  for (Json& number : numbers) number = change(number);
+  return numbers;
+}
+
+void read_processor_scaling(const Json& processor, const StatementWriter& say) {
+  const bool rescales = processor.value("do_rescale", true);
+  const bool normalizes = processor.value("do_normalize", true);
+  say("channel-order", processor.value("do_flip_channel_order", false) ? "bgr" : "rgb");
+  say("divisor", fmt::format("{:.7g}", rescales ? 1 / processor.value("rescale_factor", 1 / 255.0) : 1));
+
+  // EfficientNet's may subtract 1 after rescaling, and divide by the deviation once more at the end.
+  const bool shifts = rescales && processor.value("rescale_offset", false);
+  const bool divides = processor.value("include_top", false);
+  const Json mean = normalizes ? processor.at("image_mean") : Json(0);
+  if (normalizes || shifts) say("mean", shifts ? each_changed(mean, [](double x) { return x + 1; }) : mean);
+  if (!normalizes && !divides) return;
+  const Json& deviation = processor.at("image_std");
+  say("std", normalizes && divides ? each_changed(deviation, [](double x) { return x * x; }) : deviation);
 }
 
 }  // namespace
 
-bool is_among(std::string_view families, std::string_view name) {
-  return std::ranges::count(split(families, ' '), plain_name(name)) > 0;
-}
-
 void read_processor(const Json& given, const std::string& model_type, const StatementWriter& say) {
   const std::string name = given.value("image_processor_type", given.value("feature_extractor_type", model_type));
-  Json processor = Json::object();
-  for (const ProcessorClass& known : kProcessorClasses) {
-    if (is_among(known.names, name)) processor = Json::parse(known.defaults);
+  const ProcessorClass* known = find_processor_class(name);
+  if (known == nullptr && !name.empty()) {
+    return say.cannot(kScalingSettings, fmt::format("the pre-processing of {}", excerpt(name)));
   }
-  const Json usual_size = processor.value("size", Json::object());
-  processor.update(given);
-  if (const Json side = processor.value("size", Json()); side.is_number()) {
-    processor["size"] = usual_size;
-    for (Json& each : processor["size"]) each = side;
-  }
-  read_geometry(processor, say);
-
-  constexpr std::array kFilters{"pillow-nearest", "pillow-lanczos", "pillow-bilinear", "pillow-bicubic"};
-  if (const size_t filter = processor.value("resample", kFilters.size()); filter < kFilters.size()) {
-    say("resample", kFilters[filter]);
-  }
-  say("channel-order", processor.value("do_flip_channel_order", false) ? "bgr" : "rgb");
-  const double divisor = processor.value("do_rescale", true) ? 1 / processor.value("rescale_factor", 1 / 255.0) : 1;
-  say("divisor", fmt::format("{:.7g}", divisor));
-  if (processor.value("do_normalize", true) && processor.contains("image_mean")) {
-    say("mean", processor["image_mean"]);
-    say("std", processor.at("image_std"));
+  const std::optional<Json> processor = keys_in_force(known, given, say);
+  if (!processor) return;
+  read_processor_geometry(*processor, known != nullptr ? known->rule : SizeRule::plain, say);
+  read_processor_filter(*processor, say);
+  const auto has = [&](std::string_view key) { return given.contains(key); };
+  if (known != nullptr || std::ranges::any_of(split("do_rescale rescale_factor image_mean", ' '), has)) {
+    read_processor_scaling(*processor, say);
   }
 }
 

@@ -9,11 +9,9 @@
 namespace tercel {
 
 Json parse_json_object(std::string_view text) {
-  // Copying a value recurses, so its depth needs a bound.
-  constexpr int kMaxDepth = 64;
   std::vector<std::set<std::string>> keys;  // Of each object that is open.
   const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    require_argument(depth <= kMaxDepth, "values are nested more than {} deep", kMaxDepth);
+    require_argument(depth <= kMaxJsonDepth, "values are nested more than {} deep", kMaxJsonDepth);
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key && !keys.back().insert(parsed.get<std::string>()).second) {

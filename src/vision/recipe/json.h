@@ -12,6 +12,9 @@ namespace tercel {
 
 using Json = nlohmann::json;
 
+/// Copying a value recurses, so its depth needs a bound.
+inline constexpr int kMaxJsonDepth = 64;
+
 /// Parses a JSON object, which may have comments.
 Json parse_json_object(std::string_view text);
 

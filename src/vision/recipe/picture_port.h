@@ -22,6 +22,10 @@ struct PicturePort {
   /// Nothing, unless the port is NCHW or NHWC, floating or u8, with 1 or 3 channels.
   static std::optional<PicturePort> from(const Port& port);
 
+  /// For an input that leaves its channels dynamic, as Optimum's exports do: the layout and the number that the network
+  /// accepts, at the size in `stated` if it has one. Nothing for any other port. Throws if the network accepts none.
+  static std::optional<PicturePort> by_trial(const Network& network, const Port& port, const Preprocess& stated);
+
   bool takes_any_size() const { return width == kDynamic && height == kDynamic; }
   Shape shape() const;
 

@@ -6,6 +6,7 @@
 #include "vision/recipe/decoder_choice.h"
 #include "vision/recipe/defaults.h"
 #include "vision/recipe/model_kind.h"
+#include "vision/recipe/omissions.h"
 #include "vision/recipe/other_inputs.h"
 #include "vision/recipe/recipe_state.h"
 #include "vision/recipe/scaling.h"
@@ -46,6 +47,10 @@ Statements gather(const Network& network, const std::filesystem::path& path, con
   read_own_metadata(network, model, statements);
   statements.expand_preset();
   with_context([&] { read_ultralytics_metadata(network, statements); }, "{}", model);
+  // Ultralytics writes a model_info too, which is wrong for some of its models.
+  if (!read_ultralytics_file(network, path, statements)) {
+    with_context([&] { read_model_info(network, statements); }, "{}", model);
+  }
   if (!path.empty()) read_hugging_face_files(path, statements);
   return statements;
 }
@@ -57,6 +62,10 @@ void find_pictures(const Network& network, const TaskOptions& options, State& re
   for (const Port& port : network.inputs()) {
     const std::optional<PicturePort> picture = PicturePort::from(port);
     if (picture && !options.inputs.contains(port.name)) pictures.push_back(*picture);
+  }
+  for (const Port& port : network.inputs()) {
+    if (!pictures.empty() || options.inputs.contains(port.name)) continue;
+    if (const auto picture = PicturePort::by_trial(network, port, recipe.settings.preprocess)) pictures = {*picture};
   }
   const Port& first = network.inputs().front();
   require_argument(!pictures.empty(),
@@ -104,8 +113,8 @@ void settle_preprocess(State& recipe) {
 void settle(const Network& network, std::optional<Task> task, const TaskOptions& options, Statements& statements,
             State& recipe) {
   if (!task) task = statements.task;
-  find_pictures(network, options, recipe);
   recipe.settings = statements.parsed();
+  find_pictures(network, options, recipe);
   const Preprocess& stated = recipe.settings.preprocess;
   recipe.trial_input = stated.width == 0 ? recipe.input.settled(1, usual_side(task), usual_side(task))
                                          : recipe.input.settled(1, stated.width, stated.height);
@@ -115,6 +124,7 @@ void settle(const Network& network, std::optional<Task> task, const TaskOptions&
   recipe.settings = statements.parsed();
   recipe.output = choose_output(recipe);
   check_kind(recipe, statements.task);
+  refuse_omissions(statements, recipe.task);
 
   const bool detects = recipe.task == Task::detect;
   add_defaults(network, recipe, detects ? family_of(network, recipe, options) : nullptr, statements);
@@ -154,8 +164,9 @@ Recipe::Recipe(const Network& network, const std::filesystem::path& path, std::o
                const TaskOptions& options) {
   const StandardFloatMode mode;
   auto state = std::make_shared<State>();
-  state->model = path.empty() ? "the model" : path.string();
-  Statements statements = gather(network, path, state->model, options);
+  const std::filesystem::path file = find_model(path);
+  state->model = file.empty() ? "the model" : file.string();
+  Statements statements = gather(network, file, state->model, options);
   state->labels = statements.labels;
   if (state->labels.source.starts_with("metadata ")) state->labels.source.insert(0, state->model + ": ");
   with_context([&] { settle(network, task, options, statements, *state); }, "{}", state->model);

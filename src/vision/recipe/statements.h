@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <initializer_list>
 #include "tercel/recipe.h"
@@ -31,10 +32,17 @@ struct Statement {
   bool firm = false;
 };
 
+/// Something that a source asks for and Tercel does not do. See omissions.h.
+struct Omission {
+  std::string remedies;
+  std::string reason;
+};
+
 struct Statements {
   std::map<std::string, Statement, std::less<>> settings;
   Labels labels;
   std::optional<Task> task;
+  std::vector<Omission> omissions;
 
   bool has(std::string_view name) const { return settings.contains(name); }
   bool has_scaling() const { return has("divisor") || has("mean") || has("std"); }
@@ -62,6 +70,12 @@ void read_recipe_file(const std::filesystem::path& model, Statements& statements
 void read_own_metadata(const Network& network, const std::string& model, Statements& statements);
 
 void read_ultralytics_metadata(const Network& network, Statements& statements);
+
+/// The metadata.yaml beside one of Ultralytics' OpenVINO exports. Returns whether there is one.
+bool read_ultralytics_file(const Network& network, const std::filesystem::path& model, Statements& statements);
+
+/// The metadata `model_info/*`, of Intel's Model API.
+void read_model_info(const Network& network, Statements& statements);
 
 /// The configuration files of Transformers and timm beside the model, or above its folder if that is called "onnx".
 void read_hugging_face_files(const std::filesystem::path& model, Statements& statements);
