@@ -10,10 +10,11 @@ from PIL import Image
 from bench.harness import module
 from bench.harness.report import Table
 from bench.models.store import CACHE, UnavailableError, shared_file
-from tests.pipelines import hub, small, yolo
+from tests.pipelines import hub, processors, small, yolo
 from tests.pipelines.cases import Found
 
 _CASES = small.CASES | hub.CASES | yolo.CASES
+_NAMES = [*_CASES, "processors"]
 _MIN_MASK_OVERLAP = 0.99
 
 
@@ -87,18 +88,21 @@ def _compare(case):
 
 def _main():
     parser = argparse.ArgumentParser(prog="tests/pipelines/run", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(_CASES)}")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(_NAMES)}")
     module.add_option(parser)
     arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - set(_CASES):
+    if unknown := set(arguments.cases) - set(_NAMES):
         parser.error(f"there is no case {unknown.pop()}")
     module.use(arguments.module)
     folder = CACHE / "pipelines"
     folder.mkdir(parents=True, exist_ok=True)
 
-    status = 0
+    names = arguments.cases or _NAMES
+    status = processors.compare(_read) if "processors" in names else 0
+    if names == ["processors"]:
+        return status
     with Table("Largest differences", ["Case", "Found", "Pixels", "Score", "Masks' IoU", "Agree"]) as table:
-        for name in arguments.cases or _CASES:
+        for name in filter(_CASES.__contains__, names):
             cells, agree = _compare(_CASES[name](name, folder, _read))
             table.row(name, *cells, "yes" if agree else "NO")
             status |= not agree

@@ -1,6 +1,10 @@
 """Models in Hugging Face's form, with their configuration files beside them, as Transformers and timm run them."""
 
+import os
 import shutil
+import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import timm
@@ -27,6 +31,16 @@ def _repository(recipe, folder, files):
     return path
 
 
+def _optimum(repository, folder):
+    """The folder that Optimum writes, as it is. Optimum needs an older Transformers, so it runs by itself."""
+    path = folder / f"optimum-{repository.split('/')[-1]}"
+    if not (path / "model.onnx").exists():
+        command = [sys.executable, "-m", "optimum.exporters.onnx", "--model", repository, path]
+        environment = os.environ | {"PYTHONPATH": os.environ["TERCEL_OPTIMUM"]}
+        subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
+    return path
+
+
 def _processor(repository):
     return transformers.AutoImageProcessor.from_pretrained(repository, backend="pil")
 
@@ -49,12 +63,13 @@ def _objects(processor, network, picture, threshold):
 
 
 @torch.no_grad()
-def _detr(_, folder, read):
+def _detr(_, folder, read, *, by_optimum=False):
     repository = "facebook/detr-resnet-50"
     recipe = Recipe("transformers", repository, (1, 3, 160, 160), trained=True, other_shape=(1, 3, 192, 224))
     processor, network = _processor(repository), transformers.DetrForObjectDetection.from_pretrained(repository)
     expected = [(picture, _objects(processor, network, picture, 0.8)) for picture in map(read, PICTURES)]
-    return Case(_repository(recipe, folder, _BOTH_FILES), expected, {"score": 0.8}, max_pixels=3, max_score=0.02)
+    path = _optimum(repository, folder) if by_optimum else _repository(recipe, folder, _BOTH_FILES)
+    return Case(path, expected, {"score": 0.8}, max_pixels=3, max_score=0.02)
 
 
 class _RtDetrStandIn(torch.nn.Module):
@@ -96,6 +111,14 @@ def _vit(_, folder, read):
 
 
 @torch.no_grad()
+def _optimum_resnet(_, folder, read):
+    repository, picture = "microsoft/resnet-50", read("chelsea.png")
+    network = transformers.ResNetForImageClassification.from_pretrained(repository)
+    logits = network(**_processor(repository)(Image.fromarray(picture), return_tensors="pt")).logits
+    return _classes(_optimum(repository, folder), picture, logits, network.config.id2label.get)
+
+
+@torch.no_grad()
 def _timm(_, folder, read):
     repository, picture = "hf-hub:timm/resnet18.a1_in1k", read("chelsea.png")
     path = _repository(Recipe("timm", repository, (1, 3, 224, 224), trained=True), folder, ["config.json"])
@@ -104,4 +127,11 @@ def _timm(_, folder, read):
     return _classes(path, picture, network(prepare(Image.fromarray(picture))[None]), lambda _: "")
 
 
-CASES = {"detr": _detr, "detr-sigmoid": _rt_detr, "vit": _vit, "timm-resnet18": _timm}
+CASES = {
+    "detr": _detr,
+    "detr-sigmoid": _rt_detr,
+    "vit": _vit,
+    "timm-resnet18": _timm,
+    "optimum-detr": partial(_detr, by_optimum=True),
+    "optimum-resnet50": _optimum_resnet,
+}

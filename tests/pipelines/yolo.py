@@ -15,16 +15,24 @@ from tests.pipelines.cases import Case, Found
 
 _SETTINGS = tempfile.TemporaryDirectory()
 _SIDE = 320
+_ONNX = {"format": "onnx", "simplify": False, "opset": 17}
 _CANDIDATES = slice(20, 60)
 _NAMES = ["it's", 'a "b"', "back\\slash", "кошка", "no\xa0break", "a, b: {c}"]
 
 
 def _package():
     """Imports it with its analytics, its syncing and its installing of packages off."""
-    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0", YOLO_CONFIG_DIR=_SETTINGS.name)
+    os.environ.update(
+        OPENVINO_TELEMETRY_OPTOUT="1",
+        YOLO_OFFLINE="1",
+        YOLO_AUTOINSTALL="0",
+        YOLO_VERBOSE="0",
+        YOLO_CONFIG_DIR=_SETTINGS.name,
+    )
     import ultralytics
 
     ultralytics.settings.update(sync=False)
+    torch.jit.trace = torch.jit._trace.trace  # Its OpenVINO export needs the name, which PyTorch 2.16 no longer has.
     return ultralytics
 
 
@@ -51,13 +59,13 @@ def _enliven(network, picture):
     network.eval()
 
 
-def _export(kind, architecture, path, picture, options):
+def _export(kind, architecture, checkpoint, picture, options):
     torch.manual_seed(0)
     model = kind(architecture)
     model.model.names = {i: _NAMES[i % len(_NAMES)] + str(i) for i in model.model.names}
     _enliven(model.model, picture)
-    model.save(path.with_suffix(".pt"))
-    kind(path.with_suffix(".pt")).export(format="onnx", imgsz=_SIDE, simplify=False, opset=17, **options)
+    model.save(checkpoint)
+    kind(checkpoint).export(imgsz=_SIDE, **(options if "format" in options else _ONNX | options))
 
 
 def _objects(result):
@@ -87,9 +95,9 @@ def _case(architecture, name, folder, read, **options):
     if is_rt_detr:
         picture = picture[-_SIDE:]
     kind = _package().RTDETR if is_rt_detr else _package().YOLO
-    path = folder / f"{name}.onnx"
+    path = folder / (f"{name}_openvino_model" if "format" in options else f"{name}.onnx")
     if not path.exists():
-        _export(kind, architecture, path, picture, options)
+        _export(kind, architecture, folder / f"{name}.pt", picture, options)
 
     def predict(score):
         return _objects(
@@ -120,4 +128,8 @@ CASES = {
     "yolo26-pose": partial(_case, "yolo26n-pose.yaml", **_FREE),
     "yolo26-obb": partial(_case, "yolo26n-obb.yaml", **_FREE),
     "rt-detr": partial(_case, "yolov8n-rtdetr.yaml"),
+    "yolo11-ir": partial(_case, "yolo11n.yaml", format="openvino"),
+    "yolo11-pose-ir": partial(_case, "yolo11n-pose.yaml", format="openvino"),
+    "yolo26-seg-ir": partial(_case, "yolo26n-seg.yaml", format="openvino", **_FREE),
+    "rt-detr-ir": partial(_case, "yolov8n-rtdetr.yaml", format="openvino"),
 }
