@@ -30,7 +30,9 @@ std::string is_above_zero(const std::string& text) {
 
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
   CLI::App* command = app.add_subcommand(name, help);
-  command->add_option("MODEL", model.path, "An ONNX file, or the .xml file of an OpenVINO model")
+  command
+      ->add_option("MODEL", model.path,
+                   "An ONNX file, the .xml file of an OpenVINO model, or the folder that holds one")
       ->required()
       ->type_name("");
   command->add_option("--threads", model.options.threads, "Most threads to use (default 0: every available core)")
@@ -300,6 +302,7 @@ int dispatch(int argc, char** argv) {
     throw UsageError(error.what());
   }
   hide_passwords_in({argv, argv + argc});
+  model.path = find_model(model.path);
   if (classify_command->parsed()) return process_media(Task::classify, model, media_arguments);
   if (detect_command->parsed()) return process_media(Task::detect, model, media_arguments);
   if (filter_command->parsed()) return process_media(Task::filter, model, media_arguments);

@@ -3,6 +3,7 @@
 #include "bindings.h"
 #include "interpreter.h"
 #include "names.h"
+#include "streams/secrets.h"
 #include "tercel/error.h"
 
 namespace tercel::python {
@@ -37,7 +38,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
     // Ctrl-C and `sys.exit` inside a custom operator are not its failures.
     if (cause && PyErr_GivenExceptionMatches(cause.get(), PyExc_Exception) == 0) return raise_as_it_is(cause);
     const nb::handle type(static_cast<PyObject*>(error_type));
-    const nb::object value = type(to_python(error.what()));
+    const nb::object value =
+        type(to_python(streams::hide_secrets_in_message(error.what())));  // A URL may be given for a file.
     value.attr("code") = to_python(kCodes[error.code()]);
     if (cause) value.attr("__cause__") = nb::handle(cause.get());
     PyErr_SetObject(type.ptr(), value.ptr());

@@ -117,9 +117,9 @@ Frame unchecked_frame(nb::handle picture) {
 
 }  // namespace
 
-Frame to_frame(nb::handle picture) {
+Frame to_frame(nb::handle picture, UnitFloats unit_floats) {
   Frame frame = unchecked_frame(picture);
-  require_scale_of_bytes(frame);
+  if (unit_floats == UnitFloats::refused) require_scale_of_bytes(frame);
   return frame;
 }
 
@@ -133,14 +133,15 @@ FrameRegion to_region(nb::handle source) {
   return nb::isinstance<FrameRegion>(source) ? nb::cast<FrameRegion>(source) : FrameRegion(unchecked_frame(source));
 }
 
-std::vector<FrameRegion> to_batch(nb::handle sources) {
+std::vector<FrameRegion> to_batch(nb::handle sources, UnitFloats unit_floats) {
   const bool is_batch = nb::isinstance<nb::list>(sources) || nb::isinstance<nb::tuple>(sources) ||
                         nb::getattr(sources, "ndim", nb::none()).equal(nb::int_(4));
   std::vector<FrameRegion> batch;
   const auto add = [&](nb::handle source) {
     FrameRegion part = to_region(source);
     // The regions of a frame come together, and a black one has to be read to its end.
-    if (batch.empty() || batch.back().frame.owner() != part.frame.owner()) require_scale_of_bytes(part.frame);
+    const bool is_new = batch.empty() || batch.back().frame.owner() != part.frame.owner();
+    if (is_new && unit_floats == UnitFloats::refused) require_scale_of_bytes(part.frame);
     batch.push_back(std::move(part));
   };
   if (is_batch) {

@@ -41,9 +41,6 @@ auto unlocked(const auto& body) {
   return body();
 }
 
-/// Another name for `unlocked`.
-auto interruptibly(const auto& body) { return unlocked(body); }
-
 /// Calls `attempt` without the GIL until it returns true or `seconds` have passed, and heeds Ctrl-C in between.
 bool await(std::optional<double> seconds, const std::function<bool(std::chrono::duration<double>)>& attempt);
 

@@ -70,7 +70,10 @@ std::vector<FrameRegion> regions_of(const Frame& frame, nb::handle regions) {
 }
 
 nb::object call(const Preprocess& prepare, nb::handle source, nb::handle regions, nb::handle out) {
-  const std::vector<FrameRegion> batch = regions.is_none() ? to_batch(source) : regions_of(to_frame(source), regions);
+  // One who divides by nothing may have scaled the picture already.
+  const UnitFloats unit_floats = prepare.divisor == 1 ? UnitFloats::taken : UnitFloats::refused;
+  const std::vector<FrameRegion> batch =
+      regions.is_none() ? to_batch(source, unit_floats) : regions_of(to_frame(source, unit_floats), regions);
   if (out.is_none()) return to_numpy(unlocked([&] { return prepare(batch); }));
   const ArrayView view = view_array(out);
   if (!view.array.is(out) || !nb::cast<bool>(out.attr("flags").attr("writeable"))) {

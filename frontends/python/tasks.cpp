@@ -52,15 +52,15 @@ template <class Kind>
 nb::list run_batch(const Kind& task, nb::handle sources) {
   const std::vector<FrameRegion> batch = to_batch(sources);
   nb::list results;
-  for (const auto& result : interruptibly([&] { return task(batch); })) results.append(to_python(result));
+  for (const auto& result : unlocked([&] { return task(batch); })) results.append(to_python(result));
   return results;
 }
 
 Frame run_filter(const Filter& filter, nb::handle source, nb::handle target) {
   const Frame from = to_frame(source);
-  if (target.is_none()) return interruptibly([&] { return filter(from); });
+  if (target.is_none()) return unlocked([&] { return filter(from); });
   Frame to = to_target(target);
-  interruptibly([&] { filter(from, to); });
+  unlocked([&] { filter(from, to); });
   return to;
 }
 

@@ -36,10 +36,6 @@ TERCEL_API std::vector<Setting> settings_of(Task task);
 /// Throws if there is no such setting, or if `value` suits it for no model. The message gives the choices.
 TERCEL_API void check_setting(std::string_view name, std::string_view value);
 
-/// The values of the setting "preset" that suit a picture input. Each names a usual way of scaling pixels, and an order
-/// of the channels.
-TERCEL_API std::vector<std::string_view> presets(const Port& input);
-
 /// The file that may hold a model's settings: NAME.tercel.json, beside NAME.onnx or NAME.xml.
 TERCEL_API std::filesystem::path recipe_file_of(const std::filesystem::path& model);
 
@@ -56,14 +52,15 @@ struct TaskOptions {
 
   ModelOptions model;
 
-  /// How pixels are scaled, for a model that does not say: one of its input's `presets`, such as "imagenet".
+  /// How pixels are scaled, for a model that does not say: "imagenet", "0..1", "-1..1", "bytes-rgb", "bytes-bgr",
+  /// "caffe" or "clip".
   std::string preset = {};
 };
 
 /// A setting's value, and where it came from.
 struct RecipeEntry {
   std::string name;
-  std::string value;  ///< Of labels, their number.
+  std::string value;  ///< Empty for a decoder that the outputs do not settle. Of labels, their number.
 
   /// Such as "caller", "preset NAME", "metadata KEY", a file's path, "decoder NAME", "test picture" or "default".
   std::string source;
@@ -74,7 +71,7 @@ struct RecipeEntry {
 /// 1. the caller;
 /// 2. the file NAME.tercel.json beside the model NAME.onnx or NAME.xml;
 /// 3. the metadata `tercel.*`;
-/// 4. the metadata that Ultralytics writes;
+/// 4. the metadata or the metadata.yaml that Ultralytics writes, or else the model_info of Intel's Model API;
 /// 5. Hugging Face's config.json and preprocessor_config.json beside the model;
 /// 6. the convention of a detector's family, or what a filter does to a test picture;
 /// 7. a default, which the scaling of the pixels does not have.
@@ -84,7 +81,7 @@ class TERCEL_API Recipe {
  public:
   /// `path` is the network's file, or empty if it has none. Without a `task`, it is the one that the model declares, or
   /// else that its outputs suggest. Throws if the model takes no picture or does not suit the task, if a setting or
-  /// a file is wrong, or if nothing settles the scaling or the decoder. It may run the model, on a test picture.
+  /// a file is wrong, or if nothing settles the scaling. It may run the model, on a test picture.
   Recipe(const Network& network, const std::filesystem::path& path, std::optional<Task> task = {},
          const TaskOptions& options = {});
 
@@ -96,6 +93,9 @@ class TERCEL_API Recipe {
 
   /// By class; there may be none, and a name may be empty. They are the bytes that were given, so not always UTF-8.
   const std::vector<std::string>& labels() const;
+
+  /// The values of the setting "preset" that the input can take.
+  std::vector<std::string_view> presets() const;
 
   /// Every setting that has a value, in the order of `settings_of`.
   const std::vector<RecipeEntry>& entries() const;

@@ -7,8 +7,8 @@
 
 namespace tercel {
 
-/// Lets a thread break off the runs that it is blocked in, of any model or task. While a watch lives, those runs call
-/// `check` between their steps, at most once in a `period`. What it throws ends the run, and the model stays usable.
+/// Lets a thread break off the loads and runs that it is blocked in, of any model or task. While a watch lives, they
+/// call `check` between their steps, at most once in a `period`. What it throws ends them, and a model stays usable.
 ///
 /// A watch is a local variable. Several may be nested.
 class TERCEL_API Watch {

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "tercel/watch.h"
 
 namespace tercel {
 namespace {
@@ -41,10 +42,13 @@ File::~File() {
 }
 
 Buffer File::read(std::uint64_t offset, std::uint64_t count) const {
+  constexpr std::uint64_t kPiece = 16 << 20;  // So that a slow disk can be interrupted.
   require_within(size_, offset, count);
   Buffer buffer = Buffer::allocate(count);
   for (std::uint64_t done = 0; done < count;) {
-    const ssize_t got = ::pread(descriptor_, buffer.data() + done, count - done, static_cast<off_t>(offset + done));
+    Watch::poll();
+    const ssize_t got =
+        ::pread(descriptor_, buffer.data() + done, std::min(count - done, kPiece), static_cast<off_t>(offset + done));
     if (got == 0) fail(ErrorCode::io, "the file was truncated while it was being read");
     if (got < 0 && errno != EINTR) fail_with_errno("read");
     if (got > 0) done += got;

@@ -65,6 +65,7 @@ int64_t check_layout(const Recipe::State& recipe, const Head& head) {
 
 /// The same at loading, as far as shapes are known then.
 int64_t check_trial_layout(const Recipe::State& recipe) {
+  require_argument(recipe.decoder_fault.empty(), "{}: {}", recipe.model, recipe.decoder_fault);
   require_argument(recipe.settings.decoder != nullptr, "{}: the decoder is \"custom\", but none was given",
                    recipe.model);
   const Head head = recipe.trial_head();

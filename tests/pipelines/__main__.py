@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import warnings
 
 import numpy as np
 from PIL import Image
@@ -23,19 +22,17 @@ def _read(name):
 
 
 def _run(case):
-    """Returns what each of the two finds in each picture, and Tercel's guesses."""
+    """Returns what each of the two finds in each picture."""
     import tercel
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the model does not say")
-        task = (tercel.Classifier if case.task == "classify" else tercel.Detector)(case.model, **case.settings)
+    task = (tercel.Classifier if case.task == "classify" else tercel.Detector)(case.model, **case.settings)
     findings = []
     for source, expected in case.expected:
         frame = tercel.Frame(source)
         size = frame.height, frame.width
         theirs = [each for each in expected if case.task == "classify" or _is_in_picture(each, size)]
         findings.append(([_as_found(result, size) for result in task(frame)], theirs))
-    return findings, task.recipe.guesses
+    return findings
 
 
 def _as_found(result, size):
@@ -69,10 +66,8 @@ def _is_in_picture(found, size):
 
 def _compare(case):
     """Returns the table's cells, and whether the two agree."""
-    findings, guesses = _run(case)
+    findings = _run(case)
     counts = " of ".join(str(sum(map(len, side))) for side in zip(*findings, strict=True))
-    if guesses and not case.may_guess:
-        return [counts, guesses, "", ""], False
     if any(len(ours) != len(theirs) for ours, theirs in findings) or not any(ours for ours, _ in findings):
         return [counts, "", "", ""], False
     pairs = [

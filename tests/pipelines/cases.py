@@ -31,4 +31,3 @@ class Case:
     max_score: float = 1e-3
 
     task: str = "detect"
-    may_guess: bool = False  # Only if the model comes with no metadata or files.

@@ -138,7 +138,7 @@ def _case(model, pipeline, _name, _folder, read, **settings):
         frame = next(video.decode(video=0))
     sources = [(picture, picture) for picture in map(read, [*PICTURES, "page.png", "plate.png"])]
     sources.append((frame.to_ndarray(format="rgb24"), frame))
-    return Case(path, [(source, pipeline(run, rgb)) for rgb, source in sources], settings, 3, 0.02, may_guess=True)
+    return Case(path, [(source, pipeline(run, rgb)) for rgb, source in sources], settings, 3, 0.02)
 
 
 # No built-in decoder reads the last two, so they show what a caller's own gets.

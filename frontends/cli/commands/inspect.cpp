@@ -50,7 +50,8 @@ Rows recipe_rows(const Recipe& recipe) {
   Rows rows;
   for (const auto& [name, value, source] : recipe.entries()) {
     const std::string shown = name == "labels" ? describe_labels(recipe.labels()) : abridge(value);
-    rows.emplace_back(name, fmt::format("{:<17}  ({})", shown, source == "caller" ? "flag" : printable(source)));
+    rows.emplace_back(name, fmt::format("{:<17}  ({})", shown.empty() ? "?" : shown,
+                                        source == "caller" ? "flag" : printable(source)));
   }
   return rows;
 }

@@ -41,11 +41,11 @@ std::vector<Sample> usable(std::vector<Sample> samples, const std::string& folde
 }
 
 template <class Recognizer>
-std::vector<Trial> run_trials(const Network& network, const std::string& path, const Port& input, TaskOptions options,
-                              const std::vector<Sample>& samples) {
+std::vector<Trial> run_trials(const Network& network, const std::string& path, const Recipe& recipe,
+                              TaskOptions options, const std::vector<Sample>& samples) {
   std::vector<Trial> trials;
   std::vector<Preprocess> tried;
-  const std::vector<std::string_view> names = presets(input);
+  const std::vector<std::string_view> names = recipe.presets();
   std::size_t failures = 0;
   const auto add_trial = [&](std::string_view preset) {
     options.preset = preset;
@@ -133,9 +133,8 @@ int try_presets(const Network& network, const ModelArguments& model, const Inspe
   const bool classifies = recipe.task() == Task::classify;
   // Weak answers tell poor presets apart too.
   options.settings.try_emplace(classifies ? "top" : "score", classifies ? "20" : "0.1");
-  const Port& input = *std::ranges::find(network.inputs(), recipe.input(), &Port::name);
   const auto run = classifies ? run_trials<Classifier> : run_trials<Detector>;
-  const std::vector<Trial> trials = run(network, model.path, input, options, samples);
+  const std::vector<Trial> trials = run(network, model.path, recipe, options, samples);
   print_trials(trials, samples);
   if (!arguments.save) return status;
   if (trials.front().preset.empty()) {

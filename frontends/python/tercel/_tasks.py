@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from tercel import _core
 from tercel._arguments import byte_count, integer, real
 from tercel._awaiting import in_thread
+from tercel._cameras import Sources
 from tercel._core import Error, Frame, FrameRegion, Preprocess
 from tercel._hub import Located, Source, locate
 from tercel._media import Reading
@@ -101,7 +102,7 @@ class Task:
         core = loading.kind(loading)
         self.recipe = Recipe(*core.recipe())
         # Every setting is spelled out, so that a copy in another process needs none of the files beside the model.
-        settings = {name: text for name, (text, _) in self.recipe.settings.items() if name != "labels"}
+        settings = {name: text for name, (text, _) in self.recipe.settings.items() if text and name != "labels"}
         settings["task"] = self._name
         self._settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
         self._adopt(core)
@@ -115,7 +116,7 @@ class Task:
 
     def video(
         self,
-        path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        path: Sources,
         *,
         every: int = 1,
         fps: float | None = None,
@@ -127,6 +128,7 @@ class Task:
     ) -> Video:
         """The results for the frames of a file, a URL, a V4L2 device or "-", or of a list of them at once. Needs PyAV.
 
+        A mapping gives each source a name to go by, in place of its address.
         The task gets frames 0, `every`, 2 * `every` ..., or else at most `fps` a second, only `keyframes`, or both.
         `track` gives a detector's objects ids. A live source that is silent for `timeout` seconds is connected to
         again, up to `retries` times in a row, by default without end. `options` are libav's.

@@ -267,8 +267,10 @@ Value max_pool_places(const Value& x, const Sliding& sliding) {
 
   const Value largest = max_pool(x, sliding);
   const Value patches = gather(reshape(x, {x.dim(0), x.dim(1), area}), places, 2);
-  const Value smaller = less(patches, reshape(largest, with_dim(patches.shape(), 2, 1)));
-  const Value passed_over = logical_or(equal(places, outside), smaller);
+  // A NaN is the largest of its window, and equals nothing.
+  const Value is_largest = equal(patches, reshape(largest, with_dim(patches.shape(), 2, 1)));
+  const Value is_other = logical_and(logical_not(is_largest), equal(patches, patches));
+  const Value passed_over = logical_or(equal(places, outside), is_other);
   const Value candidates = select(passed_over, scalar(static_cast<double>(area), DType::i64), places);
   return reshape(reduce(ReduceKind::min, candidates, {2}), largest.shape());
 }

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "tercel/recipe.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -31,11 +30,6 @@ constexpr std::array kPresets{
 };
 
 }  // namespace
-
-std::vector<std::string_view> presets(const Port& input) {
-  const std::optional<PicturePort> picture = PicturePort::from(input);
-  return picture ? presets_for(*picture) : std::vector<std::string_view>();
-}
 
 std::string_view settings_of_preset(std::string_view name) {
   std::vector<std::string_view> names;

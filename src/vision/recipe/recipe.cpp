@@ -8,6 +8,7 @@
 #include "vision/recipe/model_kind.h"
 #include "vision/recipe/omissions.h"
 #include "vision/recipe/other_inputs.h"
+#include "vision/recipe/presets.h"
 #include "vision/recipe/recipe_state.h"
 #include "vision/recipe/scaling.h"
 #include "vision/recipe/statements.h"
@@ -95,6 +96,8 @@ std::vector<RecipeEntry> entries_of(const State& recipe, const Statements& state
       entries.push_back({found->first, found->second.value, found->second.source});
     } else if (setting.name == "labels" && !statements.labels.names.empty()) {
       entries.push_back({"labels", std::to_string(statements.labels.names.size()), statements.labels.source});
+    } else if (setting.name == "decoder") {
+      entries.push_back({"decoder", "", recipe.decoder_fault});
     }
   }
   return entries;
@@ -128,8 +131,11 @@ void settle(const Network& network, std::optional<Task> task, const TaskOptions&
 
   const bool detects = recipe.task == Task::detect;
   add_defaults(network, recipe, detects ? family_of(network, recipe, options) : nullptr, statements);
-  if (detects && !statements.has("decoder"))
-    throw Error(ErrorCode::invalid_argument, why_no_decoder(network, recipe, options));
+  if (detects && !statements.has("decoder")) {
+    recipe.decoder_fault = why_no_decoder(network, recipe, options);
+    // A model that says how to prepare its pictures is of use without a decoder, as one that gives embeddings is.
+    require_argument(statements.has_scaling(), "{}", recipe.decoder_fault);
+  }
   settle_scaling(network, recipe, options, statements);
   recipe.settings = statements.parsed();
   settle_preprocess(recipe);
@@ -180,6 +186,8 @@ const std::string& Recipe::input() const { return state_->input.name; }
 const Preprocess& Recipe::preprocess() const { return state_->settings.preprocess; }
 
 const std::vector<std::string>& Recipe::labels() const { return state_->labels.names; }
+
+std::vector<std::string_view> Recipe::presets() const { return presets_for(state_->input); }
 
 const std::vector<RecipeEntry>& Recipe::entries() const { return state_->entries; }
 

@@ -25,7 +25,7 @@ void read_entry(const std::filesystem::path& path, std::string name, const Json&
 }  // namespace
 
 std::filesystem::path recipe_file_of(const std::filesystem::path& model) {
-  return std::filesystem::path(model).replace_extension(".tercel.json");
+  return find_model(model).replace_extension(".tercel.json");
 }
 
 void read_recipe_file(const std::filesystem::path& model, Statements& statements) {

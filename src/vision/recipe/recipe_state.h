@@ -24,7 +24,8 @@ struct Recipe::State {
   size_t output = 0;  ///< Which of them has a classifier's scores, or a filter's picture.
 
   Settings settings;
-  Labels labels;  ///< Their source is spelled as a message names it.
+  std::string decoder_fault;  ///< Why a detector has no decoder, if it has none.
+  Labels labels;              ///< Their source is spelled as a message names it.
   std::vector<RecipeEntry> entries;
 
   /// The trial's outputs as a decoder sees them, without elements.

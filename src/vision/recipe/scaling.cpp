@@ -27,9 +27,22 @@ bool is_scaling_known(const PicturePort& input, const Statements& statements) {
        is_filter ? "" : ". `tercel inspect MODEL --try FOLDER` ranks the presets on your pictures");
 }
 
-/// A mean of 127.5 or a deviation of 58 makes no sense for pixels that run to 1.
+/// Whether settings of the scaling are meant for pixels that run to 255. A mean of 127.5 or a deviation of 58 makes no
+/// sense for those that run to 1.
 bool is_in_levels(const Preprocess& stated) {
-  return std::ranges::max(stated.mean) > 1 || std::ranges::max(stated.std) > 10;
+  return stated.divisor == 1 || std::ranges::max(stated.mean) > 1 || std::ranges::max(stated.std) > 10;
+}
+
+/// Takes back the parts of another library's scaling that are for 0..1, if the user's own parts are for 0..255.
+void keep_one_unit(Statements& statements) {
+  Statements own = statements;
+  own.retract({"divisor", "mean", "std"});
+  if (!is_in_levels(own.parsed().preprocess)) return;
+  for (const char* name : {"divisor", "mean", "std"}) {
+    Settings part;
+    if (statements.has(name)) apply_setting(name, statements.settings.at(name).value, part);
+    if (!is_in_levels(part.preprocess)) statements.retract({name});
+  }
 }
 
 /// One who gives a part of the scaling has given all of it: the rest stays neutral.
@@ -43,6 +56,7 @@ void complete_scaling(const PicturePort& input, Statements& statements) {
     statements.retract({"divisor", "mean", "std"});
     statements.suggest("divisor=1", kDefault);
   }
+  keep_one_unit(statements);
   statements.suggest(is_in_levels(statements.parsed().preprocess) ? "divisor=1" : "divisor=255", kDefault);
   if (input.channels == 3) statements.suggest("channel-order=rgb", kDefault);
 }

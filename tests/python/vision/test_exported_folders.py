@@ -12,7 +12,7 @@ from PIL import Image
 from support.onnx_oracle import parse
 from support.toy_tasks import COLORS
 
-pytestmark = [pytest.mark.filterwarnings("ignore:the model does not say"), pytest.mark.usefixtures("folder")]
+pytestmark = pytest.mark.usefixtures("folder")
 
 ORANGE = np.full((5, 7, 3), (200, 100, 0), "u1")
 
@@ -21,7 +21,7 @@ def open_model(channels, first="t = Identity(x)", last="m = GlobalAveragePool(c)
     """Its scores are the means of its channels, of which only the weights give the number."""
     weights = np.eye(channels, dtype="f4")[..., None, None]
     graph = f"(float[a,b,c,d] x) => (float[a,?] y) {{ {first} c = Conv(t, w) {last} }}"
-    return parse(graph, w=weights, row=[1, channels * 36]).SerializeToString()
+    return parse(graph, w=weights, row=[1, channels * 36], axis=[3]).SerializeToString()
 
 
 def put(*files, content=COLORS):
@@ -60,6 +60,20 @@ def test_an_export_by_optimum_loads_from_its_folder(cli):
     Image.fromarray(ORANGE).save("orange.png")
     assert cli("classify", "export/", "orange.png").stdout == cli("classify", "export/model.onnx", "orange.png").stdout
     assert "export/preprocessor_config.json" in cli("inspect", "export").stdout
+
+
+def test_a_folders_preset_is_tried_and_saved_beside_its_model(cli):
+    put("export/onnx/model.onnx", content=open_model(1, last="m = GlobalAveragePool(c) y = Flatten(m)"))
+    Path("pictures/0").mkdir(parents=True)
+    Image.fromarray(ORANGE).save("pictures/0/orange.png")
+    assert "-1..1" in cli("inspect", "export", "--try", "pictures", "--save").stdout
+    assert tercel.Classifier("export").recipe.settings["preset"][1] == "export/onnx/model.tercel.json"
+
+
+def test_a_model_that_no_task_reads_still_shows_its_settings(cli):
+    put("export/model.onnx", content=open_model(3, last="m = GlobalAveragePool(c) y = Squeeze(m, axis)"))
+    Path("export/preprocessor_config.json").write_text('{"image_processor_type": "BitImageProcessor"}')
+    assert "pillow-bicubic" in cli("inspect", "export", "--task=detect").stdout
 
 
 @pytest.mark.parametrize(

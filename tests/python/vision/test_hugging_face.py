@@ -12,8 +12,6 @@ from PIL import Image
 from support.text_models import model
 from support.toy_tasks import NEGATIVE
 
-pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
-
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(60, 196, (60, 90, 3), "u1"))
 LINEAR, CUBIC = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from support.ir_text import Ir
 from support.text_models import flatten
 
-pytestmark = [pytest.mark.filterwarnings("ignore:the model does not say"), pytest.mark.usefixtures("folder")]
+pytestmark = pytest.mark.usefixtures("folder")
 
 ORANGE = np.full((2, 4, 3), (200, 100, 0), "u1")
 

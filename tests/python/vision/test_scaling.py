@@ -100,6 +100,18 @@ def test_a_preset_outranks_all_that_later_sources_say():
     assert_allclose(seen("m.onnx", preset="0..1"), RGB / 255, atol=1e-5)
 
 
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({"mean": 100}, RGB - 100), ({"divisor": 1}, RGB), ({"std": 50}, RGB / 50), ({"mean": 0}, RGB / 255 / 0.25)],
+    ids=str,
+)
+def test_levels_are_not_mixed_with_an_exporters_fractions(settings, expected):
+    Path("m.onnx").write_bytes(PIXEL)
+    Path("config.json").write_text(json.dumps({"pretrained_cfg": {"mean": [0.5] * 3, "std": [0.25] * 3}}))
+    assert_allclose(seen("m.onnx", **settings), expected, atol=1e-5)
+
+
 def test_an_unknown_preset_is_refused_with_the_choices():
     with pytest.raises(tercel.Error, match=r"expected imagenet, 0\.\.1, .* or clip, got 'keras'"):
         seen(PIXEL, preset="keras")

@@ -77,7 +77,7 @@ def run(
     if left := [file for file in files if as_text(file) not in done]:
         _map(job, left, cpus, gpus, actors).materialize()
     job.parts.remove_unfinished()
-    return ray.data.read_parquet(job.parts.paths())
+    return ray.data.read_parquet(job.parts.paths(), schema=answers.schema)
 
 
 def _prepare(answers: Answers, model: Source, output: FilePath | None, every: int, options: dict[str, Any]) -> _Job:
@@ -90,9 +90,8 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
     keywords |= {name: value for name, value in options.items() if name not in keywords or callable(value)}
     parts = None
     if output is not None:
-        recipe = repr(
-            (answers.column, every, options.get("precision", "f32"), sorted(settled.settings.items()), settled.labels)
-        )
+        settings = sorted(item for item in settled.settings.items() if item[0] != "task")  # The column says that.
+        recipe = repr((answers.column, every, options.get("precision", "f32"), settings, settled.labels))
         parts = Parts(Path(output).absolute(), hashlib.sha256(saved + recipe.encode()).hexdigest().encode())
         try:
             parts.folder.mkdir(parents=True, exist_ok=True)

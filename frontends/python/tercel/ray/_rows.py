@@ -32,17 +32,18 @@ _SHAPES = [
 
 @dataclass(frozen=True)
 class Answers:
-    """A kind of job: its column, the task that it loads, and how that makes a picture's value."""
+    """A kind of job: its column, the task that it loads, and how that fills a picture's row."""
 
     column: str
     arrow_type: Any
     task: type[Classifier] | type[Detector]
-    value_of: Callable[[Any, Any], object]
+    row_of: Callable[[Any, Any], _Row]
+    more_columns: tuple[tuple[str, Any], ...] = ()
 
     @property
     def schema(self) -> Any:
         place = [("source", pa.string()), ("index", pa.int64()), ("timestamp", pa.float64())]
-        return pa.schema([*place, (self.column, self.arrow_type), ("error", pa.string())])
+        return pa.schema([*place, (self.column, self.arrow_type), ("error", pa.string()), *self.more_columns])
 
 
 def _class_of(found: Any) -> _Row:
@@ -65,21 +66,24 @@ def _detection_of(found: Detection) -> _Row:
     }
 
 
-def _classes(classify: Classifier, picture: Any) -> object:
-    return [_class_of(likely) for likely in classify(picture)]
+def _classes(classify: Classifier, picture: Any) -> _Row:
+    return {"classes": [_class_of(likely) for likely in classify(picture)]}
 
 
-def _detections(detect: Detector, picture: Any) -> object:
-    return [_detection_of(found) for found in detect(picture)]
+def _detections(detect: Detector, picture: Any) -> _Row:
+    objects = detect(picture)
+    return {"detections": [_detection_of(found) for found in objects], "truncated": objects.truncated}
 
 
-def _embedding(classify: Classifier, picture: Any) -> object:
+def _embedding(classify: Classifier, picture: Any) -> _Row:
     first, *_ = classify.model.run({**classify._settled.inputs, classify.recipe.input: picture}).values()
-    return first.astype(np.float32).ravel()
+    return {"embedding": first.astype(np.float32).ravel()}
 
 
 CLASSES = Answers("classes", pa.list_(pa.struct(_CLASS)), Classifier, _classes)
-DETECTIONS = Answers("detections", pa.list_(pa.struct(_CLASS + _SHAPES)), Detector, _detections)
+DETECTIONS = Answers(
+    "detections", pa.list_(pa.struct(_CLASS + _SHAPES)), Detector, _detections, (("truncated", pa.bool_()),)
+)
 EMBEDDING = Answers("embedding", _FLOATS, Classifier, _embedding)
 
 
@@ -99,8 +103,8 @@ class Stage:
         self._answers, self._task, self._every = answers, task, every
         self.model = task.model  # A video's pipeline takes its threads from this.
 
-    def __call__(self, picture: Any) -> object:
-        return self._answers.value_of(self._task, picture)
+    def __call__(self, picture: Any) -> _Row:
+        return self._answers.row_of(self._task, picture)
 
     def tables(self, files: Iterable[str]) -> Iterator[Any]:
         rows = (row for file in files for row in self._rows(file))
@@ -108,15 +112,15 @@ class Stage:
             yield pa.Table.from_pylist(some, self._answers.schema)
 
     def _rows(self, file: str) -> Iterator[_Row]:
-        source, column = as_text(file), self._answers.column
+        source = as_text(file)
         try:
             if not is_video(file):
-                yield {"source": source, "index": 0, "timestamp": 0.0, column: self(file)}
+                yield {"source": source, "index": 0, "timestamp": 0.0, **self(file)}
                 return
             damaged = 0
             for result in Video(self, Path(file), Reading(self._every)):
                 damaged += result.damaged
-                yield {"source": source, "index": result.index, "timestamp": result.time, column: result.value}
+                yield {"source": source, "index": result.index, "timestamp": result.time, **result.value}
             if damaged:
                 yield {"source": source, "error": f"{source}: the video is damaged, in {damaged} of its rows"}
         except Error as error:
