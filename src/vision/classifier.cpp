@@ -32,8 +32,10 @@ std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Ten
 
 bool are_probabilities(const std::vector<float>& scores) {
   constexpr double kRounding = 0.02;  // Of a sum of bf16 values.
+  // So many logits would not all lie in 0..1, as the sigmoids of a model that gives several labels do.
+  constexpr size_t kMany = 10;
   return std::ranges::all_of(scores, [](float score) { return score >= 0 && score <= 1; }) &&
-         std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kRounding;
+         (scores.size() >= kMany || std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kRounding);
 }
 
 void activate(std::vector<float>& scores, ScoreActivation activation) {

@@ -8,6 +8,7 @@
 #include "runtime/read_network.h"
 #include "vision/decoders/custom.h"
 #include "vision/placement.h"
+#include "vision/recipe/statements.h"
 #include "vision/recipe/text.h"
 #include "vision/task_model.h"
 
@@ -89,7 +90,8 @@ struct Detector::State {
       : task(std::move(network), path, Task::detect, decoder ? with_custom_decoder(options) : options),
         own_decoder(std::move(decoder)),
         classes(wanted_classes(task.details(), own_decoder ? 0 : check_trial_layout(task.details()))),
-        min_score(task.details().settings.min_score) {}
+        min_score(task.details().settings.min_score),
+        is_decoder_inferred(std::ranges::count(task.details().entries, kOutputs, &RecipeEntry::source) > 0) {}
 
   std::vector<Detection> detect(const TaskModel::Result& result) const {
     const Recipe::State& recipe = task.details();
@@ -107,6 +109,11 @@ struct Detector::State {
     check_layout(recipe, head);
     const DecoderKind& decoder = *recipe.settings.decoder;
     Decoded decoded = decoder.decode(head);
+    require_argument(
+        !is_decoder_inferred || !has_wild_score(decoded.candidates),
+        "{}: the outputs have the shapes of the decoder {}, but it reads scores far above 1; set the decoder "
+        "if the model gives keypoints or angles too",
+        recipe.model, decoder.name);
     const std::string doubt = why_misplaced(decoded.candidates, head);
     require_argument(doubt.empty(), "{}: the decoder {} does not fit this model: it reads {}", recipe.model,
                      decoder.name, doubt);
@@ -140,6 +147,7 @@ struct Detector::State {
   Decoder own_decoder;
   std::set<int> classes;
   float min_score;
+  bool is_decoder_inferred;
 };
 
 Detector::Detector(const std::filesystem::path& path, const TaskOptions& options, Decoder decoder)

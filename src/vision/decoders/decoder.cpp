@@ -26,6 +26,12 @@ bool Head::has_open_shapes() const {
   return std::ranges::any_of(outputs, [](const HeadOutput& output) { return contains(output.shape, kDynamic); });
 }
 
+bool has_wild_score(const std::vector<Candidate>& candidates) {
+  constexpr float kLargest = 1.25F;  // A quantised one may pass 1 a little.
+  return std::ranges::any_of(candidates,
+                             [](const Candidate& each) { return each.score > kLargest && each.score < INFINITY; });
+}
+
 std::string why_misplaced(const std::vector<Candidate>& candidates, const Head& head) {
   constexpr float kLargestFraction = 1.5F;
   constexpr int64_t kLeastSide = 32;  // In a smaller image, fractions could be pixels.

@@ -126,6 +126,9 @@ std::string advice_on_decoders(const std::vector<const DecoderKind*>& choices);
 /// Says what a decoder expects, and what the outputs are.
 std::string why_no_match(const DecoderKind& decoder, const Head& head);
 
+/// Whether a score is too large for a probability, as a coordinate is that has been taken for one.
+bool has_wild_score(const std::vector<Candidate>& candidates);
+
 /// Empty, unless most boxes show that their decoder took fractions for pixels, or the reverse.
 std::string why_misplaced(const std::vector<Candidate>& candidates, const Head& head);
 

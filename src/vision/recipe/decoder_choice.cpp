@@ -27,10 +27,7 @@ std::vector<const DecoderKind*> fitting_decoders(const Network& network, const R
   std::erase_if(choices, [&](const DecoderKind* decoder) {
     if (decoder->match(head).degree == Match::impossible) return true;
     const std::vector<Candidate> found = decoder->decode(head).candidates;
-    const auto is_no_probability = [](const Candidate& each) {
-      return each.score > 1.25F;
-    };  // Quantising adds a little.
-    return std::ranges::any_of(found, is_no_probability) || !why_misplaced(found, head).empty();
+    return has_wild_score(found) || !why_misplaced(found, head).empty();
   });
   return choices;
 }

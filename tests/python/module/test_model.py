@@ -252,3 +252,9 @@ def test_the_stubs_list_every_member(name):
     (declared,) = (node for node in stubs.body if getattr(node, "name", "") == name)
     members = {member for member in vars(getattr(tercel._core, name)) if not member.startswith("__")}
     assert {member.name for member in declared.body} - {"__init__"} == members
+
+
+def test_a_url_that_is_given_for_a_model_keeps_its_secret():
+    with pytest.raises(tercel.Error, match=r"m.onnx\?jwt=\*\*\*") as refusal:
+        tercel.Model("http://127.0.0.1/m.onnx?jwt=hunter2")
+    assert "hunter2" not in str(refusal.value)

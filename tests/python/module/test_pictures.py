@@ -90,7 +90,8 @@ def test_the_advice_for_floats_works():
     assert classify(UNIT * 255) == classify(quartered())
     stated = tercel.Frame(UNIT, "rgb_f32")
     for each in stated, tercel.Frame(stated), pickle.loads(pickle.dumps(stated)):
-        assert_array_equal(tercel.Preprocess(divisor=1, layout="nhwc")(each)[0], UNIT)
+        assert_array_equal(tercel.Preprocess(divisor=2, layout="nhwc")(each)[0], UNIT / 2)
+    assert_array_equal(tercel.Preprocess(divisor=1, layout="nhwc")(UNIT)[0], UNIT)
 
 
 def test_black_floats_and_a_target_need_no_statement():

@@ -11,11 +11,12 @@ import tercel
 
 from support import clips
 from support.custom_models import acme_model
-from support.toy_tasks import COLORS, QUARTERS, RECIPE, quartered
+from support.toy_tasks import COLORS, QUARTERS, RECIPE, fixed_rows, quartered
 
 if not os.environ.get("TERCEL_ISOLATED"):
     pytest.skip("starts Ray, so it runs only under scripts/isolated", allow_module_level=True)
 
+import pyarrow.parquet as pq
 import ray.cluster_utils
 import tercel.ray
 
@@ -113,6 +114,28 @@ def test_a_job_run_again_does_only_what_is_left(tmp_path):
     assert len(runs_in(log)) == 5
     with pytest.raises(tercel.Error, match=r"rows/\w+.parquet: it was made with another model or other settings"):
         run(divisor=100)
+
+
+def test_a_job_with_other_inputs_is_another_job(tmp_path):
+    pictures, scaled = (
+        write_pictures(tmp_path / "pictures", range(2)),
+        fixed_rows((1, 2), [1, 2], 8, ", float[1] k", RECIPE),
+    )
+    tercel.ray.classify(scaled, pictures, tmp_path / "rows", inputs={"k": np.float32([1])})
+    with pytest.raises(tercel.Error, match="another model or other settings"):
+        tercel.ray.classify(scaled, pictures, tmp_path / "rows", inputs={"k": np.float32([2])})
+
+
+def test_rows_say_if_they_were_cut_and_older_ones_still_open(tmp_path):
+    pictures, output = write_pictures(tmp_path / "pictures", range(1)), tmp_path / "rows"
+    tercel.ray.detect(QUARTERS, pictures, output, max_detections=1)
+    (part,) = output.iterdir()
+    pq.write_table(pq.read_table(part).drop_columns("truncated"), part)  # As the first release wrote it.
+    write_pictures(pictures, [1])
+    assert [row["truncated"] for row in rows_of(tercel.ray.detect(QUARTERS, pictures, output, max_detections=1))] == [
+        None,
+        True,
+    ]
 
 
 def test_videos_and_unreadable_files(tmp_path):

@@ -130,3 +130,9 @@ def test_a_rounding_sees_each_step_as_it_is_written(body, function, rounding):
         b = 1 / a
         got = compute(f"{body} {rounding}", x, a=a, b=b, a1=a.reshape(1, 1, 1, 1), half=0.5, shift=-14)
         assert_array_equal(got, ROUNDINGS[rounding](function(x, a, b), x))
+
+
+def test_max_pooling_gives_the_place_of_a_nan():
+    x = np.float32([[[[1, 9, 3, 4], [np.nan, 2, 8, 5]]]])
+    body = "m, places = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = Cast<to = 1>(places)"
+    assert compute(body, x).ravel().tolist() == [4, 6]

@@ -194,6 +194,13 @@ def test_a_layout_that_several_families_share_brings_no_scaling(names, inputs, d
     assert tercel.Detector(pair, decoder=decoder, preset="clip").recipe.settings["mean"][1] == "preset clip"
 
 
+def test_keypoints_are_not_taken_for_classes():
+    posed = giving(cells([32, 32, 8, 8, 0.9, 30, 31, 33, 34]))
+    with pytest.raises(tercel.Error, match="scores far above 1; set the decoder"):
+        tercel.Detector(posed)(WIDE)
+    assert len(tercel.Detector(posed, decoder="yolov8-pose", keypoints=(2, 2))(WIDE)) == 1
+
+
 def test_a_family_brings_its_scaling_unless_one_is_stated():
     faces = giving({"scores": np.zeros((1, 9, 2)), "boxes": np.zeros((1, 9, 4))})
     assert tercel.Detector(faces).recipe.settings["mean"] == ("127", "decoder scores-with-boxes")

@@ -117,6 +117,11 @@ def test_an_unknown_preset_is_refused_with_the_choices():
         seen(PIXEL, preset="keras")
 
 
+def test_a_taggers_probabilities_are_left_alone():
+    tags = tercel.Classifier(flatten([1, 3, 2, 2]), preset="0..1", top=12)(ORANGE)
+    assert_allclose([each.score for each in tags], RGB.repeat(4) / 255, atol=1e-6)
+
+
 def test_a_classifier_reads_the_output_that_is_named():
     both = model("(float[1,3,1,1] x) => (float[1,3,1,1] y, float[1,3,1,1] z) { y = Identity(x) z = Neg(x) }")
     assert [tercel.Classifier(both, divisor=1, output=name)(ORANGE)[0].class_id for name in (None, "z")] == [0, 2]

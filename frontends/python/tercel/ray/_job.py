@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import ray
 import ray.data
@@ -92,7 +93,8 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
     if output is not None:
         settings = sorted(item for item in settled.settings.items() if item[0] != "task")  # The column says that.
         recipe = repr((answers.column, every, options.get("precision", "f32"), settings, settled.labels))
-        parts = Parts(Path(output).absolute(), hashlib.sha256(saved + recipe.encode()).hexdigest().encode())
+        inputs = b"".join(name.encode() + np.asarray(value).tobytes() for name, value in sorted(settled.inputs.items()))
+        parts = Parts(Path(output).absolute(), hashlib.sha256(saved + recipe.encode() + inputs).hexdigest().encode())
         try:
             parts.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
