@@ -1,5 +1,7 @@
 #include "errors.h"
 
+#include <unistd.h>
+
 #include "bindings.h"
 #include "interpreter.h"
 #include "names.h"
@@ -29,6 +31,8 @@ void raise_as_it_is(const Shared& exception) {
 }
 
 void raise_in_python(const std::exception_ptr& thrown, void* error_type) {
+  // What is no C++ exception is Python ending a daemon thread at exit, in Python code that this module had called.
+  while (!thrown) pause();
   try {
     std::rethrow_exception(thrown);
   } catch (const Raised& raised) {
