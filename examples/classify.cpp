@@ -10,11 +10,11 @@
 #include "raw_video.h"
 
 int main(int argc, char** argv) try {
-  if (argc != 4) {
-    std::fputs("usage: classify MODEL WIDTH HEIGHT < RGB_PICTURE\n", stderr);
+  if (argc != 4 && argc != 5) {
+    std::fputs("usage: classify MODEL WIDTH HEIGHT [PRESET] < RGB_PICTURE\n", stderr);
     return 2;
   }
-  const tercel::Classifier classify(argv[1]);
+  const tercel::Classifier classify(argv[1], {.preset = argc == 5 ? argv[4] : ""});
   const auto picture = read_frame(std::stoi(argv[2]), std::stoi(argv[3]));
   if (!picture) throw std::runtime_error("standard input holds less than a picture of that size");
   for (const tercel::Prediction& likely : classify(*picture)) {

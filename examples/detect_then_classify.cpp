@@ -12,12 +12,13 @@
 #include "raw_video.h"
 
 int main(int argc, char** argv) try {
-  if (argc != 5) {
-    std::fputs("usage: detect_then_classify DETECTOR CLASSIFIER WIDTH HEIGHT < RGB_VIDEO\n", stderr);
+  if (argc != 5 && argc != 6) {
+    std::fputs("usage: detect_then_classify DETECTOR CLASSIFIER WIDTH HEIGHT [PRESET] < RGB_VIDEO\n", stderr);
     return 2;
   }
+  const tercel::Classifier classify(argv[2], {.preset = argc == 6 ? argv[5] : ""});
   const auto crop = [](const tercel::Detection& found) { return found.box.region(); };
-  tercel::Pipeline pipeline(tercel::FanOut(tercel::Detector(argv[1]), crop, tercel::Classifier(argv[2])));
+  tercel::Pipeline pipeline(tercel::FanOut(tercel::Detector(argv[1]), crop, classify));
 
   const auto print = [](const auto& output) {
     for (const auto& [found, classes] : output.value()) {

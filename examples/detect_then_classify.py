@@ -10,9 +10,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ["detector", "classifier", "video"]:
         parser.add_argument(name)
+    parser.add_argument("--preset", help="how the classifier's pixels are scaled, if it does not say")
     arguments = parser.parse_args()
 
-    stage = tercel.FanOut(tercel.Detector(arguments.detector), tercel.Classifier(arguments.classifier))
+    classify = tercel.Classifier(arguments.classifier, preset=arguments.preset)
+    stage = tercel.FanOut(tercel.Detector(arguments.detector), classify)
     with av.open(arguments.video, "r") as video, tercel.Pipeline(stage) as pipeline:
         for output in pipeline.map(video.decode(video=0)):
             for found, classes in output.value:

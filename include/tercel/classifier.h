@@ -20,7 +20,7 @@ struct Prediction {
 
 /// Says what a picture shows. Any number of threads may use one classifier; copies share it.
 ///
-///     const tercel::Classifier classify("resnet.onnx");
+///     const tercel::Classifier classify("resnet.onnx", {.preset = "imagenet"});
 ///     std::puts(classify(frame).front().label.c_str());
 class TERCEL_API Classifier {
  public:

@@ -1,5 +1,6 @@
 """Fixtures for all Python tests. They test the `tercel` package on the path, and the build in TERCEL_BUILD."""
 
+import contextlib
 import importlib.util
 import os
 import signal
@@ -37,6 +38,13 @@ def folder(tmp_path, monkeypatch):
     """An empty working folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def stack():
+    """Closes what the test enters into it."""
+    with contextlib.ExitStack() as entered:
+        yield entered
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ Answer labelled(Answer answer, std::span<const std::int64_t> ids) {
 Delivery::Delivery(std::span<const Source> sources, const MediaArguments& arguments, Options options)
     : sources_(sources),
       arguments_(arguments),
-      options_(std::move(options)),
+      options_(options),
       console_(count_cameras(sources) > 0),
       board_(sources, arguments.status_interval, console_) {}
 

@@ -42,7 +42,7 @@ std::vector<int> classes_of(std::filesystem::path folders, const ClassesByName& 
     const std::string name = folders.filename();
     if (const auto found = classes.find(plain(name)); found != classes.end()) return found->second;
     const std::optional number = parse_number<unsigned short>(name);
-    if (number && (count == 0 || *number < count)) return {*number};
+    if (number && std::to_string(*number) == name && (count == 0 || *number < count)) return {*number};
   }
   return {};
 }

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include <map>
 #include "failure.h"
 #include "files.h"
 #include "media/libav.h"
@@ -67,7 +68,6 @@ std::vector<Trial> run_trials(const Network& network, const std::string& path, c
 }
 
 void print_trials(const std::vector<Trial>& trials, const std::vector<Sample>& samples) {
-  constexpr std::size_t kEnough = 30;
   const bool has_classes = !samples.front().classes.empty();
   fmt::print("presets on {} picture{}, by {}\n", samples.size(), samples.size() == 1 ? "" : "s",
              has_classes ? "the share that get their folder's class, and that class's mean score"
@@ -76,16 +76,46 @@ void print_trials(const std::vector<Trial>& trials, const std::vector<Sample>& s
     const std::string right = has_classes ? fmt::format("{:3.0f}%  ", 100 * merit.right) : "";
     fmt::print("  {:<9}  {}{:.3f}\n", preset.empty() ? "(its own)" : preset, right, merit.score);
   }
-  if (!has_classes) fmt::print("The order is surer if the pictures are in sub-folders that are named after classes.\n");
-  if (samples.size() < kEnough) fmt::print("With fewer than {} pictures, the first may be wrong.\n", kEnough);
 }
 
-/// Whether the first did better than the second, by more than rounding.
-bool has_winner(const std::vector<Trial>& trials) {
-  constexpr double kLeastLead = 1e-4;
-  if (trials.size() == 1) return true;
-  const Merit &first = trials[0].merit, &second = trials[1].merit;
-  return first.right > second.right || first.score > std::max(second.score, 0.0) + kLeastLead;
+/// The share of the samples that a model gets right by giving the commonest class, or 0 if all have that one.
+double chance_of(const std::vector<Sample>& samples) {
+  std::map<std::vector<int>, int> counts;
+  int most = 0;
+  for (const Sample& sample : samples) most = std::max(most, ++counts[sample.classes]);
+  return counts.size() == 1 ? 0 : most / static_cast<double>(samples.size());
+}
+
+/// Why the first preset cannot be trusted, or nothing if it can.
+std::string doubt_about(const std::vector<Trial>& trials, const std::vector<Sample>& samples) {
+  constexpr double kClearLead = 1.25, kLeastMerit = 0.1;
+  constexpr std::size_t kEnough = 30;
+  const Merit first = trials[0].merit, second = trials.size() > 1 ? trials[1].merit : Merit();
+  const bool leads = first.score > std::max(kClearLead * second.score, kLeastMerit);
+  if (samples.front().classes.empty()) {
+    if (leads && samples.size() >= kEnough) return {};
+    return "the first may be wrong; sort the pictures into sub-folders that are named after classes";
+  }
+  if (first.right <= std::max(chance_of(samples), kLeastMerit))
+    return "no preset does better than chance; check the folders' names, --labels, --size and --fit";
+  // Presets that many pictures hardly tell apart are about as good as one another.
+  if (leads || (samples.size() >= kEnough && first != second)) return {};
+  return fmt::format("the first two are close; try {} pictures or more, of several classes",
+                     std::max(kEnough, 2 * samples.size()));
+}
+
+/// The recipe under a preset that every input takes, for the task that was asked for or that the model suits.
+Recipe recipe_to_try(const Network& network, const std::string& path, std::optional<Task> asked, TaskOptions options) {
+  options.preset = "bytes-rgb";
+  if (asked == Task::filter) fail<UsageError>("--try ranks the presets of classifiers and detectors");
+  if (asked) return {network, path, asked, options};
+  std::optional<Recipe> recipe;
+  const std::string as_classifier = fault_of([&] { recipe.emplace(network, path, Task::classify, options); });
+  if (recipe) return *recipe;
+  const std::string as_detector = fault_of([&] { recipe = Detector(network, path, options).recipe(); });
+  if (recipe) return *recipe;
+  if (as_classifier == as_detector) fail("{}", as_detector);
+  fail("--try needs a classifier or a detector. As a classifier, {}. As a detector, {}", as_classifier, as_detector);
 }
 
 /// Writes the preset and the flags into the recipe file, and keeps what else it has.
@@ -121,11 +151,8 @@ int try_presets(const Network& network, const ModelArguments& model, const Inspe
   capture_libav_log();
   TaskOptions options{.settings = arguments.settings,
                       .inputs = read_inputs(arguments.inputs, network.inputs()),
-                      .model = model.options,
-                      .preset = "bytes-rgb"};  // Every input takes it.
-  const Recipe recipe(network, model.path, arguments.task, options);
-  if (recipe.task() == Task::filter)
-    fail("{}: --try ranks the presets of classifiers and detectors, and this is a filter", printable(model.path));
+                      .model = model.options};
+  const Recipe recipe = recipe_to_try(network, model.path, arguments.task, options);
 
   int status = 0;
   const std::string& folder = *arguments.sample_folder;
@@ -136,13 +163,17 @@ int try_presets(const Network& network, const ModelArguments& model, const Inspe
   const auto run = classifies ? run_trials<Classifier> : run_trials<Detector>;
   const std::vector<Trial> trials = run(network, model.path, recipe, options, samples);
   print_trials(trials, samples);
-  if (!arguments.save) return status;
+  const std::string doubt = doubt_about(trials, samples);
+  if (!arguments.save) {
+    if (!doubt.empty()) fmt::print("{}\n", doubt);
+    return status;
+  }
   if (trials.front().preset.empty()) {
     fmt::print("the model's own scaling is the best, so no preset is saved\n");
     return status;
   }
 
-  if (!has_winner(trials)) fail("{}: these pictures single out no preset, so none is saved", printable(folder));
+  if (!doubt.empty()) fail("{}: no preset is saved: {}", printable(folder), doubt);
   const std::filesystem::path path = recipe_file_of(model.path);
   with_context(printable(path.native()), [&] { save_preset(path, trials.front().preset, arguments.settings); });
   fmt::print("saved the preset {} in {}\n", trials.front().preset, printable(path.native()));

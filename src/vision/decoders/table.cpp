@@ -29,13 +29,13 @@ constexpr std::array kDecoders{
                 with<match_yolov8, Extra::pose>, with<decode_yolov8, Extra::pose>, kLetterbox, kSuppressed},
     DecoderKind{"yolov8-obb", "[1,4+classes+1,CELLS]",
                 with<match_yolov8, Extra::angle>, with<decode_yolov8, Extra::angle>, kLetterbox, kSuppressed},
-    DecoderKind{"end-to-end", "[1,N,6]",
+    DecoderKind{"end-to-end", "[1,OBJECTS,6]",
                 with<match_end_to_end, Extra::mask>, with<decode_end_to_end, Extra::mask>, kLetterbox, kFinished},
-    DecoderKind{"end-to-end-pose", "[1,N,6+keypoints]",
+    DecoderKind{"end-to-end-pose", "[1,OBJECTS,6+keypoints]",
                 with<match_end_to_end, Extra::pose>, with<decode_end_to_end, Extra::pose>, kLetterbox, kFinished},
-    DecoderKind{"end-to-end-obb", "[1,N,7]",
+    DecoderKind{"end-to-end-obb", "[1,OBJECTS,7]",
                 with<match_end_to_end, Extra::angle>, with<decode_end_to_end, Extra::angle>, kLetterbox, kFinished},
-    DecoderKind{"rt-detr", "[1,N,6]", match_rt_detr, decode_rt_detr, "", kFinished},
+    DecoderKind{"rt-detr", "[1,OBJECTS,6]", match_rt_detr, decode_rt_detr, "", kFinished},
     DecoderKind{"rt-detr-scores", "[1,QUERIES,4+classes]", match_rt_detr_scores, decode_rt_detr_scores, "", kFinished},
     DecoderKind{"detr", "[1,N,classes+1] and [1,N,4]", match_detr, decode_detr,
                 "size=1333x800 fit=short-side resample=pillow-bilinear mean=0.485,0.456,0.406 std=0.229,0.224,0.225",
@@ -102,7 +102,8 @@ std::string why_no_decoder(const Head& head, const std::vector<const DecoderKind
   const std::string outputs = describe(head), advice = advice_on_decoders(choices);
   if (!choices.empty()) return fmt::format("the outputs {} do not settle their layout; {}", outputs, advice);
   if (looks_like_classes(head))
-    return fmt::format("the output {} looks like a score for each class; use this model to classify", outputs);
+    return fmt::format("the output {} has no boxes; if it has a score for each class, use this model to classify",
+                       outputs);
   return fmt::format("no decoder reads the outputs {}; {}", outputs, advice);
 }
 

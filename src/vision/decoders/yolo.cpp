@@ -78,7 +78,10 @@ bool may_count_cells(const Head& head, int64_t count) {
 }
 
 bool counts_priors(const Head& head, int64_t count) {
-  return counts_cells(head, count) || (count % 3 == 0 && counts_cells(head, count / 3));
+  for (const int anchors : {1, 2, 3}) {
+    if (count % anchors == 0 && counts_cells(head, count / anchors)) return true;
+  }
+  return false;
 }
 
 Match::Degree as_shortlist(const Head& head, int64_t count) {

@@ -12,7 +12,7 @@ bool counts_cells(const Head& head, int64_t count);
 /// The same for any two or more grids, each with half the side of the one before.
 bool may_count_cells(const Head& head, int64_t count);
 
-/// Whether `count` is the number of cells in a usual pyramid, or of three anchors in each.
+/// Whether `count` is the number of cells in a usual pyramid, or of two or three anchors in each.
 bool counts_priors(const Head& head, int64_t count);
 
 /// How well `count` rows suit a choice of the best objects, as opposed to a row for every cell or anchor.

@@ -16,7 +16,7 @@ void follow_family(const DecoderKind& family, const State& recipe, Statements& s
   convention.suggest(family.usual_input, source);
   convention.suggest(recipe.input.channels == 3 ? "divisor=255 channel-order=rgb" : "divisor=255", source);
   if (statements.has_scaling() || family.match(recipe.trial_head()).may_be_foreign) {
-    convention.retract({"divisor", "mean", "std"});
+    convention.retract_scaling();
   }
   if (recipe.input.channels == 1) convention.retract({"channel-order", "mean", "std"});
   statements.settings.merge(convention.settings);

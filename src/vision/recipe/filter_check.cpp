@@ -27,6 +27,10 @@ double visible_distance(const Levels& a, const Levels& b) {
   return std::sqrt(sum / static_cast<double>(a.size()));
 }
 
+double mean_of(const Levels& levels) {
+  return std::accumulate(levels.begin(), levels.end(), 0.0) / static_cast<double>(levels.size());
+}
+
 /// A small picture keeps the check quick, where the model takes one.
 PicturePort check_input(const Network& network, const Recipe::State& recipe, int stride) {
   constexpr int kSide = 128;
@@ -60,8 +64,7 @@ class Restoration {
     damaged_ = scale == 1 ? with_noise(undamaged_) : shrunk(undamaged_, width, height);
     wanted_ = levels_of(undamaged_);
     unfiltered_ = levels_of(damaged_);
-    const double mean = std::accumulate(wanted_.begin(), wanted_.end(), 0.0) / static_cast<double>(wanted_.size());
-    contrast_ = visible_distance(wanted_, Levels(wanted_.size(), static_cast<float>(mean)));
+    contrast_ = visible_distance(wanted_, Levels(wanted_.size(), static_cast<float>(mean_of(wanted_))));
   }
 
   /// Runs the model once. Unless the output's scaling is stated, it is the input's, or another that makes a likeness.
@@ -82,6 +85,15 @@ class Restoration {
   bool is_recognizable(const Attempt& attempt) const { return attempt.error < 0.8 * contrast_; }
 
   bool improves(const Attempt& attempt) const { return attempt.error < 0.9 * damage(); }
+  /// Whether the result is what to subtract from the input, as some denoisers give: it is centred on 0, and about as
+  /// strong as the noise.
+  bool is_the_damage(const Attempt& attempt) const {
+    Levels rest(unfiltered_.size());
+    std::ranges::transform(unfiltered_, attempt.levels, rest.begin(), std::minus());
+    return std::abs(mean_of(attempt.levels)) < 1 && visible_distance(rest, wanted_) < 1.5 * damage() &&
+           visible_distance(rest, unfiltered_) > damage() / 2;
+  }
+
   bool changes(const Attempt& attempt) const { return visible_distance(attempt.levels, unfiltered_) > 1.5; }
 
  private:
@@ -175,15 +187,20 @@ bool prove_filter_scaling(const Network& network, const Recipe::State& recipe, c
 
 void settle_output_scaling(const Network& network, const Recipe::State& recipe, const TaskOptions& options,
                            Statements& statements) {
-  const Attempt attempt =
-      Restoration(network, recipe, options, statements.parsed().preprocess.stride).attempt(statements);
-  double largest = 0, sum = 0;
-  for (const float level : attempt.levels) {
-    largest = std::max<double>(largest, std::abs(level));
-    sum += std::abs(level);
-  }
-  const bool is_black = largest > 0 && largest < 2.5,
-             is_white = sum > 4.0 * 255 * static_cast<double>(attempt.levels.size());
+  constexpr float kDark = 2.5, kBlinding = 4 * 255;
+  const Restoration restoration(network, recipe, options, statements.parsed().preprocess.stride);
+  const Attempt attempt = restoration.attempt(statements);
+  require_argument(!restoration.is_the_damage(attempt),
+                   "the model gives a picture's noise and not the picture; run it as a Model and subtract its output, "
+                   "or set output-divisor to see the noise");
+  const Levels& levels = attempt.levels;
+  const auto is_most = [&](const auto& holds) {
+    return 100 * std::ranges::count_if(levels, holds) > 99 * std::ssize(levels);
+  };
+  const bool is_black =
+      is_most([](float level) { return level < kDark; }) && !is_most([](float level) { return level == 0; });
+  const bool is_white =
+      2 * std::ranges::count_if(levels, [](float level) { return level > kBlinding; }) > std::ssize(levels);
   require_argument(!is_black && !is_white,
                    "with this scaling, a test picture comes out {}; check the preset, or set output-divisor to {}",
                    is_black ? "black" : "white",

@@ -13,7 +13,7 @@ bool prove_filter_scaling(const Network& network, const Recipe::State& recipe, c
                           Statements& statements);
 
 /// For a stated input, states the output's scaling if the result is then like the picture. Otherwise the output is
-/// scaled as the input is. Throws if that makes the result black or white.
+/// scaled as the input is. Throws if that makes the result black or white, or if the model gives only the noise.
 void settle_output_scaling(const Network& network, const Recipe::State& recipe, const TaskOptions& options,
                            Statements& statements);
 

@@ -27,7 +27,8 @@ void check_classifier(const Recipe::State& recipe, bool is_declared) {
   const Head head = recipe.trial_head();
   const Shape& scores = head.outputs[recipe.output].shape;
   const bool is_detector =
-      !likely_decoders(head).empty() || (scores.rank() > 0 && has_boxes_for(head, scores[scores.rank() - 1]));
+      !likely_decoders(head).empty() ||
+      (scores.rank() > 0 && has_boxes_for(head, contains(scores, kDynamic) ? kDynamic : std::ranges::max(scores)));
   require_argument(is_declared || !is_detector, "the outputs {} are a detector's; use this model to detect",
                    describe(head));
   if (scores.rank() == 0) return;

@@ -17,14 +17,18 @@ bool is_scaling_known(const PicturePort& input, const Statements& statements) {
 }
 
 [[noreturn]] void refuse_to_guess(const Recipe::State& recipe, const Statements& statements) {
-  const bool is_filter = recipe.task == Task::filter;
-  const Statement& size = statements.settings.at("size");
-  const bool is_size_open = !is_filter && size.source == kDefault;
-  fail(ErrorCode::invalid_argument,
-       "the model does not say how its pixels are scaled{}; set --preset (preset= in code) to {}{}{}",
-       is_filter ? ", and a test picture does not show it" : "", alternatives(presets_for(recipe.input)),
-       is_size_open ? fmt::format(", and --size unless it was trained on {}", size.value) : "",
-       is_filter ? "" : ". `tercel inspect MODEL --try FOLDER` ranks the presets on your pictures");
+  const std::string advice =
+      fmt::format("set --preset (preset= in code) to {}", alternatives(presets_for(recipe.input)));
+  require_argument(recipe.task != Task::filter,
+                   "the model does not say how its pixels are scaled, and a test picture does not show it; {}", advice);
+  std::string unsure;
+  for (const char* name : {"size", "fit"}) {
+    const Statement& statement = statements.settings.at(name);
+    if (statement.source == kDefault) unsure += fmt::format(", and --{} unless it is {}", name, statement.value);
+  }
+  const bool can_try = recipe.task == Task::classify || statements.parsed().decoder != nullptr;
+  fail(ErrorCode::invalid_argument, "the model does not say how its pixels are scaled; {}{}{}", advice, unsure,
+       can_try ? ". `tercel inspect MODEL --try FOLDER` ranks the presets on your pictures" : "");
 }
 
 /// Whether settings of the scaling are meant for pixels that run to 255. A mean of 127.5 or a deviation of 58 makes no
@@ -36,7 +40,7 @@ bool is_in_levels(const Preprocess& stated) {
 /// Takes back the parts of another library's scaling that are for 0..1, if the user's own parts are for 0..255.
 void keep_one_unit(Statements& statements) {
   Statements own = statements;
-  own.retract({"divisor", "mean", "std"});
+  own.retract_scaling();
   if (!is_in_levels(own.parsed().preprocess)) return;
   for (const char* name : {"divisor", "mean", "std"}) {
     Settings part;
@@ -53,7 +57,7 @@ void complete_scaling(const PicturePort& input, Statements& statements) {
       fail(ErrorCode::invalid_argument, "input {} takes bytes, so the preset is {}, not {}", excerpt(input.name),
            alternatives(presets_for(input)), preset->second.value);
     }
-    statements.retract({"divisor", "mean", "std"});
+    statements.retract_scaling();
     statements.suggest("divisor=1", kDefault);
   }
   keep_one_unit(statements);

@@ -59,6 +59,7 @@ struct Statements {
 
   /// Takes back those of the settings that were not written for Tercel.
   void retract(std::initializer_list<std::string_view> names);
+  void retract_scaling() { retract({"divisor", "mean", "std"}); }
 
   Settings parsed() const;
 };

@@ -1,6 +1,5 @@
 """Live sources, through the command and through Python, on a real RTSP server."""
 
-import contextlib
 import fcntl
 import os
 import pty
@@ -30,12 +29,6 @@ def _in_a_folder(folder):
     Path("levels.onnx").write_bytes(COLORS)
     Path("quarters.onnx").write_bytes(QUARTERS)
     write_clip("clip.mp4")
-
-
-@pytest.fixture
-def stack():
-    with contextlib.ExitStack() as entered:
-        yield entered
 
 
 @pytest.fixture

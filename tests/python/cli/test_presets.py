@@ -11,17 +11,18 @@ from PIL import Image
 
 from support.cli_media import HALVES, lines
 from support.text_models import model
+from support.toy_tasks import NEGATIVE
 
 COLOURS = {"brick_red": (200, 60, 40), "Grass": (60, 150, 80), "n00000002": (40, 60, 200), "3": (20, 20, 20)}
 LABELS = "n00000000 red, brick red\ngrass\nn00000002 blue\nblack\n"
 
 
-def nearest_colour(scale):
+def nearest_colour(scale, sharpness=4):
     """A classifier that was trained on pixels as `scale` gives them. Its classes are `COLOURS`."""
     centres = np.array([scale(np.array(colour, float)) for colour in COLOURS.values()])
     graph = f"""(float[1,3,8,8] x) => (float[1,4] y)
         <float[1,4,3] centres = {{{",".join(f"{value:f}" for value in centres.ravel())}}},
-         float sharpness = {{{-4 / centres.var():f}}}, int64[3] shape = {{1,1,3}}> {{
+         float sharpness = {{{-sharpness / centres.var():f}}}, int64[3] shape = {{1,1,3}}> {{
         mean = GlobalAveragePool(x) row = Reshape(mean, shape) apart = Sub(row, centres)
         distance = ReduceSumSquare<axes=[2], keepdims=0>(apart) near = Mul(distance, sharpness) y = Exp(near) }}"""
     return model(graph, {"tercel.activation": "none"})
@@ -92,11 +93,32 @@ def test_saving_loses_no_comment(cli):
     assert Path("models/m.tercel.json").read_text() == '{"top": 2} // enough'
 
 
-def test_a_tie_is_not_saved(cli):
+def test_a_winner_by_chance_is_not_saved(cli):
     blind = "(float[1,3,8,8] x) => (float[1,4] y) { y = Constant<value=float[1,4] {1,0,0,0}>() }"
     Path("models/m.onnx").write_bytes(model(blind))
-    assert "single out no preset" in try_presets(cli, "--save", status=1).stderr
+    assert "no preset does better than chance" in try_presets(cli, "--save", status=1).stderr
     assert not Path("models/m.tercel.json").exists()
+
+
+def test_a_narrow_lead_on_few_pictures_is_not_saved(cli):
+    Path("models/m.onnx").write_bytes(nearest_colour(lambda rgb: (rgb / 255 - [0.485, 0.456, 0.406]) / 0.226, 1))
+    assert [row[0] for row in ranking(try_presets(cli))[:1]] == ["imagenet"]
+    assert "the first two are close" in try_presets(cli, "--save", status=1).stderr
+    for picture in list(Path("pictures").rglob("*.png")):
+        for copy in range(7):
+            picture.with_stem(str(copy)).write_bytes(picture.read_bytes())
+    assert "saved the preset imagenet" in try_presets(cli, "--save").stdout
+
+
+def test_months_are_no_classes(cli):
+    for month, name in enumerate(COLOURS):
+        Path("pictures/val", name).rename(f"pictures/{month:02}")
+    assert "named after classes" in try_presets(cli, "--save", status=1).stderr
+
+
+def test_a_filter_is_not_tried(cli):
+    Path("negative.onnx").write_bytes(NEGATIVE)
+    assert "needs a classifier or a detector" in cli("inspect", "negative.onnx", "--try=pictures", status=1).stderr
 
 
 def test_a_models_own_scaling_is_kept_if_it_is_the_best(cli):

@@ -32,12 +32,6 @@ def _certificates(folder):
 
 
 @pytest.fixture
-def stack():
-    with contextlib.ExitStack() as entered:
-        yield entered
-
-
-@pytest.fixture
 def serve(stack):
     return lambda files, name=None: stack.enter_context(serving(files, name and f"{name}.pem"))
 

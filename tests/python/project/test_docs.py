@@ -70,7 +70,8 @@ def common_files(tmp_path_factory):
     (folder / "photos").mkdir()
     for channel in range(3):
         (folder / f"animals/{channel}").mkdir(parents=True)
-        PIL.Image.fromarray(quartered(channel, channel)).save(folder / f"animals/{channel}/a.png")
+        for number in range(10):
+            PIL.Image.fromarray(quartered(channel, channel)).save(folder / f"animals/{channel}/{number}.png")
     for name in "street.jpg", "small.png", "photos/cat.jpg":
         PIL.Image.fromarray(quartered()).save(folder / name)
     for name in "street.mp4", "night.mov":

@@ -49,6 +49,17 @@ def test_an_outlier_changes_nine_pixels_and_no_later_run(outlier):
     assert_array_equal(convolve.run({"x": clean})["y"], before)
 
 
+@pytest.mark.parametrize("missing", [65535, 0])
+def test_an_outlier_is_found_behind_a_shift(missing):
+    x = depths(1, 32, 48, 48) + 5000
+    x[0, 3, 20, 21] = missing
+    body, weights = (
+        "near = Sub(x, shift) y = Conv<pads = [1, 1, 1, 1]>(near, w)",
+        {"shift": 5000, "w": noise(32, 32, 3, 3)},
+    )
+    assert_like_direct_sums(compute(body, x, **weights), compute(body, x, "reference", **weights))
+
+
 @pytest.mark.parametrize("dtype", [np.uint16, np.float16, np.float64])
 def test_an_outlier_is_found_in_any_type_of_input(dtype):
     x = depths(1, 16, 36, 36).astype(dtype)

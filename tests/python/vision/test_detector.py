@@ -217,6 +217,7 @@ def test_a_decoder_of_your_own_needs_a_scaling():
     [
         (PETS, None, "are a detector's; use this model to detect"),
         ({"confidence": np.zeros((1, 9)), "corners": np.zeros((1, 9, 4))}, None, "are a detector's"),
+        ({"confidence": np.zeros((1, 9, 1)), "offsets": np.zeros((1, 9, 4))}, None, "are a detector's"),
         ({"y": np.zeros((1, 2))}, ULTRALYTICS, "it is made to detect, not to classify"),
     ],
 )

@@ -63,10 +63,11 @@ def test_an_export_by_optimum_loads_from_its_folder(cli):
 
 
 def test_a_folders_preset_is_tried_and_saved_beside_its_model(cli):
-    put("export/onnx/model.onnx", content=open_model(1, last="m = GlobalAveragePool(c) y = Flatten(m)"))
-    Path("pictures/0").mkdir(parents=True)
-    Image.fromarray(ORANGE).save("pictures/0/orange.png")
-    assert "-1..1" in cli("inspect", "export", "--try", "pictures", "--save").stdout
+    put("export/onnx/model.onnx", content=open_model(3))
+    for name, colour in ("0", "red"), ("2", "blue"):
+        Path("pictures", name).mkdir(parents=True)
+        Image.new("RGB", (4, 4), colour).save(f"pictures/{name}/a.png")
+    assert "-1..1" in cli("inspect", "export", "--try", "pictures", "--save", "--activation=none").stdout
     assert tercel.Classifier("export").recipe.settings["preset"][1] == "export/onnx/model.tercel.json"
 
 

@@ -61,7 +61,7 @@ def test_a_refusal_names_presets_that_work(source, presets):
 
 
 def test_a_refusal_mentions_a_size_that_is_open():
-    with pytest.raises(tercel.Error, match="and --size unless it was trained on 224x224"):
+    with pytest.raises(tercel.Error, match="and --size unless it is 224x224, and --fit unless it is crop"):
         tercel.Classifier(means("1,3,H,W"))
 
 
@@ -173,10 +173,10 @@ def test_a_denoiser_is_not_scaled_so_that_it_does_nothing():
     "source",
     [
         filtering("y = Sub(one, x)", one=1),
-        filtering("smooth = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(x) y = Sub(x, smooth)"),
+        filtering("smooth = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(x) rise = Sub(x, smooth) y = Abs(rise)"),
         filtering("lift = Sigmoid(x) y = Add(x, lift)"),  # Given bytes, it would add one level.
     ],
-    ids=["negative", "noise alone", "brightening"],
+    ids=["negative", "edges", "brightening"],
 )
 def test_a_filter_that_gives_no_likeness_needs_a_preset(source):
     with pytest.raises(tercel.Error, match="a test picture does not show it; set --preset"):
@@ -192,6 +192,15 @@ def test_a_blank_result_is_refused_with_advice_that_works(preset, factor, colour
     with pytest.raises(tercel.Error, match=f"comes out {colour}; .* set output-divisor to {divisor} "):
         tercel.Filter(negative, preset=preset)
     assert_array_equal(tercel.Filter(negative, preset=preset, output_divisor=divisor)(PICTURE), 255 - PICTURE)
+
+
+def test_a_result_that_is_no_picture_is_refused():
+    with pytest.raises(tercel.Error, match="comes out black"):
+        tercel.Filter(filtering("y = Sub(x, top)", top=255), preset="bytes-rgb")
+    body = """smooth = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(x) detail = Sub(x, smooth)
+        y = Clip(detail, least, most)"""
+    with pytest.raises(tercel.Error, match="gives a picture's noise"):
+        tercel.Filter(filtering(body, least=-0.05, most=0.05), preset="0..1")
 
 
 def test_a_mask_model_is_no_filter():

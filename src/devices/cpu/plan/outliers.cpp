@@ -21,17 +21,24 @@ bool is_linear(const Value& y) {
   return (is(y, add) || is(y, sub) || is(y, mul) || is(y, div)) && y.operand(1).is_constant();
 }
 
+/// Taking 5000 from depths of about 5000 makes an outlier of 65535. So may scaling one channel more than another.
+bool changes_contrast(const Value& y) {
+  return y.as<Binary>() && (is(y, BinaryKind::add) || is(y, BinaryKind::sub) || y.operand(1).elements() > 1);
+}
+
 }  // namespace
 
 std::vector<OutlierPlan::Distance> OutlierPlan::distances_in(const Graph& graph) {
-  std::vector<Distance> distances(graph.size(), Distance::linear);
+  std::vector<Distance> distances(graph.size(), Distance::levels);
   for (Graph::Id id = 0; id < graph.size(); ++id) {
     const Value& y = graph[id];
     if (y.is_constant() || y.as<ReadFrames>() || is_widened_bytes(y)) continue;
     Distance& distance = distances[id];
+    if (y.as<Input>() && y.dtype() == DType::f32) distance = Distance::linear;
     if (!is_linear(y))
       distance = y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() ? Distance::deep : Distance::raw;
     for (const Graph::Id operand : graph.operands(id)) distance = std::max(distance, distances[operand]);
+    if (distance == Distance::linear && changes_contrast(y)) distance = Distance::raw;
   }
   return distances;
 }

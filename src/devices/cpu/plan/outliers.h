@@ -11,7 +11,7 @@ namespace tercel::cpu {
 /// Where a run looks for outliers, and which layers then change to direct sums.
 ///
 /// Only data that has not yet been through a product is looked at, and only if it reaches a layer that an outlier would
-/// harm. That is an input itself, or what a cast or a function such as 1/x makes of it. It is small beside the
+/// harm. That is an input itself, or what a cast, a shift or a function such as 1/x makes of it. It is small beside the
 /// layers' results, and it is where a sensor's marks for missing values come in.
 class OutlierPlan {
  public:
@@ -30,6 +30,7 @@ class OutlierPlan {
  private:
   /// How far a value is from the inputs.
   enum class Distance {
+    levels,  ///< It is bytes or a frame, perhaps shifted and scaled.
     linear,  ///< It has outliers only if they do.
     raw,     ///< No product has come between.
     deep,
