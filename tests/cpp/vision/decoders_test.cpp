@@ -207,6 +207,7 @@ TEST(ColumnMaxima, MatchAPlainScan) {
 std::vector<int64_t> survivors(const std::vector<Candidate>& candidates, const Suppression& rule) {
   std::vector<int64_t> indices;
   const Survivors found = suppress(candidates, rule, [](const Candidate&) { return true; });
+  indices.reserve(found.kept.size());
   for (const Candidate& kept : found.kept) indices.push_back(kept.index);
   return indices;
 }
