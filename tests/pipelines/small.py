@@ -151,7 +151,12 @@ CASES = {
     "ssd-retail": partial(_case, "face-detection-retail-0004.xml", partial(_ssd, (300, 300))),
     "ssd-adas": partial(_case, "face-detection-adas-0001.xml", partial(_ssd, (672, 384))),
     "blazeface": partial(
-        _case, "blazeface_front_e2e.onnx", _blazeface, decoder=_decoder(_faces_in), inputs=_BLAZEFACE_LIMITS
+        _case,
+        "blazeface_front_e2e.onnx",
+        _blazeface,
+        decoder=_decoder(_faces_in),
+        preset="0..1",
+        inputs=_BLAZEFACE_LIMITS,
     ),
     "ppocr": partial(_case, "ppocr_v3_det_en.onnx", _ppocr, decoder=_decoder(_lines_in), **_TEXT),
 }
