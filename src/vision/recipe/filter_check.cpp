@@ -12,6 +12,7 @@
 #include "vision/recipe/presets.h"
 #include "vision/recipe/test_picture.h"
 #include "vision/recipe/trial_model.h"
+#include "vision/tiling.h"
 
 namespace tercel {
 namespace {
@@ -60,16 +61,23 @@ class Restoration {
     const PicturePort input = check_input(network, recipe, stride);
     const int width = static_cast<int>(input.width), height = static_cast<int>(input.height);
     const int scale = static_cast<int>(result_.scale_over(recipe.trial_input));
-    undamaged_ = test_picture(width, height, scale);
-    damaged_ = scale == 1 ? with_noise(undamaged_) : shrunk(undamaged_, width, height);
-    wanted_ = levels_of(undamaged_);
-    unfiltered_ = levels_of(damaged_);
+    const Frame undamaged = test_picture(width, height, scale);
+    damaged_ = scale == 1 ? with_noise(undamaged) : shrunk(undamaged, width, height);
+
+    // A corner of a large result tells as much as all of it.
+    constexpr int kJudgedSide = 384;
+    const int side = std::max(kJudgedSide / scale, 1);
+    const Region corner{0, 0, std::min(width, side), std::min(height, side)};
+    judged_ = {0, 0, corner.width * scale, corner.height * scale};
+    wanted_ = levels_of({undamaged, judged_});
+    unfiltered_ = levels_of({damaged_, corner});
+    damage_ = visible_distance(unfiltered_, wanted_);
     contrast_ = visible_distance(wanted_, Levels(wanted_.size(), static_cast<float>(mean_of(wanted_))));
   }
 
   /// Runs the model once. Unless the output's scaling is stated, it is the input's, or another that makes a likeness.
   Attempt attempt(const Statements& statements) const {
-    const Tensor output = model_.run(damaged_, statements.parsed().preprocess)[recipe_.output];
+    const Tensor output = judged_output(statements.parsed().preprocess);
     Attempt as_stated = read(output, statements);
     if (is_likeness(as_stated) || statements.has("output-divisor")) return as_stated;
     for (const char* setting : {"output-divisor=255", "output-divisor=1"}) {
@@ -81,24 +89,22 @@ class Restoration {
   }
 
   /// Upscalers that were made for text or for sharpness reach 0.4; a residual or a mask is at 0.9 or more.
-  bool is_likeness(const Attempt& attempt) const { return attempt.error < std::max(0.45 * contrast_, 1.25 * damage()); }
+  bool is_likeness(const Attempt& attempt) const { return attempt.error < std::max(0.45 * contrast_, 1.25 * damage_); }
   bool is_recognizable(const Attempt& attempt) const { return attempt.error < 0.8 * contrast_; }
 
-  bool improves(const Attempt& attempt) const { return attempt.error < 0.9 * damage(); }
+  bool improves(const Attempt& attempt) const { return attempt.error < 0.9 * damage_; }
   /// Whether the result is what to subtract from the input, as some denoisers give: it is centred on 0, and about as
   /// strong as the noise.
   bool is_the_damage(const Attempt& attempt) const {
     Levels rest(unfiltered_.size());
     std::ranges::transform(unfiltered_, attempt.levels, rest.begin(), std::minus());
-    return std::abs(mean_of(attempt.levels)) < 1 && visible_distance(rest, wanted_) < 1.5 * damage() &&
-           visible_distance(rest, unfiltered_) > damage() / 2;
+    return std::abs(mean_of(attempt.levels)) < 1 && visible_distance(rest, wanted_) < 1.5 * damage_ &&
+           visible_distance(rest, unfiltered_) > damage_ / 2;
   }
 
   bool changes(const Attempt& attempt) const { return visible_distance(attempt.levels, unfiltered_) > 1.5; }
 
  private:
-  double damage() const { return visible_distance(unfiltered_, wanted_); }
-
   static Frame shrunk(const Frame& picture, int width, int height) {
     const Preprocess shrink{.width = width, .height = height, .resample = Resampling::pillow_bicubic, .divisor = 1};
     Frame small = Frame::allocate(PixelFormat::rgb, width, height);
@@ -106,18 +112,32 @@ class Restoration {
     return small;
   }
 
-  /// At the size of the result.
-  Levels levels_of(const Frame& picture) const {
-    const Preprocess read{.width = undamaged_.width(),
-                          .height = undamaged_.height(),
+  /// At the size of the judged part of the result.
+  Levels levels_of(const FrameRegion& picture) const {
+    const Preprocess read{.width = judged_.width,
+                          .height = judged_.height,
                           .resample = Resampling::cubic,
                           .divisor = 1,
                           .channels = in_color_ ? Channels::rgb : Channels::grey};
     return to_vector<float>(read(picture));
   }
 
+  Tensor judged_output(const Preprocess& scaling) const {
+    const auto shape_for = [&](int64_t width, int64_t height) {
+      return PicturePort{{}, {}, result_.layout, 1, result_.channels, height, width}.shape();
+    };
+    const Tensor whole = model_.run(damaged_, scaling)[recipe_.output];
+    const int64_t scale = result_.scale_over(recipe_.trial_input);
+    const Shape expected = shape_for(damaged_.width() * scale, damaged_.height() * scale);
+    require_argument(whole.shape() == expected, "for a test picture of {}x{}, expected the output {}, got {}",
+                     damaged_.width(), damaged_.height(), expected, whole.shape());
+    Tensor corner(DType::f32, shape_for(judged_.width, judged_.height));
+    cut_tile(whole, result_.layout, 0, 0, corner);
+    return corner;
+  }
+
   Attempt read(const Tensor& output, const Statements& statements) const {
-    const Frame picture = Frame::allocate(PixelFormat::planar_rgb_f32, undamaged_.width(), undamaged_.height());
+    const Frame picture = Frame::allocate(PixelFormat::planar_rgb_f32, judged_.width, judged_.height);
     Settings settings = statements.parsed();
     if (recipe_.input.channels == 1) settings.preprocess.channels = Channels::grey;
     way_back(settings, recipe_.input, result_).restore(output, picture);
@@ -130,9 +150,10 @@ class Restoration {
   PicturePort result_;
   TrialModel model_;
   bool in_color_;
-  Frame undamaged_, damaged_;
+  Frame damaged_;
+  Region judged_;
   Levels wanted_, unfiltered_;
-  double contrast_ = 0;
+  double contrast_ = 0, damage_ = 0;
 };
 
 /// Either order of channels gives back the right colours, so the check cannot tell them apart. Intel's models, which
