@@ -131,10 +131,9 @@ Address secure(Address address, const LibavBuild& libav) {
 }
 
 bool may_be_untrusted(const Address& source, std::string_view url, int status) {
-  const std::string_view scheme = scheme_of(url);
   const auto verifies = source.options.find("tls_verify");
   return status == -EIO && verifies != source.options.end() && verifies->second == "1" &&
-         (scheme.ends_with("https") || is_among(scheme, {"tls", "rtsps", "rtmps"}));
+         needs_tls({.url = std::string(url), .options = source.options});
 }
 
 }  // namespace tercel::streams

@@ -145,6 +145,14 @@ def test_other_formats_with_links_reach_no_untrusted_server(serve, read, clip, p
 
 
 @pytest.fixture
+def major(command):
+    """The version of libavformat."""
+    if len(command) > 1:
+        return av.library_versions["libavformat"][0]
+    return int(re.search(rb"libavformat\.so\.(\d+)", Path(command[0]).read_bytes())[1])
+
+
+@pytest.fixture
 def listen(stack):
     """Starts a server for one connection. Returns its port, and a function for what it was sent first."""
 
@@ -175,21 +183,18 @@ def listen(stack):
     ("scheme", "flags"),
     [("rtsps", []), ("rtmps", []), ("rtmpts", []), ("rtsp", ["--source-option=rtsp_transport=https"])],
 )
-def test_other_protocols_tell_a_stranger_nothing_unless_verification_is_off(listen, read, scheme, flags):
+def test_other_protocols_tell_a_stranger_nothing_unless_verification_is_off(listen, read, major, scheme, flags):
     port, heard = listen("stranger")
     assert re.search("certificate.*tls_verify=0", read(f"{scheme}://127.0.0.1:{port}/a/b", TRUSTING, *flags)[1])
     assert not heard()
     port, heard = listen("stranger")
     read(f"{scheme}://127.0.0.1:{port}/a/b", UNVERIFIED, *flags)
-    assert heard()
+    always_verifies = scheme == "rtmpts" and major >= 63
+    assert bool(heard()) != always_verifies
 
 
 @pytest.mark.parametrize("scheme", ["rtsps", "rtmps"])
-def test_a_trusted_camera_is_spoken_to_where_libav_can_verify_it(listen, read, command, scheme):
-    if len(command) > 1:
-        major = av.library_versions["libavformat"][0]
-    else:
-        major = int(re.search(rb"libavformat\.so\.(\d+)", Path(command[0]).read_bytes())[1])
+def test_a_trusted_camera_is_spoken_to_where_libav_can_verify_it(listen, read, major, scheme):
     port, heard = listen("own")
     is_refused = "cannot verify" in read(f"{scheme}://127.0.0.1:{port}/a/b", TRUSTING)[1]
     assert is_refused == (not heard()) == (scheme == "rtsps" and major < 62)
