@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 from tercel import _core, _libav
 from tercel._core import Error, Frame
 from tercel._links import Opener
-from tercel._media import Reading, import_av, packets_of_recording, picture_type, upright, video_of
+from tercel._media import (
+    Reading,
+    decoder_of,
+    import_av,
+    packets_of_recording,
+    picture_type,
+    taking_any_tags,
+    upright,
+    video_of,
+)
 from tercel._pipeline import Pipeline
 
 Source = str | os.PathLike[str]
@@ -186,13 +195,12 @@ class _Connection:
     def _pass_on_packets(self) -> None:
         stream, is_device = self._stream, self._stream.kind == "device"
         opener = Opener(self._av, stream, self._has_timed_out)
-        with opener.open(timeout=self._timeout, metadata_errors="replace") as container:
+        with opener.open(timeout=self._timeout, **taking_any_tags(self._av)) as container:
             video = video_of(container)
             lengths = (container.duration or 0) > 0, (container.size or 0) > 0
             is_live = stream.begin(container.format.name, float(video.guessed_rate or 0), *lengths)
             self._may_mend &= is_live
-            if (decoder := video.codec_context) is None:
-                raise Error("there is no decoder for its codec")
+            decoder = decoder_of(video)
             self._waiting_since, time_base = time.monotonic(), video.time_base
             packets = self._live(container, video) if is_live else packets_of_recording(container, video, stream.url)
             for packet in packets:

@@ -48,10 +48,21 @@ def import_av(name: str | os.PathLike[str]) -> Any:
     return av
 
 
+def taking_any_tags(av: Any) -> dict[str, str]:
+    """The keywords with which `av.open` takes tags that are not UTF-8. From release 19 on, it always does."""
+    return {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+
+
 def video_of(container: Any) -> Any:
     if (video := container.streams.best("video")) is None:
         raise Error("it has no video")
     return video
+
+
+def decoder_of(video: Any) -> Any:
+    if video.codec_context is None:
+        raise Error("there is no decoder for its codec")
+    return video.codec_context
 
 
 def packets_of_recording(container: Any, video: Any, url: str) -> Iterator[Any]:
@@ -74,7 +85,7 @@ def decode_file(name: str, url: str, options: dict[str, str]) -> Iterator[tuple[
     """Every frame, and whether it is damaged. A fault that no frame can show is raised after the frames before it."""
     av = import_av(name)
     try:
-        with av.open(url, options=options, metadata_errors="replace") as file:
+        with av.open(url, options=options, **taking_any_tags(av)) as file:
             builds_on_damage = was_lost = False
             for frame in _frames_or_losses(av, file, url):
                 if frame is not None:
@@ -93,7 +104,7 @@ def decode_file(name: str, url: str, options: dict[str, str]) -> Iterator[tuple[
 def _frames_or_losses(av: Any, container: Any, url: str) -> Iterator[Any]:
     """None stands for a frame that could not be decoded."""
     video = video_of(container)
-    video.thread_type = "AUTO"
+    decoder_of(video).thread_type = "AUTO"
 
     def decode(packet: Any) -> list[Any]:
         try:

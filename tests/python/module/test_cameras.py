@@ -23,6 +23,15 @@ def dead_url():
         yield f"rtsp://admin:hunter2@127.0.0.1:{reserved.getsockname()[1]}/a"
 
 
+@pytest.mark.parametrize("reading", [{}, {"fps": 1000}], ids=["whole", "sampled"])
+def test_a_tag_need_not_be_utf8(tmp_path, reading):
+    clip = Path(write_clip(tmp_path / "v.mkv"))
+    frames = len(list(tercel.Classifier(COLORS).video(clip)))
+    assert b"Lavf" in clip.read_bytes()
+    clip.write_bytes(clip.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(list(tercel.Classifier(COLORS).video(clip, **reading))) == frames > 0
+
+
 def wait_until_no_camera_has_threads():
     deadline = time.monotonic() + 30
     while any(thread.name.startswith("tercel-") for thread in threading.enumerate()):

@@ -24,7 +24,9 @@ def number_in(line):
 
 def write_clip(path, frames=None, x264="bframes=0", **options):
     settings = {"x264-params": f"keyint={CYCLE}:scenecut=0:force-cfr=1:repeat-headers=1:{x264}", "crf": "12"}
-    clips.write(path, frames or numbered(), prepare=lambda video: video.options.update(settings), **options)
+    clips.write(
+        path, frames or numbered(), prepare=lambda video: video.codec_context.options.update(settings), **options
+    )
     return path
 
 
