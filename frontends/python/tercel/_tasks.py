@@ -104,6 +104,9 @@ class Task:
         # Every setting is spelled out, so that a copy in another process needs none of the files beside the model.
         settings = {name: text for name, (text, _) in self.recipe.settings.items() if text and name != "labels"}
         settings["task"] = self._name
+        # A copy finds such a decoder again, and so goes on checking that it fits.
+        if self.recipe.settings.get("decoder", ("", ""))[1] == "outputs' shapes":
+            del settings["decoder"]
         self._settled = loading._replace(source=b"", path="", labels=self.recipe.labels, settings=settings)
         self._adopt(core)
 

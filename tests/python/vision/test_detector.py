@@ -196,8 +196,9 @@ def test_a_layout_that_several_families_share_brings_no_scaling(names, inputs, d
 
 def test_keypoints_are_not_taken_for_classes():
     posed = giving(cells([32, 32, 8, 8, 0.9, 30, 31, 33, 34]))
-    with pytest.raises(tercel.Error, match="scores far above 1; set the decoder"):
-        tercel.Detector(posed)(WIDE)
+    for detect in tercel.Detector(posed), pickle.loads(pickle.dumps(tercel.Detector(posed))):
+        with pytest.raises(tercel.Error, match="scores far above 1; set the decoder"):
+            detect(WIDE)
     assert len(tercel.Detector(posed, decoder="yolov8-pose", keypoints=(2, 2))(WIDE)) == 1
 
 

@@ -91,7 +91,7 @@ def _prepare(answers: Answers, model: Source, output: FilePath | None, every: in
     keywords |= {name: value for name, value in options.items() if name not in keywords or callable(value)}
     parts = None
     if output is not None:
-        settings = sorted(item for item in settled.settings.items() if item[0] != "task")  # The column says that.
+        settings = sorted((name, text) for name, (text, _) in task.recipe.settings.items() if text and name != "labels")
         recipe = repr((answers.column, every, options.get("precision", "f32"), settings, settled.labels))
         inputs = b"".join(name.encode() + np.asarray(value).tobytes() for name, value in sorted(settled.inputs.items()))
         parts = Parts(Path(output).absolute(), hashlib.sha256(saved + recipe.encode() + inputs).hexdigest().encode())
