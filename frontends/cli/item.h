@@ -17,7 +17,7 @@ struct Item {
   AudioPackets audio;                      ///< What was read since the item before.
 
   std::shared_ptr<AVFrame> image;  ///< Null at the end.
-  streams::Ticket ticket;
+  streams::PacketInfo info;
   Frame frame;                   ///< The image, if it is for the model. The others only go to the output.
   std::optional<Answer> answer;  ///< The model's, once it has run.
   std::int64_t generation = 0;   ///< The pipeline's.

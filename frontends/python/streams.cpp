@@ -20,8 +20,8 @@
 namespace tercel::python {
 namespace {
 
+using streams::PacketInfo;
 using streams::Stream;
-using streams::Ticket;
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -89,11 +89,11 @@ nb::tuple status(const Stream& self) {
 }  // namespace
 
 void bind_streams(nb::module_& module) {
-  nb::class_<Ticket>(module, "Ticket")
-      .def_ro("index", &Ticket::index)
-      .def_ro("epoch", &Ticket::epoch)
-      .def_ro("time", &Ticket::time)
-      .def_ro("damaged", &Ticket::damaged)
+  nb::class_<PacketInfo>(module, "PacketInfo")
+      .def_ro("index", &PacketInfo::index)
+      .def_ro("epoch", &PacketInfo::epoch)
+      .def_ro("time", &PacketInfo::time)
+      .def_ro("damaged", &PacketInfo::damaged)
       .def_prop_ro("received", &Stream::received);
 
   static constexpr std::array kKinds{"file", "standard_input", "device", "url"};

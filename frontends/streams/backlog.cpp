@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t kEntryBytes = 1024;  // What a packet takes besides its data.
 
-bool is_wanted(const Backlog::Entry& entry) { return entry.ticket.wanted; }
+bool is_wanted(const Backlog::Entry& entry) { return entry.info.wanted; }
 
 }  // namespace
 
@@ -20,23 +20,23 @@ bool Backlog::has_room(double now) {
   return bytes_ < kMostBytes;
 }
 
-void Backlog::push(const Ticket& ticket, std::shared_ptr<void> content, std::size_t bytes) {
-  if (needs_key_ && !ticket.is_key()) {
-    dropped_ += ticket.wanted;
+void Backlog::push(const PacketInfo& info, std::shared_ptr<void> content, std::size_t bytes) {
+  if (needs_key_ && !info.is_key()) {
+    dropped_ += info.wanted;
     return;
   }
   // Segments of HLS, and a pipe, come faster than they play.
-  const bool follows = ticket.epoch == latest_.epoch;
-  const double advance = follows ? std::max(ticket.time - latest_.time, 0.0) : 0;
-  const double due = wanted_ == 0 ? ticket.arrived : std::max(ticket.arrived, entries_.back().due + advance);
-  if (!follows || advance > 0) latest_ = ticket;
+  const bool follows = info.epoch == latest_.epoch;
+  const double advance = follows ? std::max(info.time - latest_.time, 0.0) : 0;
+  const double due = wanted_ == 0 ? info.arrived : std::max(info.arrived, entries_.back().due + advance);
+  if (!follows || advance > 0) latest_ = info;
 
-  Entry& entry = entries_.emplace_back(Entry{ticket, std::move(content), bytes + kEntryBytes, due});
-  entry.ticket.afresh |= std::exchange(needs_key_, false);
+  Entry& entry = entries_.emplace_back(Entry{info, std::move(content), bytes + kEntryBytes, due});
+  entry.info.afresh |= std::exchange(needs_key_, false);
   bytes_ += entry.bytes;
-  wanted_ += ticket.wanted;
-  may_skip_ |= ticket.is_key();
-  if (ticket.is_key()) skip_to_key(is_behind(ticket.arrived));
+  wanted_ += info.wanted;
+  may_skip_ |= info.is_key();
+  if (info.is_key()) skip_to_key(is_behind(info.arrived));
 }
 
 Backlog::Entry Backlog::take(double now) {
@@ -46,16 +46,16 @@ Backlog::Entry Backlog::take(double now) {
   Entry entry = std::move(entries_.front());
   entries_.pop_front();
   bytes_ -= entry.bytes;
-  wanted_ -= entry.ticket.wanted;
-  may_skip_ |= entry.ticket.wanted;
+  wanted_ -= entry.info.wanted;
+  may_skip_ |= entry.info.wanted;
 
   // A decoder that is slower than its stream would never get to the newest frame, so the chase is given up in time.
-  if (entry.ticket.wanted && behind && wanted_ > 0 && now < catching_up_since_ + kPatience) {
-    entry.ticket.wanted = false;
+  if (entry.info.wanted && behind && wanted_ > 0 && now < catching_up_since_ + kPatience) {
+    entry.info.wanted = false;
     ++dropped_;
     behind_until_ = now + kPatience;
   }
-  if (entry.ticket.wanted || entries_.empty()) catching_up_ = false;
+  if (entry.info.wanted || entries_.empty()) catching_up_ = false;
   return entry;
 }
 
@@ -72,7 +72,7 @@ void Backlog::skip_to_key(bool behind) {
   may_skip_ = false;
   std::size_t key = 0, target = 0;
   for (std::size_t at = 0; at < entries_.size(); ++at) {
-    if (entries_[at].ticket.is_key()) key = at;
+    if (entries_[at].info.is_key()) key = at;
     if (is_wanted(entries_[at]) || wanted_ == 0) target = key;
     if (is_wanted(entries_[at]) && !behind) break;
   }
@@ -85,7 +85,7 @@ void Backlog::discard(std::size_t count) {
     wanted_ -= is_wanted(entries_.front());
     dropped_ += is_wanted(entries_.front());
   }
-  (entries_.empty() ? needs_key_ : entries_.front().ticket.afresh) = true;
+  (entries_.empty() ? needs_key_ : entries_.front().info.afresh) = true;
 }
 
 }  // namespace tercel::streams

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "streams/ticket.h"
+#include "streams/packet_info.h"
 
 namespace tercel::streams {
 
@@ -22,7 +22,7 @@ class Backlog {
   static constexpr double kPatience = 0.5;
 
   struct Entry {
-    Ticket ticket;
+    PacketInfo info;
     std::shared_ptr<void> content;
     std::size_t bytes = 0;
     double due = 0;  ///< When it arrived or, within a burst, when it would have.
@@ -42,7 +42,7 @@ class Backlog {
   /// Whether `push` may be called. A live stream that is behind makes room.
   bool has_room(double now);
 
-  void push(const Ticket& ticket, std::shared_ptr<void> content, std::size_t bytes);
+  void push(const PacketInfo& info, std::shared_ptr<void> content, std::size_t bytes);
 
   /// In place of `push`, for a packet that no wanted frame builds on, up to the next keyframe.
   void pass_over() { needs_key_ = true; }
@@ -72,7 +72,7 @@ class Backlog {
   bool may_skip_ = false;  ///< Whether a search could find more than the last did.
   bool needs_key_ = false;
 
-  Ticket latest_;  ///< In the order of display.
+  PacketInfo latest_;  ///< In the order of display.
   double behind_until_ = 0;
   double catching_up_since_ = 0;
   bool catching_up_ = false;

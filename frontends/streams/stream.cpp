@@ -33,7 +33,7 @@ Address with_options(Address address, const StreamOptions& options) {
 Stream::Stream(Address address, const StreamOptions& options, const LibavBuild& libav)
     : address_(secure(with_options(std::move(address), options), libav)),
       options_(options),
-      intake_(options.selection),
+      numbering_(options.selection),
       health_(address_.timeout, now()) {}
 
 bool Stream::begin(const Container& container) {
@@ -46,8 +46,8 @@ bool Stream::begin(const Container& container) {
 
   const std::scoped_lock lock(mutex_);
   may_reconnect_ = is_live && address_.kind != Address::Kind::standard_input;
-  intake_.begin(1 / (container.frame_rate > 0 ? container.frame_rate : kUsualFrameRate),
-                may_reconnect_ && has_no_clock);
+  numbering_.begin(1 / (container.frame_rate > 0 ? container.frame_rate : kUsualFrameRate),
+                   may_reconnect_ && has_no_clock);
   backlog_.set_live(is_live);
   fruitless_ = 0;
   key_due_ = now() + address_.timeout;
@@ -60,14 +60,14 @@ bool Stream::push(Packet packet) {
   std::unique_lock lock(mutex_);
   while (!ended_ && !backlog_.has_room(now())) room_.wait_for(lock, Seconds(Backlog::kPatience));
   if (ended_ || is_barren() || lacks_keys()) return false;
-  const std::optional<Ticket> ticket = intake_.admit(packet, now());
-  const bool is_in_vain = !packet.key && (!ticket || options_.selection.keyframes);
+  const std::optional<PacketInfo> info = numbering_.admit(packet, now());
+  const bool is_in_vain = !packet.key && (!info || options_.selection.keyframes);
   keyless_since_ = is_in_vain ? std::optional(keyless_since_.value_or(now())) : std::nullopt;
-  if (ticket) {
+  if (info) {
     takes_keys_alone() && !packet.key ? backlog_.pass_over()
-                                      : backlog_.push(*ticket, std::move(packet.content), packet.bytes);
-    health_.heard(ticket->arrived);
-    health_.counted(intake_.frames(), backlog_.dropped(), ticket->arrived);
+                                      : backlog_.push(*info, std::move(packet.content), packet.bytes);
+    health_.heard(info->arrived);
+    health_.counted(numbering_.frames(), backlog_.dropped(), info->arrived);
     if (backlog_.is_ready()) work_.notify_one();
   } else if (key_due_ && now() > *key_due_) {
     key_due_.reset();
@@ -108,40 +108,40 @@ bool Stream::is_over() const {
 
 std::optional<Stream::Step> Stream::take(bool wait) {
   std::unique_lock lock(mutex_);
-  if (drained_) ledger_.clear();
-  backlog_.set_awaited(ledger_.awaits());
+  if (drained_) in_flight_.clear();
+  backlog_.set_awaited(in_flight_.awaits());
   const auto has_packet = [&] { return next_ || backlog_.is_ready(); };
   if (wait) work_.wait(lock, [&] { return ended_ || has_packet() || must_drain(); });
   if (stopped_ || !(has_packet() || must_drain())) return std::nullopt;
 
   if (!next_ && !must_drain()) {
     next_ = backlog_.take(now());
-    health_.counted(intake_.frames(), backlog_.dropped(), now());
+    health_.counted(numbering_.frames(), backlog_.dropped(), now());
     room_.notify_one();
   }
-  if (!drained_ && (!next_ || next_->ticket.afresh)) {
+  if (!drained_ && (!next_ || next_->info.afresh)) {
     drained_ = true;
     return Step{};
   }
-  auto [ticket, content, bytes, due] = *std::exchange(next_, std::nullopt);
-  ticket.afresh = std::exchange(drained_, false);
+  auto [info, content, bytes, due] = *std::exchange(next_, std::nullopt);
+  info.afresh = std::exchange(drained_, false);
   if (fruitless_++ == 0) fruitless_since_ = now();
-  const bool wanted = ledger_.enter(ticket);
-  backlog_.set_awaited(ledger_.awaits());
-  if (ticket.damaged) damage(ticket.number, true);
+  const bool wanted = in_flight_.enter(info);
+  backlog_.set_awaited(in_flight_.awaits());
+  if (info.damaged) damage(info.number, true);
   // Without timestamps, the frames that come out are all there is to count by.
-  return Step{std::move(content), ticket.number, !wanted && ticket.timed};
+  return Step{std::move(content), info.number, !wanted && info.timed};
 }
 
-std::optional<Ticket> Stream::accept(std::int64_t number, char picture_type, bool damaged) {
+std::optional<PacketInfo> Stream::accept(std::int64_t number, char picture_type, bool damaged) {
   const std::scoped_lock lock(mutex_);
   fruitless_ = 0;
   if (damaged) damage(number, picture_type != 'B');
-  std::optional<Ticket> ticket = ledger_.leave(number, intake_.period());
+  std::optional<PacketInfo> info = in_flight_.leave(number, numbering_.period());
   // Even a stream whose later keyframes do not stand alone may begin with one that does.
-  if (ticket && ticket->is_key() && (picture_type == 'P' || !ticket->afresh))
+  if (info && info->is_key() && (picture_type == 'P' || !info->afresh))
     backlog_.set_keys_stand_alone(picture_type != 'P');
-  return ticket && ticket->wanted ? ticket : std::nullopt;
+  return info && info->wanted ? info : std::nullopt;
 }
 
 void Stream::reject(std::int64_t number) {
@@ -149,9 +149,9 @@ void Stream::reject(std::int64_t number) {
   damage(number, true);
 }
 
-void Stream::answered(const Ticket& ticket) {
+void Stream::answered(const PacketInfo& info) {
   const std::scoped_lock lock(mutex_);
-  health_.answered(ticket.arrived, ticket.damaged, now());
+  health_.answered(info.arrived, info.damaged, now());
 }
 
 void Stream::erred(const std::string& cause) {
@@ -169,16 +169,16 @@ std::vector<std::string> Stream::take_news() {
   return health_.take_news();
 }
 
-double Stream::received(const Ticket& ticket) { return now<std::chrono::system_clock>() - (now() - ticket.arrived); }
+double Stream::received(const PacketInfo& info) { return now<std::chrono::system_clock>() - (now() - info.arrived); }
 
 // A decoder that reorders frames holds one back until it has seen the next few. They may never come, or be unwanted.
 bool Stream::must_drain() const {
-  return ledger_.awaits() && (takes_keys_alone() || (!connected_ && !backlog_.is_ready()));
+  return in_flight_.awaits() && (takes_keys_alone() || (!connected_ && !backlog_.is_ready()));
 }
 
 // As when a sender changes its codec, which only a new connection finds out.
 bool Stream::is_barren() const {
-  return connected_ && may_reconnect_ && fruitless_ > Ledger::kMostInside &&
+  return connected_ && may_reconnect_ && fruitless_ > InFlightPackets::kMostInside &&
          now() > fruitless_since_ + address_.timeout;
 }
 
@@ -189,7 +189,7 @@ bool Stream::lacks_keys() const {
 }
 
 void Stream::damage(std::int64_t number, bool spreads) {
-  if (ledger_.damage(number, spreads)) health_.erred("a frame is damaged", now());
+  if (in_flight_.damage(number, spreads)) health_.erred("a frame is damaged", now());
 }
 
 void Stream::finish(const std::string& cause) {

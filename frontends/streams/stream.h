@@ -8,8 +8,8 @@
 #include "streams/address.h"
 #include "streams/backlog.h"
 #include "streams/health.h"
-#include "streams/intake.h"
-#include "streams/ledger.h"
+#include "streams/in_flight_packets.h"
+#include "streams/packet_numbering.h"
 #include "streams/tls.h"
 
 namespace tercel::streams {
@@ -35,7 +35,7 @@ struct Container {
 /// to report. The caller does the reading and decoding, on one thread or two. Any thread may call any method.
 ///
 ///     reader:   do { connect, begin(), push() each packet } while (retry(cause));  end()
-///     decoder:  while (step = take()) { decode it, and pass on the frames that accept() has a ticket for }
+///     decoder:  while (step = take()) { decode it, and pass on the frames that accept() wants }
 ///     consumer: answered()
 class Stream {
  public:
@@ -71,13 +71,13 @@ class Stream {
   /// If `wait`, returns nothing only at the end.
   std::optional<Step> take(bool wait);
 
-  /// The ticket of a decoded frame, if it is wanted. `picture_type` is I, P, B or the like.
-  std::optional<Ticket> accept(std::int64_t number, char picture_type, bool damaged);
+  /// What is known of a decoded frame, if it is wanted. `picture_type` is I, P, B or the like.
+  std::optional<PacketInfo> accept(std::int64_t number, char picture_type, bool damaged);
 
   /// Notes that the decoder failed on a packet.
   void reject(std::int64_t number);
 
-  void answered(const Ticket& ticket);
+  void answered(const PacketInfo& info);
 
   /// Notes a fault that cost one frame.
   void erred(const std::string& cause);
@@ -86,7 +86,7 @@ class Stream {
   std::vector<std::string> take_news();
 
   /// When the frame arrived, in seconds since 1970.
-  static double received(const Ticket& ticket);
+  static double received(const PacketInfo& info);
 
  private:
   bool takes_keys_alone() const { return options_.selection.keyframes && backlog_.keys_stand_alone(); }
@@ -101,9 +101,9 @@ class Stream {
   mutable std::mutex mutex_;
   std::condition_variable work_;  ///< For the decoder.
   std::condition_variable room_;  ///< For the reader.
-  Intake intake_;
+  PacketNumbering numbering_;
   Backlog backlog_;
-  Ledger ledger_;
+  InFlightPackets in_flight_;
   Health health_;
   std::optional<Backlog::Entry> next_;  ///< Taken from the backlog, and held while the decoder drains.
   std::size_t fruitless_ = 0;           ///< Packets that went to the decoder since it last gave a frame.

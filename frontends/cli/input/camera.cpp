@@ -22,16 +22,16 @@ constexpr AVRational kTimeBase{1, 90'000};
 class RecordingClock {
  public:
   /// Returns whether the frame begins an epoch.
-  bool stamp(AVFrame& image, const streams::Ticket& ticket) {
-    const bool begins = !last_ || ticket.epoch != last_->epoch;
-    if (begins) offset_ = (last_ ? last_->time + offset_ + (ticket.arrived - last_->arrived) : 0) - ticket.time;
-    image.pts = std::llround((ticket.time + offset_) / av_q2d(kTimeBase));
-    last_ = ticket;
+  bool stamp(AVFrame& image, const streams::PacketInfo& info) {
+    const bool begins = !last_ || info.epoch != last_->epoch;
+    if (begins) offset_ = (last_ ? last_->time + offset_ + (info.arrived - last_->arrived) : 0) - info.time;
+    image.pts = std::llround((info.time + offset_) / av_q2d(kTimeBase));
+    last_ = info;
     return begins;
   }
 
  private:
-  std::optional<streams::Ticket> last_;
+  std::optional<streams::PacketInfo> last_;
   double offset_ = 0;
 };
 
@@ -65,10 +65,10 @@ void decode(streams::Stream& stream, std::size_t number, double fps, int threads
   while (pipeline.has_room({}, pipeline_stream, ItemPipeline::kForever)) {
     const std::optional<streams::Stream::Step> step = stream.take(true);
     if (!step) break;
-    for (auto& [image, ticket] : decoder.follow(*step)) {
+    for (auto& [image, info] : decoder.follow(*step)) {
       if (!video) video = describe_recording(*decoder.track().info, fps);
-      if (clock.stamp(*image, ticket)) pipeline.restart(pipeline_stream);
-      Item item{.source = number, .video = video, .image = std::move(image), .ticket = ticket};
+      if (clock.stamp(*image, info)) pipeline.restart(pipeline_stream);
+      Item item{.source = number, .video = video, .image = std::move(image), .info = info};
       Frame frame = item.frame = as_frame(item.image);
       if (!pipeline.submit(std::move(frame), std::move(item), pipeline_stream)) return;
     }

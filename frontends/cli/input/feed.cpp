@@ -30,8 +30,8 @@ Item Feed::next() {
 void Feed::read_frame(Item& item) {
   for (Decoded decoded; (decoded = reader_->read()).image;) {
     std::shared_ptr<AVFrame> image = std::move(decoded.image);
-    item.ticket = decoded.ticket;
-    if (item.ticket.index % every_ == 0) item.frame = as_frame(image);
+    item.info = decoded.info;
+    if (item.info.index % every_ == 0) item.frame = as_frame(image);
     if (!item.frame.empty() || !source_.output.empty()) {
       item.image = std::move(image);
       return;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "media/libav.h"
+#include "streams/packet_info.h"
 #include "streams/sampler.h"
-#include "streams/ticket.h"
 
 namespace tercel::cli {
 
@@ -39,7 +39,7 @@ struct ReadOptions {
 
 struct Decoded {
   Owned<AVFrame> image;  ///< Upright, and in a format that `as_frame` takes.
-  streams::Ticket ticket;
+  streams::PacketInfo info;
 };
 
 /// A source of images. Failures give the cause alone; callers add the source's name.

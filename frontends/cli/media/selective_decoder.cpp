@@ -45,8 +45,8 @@ std::vector<Decoded> SelectiveDecoder::follow(const streams::Stream::Step& step)
     status = avcodec_receive_frame(decoder_.get(), image.get());
     if (status == AVERROR(EAGAIN)) break;
     if (status != 0) continue;
-    if (const auto ticket = stream_.accept(image->pts, av_get_picture_type_char(image->pict_type), is_damaged(*image)))
-      frames.push_back({turn_upright(in_frame_format(std::move(image)), track_->orientation), *ticket});
+    if (const auto info = stream_.accept(image->pts, av_get_picture_type_char(image->pict_type), is_damaged(*image)))
+      frames.push_back({turn_upright(in_frame_format(std::move(image)), track_->orientation), *info});
   }
   if (packet == nullptr) avcodec_flush_buffers(decoder_.get());
   return frames;

@@ -16,7 +16,7 @@ class SelectiveDecoder {
  public:
   SelectiveDecoder(streams::Stream& stream, int threads) : stream_(stream), threads_(threads) {}
 
-  /// The wanted frames that come of a step. Their images have no timestamps: those are in the tickets.
+  /// The wanted frames that come of a step. Their images have no timestamps: those are in `info`.
   std::vector<Decoded> follow(const streams::Stream::Step& step);
 
   /// That of the last packet.

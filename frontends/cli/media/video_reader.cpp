@@ -67,13 +67,13 @@ class WholeVideo final : public VideoFile {
     builds_on_damage_ |= is_damaged(*image) && image->pict_type != AV_PICTURE_TYPE_B;
 
     // A bare stream has no timestamps.
-    const VideoInfo& info = *track_.info;
+    const VideoInfo& video = *track_.info;
     image->pts = image->best_effort_timestamp != AV_NOPTS_VALUE ? image->best_effort_timestamp : expected_pts_;
-    expected_pts_ = av_sat_add64(image->pts, av_rescale_q(1, av_inv_q(info.frame_rate), info.time_base));
-    const streams::Ticket ticket{.index = frames_++,
-                                 .time = in_seconds(image->pts, info.time_base),
-                                 .damaged = builds_on_damage_ || is_damaged(*image)};
-    return {turn_upright(in_frame_format(std::move(image)), track_.orientation), ticket};
+    expected_pts_ = av_sat_add64(image->pts, av_rescale_q(1, av_inv_q(video.frame_rate), video.time_base));
+    const streams::PacketInfo info{.index = frames_++,
+                                   .time = in_seconds(image->pts, video.time_base),
+                                   .damaged = builds_on_damage_ || is_damaged(*image)};
+    return {turn_upright(in_frame_format(std::move(image)), track_.orientation), info};
   }
 
   std::int64_t damaged_frames() const override { return damaged_; }
@@ -118,7 +118,7 @@ class SampledVideo final : public VideoFile {
     Decoded decoded = std::move(ready_.front());
     ready_.pop_front();
     ++frames_;
-    decoded.image->pts = std::llround(decoded.ticket.time / av_q2d(track_.info->time_base));
+    decoded.image->pts = std::llround(decoded.info.time / av_q2d(track_.info->time_base));
     return decoded;
   }
 

@@ -79,7 +79,7 @@ void Delivery::take_frame(Item& item, SourceState& state) {
     return source.stream->erred(item.fault);  // A camera goes on with its next frame.
   }
   if (!item.fault.empty()) {
-    fail("{} (on {}{})", item.fault, item.video ? fmt::format("frame {} of ", item.ticket.index) : "",
+    fail("{} (on {}{})", item.fault, item.video ? fmt::format("frame {} of ", item.info.index) : "",
          printable(source.name));
   }
   const std::vector<std::int64_t> ids = track(item, state);
@@ -88,7 +88,7 @@ void Delivery::take_frame(Item& item, SourceState& state) {
     write(item, state);
   }
   if (item.answer) print(item, ids);
-  if (source.stream) source.stream->answered(item.ticket);
+  if (source.stream) source.stream->answered(item.info);
   if (board_.empty()) progress_.advance(share_done(item));
 }
 
@@ -108,7 +108,7 @@ std::vector<std::int64_t> Delivery::track(Item& item, SourceState& state) const 
   if (std::exchange(state.generation, item.generation) != item.generation) state.tracker->reset();
 
   auto& found = std::get<std::vector<Detection>>(*item.answer);
-  std::vector<std::int64_t> ids = state.tracker->update(found, item.ticket.time);
+  std::vector<std::int64_t> ids = state.tracker->update(found, item.info.time);
   std::vector<Detection> followed;
   for (std::size_t at = 0; at < ids.size(); ++at) {
     if (ids[at] != 0) followed.push_back(std::move(found[at]));
@@ -121,9 +121,9 @@ std::vector<std::int64_t> Delivery::track(Item& item, SourceState& state) const 
 void Delivery::print(const Item& item, std::span<const std::int64_t> ids) {
   if (std::holds_alternative<Frame>(*item.answer)) return;
   const Source& source = sources_[item.source];
-  FrameOrigin origin{source.name, item.video != nullptr, item.ticket.index, item.video ? item.ticket.time : 0,
-                     item.ticket.damaged};
-  if (source.stream) origin.live = {item.source, item.generation, streams::Stream::received(item.ticket)};
+  FrameOrigin origin{source.name, item.video != nullptr, item.info.index, item.video ? item.info.time : 0,
+                     item.info.damaged};
+  if (source.stream) origin.live = {item.source, item.generation, streams::Stream::received(item.info)};
   console_.print((arguments_.json ? as_json : as_text)(origin, *item.answer, ids), [this] { tend(); });
 }
 
@@ -160,7 +160,7 @@ std::optional<double> Delivery::share_done(const Item& item) const {
   double of_source = 1;
   if (item.video) {
     if (item.video->duration <= 0) return std::nullopt;
-    of_source = std::clamp((item.ticket.time - item.video->start) / item.video->duration, 0.0, 1.0);
+    of_source = std::clamp((item.info.time - item.video->start) / item.video->duration, 0.0, 1.0);
   }
   return (static_cast<double>(item.source) + of_source) / static_cast<double>(sources_.size());
 }

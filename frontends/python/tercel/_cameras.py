@@ -77,15 +77,15 @@ class Camera:
     def _decode(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> None:
         epoch = 0
         try:
-            for frame, ticket in self._frames(av, pipeline, number, threads):
-                if ticket.epoch != epoch:
-                    epoch = ticket.epoch
+            for frame, info in self._frames(av, pipeline, number, threads):
+                if info.epoch != epoch:
+                    epoch = info.epoch
                     pipeline.restart(number)
-                pipeline._submit(frame, Frame(frame), (frame, ticket), number, copy=False)
+                pipeline._submit(frame, Frame(frame), (frame, info), number, copy=False)
         except Exception as error:
             self.stream.end(_cause_of(error))
 
-    def _frames(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> Iterator[tuple[Any, _core.Ticket]]:
+    def _frames(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> Iterator[tuple[Any, _core.PacketInfo]]:
         decoder: Any = None
         while True:
             pipeline._core.wait_for_room(number)  # First, so that the frame which is chosen then is the freshest.
@@ -108,10 +108,10 @@ class Camera:
             if not content:
                 decoder.flush_buffers()
             for frame in frames:
-                if ticket := self.stream.accept(frame.pts or 0, picture_type(frame), frame.is_corrupt):
+                if info := self.stream.accept(frame.pts or 0, picture_type(frame), frame.is_corrupt):
                     frame.time_base = time_base
-                    frame.pts = round(ticket.time / time_base)
-                    yield upright(frame), ticket
+                    frame.pts = round(info.time / time_base)
+                    yield upright(frame), info
 
 
 def cameras_of(sources: Sources, reading: Reading) -> list[Camera]:

@@ -130,15 +130,13 @@ def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
                 if not readers.tend():
                     pipeline.close()
                 if output := pipeline.next(_UNTIL_NEWS_IS_TOLD):
-                    camera, (frame, ticket) = cameras[output.stream], output.tag
+                    camera, (frame, info) = cameras[output.stream], output.tag
                     if isinstance(output.error, Error) and camera.stream.kind != "file":
                         camera.stream.erred(ascii(str(output.error))[1:-1])  # A camera goes on with its next frame.
                         continue
-                    camera.stream.answered(ticket)
+                    camera.stream.answered(info)
                     where = (camera.name, output.stream, output.generation)
-                    yield VideoResult(
-                        ticket.index, frame.time, frame, output.value, *where, ticket.damaged, ticket.received
-                    )
+                    yield VideoResult(info.index, frame.time, frame, output.value, *where, info.damaged, info.received)
             statuses = [camera.status() for camera in cameras]
         finally:
             for camera in cameras:

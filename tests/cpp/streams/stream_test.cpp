@@ -21,8 +21,8 @@ Address camera() { return Address::of("rtsp://door/main"); }
 
 /// A camera and a backlog, on a pretended clock.
 struct Rig {
-  explicit Rig(const Selection& selection, int interval = 25) : intake(selection), key_interval(interval) {
-    intake.begin(kPeriod);
+  explicit Rig(const Selection& selection, int interval = 25) : numbering(selection), key_interval(interval) {
+    numbering.begin(kPeriod);
     backlog.set_live(true);
     backlog.set_keys_stand_alone(true);
   }
@@ -30,7 +30,7 @@ struct Rig {
   void send(double now, size_t bytes = 1000) {
     ASSERT_TRUE(backlog.has_room(now));
     Packet packet = packet_of(sent++, key_interval, bytes);
-    backlog.push(*intake.admit(packet, now), packet.content, packet.bytes);
+    backlog.push(*numbering.admit(packet, now), packet.content, packet.bytes);
   }
 
   /// The frames come on time, and a decoder and a model take this many seconds for each. Returns the latencies.
@@ -42,16 +42,16 @@ struct Rig {
         now = sent * kPeriod;
         continue;
       }
-      const Ticket ticket = backlog.take(now).ticket;
-      EXPECT_TRUE(ticket.afresh ? ticket.is_key() : ticket.number == decoded.back() + 1) << ticket.number;
-      decoded.push_back(ticket.number);
-      now += decoding + (ticket.wanted ? model : 0);
-      if (ticket.wanted) latencies.push_back(now - ticket.arrived);
+      const PacketInfo info = backlog.take(now).info;
+      EXPECT_TRUE(info.afresh ? info.is_key() : info.number == decoded.back() + 1) << info.number;
+      decoded.push_back(info.number);
+      now += decoding + (info.wanted ? model : 0);
+      if (info.wanted) latencies.push_back(now - info.arrived);
     }
     return latencies;
   }
 
-  Intake intake;
+  PacketNumbering numbering;
   Backlog backlog;
   int key_interval;
   int sent = 0;
@@ -94,7 +94,7 @@ TEST(Backlog, ADecoderThatIsSlowerThanItsStreamStillGivesRecentFrames) {
 TEST(Backlog, ABurstIsSpreadOverTheTimeThatItPlays) {
   Rig rig({});
   while (rig.sent < 150) rig.send(0);
-  for (int frame = 0; frame < 150; ++frame) EXPECT_TRUE(rig.backlog.take(frame * 0.03).ticket.wanted) << frame;
+  for (int frame = 0; frame < 150; ++frame) EXPECT_TRUE(rig.backlog.take(frame * 0.03).info.wanted) << frame;
 }
 
 TEST(Backlog, WithNobodyTakingItHoldsABoundedNumberOfBytes) {
@@ -120,23 +120,23 @@ TEST(Sampler, GivesTheRateWhateverTheOrderAndTheJitter) {
   }
 }
 
-TEST(Intake, AJumpBeginsAnEpochButATimeLapseDoesNot) {
-  Intake intake({});
-  intake.begin(kPeriod);
-  EXPECT_FALSE(intake.admit({.time = 0}, 0));
+TEST(PacketNumbering, AJumpBeginsAnEpochButATimeLapseDoesNot) {
+  PacketNumbering numbering({});
+  numbering.begin(kPeriod);
+  EXPECT_FALSE(numbering.admit({.time = 0}, 0));
   Numbers epochs;
   for (const double time : {0.0, 0.16, 0.08, 0.2, 90.0, 90.04, 3.0, 3.04, 8.0, 13.0, 18.0})
-    epochs.push_back(intake.admit({.time = time, .key = true}, 0)->epoch);
+    epochs.push_back(numbering.admit({.time = time, .key = true}, 0)->epoch);
   EXPECT_THAT(epochs, ElementsAre(0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 3));
 }
 
-TEST(Intake, AStrayTimestampIsAJumpThereAndAnotherBack) {
+TEST(PacketNumbering, AStrayTimestampIsAJumpThereAndAnotherBack) {
   for (const double stray : {1000.0, -1000.0}) {
-    Intake intake({});
-    intake.begin(kPeriod);
+    PacketNumbering numbering({});
+    numbering.begin(kPeriod);
     Numbers epochs;
     for (const double time : {0.0, 0.04, stray, 0.12, 0.16})
-      epochs.push_back(intake.admit({.time = time, .key = true}, 0)->epoch);
+      epochs.push_back(numbering.admit({.time = time, .key = true}, 0)->epoch);
     EXPECT_THAT(epochs, ElementsAre(0, 0, 1, 2, 2));
   }
 }
@@ -170,7 +170,7 @@ TEST(Stream, AConnectionWhosePacketsGiveNoFramesIsMadeAgain) {
   stream.begin({});
   int sent = 0;
   for (; sent < 1000 && stream.push(packet_of(sent, 1000)); ++sent) stream.take(false);
-  EXPECT_EQ(sent, Ledger::kMostInside + 1);
+  EXPECT_EQ(sent, InFlightPackets::kMostInside + 1);
   EXPECT_TRUE(stream.retry("the stream has ended", false));
   EXPECT_EQ(stream.status().error, "no frame can be decoded");
   stream.begin({});
@@ -242,10 +242,10 @@ TEST(StreamThreads, ARecordingPassesWholeThroughAFullBacklog) {
   });
   int64_t next = 0;
   while (const auto step = stream.take(true)) {
-    if (const auto ticket = step->content ? stream.accept(step->number, 'I', false) : std::nullopt) {
-      EXPECT_EQ(ticket->index, next);
+    if (const auto info = step->content ? stream.accept(step->number, 'I', false) : std::nullopt) {
+      EXPECT_EQ(info->index, next);
       next += 5;
-      stream.answered(*ticket);
+      stream.answered(*info);
     }
   }
   EXPECT_EQ(stream.status().results, 1000);

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include "streams/packet_info.h"
 #include "streams/sampler.h"
-#include "streams/ticket.h"
 
 namespace tercel::streams {
 
@@ -19,17 +19,17 @@ struct Packet {
   bool damaged = false;
 };
 
-/// Gives each packet its ticket: numbers it, notices jumps in time, and decides whether its frame is wanted.
-class Intake {
+/// Numbers each packet, notices jumps in time, and decides whether its frame is wanted.
+class PacketNumbering {
  public:
-  explicit Intake(const Selection& selection) : selection_(selection) {}
+  explicit PacketNumbering(const Selection& selection) : selection_(selection) {}
 
   /// Starts on a connection's packets. `period` is the usual time from a frame to the next. With
   /// `by_arrival`, their own times are passed over.
   void begin(double period, bool by_arrival = false);
 
   /// Nothing before a connection's first keyframe, since that cannot be decoded.
-  std::optional<Ticket> admit(const Packet& packet, double now);
+  std::optional<PacketInfo> admit(const Packet& packet, double now);
 
   double period() const { return period_; }
   std::int64_t frames() const { return frames_; }
@@ -42,7 +42,7 @@ class Intake {
   double period_ = 0;
   bool by_arrival_ = false;
   std::optional<Sampler> sampler_;  ///< From the first keyframe on.
-  Ticket last_{.number = -1, .epoch = -1};
+  PacketInfo last_{.number = -1, .epoch = -1};
   double last_step_ = 0;
   bool has_jumped_ = false;  ///< With that step.
   std::int64_t frames_ = 0;

@@ -5,7 +5,7 @@
 namespace tercel::streams {
 
 /// What is known of a packet, and so of the frame in it. Times are in seconds.
-struct Ticket {
+struct PacketInfo {
   std::int64_t number = 0;      ///< Among the stream's packets, which are in the order of decoding.
   std::int64_t key_number = 0;  ///< That of its keyframe.
   std::int64_t index = 0;       ///< Among the frames. It is that of the order of display once the frame is decoded.
