@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tercel VERSION 0.1.0 DESCRIPTION "Fast neural-network inference for pictures and video" LANGUAGES CXX)
 
 option(TERCEL_BUILD_CLI "Build the tercel command" ${PROJECT_IS_TOP_LEVEL})
+option(TERCEL_BUILD_MEDIA "Build libtercel-media, which reads and writes pictures and video" ${TERCEL_BUILD_CLI})
 option(TERCEL_BUILD_COMPAT "Build the stand-ins for other engines' C libraries" ${PROJECT_IS_TOP_LEVEL})
 option(TERCEL_BUILD_CUDA "Build the CUDA plugin, if nvcc and cuDNN are found" ON)
 option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
@@ -66,7 +67,14 @@ endif()
 
 add_subdirectory(frontends/streams)
 
+if(TERCEL_BUILD_MEDIA)
+  add_subdirectory(frontends/media)
+endif()
+
 if(TERCEL_BUILD_CLI)
+  if(NOT TERCEL_BUILD_MEDIA)
+    message(FATAL_ERROR "The command needs the media library: set TERCEL_BUILD_MEDIA=ON or TERCEL_BUILD_CLI=OFF")
+  endif()
   add_subdirectory(frontends/cli)
 endif()
 

@@ -1,15 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libav REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample libswscale)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_cli ${sources})
 tercel_compile_by_folder(tercel_cli)
 target_include_directories(tercel_cli PRIVATE .)
 target_link_libraries(tercel_cli PRIVATE
-  tercel::tercel tercel_streams tercel_support CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav
+  tercel::media tercel_streams tercel_support CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav
   ${CMAKE_DL_LIBS})
 # Parsing the command line needs no speed, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

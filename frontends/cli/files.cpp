@@ -16,19 +16,6 @@ namespace {
   fail("cannot {}: {}", action, std::generic_category().message(error));
 }
 
-/// For NAME.EXT, NAME`mark`.EXT.
-std::filesystem::path marked(std::filesystem::path path, std::string_view mark) {
-  return path.replace_filename(fmt::format("{}{}{}", path.stem().native(), mark, path.extension().native()));
-}
-
-bool is_taken(const std::filesystem::path& path) { return exists(symlink_status(path)); }
-
-std::filesystem::path first_free_number(const std::filesystem::path& path) {
-  for (int number = 1;; ++number) {
-    if (std::filesystem::path other = marked(path, fmt::format("-{}", number)); !is_taken(other)) return other;
-  }
-}
-
 }  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rb"), std::fclose) {
@@ -48,25 +35,7 @@ std::string InputFile::read(std::size_t count) {
   return bytes;
 }
 
-std::optional<std::filesystem::path> move_aside(const std::filesystem::path& path) {
-  if (!std::filesystem::is_regular_file(path)) return std::nullopt;
-  std::filesystem::path other = first_free_number(path);
-  if (std::rename(path.c_str(), other.c_str()) != 0) fail_to("move the older file aside");
-  return other;
-}
-
 PendingFile::PendingFile(std::filesystem::path path) : AtomicFile(std::move(path)) { remove_on_abrupt_end(staging()); }
-
-std::optional<std::filesystem::path> PendingFile::commit_part() {
-  if (!exists(target())) {
-    commit();
-    return std::nullopt;
-  }
-  std::filesystem::path other = marked(is_symlink(path()) ? target() : path(), "-partial");
-  if (is_taken(other)) other = first_free_number(other);
-  commit_as(other);
-  return other;
-}
 
 void PendingFile::write(std::initializer_list<std::span<const std::byte>> parts) {
   std::vector<std::string_view> views;

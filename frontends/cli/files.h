@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -29,9 +28,6 @@ class InputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
-/// If there is a file NAME.EXT, renames it to the first NAME-1.EXT, NAME-2.EXT ... that is free, and returns that.
-std::optional<std::filesystem::path> move_aside(const std::filesystem::path& path);
-
 /// An `AtomicFile` that leaves nothing behind even if a second Ctrl-C ends the process at once.
 class PendingFile : public AtomicFile {
  public:
@@ -39,10 +35,6 @@ class PendingFile : public AtomicFile {
 
   /// Writes the whole content: the parts, in order.
   void write(std::initializer_list<std::span<const std::byte>> parts);
-
-  /// In place of `commit`, for content that was cut short. If there is an older NAME.EXT, that stays, and this becomes
-  /// the first of NAME-partial.EXT, NAME-partial-1.EXT ... that is free, which is returned.
-  std::optional<std::filesystem::path> commit_part();
 };
 
 }  // namespace tercel::cli

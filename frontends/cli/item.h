@@ -4,11 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "media/reader.h"
+#include "media/reading/reader.h"
 #include "output/answer.h"
 #include "tercel/pipeline.h"
 
 namespace tercel::cli {
+
+using namespace media;
 
 /// What travels from a source, past the model, to the output: a frame, or the source's end.
 struct Item {

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "commands/model_arguments.h"
-#include "media/write_options.h"
+#include "media/writing/write_options.h"
 #include "streams/stream.h"
 #include "tercel/recipe.h"
 
 /// The commands. Each throws on a failure that ends it, and otherwise returns its exit status.
 namespace tercel::cli {
+
+using namespace media;
 
 struct RunArguments {
   std::vector<std::string> inputs;  ///< Each NAME=FILE.npy.

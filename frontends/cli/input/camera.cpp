@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "failure.h"
-#include "media/frames.h"
-#include "media/receiver.h"
-#include "media/selective_decoder.h"
+#include "media/cameras/receiver.h"
+#include "media/libav/frames.h"
+#include "media/reading/selective_decoder.h"
 
 namespace tercel::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "failure.h"
-#include "media/frames.h"
+#include "media/libav/frames.h"
 
 namespace tercel::cli {
 

@@ -9,13 +9,16 @@
 #include <utility>
 
 #include "failure.h"
-#include "media/extensions.h"
-#include "media/receiver.h"
-#include "media/writer.h"
+#include "media/base/extensions.h"
+#include "media/cameras/receiver.h"
+#include "media/writing/writer.h"
 #include "streams/address.h"
 #include "text.h"
 
 namespace tercel::cli {
+
+using namespace media;
+
 namespace {
 
 namespace fs = std::filesystem;

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "failure.h"
-#include "files.h"
 #include "interruption.h"
-#include "media/frames.h"
-#include "media/image.h"
+#include "media/base/pending_file.h"
+#include "media/libav/frames.h"
+#include "media/libav/image.h"
 #include "tercel/draw.h"
 #include "text.h"
 
@@ -137,6 +137,7 @@ void Delivery::write(Item& item, SourceState& state) {
       if (const auto older = source.stream ? move_aside(source.output) : std::nullopt)
         console_.report(fmt::format("{}: the older file is now {}", shown, printable(older->native())));
       state.writer = open_writer(source.output, item.video, arguments_.writing, options_.threads);
+      remove_on_abrupt_end(state.writer->staging());
     }
     if (item.image)
       std::visit([&](const auto& answer) { write_with_answer(*state.writer, item.image, answer); }, state.drawn);

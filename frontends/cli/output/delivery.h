@@ -10,7 +10,7 @@
 
 #include "commands/commands.h"
 #include "item.h"
-#include "media/writer.h"
+#include "media/writing/writer.h"
 #include "output/console.h"
 #include "output/progress.h"
 #include "output/status_board.h"

@@ -6,11 +6,14 @@
 
 #include "failure.h"
 #include "input/sources.h"
-#include "media/extensions.h"
-#include "media/frames.h"
-#include "media/reader.h"
+#include "media/base/extensions.h"
+#include "media/libav/frames.h"
+#include "media/reading/reader.h"
 
 namespace tercel::cli {
+
+using namespace media;
+
 namespace {
 
 using ClassesByName = std::map<std::string, std::vector<int>>;

@@ -8,11 +8,14 @@
 #include <map>
 #include "failure.h"
 #include "files.h"
-#include "media/libav.h"
+#include "media/libav/libav.h"
 #include "presets/merit.h"
 #include "tercel/error.h"
 
 namespace tercel::cli {
+
+using namespace media;
+
 namespace {
 
 constexpr std::array kScalingSettings{"preset", "divisor", "mean", "std"};

@@ -1,0 +1,24 @@
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(libav REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample libswscale)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(tercel_media ${TERCEL_LIBRARY_TYPE} ${sources})
+add_library(tercel::media ALIAS tercel_media)
+tercel_compile_by_folder(tercel_media)
+target_link_libraries(tercel_media
+  PUBLIC tercel::tercel
+  PRIVATE $<BUILD_INTERFACE:tercel_streams> $<BUILD_INTERFACE:tercel_support>
+          fmt::fmt PkgConfig::libav Threads::Threads ${CMAKE_DL_LIBS})
+# It is never unloaded, since a camera's receiving thread may stay in it.
+target_link_options(tercel_media PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+set_target_properties(tercel_media PROPERTIES
+  CXX_VISIBILITY_PRESET default
+  OUTPUT_NAME tercel-media
+  EXPORT_NAME media
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH $ORIGIN
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

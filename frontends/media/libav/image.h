@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "media/libav/libav.h"
+
+/// libav's pictures in memory. They are called images here, and the library's own are frames.
+namespace tercel::media {
+
+inline constexpr std::int64_t kMaxPixels = 250'000'000;
+
+/// All that is needed to make sense of an image's bytes.
+struct ImageType {
+  AVPixelFormat format = AV_PIX_FMT_NONE;
+  int width = 0;
+  int height = 0;
+  AVColorSpace matrix = AVCOL_SPC_UNSPECIFIED;  ///< Taken as BT.601 if unspecified, as FFmpeg does.
+  bool full_range = false;
+
+  static ImageType of(const AVFrame& image);
+
+  /// The same in another format, with a matrix and a range that the format can have.
+  ImageType as(AVPixelFormat other) const;
+
+  bool operator==(const ImageType&) const = default;
+};
+
+const AVPixFmtDescriptor& layout_of(const AVFrame& image);
+
+bool is_yuv(AVPixelFormat format);
+
+/// Gives `image` the type, and the timestamp and the remaining colour tags of `original`.
+void describe_like(AVFrame& image, const AVFrame& original, const ImageType& type);
+
+/// An image with uninitialised pixels, described as by `describe_like`.
+Owned<AVFrame> allocate_like(const AVFrame& original, const ImageType& type);
+
+/// Converts and scales with swscale. Alpha is dropped, not blended.
+Owned<AVFrame> convert(const AVFrame& source, const ImageType& type);
+
+}  // namespace tercel::media

@@ -1,0 +1,55 @@
+#include "media/reading/selective_decoder.h"
+
+#include <utility>
+
+#include "media/libav/codec.h"
+#include "media/libav/frames.h"
+
+namespace tercel::media {
+namespace {
+
+struct Content {
+  Owned<AVPacket> packet;
+  std::shared_ptr<const VideoTrack> track;
+};
+
+}  // namespace
+
+streams::Packet as_packet(Owned<AVPacket> packet, std::shared_ptr<const VideoTrack> track) {
+  streams::Packet described{.bytes = static_cast<std::size_t>(packet->size),
+                            .key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
+                            .hidden = (packet->flags & AV_PKT_FLAG_DISCARD) != 0,
+                            .damaged = (packet->flags & AV_PKT_FLAG_CORRUPT) != 0};
+  if (packet->pts != AV_NOPTS_VALUE) described.time = in_seconds(packet->pts, track->info->time_base);
+  described.content = std::make_shared<Content>(Content{std::move(packet), std::move(track)});
+  return described;
+}
+
+std::vector<Decoded> SelectiveDecoder::follow(const streams::Stream::Step& step) {
+  AVPacket* packet = nullptr;
+  if (const auto* content = static_cast<const Content*>(step.content.get())) {
+    if (content->track != track_) {
+      decoder_ = open_decoder(*content->track->codec, {1, 1}, threads_, AV_CODEC_FLAG_OUTPUT_CORRUPT);
+      track_ = content->track;
+    }
+    packet = content->packet.get();
+    packet->pts = step.number;
+    packet->dts = AV_NOPTS_VALUE;
+    decoder_->skip_frame = step.skippable ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
+  }
+
+  std::vector<Decoded> frames;
+  for (int status = avcodec_send_packet(decoder_.get(), packet); status != AVERROR_EOF;) {
+    if (status < 0 && packet != nullptr) stream_.reject(step.number);
+    auto image = own(av_frame_alloc());
+    status = avcodec_receive_frame(decoder_.get(), image.get());
+    if (status == AVERROR(EAGAIN)) break;
+    if (status != 0) continue;
+    if (const auto info = stream_.accept(image->pts, av_get_picture_type_char(image->pict_type), is_damaged(*image)))
+      frames.push_back({turn_upright(in_frame_format(std::move(image)), track_->orientation), *info});
+  }
+  if (packet == nullptr) avcodec_flush_buffers(decoder_.get());
+  return frames;
+}
+
+}  // namespace tercel::media
