@@ -25,6 +25,10 @@ class Redaction {
       hide_login(start, has_host);
       hide_parameters(path, end_from(path));
     }
+    for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::max(end_from(start), start);
+      hide_without_scheme(start, end);
+    }
   }
 
   std::string shown() const {
@@ -45,7 +49,18 @@ class Redaction {
 
   std::size_t end_from(std::size_t at) const {
     const std::size_t space = is_message_ ? text_.find(' ', at) : kNowhere;
-    return space == kNowhere ? text_.size() : space - (text_[space - 1] == ':');
+    return space == kNowhere ? text_.size() : space - (space > 0 && text_[space - 1] == ':');
+  }
+
+  /// As in admin:secret@door/1 and door/1?key=secret. A colon after a slash is a path's.
+  void hide_without_scheme(std::size_t start, std::size_t end) {
+    const std::string_view word = text_.substr(start, end - start);
+    if (word.find(":/") != kNowhere) return;
+    const std::size_t colon = word.find_first_of(":/", word.starts_with("//") ? 2 : 0);
+    if (const std::size_t last = word.rfind('@'); last != kNowhere && colon < last && word[colon] == ':')
+      hide(start + colon + 1, start + last);
+    if (const std::size_t query = word.find('?'); word.find('=', query) != kNowhere)
+      hide_parameters(start + query, end);
   }
 
   void hide_login(std::size_t start, bool has_host) {

@@ -6,7 +6,7 @@
 /// is called. An address that follows NAME= is hidden whole.
 namespace tercel::streams {
 
-/// `address` with stars in place of its secrets. Text without a scheme, such as a path, stays as it is.
+/// `address` with stars in place of its secrets. Its scheme may have been left out.
 std::string hide_secrets(const std::string& address);
 
 /// The same for each address in a message, where a space ends one.

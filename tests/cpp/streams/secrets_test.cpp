@@ -30,7 +30,11 @@ TEST(Secrets, AreHiddenWhereverCamerasTakeThem) {
            {"door=rtmp://host/live/hunter2", "door=***"},
            {"http://door/@me/a", "http://door/@me/a"},
            {"udp://@239.0.0.1:5000", "udp://@239.0.0.1:5000"},
-           {"me:you@there/password=1.mp4", "me:you@there/password=1.mp4"},
+           {"admin:hunter2@door:554/1", "admin:***@door:554/1"},
+           {"//admin:h@n/t er2@door", "//admin:***@door"},
+           {"front=admin:hunter2@door", "front=admin:***@door"},
+           {"door/v?p=hunter2", "door/v?p=***"},
+           {"clips/12:30@door/take=1?.mp4", "clips/12:30@door/take=1?.mp4"},
        }) {
     EXPECT_EQ(hide_secrets(given), shown);
     EXPECT_EQ(hide_secrets_in_message(shown + ": set a=1"), shown + ": set a=1");
