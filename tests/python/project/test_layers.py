@@ -28,7 +28,7 @@ BUILDS_ON = {
     "src/preprocess": ["src/devices/cpu"],
     "src/runtime": ["src/devices/cpu", "src/devices/cuda", "src/devices/reference", "src/formats"],
     "src/vision": ["src/runtime"],
-    "frontends/streams": [],
+    "frontends/streams": [PUBLIC],
     "frontends/media": ["src/support", "frontends/streams"],
     "frontends/cli": ["frontends/media"],
     "frontends/python": ["src/support", "frontends/streams"],
