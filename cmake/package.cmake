@@ -20,7 +20,7 @@ install(FILES ${PROJECT_BINARY_DIR}/tercel-config.cmake ${PROJECT_BINARY_DIR}/te
 # Paths start from the file itself, since `cmake --install --prefix` comes too late to be written into it.
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
-  set(pc_requires "fmt libhwy pugixml yaml-0.1")
+  set(pc_requires "fmt lcms2 libhwy pugixml yaml-0.1")
   set(pc_libs "-pthread -ldl")
 endif()
 configure_file(cmake/tercel.pc.in tercel.pc @ONLY)

@@ -57,7 +57,7 @@ need_mediamtx() {
 # Adds a cross-compiler, an emulator, and the engine's libraries for 64-bit Arm beside the machine's own.
 need_aarch64_packages() {
   [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
-  need_debian_packages g++-aarch64-linux-gnu qemu-user lib{fmt,gmock,gtest,hwy,pugixml,yaml}-dev:arm64
+  need_debian_packages g++-aarch64-linux-gnu qemu-user lib{fmt,gmock,gtest,hwy,lcms2,pugixml,yaml}-dev:arm64
 }
 
 export PATH=$PWD/.venv/bin:$PATH
@@ -70,5 +70,5 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CXX=${CXX:-c++}
 
 need_debian_packages ca-certificates ccache cmake g++ make ninja-build pkg-config python3-venv \
-  libavcodec-dev libavformat-dev libcli11-dev libfmt-dev libhwy-dev libprotozero-dev libpugixml-dev \
+  libavcodec-dev libavformat-dev libcli11-dev libfmt-dev libhwy-dev liblcms2-dev libprotozero-dev libpugixml-dev \
   libswresample-dev libswscale-dev libyaml-dev nlohmann-json3-dev

@@ -4,6 +4,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(LCMS_INCLUDE_DIR lcms2.h REQUIRED)
+find_library(LCMS_LIBRARY lcms2 REQUIRED)
 find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
 
@@ -17,8 +19,8 @@ endif()
 add_library(tercel_objects OBJECT ${sources})
 tercel_compile_by_folder(tercel_objects)
 target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(tercel_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${YAML_INCLUDE_DIR})
-set(libraries fmt::fmt hwy::hwy pugixml::pugixml ${YAML_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(tercel_objects SYSTEM PRIVATE ${LCMS_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${YAML_INCLUDE_DIR})
+set(libraries fmt::fmt hwy::hwy pugixml::pugixml ${LCMS_LIBRARY} ${YAML_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(tercel_objects PUBLIC ${libraries} PRIVATE nlohmann_json::nlohmann_json)
 # GCC would clear each Shape with `rep stos`, which takes longer to start than planning takes to use the shape.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -42,7 +44,8 @@ set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fira-region=one;-fno-schedule-insns>")
 
 # GCC vectorises plain loops only from -O3 on.
-set_source_files_properties(preprocess/restore.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(preprocess/convert.cpp preprocess/restore.cpp preprocess/description/deinterlace.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 

@@ -17,7 +17,7 @@ struct DrawOptions {
 };
 
 /// Draws masks, boxes, keypoints and labels into the planes of `target`, of any format, in a color for each class.
-/// Floating samples are taken to run from 0 to 255.
+/// The colors suit the frame's range of samples, and paint on transparent pixels makes them opaque.
 ///
 /// Labels in ASCII use a built-in font. Others use the system's fonts through Pango, which is loaded when the first one
 /// is drawn; on a system without it, they show the class's number.

@@ -24,7 +24,8 @@ class TERCEL_API Filter {
   /// `path` is the network's file, or empty if it has none.
   Filter(Network network, const std::filesystem::path& path, const TaskOptions& options = {});
 
-  /// A new frame with the source's pixel format and color space. Only a grey frame that the model colors becomes `rgb`.
+  /// A new frame with the source's format, color space, alpha, range and shape of pixels. Only a grey frame that the
+  /// model colors becomes `rgb` or the like, and HDR and wide gamuts become standard video.
   Frame operator()(const Frame& source) const;
 
   /// The same into the caller's frame, of any format, which is `scale()` times as wide and high. It may be `source`.

@@ -11,6 +11,8 @@
 
 #include "tercel/buffer.h"
 #include "tercel/export.h"
+#include "tercel/frame_description.h"
+#include "tercel/tensor.h"
 
 namespace tercel {
 
@@ -20,7 +22,7 @@ enum class PixelFormat : std::uint8_t {
   grey,
   rgb,
   bgr,
-  rgba,  ///< Alpha is ignored when read, and written as 255.
+  rgba,  ///< The frame's description says whether the fourth byte is alpha. If it is not, it is written as 255.
   bgra,
   planar_rgb,  ///< Three planes.
   planar_bgr,
@@ -33,9 +35,14 @@ enum class PixelFormat : std::uint8_t {
   i420,  ///< Y, U and V; chroma is halved both ways.
   i422,  ///< Y, U and V; chroma is halved across.
   i444,
-  yuyv,  ///< One plane of Y,U,Y,V for every two pixels.
-  p010,  ///< As `nv12`, with 10 bits at the top of 16-bit words.
-  i010,  ///< As `i420`, with 10 bits at the bottom of 16-bit words: FFmpeg's yuv420p10le.
+  yuyv,    ///< One plane of Y,U,Y,V for every two pixels.
+  p010,    ///< As `nv12`, with 10 bits at the top of 16-bit words.
+  i010,    ///< As `i420`, with 10 bits at the bottom of 16-bit words: FFmpeg's yuv420p10le.
+  i210,    ///< The same for `i422`.
+  i416,    ///< As `i444`, in 16-bit words.
+  grey16,  ///< 16-bit words, in the machine's byte order.
+  rgb16,
+  rgba16,
 };
 
 /// The enumerator's name, such as "nv12".
@@ -43,6 +50,9 @@ TERCEL_API std::string_view to_string(PixelFormat format);
 
 /// `opencv` is 8-bit, limited BT.601 exactly as OpenCV reads it: with rounded coefficients, and Y raised to 16 first.
 enum class ColorMatrix : std::uint8_t { bt601, bt709, bt2020, opencv };
+
+/// From the number that H.273 and FFmpeg give a matrix. One that is unknown or unspecified gives `bt601`.
+TERCEL_API ColorMatrix matrix_from_h273(int code);
 
 /// Limited range has 8-bit luma from 16 to 235, and chroma from 16 to 240.
 enum class ColorRange : std::uint8_t { limited, full };
@@ -81,10 +91,29 @@ class TERCEL_API Frame {
   /// A frame that owns uninitialised planes. They follow one another, and their rows have no padding.
   static Frame allocate(PixelFormat format, int width, int height, ColorSpace color = {});
 
+  /// What the last axis of a decoded picture holds: grey or RGB, each with or without alpha, or inks, where 0 is none.
+  enum class Samples : std::uint8_t { light, cmyk };
+
+  /// A frame of what a picture's decoder gives: a tensor of height x width x channels, of any type of number. It shares
+  /// the tensor's memory where it can. Floats that run from 0 to 1 get that range, and so does linear light. The range
+  /// of other floats, and of integers that are signed or wider than 16 bits, is unknown unless the description has it.
+  static Frame from_pixels(const Tensor& pixels, const FrameDescription& description = {},
+                           Samples samples = Samples::light);
+
+  /// The picture that these pixels stand for: deinterlaced, upright, with straight alpha, and converted from its
+  /// profile to sRGB. It shares the pixels if none of that is needed; only then may they lie on a GPU. It keeps the
+  /// rest of the description in place of any earlier one, and `Preprocess` obeys that as it reads.
+  Frame described(const FrameDescription& description) const;
+
+  /// A copy of a host frame in another format, as a model sees it: in sRGB, and over white if the format has no alpha.
+  /// Samples of unknown range are stretched, unless both formats have 16 bits. The pixels keep their shape.
+  Frame converted(PixelFormat format, ColorSpace color = {}) const;
+
   PixelFormat format() const { return format_; }
   int width() const { return width_; }
   int height() const { return height_; }
   ColorSpace color() const { return color_; }
+  const FrameDescription& description() const { return description_; }
   Location location() const { return location_; }
   bool empty() const { return width_ == 0; }
   std::span<const Plane> planes() const { return {planes_.data(), plane_count_}; }
@@ -111,6 +140,7 @@ class TERCEL_API Frame {
   int height_ = 0;
   PixelFormat format_ = PixelFormat::rgb;
   ColorSpace color_;
+  FrameDescription description_;
   Location location_;
   std::shared_ptr<void> owner_;
 };

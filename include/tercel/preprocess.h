@@ -65,8 +65,10 @@ struct FrameMapping {
   double frame_y(double y) const { return y * scale_y + offset_y; }
 };
 
-/// How frames become a model's input, in one pass: a region is converted to 8-bit RGB and resized, and then each value
-/// is (pixel / divisor - mean) / std. Each chroma sample serves all the pixels that it covers, as in OpenCV.
+/// How frames become a model's input, in one pass: a region is converted to RGB and resized, and then each value is
+/// (pixel / divisor - mean) / std. Pixels run from 0 to 255, in whole levels if the frame has 8 bits. HDR and wide
+/// gamuts become sRGB, and pixels that are not square keep their shape in every fit but `stretch`. Each chroma sample
+/// serves all the pixels that it covers, as in OpenCV.
 ///
 /// Call it for a tensor, on the calling thread. Or attach it to an input through `ModelOptions::preprocess`, where it
 /// uses the run's threads and feeds the first layer directly. Any number of threads may use one at a time.
@@ -98,6 +100,15 @@ struct TERCEL_API Preprocess {
   /// down to multiples of it, as YOLOS does.
   int stride = 0;
 
+  /// The R, G and B that show through transparent pixels.
+  std::array<float, 3> background{255, 255, 255};
+
+  /// For grey and RGB frames of 16 bits or floats, in place of their own range. Samples outside it are clamped.
+  SampleRange sample_range;
+
+  /// Takes each such frame's least sample for black and its greatest for white, in place of any range.
+  bool stretch_samples = false;
+
   /// Throws if a setting is out of range. Every other method does so too.
   void check() const;
 
@@ -109,6 +120,10 @@ struct TERCEL_API Preprocess {
   /// The tensor's size for this region, and the way back from it. Throws if the region is empty or leaves its frame.
   FrameMapping mapping(const FrameRegion& source) const;
 
+  /// By how much the decoder of an upright picture of this size may shrink it, by 1, 2, 4 or 8 with sides rounded up,
+  /// for an image that is all but the same. It is 1 for a filter that skips pixels, such as `linear`.
+  int reduction_for(int picture_width, int picture_height) const;
+
   /// A batch of one image.
   Tensor operator()(const FrameRegion& source) const;
 
@@ -118,13 +133,15 @@ struct TERCEL_API Preprocess {
   /// The same into the caller's tensor, which must have the result's type and shape.
   void operator()(std::span<const FrameRegion> sources, const Tensor& result) const;
 
-  /// The way back: writes (value * std + mean) * divisor into the planes of `target`, with its matrix and range. Only
-  /// `channels`, `layout` and those three count. `image` has the target's size, a floating type or u8, and a batch of
-  /// one or none. A chroma sample is the mean of the pixels that it covers. One channel gives a grey picture.
+  /// The way back: writes (value * std + mean) * divisor into the planes of `target`, as sRGB, with its matrix and
+  /// range. Only `channels`, `layout` and those three count. `image` has the target's size, a floating type or u8, and
+  /// a batch of one or none. A chroma sample is the mean of the pixels that it covers. One channel gives a grey
+  /// picture.
   void restore(const Tensor& image, const Frame& target) const;
 
   /// The same, but an image with one channel gets the chroma of `source`, scaled bicubically. A luma-only model's
   /// result should go to a target with the source's color space. `target` may be `source` itself.
+  /// If `source` has alpha and the target has room for it, it is scaled too, and `background` is taken out again.
   void restore(const Tensor& image, const Frame& target, const Frame& source) const;
 
   friend bool operator==(const Preprocess&, const Preprocess&) = default;

@@ -88,6 +88,7 @@ Frame Frame::clone() const {
   if (empty()) return {};
   require_on_host(location_, "a frame to be copied");
   Frame copy = allocate(format_, width_, height_, color_);
+  copy.description_ = description_;
   for (size_t plane = 0; plane < plane_count_; ++plane) {
     const size_t length = row_bytes(plane);
     for (int y = 0, count = rows(plane); y < count; ++y) std::memcpy(copy.row(plane, y), row(plane, y), length);

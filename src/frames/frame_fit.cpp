@@ -65,12 +65,15 @@ int64_t offset_of(Anchor anchor, int64_t resized, int64_t image) {
   return std::llrint(static_cast<double>(image - resized) / 2);
 }
 
-}  // namespace
+/// The size in square pixels, wherever the image keeps the picture's shape. No side shrinks.
+Size shown_size(const Preprocess& settings, const Region& region, double pixel_aspect) {
+  const bool keeps_shape = settings.fit != Fit::stretch || (settings.width == 0) != (settings.height == 0);
+  if (!keeps_shape) return {region.width, region.height};
+  return {rounded(region.width * std::max(pixel_aspect, 1.0)), rounded(region.height / std::min(pixel_aspect, 1.0))};
+}
 
-FrameFit fit_region(const Preprocess& settings, const FrameRegion& source) {
-  require_inside(source);
-  const Region& region = source.region;
-  const Size own{region.width, region.height};
+FrameFit fit_pixels(const Preprocess& settings, const Region& region, double pixel_aspect) {
+  const Size own = shown_size(settings, region, pixel_aspect);
   Size image = image_size(settings, own);
   require_argument(std::max(image.width, image.height) <= Frame::kMaxSide,
                    "a region of {}x{} would become {}x{}, but a side is at most {}", own.width, own.height, image.width,
@@ -90,21 +93,29 @@ FrameFit fit_region(const Preprocess& settings, const FrameRegion& source) {
     resized = covering(settings, own, image);
   }
 
-  const bool enlarges = resized.width > own.width || resized.height > own.height;
+  const bool enlarges = resized.width > region.width || resized.height > region.height;
   const auto along = [&](int start, int length, int64_t becomes, int64_t side) {
     return AxisFit{becomes, offset_of(settings.anchor, becomes, side), start, length, settings.resample, enlarges};
   };
   const AxisFit across = along(region.x, region.width, resized.width, image.width);
   const AxisFit down = along(region.y, region.height, resized.height, image.height);
   // Ultralytics maps both axes back by its one unrounded ratio.
-  const auto scale = [&](const AxisFit& axis) {
-    return ratio > 0 ? 1 / ratio : axis.length / static_cast<double>(axis.resized);
+  const auto scale = [&](const AxisFit& axis, int64_t shown) {
+    const double length = axis.length;
+    return ratio > 0 ? length / static_cast<double>(shown) / ratio : length / static_cast<double>(axis.resized);
   };
-  const auto origin = [&](const AxisFit& axis) { return axis.start - axis.offset * scale(axis); };
-  return {{static_cast<int>(image.width), static_cast<int>(image.height), region, scale(across), scale(down),
-           origin(across), origin(down)},
+  const double scale_x = scale(across, own.width), scale_y = scale(down, own.height);
+  return {{static_cast<int>(image.width), static_cast<int>(image.height), region, scale_x, scale_y,
+           across.start - across.offset * scale_x, down.start - down.offset * scale_y},
           across,
           down};
+}
+
+}  // namespace
+
+FrameFit fit_region(const Preprocess& settings, const FrameRegion& source) {
+  require_inside(source);
+  return fit_pixels(settings, source.region, source.frame.description().pixel_aspect);
 }
 
 Shape batch_shape(const Preprocess& settings, std::span<const FrameRegion> sources) {
@@ -120,21 +131,24 @@ Shape batch_shape(const Preprocess& settings, std::span<const FrameRegion> sourc
   return {std::ssize(sources), first.height, first.width, count_of(settings.channels)};
 }
 
-FrameJob job_for(const Preprocess& settings, const FrameRegion& source) {
-  const FrameFit fit = fit_region(settings, source);
-  FrameJob job{.format = traits_of(source.frame.format()),
-               .color = source.frame.color(),
-               .channels = settings.channels,
-               .across = fit.across,
-               .down = fit.down,
-               .fill = settings.fill,
-               .mean = settings.mean,
-               .std = settings.std,
-               .divisor = settings.divisor,
-               .dtype = settings.dtype,
-               .location = source.frame.location()};
-  std::ranges::copy(source.frame.planes(), job.planes.begin());
-  return job;
+int invisible_reduction(const Preprocess& settings, int width, int height) {
+  // A decoder's own filter is nearly a box. It does not show if the real one still has this much to do.
+  constexpr int kLeastRemaining = 2;
+  // In the image's pixels. A side that is rounded up has a part of a pixel too many, which shifts the far edge.
+  constexpr double kMostShift = 1 / 8.0;
+  if (!widens(settings.resample)) return 1;
+  const FrameFit whole = fit_pixels(settings, {0, 0, width, height}, 1);
+  for (const int factor : {8, 4, 2}) {
+    const auto reduced = [&](int side) { return static_cast<int>(ceil_div(side, factor)); };
+    const FrameFit fit = fit_pixels(settings, {0, 0, reduced(width), reduced(height)}, 1);
+    const auto is_alike = [&](const AxisFit& axis, const AxisFit& original) {
+      const int64_t surplus = int64_t{axis.length} * factor - original.length;
+      return axis.resized == original.resized && axis.length >= kLeastRemaining * axis.resized &&
+             static_cast<double>(surplus * axis.resized) <= kMostShift * original.length;
+    };
+    if (is_alike(fit.across, whole.across) && is_alike(fit.down, whole.down)) return factor;
+  }
+  return 1;
 }
 
 }  // namespace tercel

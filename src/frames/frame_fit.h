@@ -20,6 +20,7 @@ FrameFit fit_region(const Preprocess& settings, const FrameRegion& source);
 /// [batch, height, width, channels]. Throws unless there are regions, all sound and all coming to one size.
 Shape batch_shape(const Preprocess& settings, std::span<const FrameRegion> sources);
 
-FrameJob job_for(const Preprocess& settings, const FrameRegion& source);
+/// `Preprocess::reduction_for`, for settings that have been checked.
+int invisible_reduction(const Preprocess& settings, int width, int height);
 
 }  // namespace tercel

@@ -37,8 +37,13 @@ constexpr std::array kFormats{
     FormatTraits{"yuyv", ColorModel::yuv, u8, {{{0, 0, 2}, {0, 1, 4, 1}, {0, 3, 4, 1}}}},
     FormatTraits{"p010", ColorModel::yuv, high10, kPairedChroma},
     FormatTraits{"i010", ColorModel::yuv, low10, planar_yuv(1, 1)},
+    FormatTraits{"i210", ColorModel::yuv, low10, planar_yuv(1, 0)},
+    FormatTraits{"i416", ColorModel::yuv, u16, planar_yuv(0, 0)},
+    FormatTraits{"grey16", ColorModel::grey, u16, planar(0, 0, 0)},
+    FormatTraits{"rgb16", ColorModel::rgb, u16, packed(3, 0, 1, 2)},
+    FormatTraits{"rgba16", ColorModel::rgb, u16, packed(4, 0, 1, 2)},
 };
-static_assert(kFormats.size() == static_cast<size_t>(PixelFormat::i010) + 1);
+static_assert(kFormats.size() == static_cast<size_t>(PixelFormat::rgba16) + 1);
 
 /// Luma is red * R + green * G + blue * B. Y runs from `black` over `luma_span`, and chroma over `chroma_span`.
 struct Encoding {
@@ -49,7 +54,7 @@ struct Encoding {
     green = 1 - red - blue;
     if (color.range == ColorRange::full) {
       black = 0;
-      luma_span = chroma_span = sample == u8 ? 255 : 1023 / 4.0;
+      luma_span = chroma_span = sample == u8 ? 255 : sample == u16 ? 65535 / 256.0 : 1023 / 4.0;
     }
   }
 

@@ -13,7 +13,7 @@ namespace tercel {
 
 enum class ColorModel : std::uint8_t { grey, rgb, yuv };
 
-enum class SampleType : std::uint8_t { u8, low10, high10, f32 };
+enum class SampleType : std::uint8_t { u8, low10, high10, u16, f32 };
 
 /// Pixel (x, y) has its sample in row `y >> halved_down`, at index `offset + (x >> halved_across) * step`.
 struct Component {
@@ -35,11 +35,15 @@ struct FormatTraits {
 
   size_t planes() const;
   int sample_bytes() const { return sample == SampleType::u8 ? 1 : sample == SampleType::f32 ? 4 : 2; }
-  /// Whether every fourth byte is alpha.
+  /// Whether every fourth sample may be alpha.
   bool has_alpha() const { return model == ColorModel::rgb && components[0].step == 4; }
+  /// Whether a `SampleRange` applies.
+  bool has_range() const { return model != ColorModel::yuv && sample != SampleType::u8; }
 
   friend bool operator==(const FormatTraits&, const FormatTraits&) = default;
 };
+
+inline constexpr Component kAlpha{0, 3, 4};
 
 /// Throws if `format` is no enumerator.
 const FormatTraits& traits_of(PixelFormat format);
@@ -49,7 +53,8 @@ using Color = std::array<float, 3>;
 /// The shares of R, G and B in grey.
 inline constexpr Color kGrey{0.299F, 0.587F, 0.114F};
 
-/// An affine map between colors. All are on the 8-bit scale, where a 10-bit sample counts in quarters.
+/// An affine map between colors. All are on the 8-bit scale, where a 10-bit sample counts in quarters, and a 16-bit
+/// one in 256ths.
 struct ColorMap {
   std::array<Color, 3> weights{};
   Color offset{};

@@ -57,6 +57,9 @@ class TapFinder {
   double center_;
 };
 
+/// Whether the filter has more taps the more a picture shrinks, so that it skips no pixel.
+inline bool widens(Resampling filter) { return filter == Resampling::area || filter > Resampling::pillow_nearest; }
+
 inline bool is_pillows(Resampling filter) { return filter >= Resampling::pillow_nearest; }
 
 }  // namespace tercel

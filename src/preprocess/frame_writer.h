@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "devices/cpu/frames/frame_reader.h"
-#include "frames/pixel_format.h"
+#include "frames/sample_range.h"
 
 namespace tercel {
 
@@ -28,6 +28,8 @@ class FrameWriter {
       : frame_(frame),
         format_(traits_of(frame.format())),
         to_yuv_(rgb_to_yuv(frame.color(), format_.sample)),
+        range_(nominal_range(frame)),
+        is_raw_(format_.sample == SampleType::f32 && !frame.description().range),
         mixed_(frame.width()),
         bytes_(frame.width()) {}
 
@@ -37,18 +39,7 @@ class FrameWriter {
   int height(int component) const { return halved(frame_.height(), format_.components[component].halved_down); }
 
   void store(int component, int y, std::span<const float> levels) {
-    const Component& part = format_.components[component];
-    if (format_.sample == SampleType::u8) {
-      cpu::narrow(levels, DType::u8, bytes_.data());
-      spread<std::uint8_t>(part, y, levels.size(), [bytes = bytes_.data()](size_t x) { return bytes[x]; });
-    } else if (format_.sample == SampleType::f32) {
-      spread<float>(part, y, levels.size(), [=](size_t x) { return levels[x]; });
-    } else {
-      const int shift = format_.sample == SampleType::high10 ? 6 : 0;
-      spread<std::uint16_t>(part, y, levels.size(), [=](size_t x) {
-        return static_cast<int>(between_0_and(1023, 4 * levels[x] + 0.5F)) << shift;
-      });
-    }
+    store(format_.components[component], y, levels, range_);
   }
 
   /// From a frame with the same format and size, which may be this one.
@@ -67,14 +58,16 @@ class FrameWriter {
     return other.format() == frame_.format() && other.width() == frame_.width() && other.height() == frame_.height();
   }
 
-  /// Rows come in order. `rgb` is used up.
-  void store_rgb(int y, RgbRow& rgb) {
+  /// Rows come in order. `rgb` is used up. Without `alpha`, the row is opaque.
+  void store_rgb(int y, RgbRow& rgb, std::span<const float> alpha = {}) {
     if (format_.model == ColorModel::rgb) {
       for (int c = 0; c < 3; ++c) store(c, y, rgb[c]);
-      if (format_.has_alpha()) spread<std::uint8_t>({0, 3, 4}, y, frame_.width(), [](size_t) { return 255; });
+      if (!format_.has_alpha()) return;
+      if (alpha.empty()) std::ranges::fill(mixed_, 255);
+      store(kAlpha, y, alpha.empty() ? mixed_ : alpha, {0, 65535});
       return;
     }
-    if (format_.sample != SampleType::f32) {
+    if (!is_raw_) {
       for (LevelRow& row : rgb) std::ranges::transform(row, row.begin(), [](float x) { return between_0_and(255, x); });
     }
     const bool is_grey = format_.model == ColorModel::grey;
@@ -85,6 +78,28 @@ class FrameWriter {
 
  private:
   static int halved(int size, int times) { return (size + times) >> times; }
+
+  void store(const Component& part, int y, std::span<const float> levels, SampleRange range) {
+    const size_t count = levels.size();
+    const float black = range.black;
+    const auto gain = static_cast<float>((double{range.white} - black) / 255);
+    const auto in_range = [=](size_t x) { return black + gain * between_0_and(255, levels[x]); };
+    const auto whole = [](float top, float sample) { return static_cast<int>(between_0_and(top, sample + 0.5F)); };
+    if (format_.sample == SampleType::u8) {
+      cpu::narrow(levels, DType::u8, bytes_.data());
+      spread<std::uint8_t>(part, y, count, [bytes = bytes_.data()](size_t x) { return bytes[x]; });
+    } else if (is_raw_) {
+      spread<float>(part, y, count, [=](size_t x) { return levels[x]; });
+    } else if (format_.sample == SampleType::f32) {
+      spread<float>(part, y, count, in_range);
+    } else if (format_.has_range()) {
+      spread<std::uint16_t>(part, y, count, [=](size_t x) { return whole(65535, in_range(x)); });
+    } else {
+      const float unit = format_.sample == SampleType::u16 ? 256 : 4;
+      const int shift = format_.sample == SampleType::high10 ? 6 : 0;
+      spread<std::uint16_t>(part, y, count, [=](size_t x) { return whole(256 * unit - 1, unit * levels[x]) << shift; });
+    }
+  }
 
   template <class T>
   void spread(const Component& part, int y, size_t count, const auto& sample) const {
@@ -122,6 +137,8 @@ class FrameWriter {
   const Frame& frame_;
   const FormatTraits& format_;
   ColorMap to_yuv_;
+  SampleRange range_;
+  bool is_raw_;  ///< Floats that are neither scaled nor clamped.
   LevelRow mixed_;
   RgbRow above_;
   std::vector<std::uint8_t> bytes_;

@@ -113,6 +113,11 @@ void Preprocess::check() const {
                    crop_fraction);
   require_argument(stride >= 0 && stride <= kMaxSide, "a stride is from 0 to {}, got {}", kMaxSide, stride);
   require_divisor(divisor, "divisor");
+  require_argument(std::ranges::all_of(background, [](float level) { return level >= 0 && level <= 255; }),
+                   "a background's levels are from 0 to 255, got {}, {} and {}", background[0], background[1],
+                   background[2]);
+  require_offset(sample_range.black, "black sample");
+  require_offset(sample_range.white, "white sample");
   for (int c = 0; c < count_of(channels); ++c) {
     require_offset(mean[c], "mean");
     require_divisor(std[c], "std");
@@ -148,6 +153,14 @@ FrameMapping Preprocess::mapping(const FrameRegion& source) const {
   return fit_region(*this, source).mapping;
 }
 
+int Preprocess::reduction_for(int picture_width, int picture_height) const {
+  const StandardFloatMode mode;
+  check();
+  const bool is_frame =
+      std::min(picture_width, picture_height) >= 1 && std::max(picture_width, picture_height) <= Frame::kMaxSide;
+  return is_frame ? invisible_reduction(*this, picture_width, picture_height) : 1;
+}
+
 Tensor Preprocess::operator()(const FrameRegion& source) const { return (*this)(std::span(&source, 1)); }
 
 Tensor Preprocess::operator()(std::span<const FrameRegion> sources) const {
@@ -169,8 +182,10 @@ void Preprocess::operator()(std::span<const FrameRegion> sources, const Tensor& 
   require_on_host(result.buffer().location(), "the result");
   for (const FrameRegion& source : sources) require_on_host(source.frame.location(), "the frame");
   const int64_t elements = shape.elements() / shape[0];
+  std::vector<FrameJob> jobs;
+  add_jobs(*this, sources, jobs);
   for (int64_t index = 0; index < shape[0]; ++index) {
-    const FrameJob job = job_for(*this, sources[index]);
+    const FrameJob& job = jobs[index];
     if (dtype == DType::f32) {
       cpu::read_frame(job, {0, shape[1]}, {0, shape[2]},
                       image_at(&result.values<float>()[index * elements], shape, layout));

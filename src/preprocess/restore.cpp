@@ -1,27 +1,32 @@
 // The way back, from a tensor to a frame's planes. The loops here are plain enough for the compiler to vectorise.
 
+#include "preprocess/restore.h"
+
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "base/elements.h"
 #include "base/float_mode.h"
 #include "base/location.h"
-#include "devices/cpu/frames/frame_reader.h"
-#include "frames/frame_fit.h"
+#include "base/shape.h"
 #include "preprocess/frame_writer.h"
+#include "preprocess/scaled_rows.h"
 
 namespace tercel {
 namespace {
 
 /// A tensor's one image, as levels.
-class Levels {
+class TensorLevels {
  public:
-  Levels(const Preprocess& settings, const Tensor& image, const Frame& target) : settings_(settings) {
+  TensorLevels(const Preprocess& settings, const Tensor& image, const Frame& target) : settings_(settings) {
     require_argument(!target.empty(), "the target frame is empty");
     require_argument(is_float(image.dtype()) || image.dtype() == DType::u8,
                      "a picture has a floating type or u8, got {}", type_of(image));
     require_on_host(image.buffer().location(), "the image");
     require_on_host(target.location(), "the target frame");
+    require_argument(!ToneMap::of(target.description()).is_needed,
+                     "the result is sRGB, but the target is described as HDR or with other primaries");
     const Shape shape = image.shape().rank() == 3 ? with_rank(image.shape(), 4) : image.shape();
     const auto expected = [&](int64_t channels) {
       return is_planar() ? Shape{1, channels, target.height(), target.width()}
@@ -61,47 +66,39 @@ class Levels {
   int channels_ = 0;
 };
 
-/// A frame, or one of its components, scaled bicubically. Its rows are made a strip at a time.
-class Scaled {
+/// Takes rows that a model made of a picture over its background. If the picture had alpha and the target can have it,
+/// the background is taken out again, so that it does not tint the edges. Colors that were wholly hidden stay lost.
+class RgbTarget {
  public:
-  Scaled(const Frame& source, int width, int height)
-      : job_(job_for({.resample = Resampling::pillow_bicubic, .divisor = 1}, source)), width_(width), height_(height) {
-    job_.across.resized = width;
-    job_.down.resized = height;
+  RgbTarget(FrameWriter& writer, const Frame& alpha_source, const Color& background)
+      : writer_(writer), background_(background) {
+    if (writer.format().has_alpha() && alpha_source.description().alpha != Alpha::ignored)
+      alpha_.emplace(alpha_source, kAlpha, width(), height());
   }
 
-  Scaled(const Frame& source, int component, int width, int height) : Scaled(source, width, height) {
-    Component part = job_.format.components[component];
-    job_.across.length = (source.width() + part.halved_across) >> part.halved_across;
-    job_.down.length = source.rows(part.plane);
-    part.halved_across = part.halved_down = 0;
-    job_.format.model = ColorModel::grey;
-    job_.format.components.fill(part);
-    job_.channels = Channels::grey;
-  }
+  int width() const { return writer_.width(0); }
+  int height() const { return writer_.height(0); }
+  const Color& background() const { return background_; }
 
-  /// Rows are asked for in order.
-  std::span<const float> row(int y, int channel) {
-    constexpr int64_t kStripRows = 32;
-    strip_.resize(kStripRows * width_ * count_of(job_.channels));
-    const cpu::Image image{strip_.data(), -(y / kStripRows * kStripRows) * width_, width_, 1, kStripRows * width_};
-    if (y >= rows_.end) {
-      rows_ = cpu::Range{0, height_}.from(y, kStripRows);
-      cpu::read_frame(job_, rows_, {0, width_}, image);
+  void store(int y, RgbRow& rgb) {
+    if (!alpha_) return writer_.store_rgb(y, rgb);
+    const std::span<const float> alpha = alpha_->row(y);
+    for (int c = 0; c < 3; ++c) {
+      const float behind = background_[c];
+      for (size_t x = 0; x < alpha.size(); ++x)
+        rgb[c][x] = behind + (rgb[c][x] - behind) * (alpha[x] > 0 ? 255 / alpha[x] : 0);
     }
-    return {image.at(y, 0, channel), static_cast<size_t>(width_)};
+    writer_.store_rgb(y, rgb, alpha);
   }
 
  private:
-  FrameJob job_;
-  int64_t width_;
-  int64_t height_;
-  cpu::Range rows_;
-  LevelRow strip_;
+  FrameWriter& writer_;
+  Color background_;
+  std::optional<ScaledRows> alpha_;
 };
 
 /// One channel goes straight to the first component, and any chroma from plane to plane.
-void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, FrameWriter& writer) {
+void write_luma(const TensorLevels& levels, bool is_as_stored, const Frame& source, FrameWriter& writer) {
   const bool is_yuv = writer.format().model == ColorModel::yuv;
   const float black = writer.to_yuv()({0, 0, 0})[0];
   const float gain = writer.to_yuv()({1, 1, 1})[0] - black;
@@ -120,37 +117,37 @@ void write_luma(const Levels& levels, bool is_as_stored, const Frame& source, Fr
     } else if (writer.is_like(source)) {
       writer.copy(c, source);
     } else {
-      Scaled chroma(source, c, writer.width(c), writer.height(c));
-      for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, chroma.row(y, 0));
+      ScaledRows chroma(source, traits_of(source.format()).components[c], writer.width(c), writer.height(c));
+      for (int y = 0; y < writer.height(c); ++y) writer.store(c, y, chroma.row(y));
     }
   }
 }
 
 /// Keeping chroma while luma changes adds the same to R, G and B. `luma` says how the source's colors give it.
-void write_relit(const Levels& levels, const ColorMap& luma, const Frame& source, FrameWriter& writer) {
+void write_relit(const TensorLevels& levels, const ColorMap& luma, const Frame& source, RgbTarget& target) {
   const Color& weights = luma.weights[0];
   const float per_level = 1 / (weights[0] + weights[1] + weights[2]);
-  Scaled colors(source, writer.width(0), writer.height(0));
-  LevelRow wanted(writer.width(0));
+  ScaledRows colors(source, target.background(), target.width(), target.height());
+  LevelRow wanted(target.width());
   LevelRow present = wanted;
   RgbRow rgb{wanted, wanted, wanted};
-  for (int y = 0; y < writer.height(0); ++y) {
+  for (int y = 0; y < target.height(); ++y) {
     for (int c = 0; c < 3; ++c) std::ranges::copy(colors.row(y, c), rgb[c].begin());
     levels.load(y, 0, wanted);
     mix(weights, luma.offset[0], rgb, present);
     for (LevelRow& row : rgb) {
       for (size_t x = 0; x < row.size(); ++x) row[x] += (wanted[x] - present[x]) * per_level;
     }
-    writer.store_rgb(y, rgb);
+    target.store(y, rgb);
   }
 }
 
-void write_colors(const Levels& levels, FrameWriter& writer) {
+void write_colors(const TensorLevels& levels, RgbTarget& target) {
   RgbRow rgb;
-  rgb.fill(LevelRow(writer.width(0)));
-  for (int y = 0; y < writer.height(0); ++y) {
+  rgb.fill(LevelRow(target.width()));
+  for (int y = 0; y < target.height(); ++y) {
     for (int c = 0; c < 3; ++c) levels.load(y, std::min(c, levels.channels() - 1), rgb[c]);
-    writer.store_rgb(y, rgb);
+    target.store(y, rgb);
   }
 }
 
@@ -159,25 +156,32 @@ void write_colors(const Levels& levels, FrameWriter& writer) {
 void Preprocess::restore(const Tensor& image, const Frame& target) const { restore(image, target, Frame()); }
 
 void Preprocess::restore(const Tensor& image, const Frame& target, const Frame& source) const {
+  restore_frame(*this, image, target, source, source);
+}
+
+void restore_frame(const Preprocess& settings, const Tensor& image, const Frame& target, const Frame& chroma_source,
+                   const Frame& alpha_source) {
   const StandardFloatMode mode;
-  check();
-  require_on_host(source.location(), "the source frame");
-  const Levels levels(*this, image, target);
+  settings.check();
+  const Frame& source = chroma_source;
+  for (const Frame* each : {&source, &alpha_source}) require_on_host(each->location(), "the source frame");
+  const TensorLevels levels(settings, image, target);
   FrameWriter writer(target);
+  RgbTarget rgb(writer, alpha_source, settings.background);
   const ColorModel from = source.empty() ? ColorModel::grey : traits_of(source.format()).model;
   const ColorModel to = writer.format().model;
-  const bool is_luma = channels == Channels::luma;
+  const bool is_luma = settings.channels == Channels::luma;
+  const bool is_as_stored = is_luma && from == ColorModel::yuv && !ToneMap::of(source.description()).is_needed;
   if (levels.channels() == 3 || (from == ColorModel::grey && to == ColorModel::rgb)) {
-    write_colors(levels, writer);
+    write_colors(levels, rgb);
   } else if (from == ColorModel::grey || to == ColorModel::grey) {
     write_luma(levels, is_luma && source.empty(), Frame(), writer);
-  } else if (is_luma && from == ColorModel::yuv && to == ColorModel::yuv && source.color() == target.color()) {
+  } else if (is_as_stored && to == ColorModel::yuv && source.color() == target.color()) {
     write_luma(levels, true, source, writer);
   } else {
-    const bool is_as_stored = is_luma && from == ColorModel::yuv;
     write_relit(levels,
                 is_as_stored ? rgb_to_yuv(source.color(), traits_of(source.format()).sample) : ColorMap{{kGrey}},
-                source, writer);
+                source, rgb);
   }
 }
 

@@ -29,68 +29,129 @@ Color as_opencv(const Color& yuv) {
 /// Exact for Pillow's weights.
 using Sum = std::array<double, 3>;
 
+double to_light(ColorTransfer transfer, double signal) {
+  using Pq = ToneMap::Pq;
+  using Hlg = ToneMap::Hlg;
+  using Srgb = ToneMap::Srgb;
+  switch (transfer) {
+    case ColorTransfer::linear: return signal;
+    case ColorTransfer::pq: {
+      const double root = std::pow(signal, 1.0 / Pq::kM2);
+      return Pq::kPeak * std::pow(std::max(root - Pq::kC1, 0.0) / (Pq::kC2 - Pq::kC3 * root), 1.0 / Pq::kM1);
+    }
+    case ColorTransfer::hlg:
+      return signal <= 0.5 ? signal * signal / 3 : (std::exp((signal - Hlg::kC) / Hlg::kA) + Hlg::kB) / 12;
+    default:
+      return signal <= Srgb::kToeEnd * Srgb::kToeSlope
+                 ? signal / Srgb::kToeSlope
+                 : std::pow((signal + Srgb::kOffset) / (1 + Srgb::kOffset), Srgb::kGamma);
+  }
+}
+
+double to_signal(const ToneMap& tone, double light) {
+  using Srgb = ToneMap::Srgb;
+  if (tone.is_hdr()) return std::min(std::pow(light, 1 / ToneMap::kVideoGamma), light * ToneMap::kToeSlope);
+  return light <= Srgb::kToeEnd ? light * Srgb::kToeSlope
+                                : (1 + Srgb::kOffset) * std::pow(light, 1 / Srgb::kGamma) - Srgb::kOffset;
+}
+
+Sum tone_mapped(const ToneMap& tone, const Sum& levels) {
+  using Hlg = ToneMap::Hlg;
+  Sum own{};
+  for (int c = 0; c < 3; ++c) own[c] = to_light(tone.transfer, levels[c] / 255);
+  double gain = 1;
+  if (tone.transfer == ColorTransfer::hlg)
+    gain = Hlg::kPeak * std::pow(Hlg::kRed * own[0] + Hlg::kGreen * own[1] + Hlg::kBlue * own[2], Hlg::kGamma - 1);
+  Sum light{};
+  for (int c = 0; c < 3; ++c) {
+    const auto [red, green, blue] = tone.to_bt709[c];
+    light[c] = std::max(gain * (red * own[0] + green * own[1] + blue * own[2]), 0.0);
+  }
+  double dimming = 1;
+  if (const double brightest = std::ranges::max(light); tone.is_hdr() && brightest > ToneMap::kKnee) {
+    const double past = brightest - ToneMap::kKnee, room = 1 - ToneMap::kKnee;
+    dimming = (ToneMap::kKnee + room * past / (past + room)) / brightest;
+  }
+  for (double& each : light) each = 255 * to_signal(tone, std::min(each * dimming, 1.0));
+  return light;
+}
+
+double grey_of(const Sum& rgb) { return kGrey[0] * rgb[0] + kGrey[1] * rgb[1] + kGrey[2] * rgb[2]; }
+
 class FrameReader {
  public:
-  explicit FrameReader(const FrameJob& job)
-      : job_(job), format_(job.format), to_rgb_(yuv_to_rgb(job.color, format_.sample)) {}
+  explicit FrameReader(const FrameJob& job) : job_(job), format_(job.format) {}
 
+  /// In the image's order of channels.
+  Sum levels(const Taps& across, const Taps& down) const {
+    Sum sum = resized(across, down);
+    if (job_.tone.is_needed) {
+      sum = tone_mapped(job_.tone, sum);
+      if (count_of(job_.channels) == 1) sum[0] = grey_of(sum);
+    }
+    if (job_.channels == Channels::bgr) std::swap(sum[0], sum[2]);
+    return sum;
+  }
+
+ private:
   Sum resized(const Taps& across, const Taps& down) const {
     Sum sum{};
     for (int y = down.first; const double weight : down.weights) {
       const Sum row = along_row(across, y++);
       for (int c = 0; c < 3; ++c) sum[c] += weight * row[c];
     }
-    return whole(sum);
+    return settled(sum);
   }
 
- private:
   Sum along_row(const Taps& across, int y) const {
     Sum sum{};
     for (int x = across.first; const double weight : across.weights) {
       const Sum levels = pixel(x++, y);
       for (int c = 0; c < 3; ++c) sum[c] += weight * levels[c];
     }
-    return is_pillows(job_.across.filter) ? whole(sum) : sum;
+    return is_pillows(job_.across.filter) && job_.levels == Levels::whole ? settled(sum) : sum;
   }
 
   Sum pixel(int x, int y) const {
-    Color samples{sample(0, x, y), sample(1, x, y), sample(2, x, y)};
-    const bool is_yuv = format_.model == ColorModel::yuv;
-    const bool is_stored = is_yuv ? job_.channels == Channels::luma : format_.model == ColorModel::grey;
-    if (is_yuv && !is_stored)
-      samples = job_.color.matrix == ColorMatrix::opencv ? as_opencv(samples) : to_rgb_(samples);
-    if (job_.channels == Channels::bgr) std::swap(samples[0], samples[2]);
-    const Sum levels{color_level(samples[0]), color_level(samples[1]), color_level(samples[2])};
-    if (is_stored || count_of(job_.channels) == 3) return levels;
-    return {color_level(kGrey[0] * levels[0] + kGrey[1] * levels[1] + kGrey[2] * levels[2])};
+    const bool is_single = job_.reads_one_component();
+    Color samples{};
+    for (int c = 0; c < 3; ++c) samples[c] = sample(format_.components[is_single ? 0 : c], x, y);
+    const bool is_opencvs = format_.model == ColorModel::yuv && !is_single && job_.color.matrix == ColorMatrix::opencv;
+    if (job_.levels != Levels::raw) samples = is_opencvs ? as_opencv(samples) : job_.to_levels(samples);
+    Sum levels{color_level(samples[0]), color_level(samples[1]), color_level(samples[2])};
+    if (job_.has_alpha) {
+      const double opacity = sample(kAlpha, x, y) / (format_.sample == SampleType::u8 ? 255.0 : 65535 / 256.0);
+      for (int c = 0; c < 3; ++c) levels[c] = color_level(std::lerp(double{job_.background[c]}, levels[c], opacity));
+    }
+    if (is_single || count_of(job_.channels) == 3 || job_.tone.is_needed) return levels;
+    return {color_level(grey_of(levels))};
   }
 
-  float sample(int component, int x, int y) const {
-    const Component& part = format_.components[component];
-    const std::uint8_t* row = job_.row(component, y);
+  float sample(const Component& part, int x, int y) const {
+    const std::uint8_t* row = job_.row(part, y);
     const int index = part.offset + (x >> part.halved_across) * part.step;
     switch (format_.sample) {
       case SampleType::u8: return element<std::uint8_t>(row, index);
       case SampleType::low10: return static_cast<float>(element<std::uint16_t>(row, index) & 1023) / 4;
       case SampleType::high10: return static_cast<float>(element<std::uint16_t>(row, index) >> 6) / 4;
+      case SampleType::u16: return static_cast<float>(element<std::uint16_t>(row, index)) / 256;
       default: return element<float>(row, index);
     }
   }
 
   double color_level(double level) const {
-    return format_.sample == SampleType::f32 ? level : std::clamp(std::nearbyint(level), 0.0, 255.0);
+    if (job_.levels == Levels::raw) return level;
+    return level > 0 ? std::min(job_.levels == Levels::whole ? std::nearbyint(level) : level, 255.0) : 0;
   }
 
   /// Resizing rounds halves up, as OpenCV and Pillow do.
-  Sum whole(Sum levels) const {
-    if (format_.sample == SampleType::f32) return levels;
-    for (double& level : levels) level = std::clamp(std::floor(level + 0.5), 0.0, 255.0);
+  Sum settled(Sum levels) const {
+    for (double& level : levels) level = color_level(job_.levels == Levels::whole ? std::floor(level + 0.5) : level);
     return levels;
   }
 
   const FrameJob& job_;
   const FormatTraits& format_;
-  ColorMap to_rgb_;
 };
 
 float rounded_to(DType dtype, float value) {
@@ -119,7 +180,7 @@ void compute(const ReadFrames& op, Tensors in, const Tensor& out) {
     for (const Taps& down : taps_along(job.down, op.height)) {
       for (const Taps& across : columns) {
         const bool is_padding = down.weights.empty() || across.weights.empty();
-        const Sum levels = is_padding ? Sum() : reader.resized(across, down);
+        const Sum levels = is_padding ? Sum() : reader.levels(across, down);
         for (int c = 0; c < op.channels; ++c) {
           *next++ = rounded_to(job.dtype, job.normalized(is_padding ? job.fill[c] : static_cast<float>(levels[c]), c));
         }

@@ -60,12 +60,14 @@ void FrameBatch::assign(std::span<const FrameRegion> frames) {
     require_argument(shape[0] <= input_->batch, "its batch is {}, got {} images", input_->batch, shape[0]);
     shape[0] = input_->batch;
   }
+  // A failure leaves the batch as it was.
   jobs_.reserve(shape[0]);
+  next_jobs_.clear();
+  add_jobs(input_->preprocess, frames, next_jobs_);
+  next_jobs_.resize(shape[0], FrameJob(next_jobs_.back()));
   frames_.assign(frames.begin(), frames.end());
   shape_ = shape;
-  jobs_.clear();
-  for (const FrameRegion& frame : frames) jobs_.push_back(job_for(input_->preprocess, frame));
-  jobs_.resize(shape[0], FrameJob(jobs_.back()));
+  jobs_.swap(next_jobs_);
 }
 
 void FrameBatch::put_on(std::span<Datum> edges) const {

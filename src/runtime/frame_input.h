@@ -45,6 +45,7 @@ class FrameBatch {
   const FrameInput* input_;
   std::vector<FrameRegion> frames_;
   std::vector<FrameJob> jobs_;
+  std::vector<FrameJob> next_jobs_;  ///< Kept for its memory.
   Shape shape_;
 };
 

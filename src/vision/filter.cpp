@@ -5,7 +5,9 @@
 
 #include "base/elements.h"
 #include "base/float_mode.h"
-#include "frames/pixel_format.h"
+#include "frames/sample_range.h"
+#include "frames/tone.h"
+#include "preprocess/restore.h"
 #include "runtime/read_network.h"
 #include "vision/batch.h"
 #include "vision/recipe/model_kind.h"
@@ -26,6 +28,8 @@ struct FilterInput {
     sized.width = scale == 1 ? 0 : frame.width() * scale;
     sized.height = scale == 1 ? 0 : frame.height() * scale;
     sized.stride = 0;
+    sized.sample_range = {};  // The frame has been given it.
+    sized.stretch_samples = false;
     return sized(frame);
   }
 };
@@ -40,6 +44,30 @@ std::vector<FilterInput> inputs_of(const Recipe::State& recipe) {
     picture_inputs.push_back(input);
   }
   return picture_inputs;
+}
+
+PixelFormat in_color(PixelFormat grey) {
+  return grey == PixelFormat::grey16     ? PixelFormat::rgb16
+         : grey == PixelFormat::grey_f32 ? PixelFormat::rgb_f32
+                                         : PixelFormat::rgb;
+}
+
+/// The result of HDR or of a wide gamut is standard video.
+ColorSpace color_of_result(const Frame& source) {
+  return ToneMap::of(source.description()).is_needed ? ColorSpace{ColorMatrix::bt709, source.color().range}
+                                                     : source.color();
+}
+
+/// The source as the model and the way back both see it: in sRGB, with its range settled, and with pixels of any shape
+/// taken as they are.
+Frame settled(const Frame& source, const std::optional<SampleRange>& range) {
+  FrameDescription description = source.description();
+  description.range = range;
+  description.pixel_aspect = 1;
+  Frame frame = source.described(description);
+  // In whole levels, the background could not be taken out of faint pixels again.
+  if (description.alpha != Alpha::ignored) return frame.converted(PixelFormat::rgba16);
+  return ToneMap::of(description).is_needed ? frame.converted(frame.format(), color_of_result(source)) : frame;
 }
 
 }  // namespace
@@ -148,7 +176,12 @@ Frame Filter::operator()(const Frame& source) const {
                    width, height, Frame::kMaxSide);
   const bool colors = recipe().preprocess().channels == Channels::luma && state_->result.channels == 3;
   const bool is_grey = traits_of(source.format()).model == ColorModel::grey;
-  Frame target = Frame::allocate(colors && is_grey ? PixelFormat::rgb : source.format(), width, height, source.color());
+  Frame target = Frame::allocate(colors && is_grey ? in_color(source.format()) : source.format(), width, height,
+                                 color_of_result(source));
+  FrameDescription description = source.description();
+  description.primaries = {};
+  description.transfer = {};
+  target = target.described(description);
   (*this)(source, target);
   return target;
 }
@@ -158,17 +191,21 @@ void Filter::operator()(const Frame& source, const Frame& target) const {
   const int64_t width = source.width() * state_->scale, height = source.height() * state_->scale;
   require_argument(target.width() == width && target.height() == height, "the result is {}x{}, but the target is {}x{}",
                    width, height, target.width(), target.height());
-  const Tensor image = state_->filtered(source);
-  if (state_->back.channels == Channels::luma) {
-    state_->back.restore(image, target, source);
-  } else {
-    state_->back.restore(image, target);
-  }
+  const std::optional<SampleRange> range = range_for(recipe().preprocess(), source);
+  const Frame seen = settled(source, range);
+  // Counts stay counts.
+  FrameDescription description = target.description();
+  if (range && traits_of(target.format()).sample == traits_of(source.format()).sample) description.range = range;
+  restore_frame(state_->back, state_->filtered(seen), target.described(description),
+                state_->back.channels == Channels::luma ? seen : Frame(), seen);
 }
 
 int Filter::scale() const { return static_cast<int>(state_->scale); }
 
-Tensor Filter::input(const Frame& source) const { return state_->cut(state_->tiles_of(source), 0, 0); }
+Tensor Filter::input(const Frame& source) const {
+  const StandardFloatMode mode;
+  return state_->cut(state_->tiles_of(settled(source, range_for(recipe().preprocess(), source))), 0, 0);
+}
 
 const Recipe& Filter::recipe() const { return state_->task.recipe(); }
 

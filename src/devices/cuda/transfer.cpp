@@ -27,7 +27,8 @@ struct Patch {
         return (part.offset + (x >> part.halved_across) * part.step) * job.format.sample_bytes();
       };
       left = std::min(left, byte_of(job.across.start) / kVector * kVector);
-      right = std::max(right, byte_of(job.across.start + job.across.length - 1) + job.format.sample_bytes());
+      const int64_t past_last = (job.has_alpha ? kAlpha.offset - part.offset + 1 : 1) * job.format.sample_bytes();
+      right = std::max(right, byte_of(job.across.start + job.across.length - 1) + past_last);
       top = job.down.start >> part.halved_down;
       rows = ((job.down.start + job.down.length - 1) >> part.halved_down) - top + 1;
     }

@@ -5,6 +5,8 @@
 #include <type_traits>
 
 #include "base/location.h"
+#include "frames/sample_range.h"
+#include "frames/tone.h"
 
 namespace tercel {
 namespace {
@@ -13,6 +15,22 @@ ColorMap from_rgb(const Frame& frame, const FormatTraits& format) {
   if (format.model == ColorModel::yuv) return rgb_to_yuv(frame.color(), format.sample);
   if (format.model == ColorModel::grey) return {{kGrey}};
   return {{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
+}
+
+/// HDR's colors are painted no brighter than its white, and deep samples within the range that shows the picture.
+ColorMap to_samples(const Frame& frame, const FormatTraits& format) {
+  require_argument(!frame.empty(), "the frame is empty");
+  require_on_host(frame.location(), "a frame to draw on");
+  const float unit = format.sample == SampleType::u16 ? 256 : format.sample_bytes() == 2 ? 4 : 1;
+  const auto [black, white] = visible_range(frame).value_or(SampleRange{0, 255 * unit});
+  const float gain = white / 255 - black / 255;
+  const float dimming = ToneMap::of(frame.description()).white() / 255;
+  ColorMap map = from_rgb(frame, format);
+  for (int c = 0; c < 3; ++c) {
+    for (float& weight : map.weights[c]) weight *= gain * dimming;
+    map.offset[c] = black + gain * map.offset[c];
+  }
+  return map;
 }
 
 /// Moves each sample towards `level` by its share. A sample is stored as a multiple of `unit`.
@@ -36,9 +54,10 @@ void blend(SampleType type, std::byte* row, int64_t first, int step, std::span<c
   switch (type) {
     case SampleType::u8: return blend<std::uint8_t>(row, first, step, shares, std::clamp(level, 0.0F, 255.0F));
     case SampleType::f32: return blend<float>(row, first, step, shares, level);
+    case SampleType::u16: return blend<std::uint16_t>(row, first, step, shares, std::clamp(level, 0.0F, 65535.0F));
     case SampleType::low10:
     case SampleType::high10:
-      blend<std::uint16_t>(row, first, step, shares, std::clamp(4 * level, 0.0F, 1023.0F),
+      blend<std::uint16_t>(row, first, step, shares, std::clamp(level, 0.0F, 1023.0F),
                            type == SampleType::high10 ? 64 : 1);
   }
 }
@@ -46,18 +65,24 @@ void blend(SampleType type, std::byte* row, int64_t first, int step, std::span<c
 }  // namespace
 
 Canvas::Canvas(const Frame& frame)
-    : frame_(frame), format_(traits_of(frame.format())), from_rgb_(from_rgb(frame, format_)) {
-  require_argument(!frame.empty(), "the frame is empty");
-  require_on_host(frame.location(), "a frame to draw on");
-}
+    : frame_(frame), format_(traits_of(frame.format())), to_samples_(to_samples(frame, format_)) {}
 
 void Canvas::paint(const Region& region, std::span<const std::uint8_t> values, float opacity,
                    const Color& color) const {
   const Region seen = intersection(region, bounds());
   if (seen.width == 0) return;
   const int right = seen.x + seen.width, bottom = seen.y + seen.height;
-  const Color levels = from_rgb_(color);
+  const Color levels = to_samples_(color);
   std::vector<float> shares;
+  if (frame_.description().alpha != Alpha::ignored) {
+    for (int y = seen.y; y < bottom; ++y) {
+      const auto row = values.subspan((int64_t{y} - region.y) * region.width + seen.x - region.x, seen.width);
+      shares.assign(row.begin(), row.end());
+      for (float& share : shares) share *= opacity;
+      paint_with_alpha(seen.x, y, shares, levels);
+    }
+    return;
+  }
   for (int c = 0; c < (format_.model == ColorModel::grey ? 1 : 3); ++c) {
     // A chroma sample takes the mean share of the pixels that it serves, which are fewer at an odd edge.
     const Component& part = format_.components[c];
@@ -75,6 +100,23 @@ void Canvas::paint(const Region& region, std::span<const std::uint8_t> values, f
             levels[c]);
     }
   }
+}
+
+// Paint makes a pixel more opaque, and has all the share that the pixel's own color lacks.
+void Canvas::paint_with_alpha(int x, int y, std::span<float> shares, const Color& samples) const {
+  std::byte* row = frame_.row(0, y);
+  const int64_t first = int64_t{x} * kAlpha.step;
+  const bool has_bytes = format_.sample == SampleType::u8;
+  const float opaque = has_bytes ? 255 : 65535;
+  blend(format_.sample, row, first + kAlpha.offset, kAlpha.step, shares, opaque);
+  for (int64_t index = first + kAlpha.offset; float& share : shares) {
+    const float alpha =
+        has_bytes ? reinterpret_cast<std::uint8_t*>(row)[index] : reinterpret_cast<std::uint16_t*>(row)[index];
+    share = alpha > 0 ? std::min(share * opaque / alpha, 1.0F) : 0;
+    index += kAlpha.step;
+  }
+  for (int c = 0; c < 3; ++c)
+    blend(format_.sample, row, first + format_.components[c].offset, kAlpha.step, shares, samples[c]);
 }
 
 void Canvas::fill(const Region& region, const Color& color) const {

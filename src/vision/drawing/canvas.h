@@ -24,9 +24,11 @@ class Canvas {
   void stroke(Point from, Point to, float radius, const Color& color) const;
 
  private:
+  void paint_with_alpha(int x, int y, std::span<float> shares, const Color& samples) const;
+
   const Frame& frame_;
   const FormatTraits& format_;
-  ColorMap from_rgb_;
+  ColorMap to_samples_;  ///< From RGB to the numbers that are stored.
 };
 
 }  // namespace tercel

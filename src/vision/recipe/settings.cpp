@@ -78,6 +78,16 @@ void set_channel_order(Text text, Settings& to) {
   to.preprocess.channels = choose<Channels>(text, {{"rgb", Channels::rgb}, {"bgr", Channels::bgr}});
 }
 
+void set_sample_range(Text text, Settings& to) {
+  to.preprocess.stretch_samples = text == "stretch";
+  to.preprocess.sample_range = {};
+  if (to.preprocess.stretch_samples) return;
+  const std::vector<Text> ends = split(text, ',');
+  require_argument(ends.size() == 2, "expected BLACK,WHITE or stretch, got {}", excerpt(text));
+  to.preprocess.sample_range = {between(-1e12F, 1e12F, ends[0]), between(-1e12F, 1e12F, ends[1])};
+  require_argument(to.preprocess.sample_range.is_known(), "black and white are the same in {}", excerpt(text));
+}
+
 void set_activation(Text text, Settings& to) {
   to.activation = choose<ScoreActivation>(text, {{"auto", ScoreActivation::automatic},
                                                  {"softmax", ScoreActivation::softmax},
@@ -146,6 +156,12 @@ constexpr std::array kRows{
     Row{kAll,
         {"std", "A[,B,C]", "Likewise"},
         [](Text text, Settings& to) { to.preprocess.std = for_each_channel(text, divisor); }},
+    Row{kAll,
+        {"background", "A|R,G,B", "What shows through transparent pixels (default 255, white)"},
+        [](Text text, Settings& to) { to.preprocess.background = for_each_channel(text, level); }},
+    Row{kAll,
+        {"sample-range", "BLACK,WHITE|stretch", "For pictures of 16 bits or floats, such as 0,4095 for 12 bits"},
+        set_sample_range},
     Row{kRecognize, {"labels", "FILE", "The names of the classes, one a line"}, [](Text, Settings&) {}},
     Row{kClassify | kFilter,
         {"output", "NAME", "Which of the model's outputs to use, if it has several"},
@@ -211,7 +227,8 @@ void apply_setting(std::string_view name, std::string_view text, Settings& setti
 
 Preprocess way_back(const Settings& settings, const PicturePort& input, const PicturePort& result) {
   Preprocess back = settings.preprocess;
-  if (settings.output_divisor) back = {.divisor = *settings.output_divisor, .channels = back.channels};
+  if (settings.output_divisor)
+    back = {.divisor = *settings.output_divisor, .channels = back.channels, .background = back.background};
   if (result.channels != input.channels) back.channels = result.channels == 1 ? Channels::grey : Channels::rgb;
   back.layout = result.layout;
   return back;

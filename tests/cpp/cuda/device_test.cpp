@@ -374,7 +374,7 @@ Frame flipped_on(Location location, const Frame& frame) {
 TEST(CudaDevice, ReadsRegionsOfFramesOnEitherSide) {
   const Model on_cpu(picture_network(), taking_frames("cpu"));
   const Model on_gpu(picture_network(), taking_frames("cuda"));
-  for (int number = 0; number <= static_cast<int>(PixelFormat::i010); ++number) {
+  for (int number = 0; number <= static_cast<int>(PixelFormat::rgba16); ++number) {
     const Frame frame = noise(static_cast<PixelFormat>(number), 61, 37);
     const auto regions = [&](Location location) {
       const Frame flipped = flipped_on(location, frame);

@@ -460,7 +460,7 @@ TEST_F(CudaKernel, WhatHasNoKernelRunsOnTheCpu) {
 
 TEST_F(CudaKernel, FramesOfEveryFormatAndFilter) {
   Trial chance(7);
-  for (int format = 0; format <= static_cast<int>(PixelFormat::i010); ++format) {
+  for (int format = 0; format <= static_cast<int>(PixelFormat::rgba16); ++format) {
     const FormatTraits& traits = traits_of(static_cast<PixelFormat>(format));
     int64_t differing = 0;
     int64_t compared = 0;

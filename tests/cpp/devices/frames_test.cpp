@@ -57,7 +57,7 @@ class FrameKernels : public EveryTarget {
 
 TEST_P(FrameKernels, MatchTheReferenceForEveryFormatAndFilter) {
   Trial trial(7);
-  for (int format = 0; format <= static_cast<int>(PixelFormat::i010); ++format) {
+  for (int format = 0; format <= static_cast<int>(PixelFormat::rgba16); ++format) {
     const FormatTraits& traits = traits_of(static_cast<PixelFormat>(format));
     Errors errors;
     for (int round = 0; round < 32; ++round) {

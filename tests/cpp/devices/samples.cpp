@@ -148,7 +148,12 @@ Frame random_frame(Trial& trial, PixelFormat format, int width, int height) {
   }
   ColorSpace color{up_to(ColorMatrix::bt2020, trial), up_to(ColorRange::full, trial)};
   if (traits.sample == SampleType::u8 && trial.one_in(5)) color = {ColorMatrix::opencv};
-  return {format, width, height, planes, color, memory};
+  FrameDescription description{.alpha = up_to(Alpha::straight, trial)};
+  if (traits.sample == SampleType::u16 || trial.one_in(2)) {
+    const float top = traits.sample == SampleType::u16 ? 65535 : 255;
+    description.range = trial.one_in(2) ? SampleRange{0, top} : SampleRange{top * 0.9F, top * 0.2F};
+  }
+  return Frame(format, width, height, planes, color, memory).described(description);
 }
 
 Region random_region(Trial& trial, const Frame& frame) {

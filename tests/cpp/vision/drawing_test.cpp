@@ -32,7 +32,7 @@ Color pixel(const Frame& frame, int x, int y) {
 auto is_about(const Color& color) { return testing::Pointwise(testing::FloatNear(2), color); }
 
 TEST(Drawing, EveryFormatShowsTheSameColors) {
-  for (int index = 0; index <= static_cast<int>(PixelFormat::i010); ++index) {
+  for (int index = 0; index <= static_cast<int>(PixelFormat::rgba16); ++index) {
     const auto format = static_cast<PixelFormat>(index);
     SCOPED_TRACE(to_string(format));
     const Frame frame = filled(format, 41, 31, 100);

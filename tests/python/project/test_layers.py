@@ -27,7 +27,7 @@ BUILDS_ON = {
     "src/devices/reference": ["src/devices/common"],
     "src/preprocess": ["src/devices/cpu"],
     "src/runtime": ["src/devices/cpu", "src/devices/cuda", "src/devices/reference", "src/formats"],
-    "src/vision": ["src/runtime"],
+    "src/vision": ["src/preprocess", "src/runtime"],
     "frontends/streams": [PUBLIC],
     "frontends/media": ["src/support", "frontends/streams"],
     "frontends/cli": ["frontends/media"],

@@ -183,7 +183,7 @@ def test_a_crop_with_a_fraction_and_its_mapping():
     assert_allclose(Preprocess(**settings).mapping(rgb).to_frame([[-44, -6], [269, 229]]), [[0, 0], [500, 375]])
 
 
-@pytest.mark.parametrize("format", ["nv12", "i420", "yuyv", "i010"])
+@pytest.mark.parametrize("format", ["nv12", "i420", "yuyv"])
 def test_regions_are_crops_of_the_converted_frame(format):
     frame, _ = yuv_noise(format, 75, 51)
     rgb = levels(frame, dtype=np.uint8)
@@ -193,6 +193,16 @@ def test_regions_are_crops_of_the_converted_frame(format):
     assert_array_equal(prepare(frame, regions), expected)
     assert_array_equal(prepare(frame, np.array(regions)), expected)
     assert_array_equal(prepare([frame.region(*region) for region in regions]), expected)
+
+
+def test_regions_of_10_bits_are_crops_that_are_never_rounded():
+    frame, _ = yuv_noise("i010", 75, 51)
+    rgb = levels(frame)
+    assert (rgb != rgb.round()).mean() > 0.5
+    regions = [(0, 0, 1, 1), (74, 50, 1, 1), (3, 5, 1, 20), (7, 9, 41, 33), (0, 0, 75, 51), (70, 1, 5, 2)]
+    prepare = Preprocess(24, 20, "letterbox", "pillow-bicubic")
+    expected = prepare([Frame(rgb[y : y + h, x : x + w], "rgb_f32") for x, y, w, h in regions]).clip(0, 1)
+    assert np.abs(prepare(frame, regions) - expected).max() < 1e-6
     assert_allclose(Preprocess(24, 20).mapping(frame.region(7, 9, 41, 33)).to_frame([0, 0, 24, 20]), [7, 9, 48, 42])
 
 

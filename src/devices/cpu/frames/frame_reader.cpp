@@ -4,20 +4,23 @@
 #include "devices/cpu/frames/frame_reader.h"
 
 #include "base/elements.h"
-#include "devices/cpu/frames/row_reader.h"
+#include "devices/cpu/frames/byte_rows.h"
+#include "devices/cpu/frames/float_rows.h"
 
 namespace tercel::cpu {
 namespace {
 
 /// What a thread keeps from call to call, so that like frames need no planning and no allocation.
 struct Workspace {
-  RowReader across;
+  ByteRows byte_rows;
+  FloatRows float_rows;
   TapTable down;
   Buffer ring;
   std::vector<int> held;  ///< The frame's row in each place of the ring.
   std::vector<const float*> rows;
   std::vector<float> weights;
   std::vector<float> detour;
+  std::vector<float> toned;
 };
 
 Range picture_within(const AxisFit& axis, Range places) {
@@ -30,7 +33,14 @@ constexpr int64_t kRowsAhead = 4;
 class FrameReader {
  public:
   FrameReader(const FrameJob& job, const Image& image, const PixelKernels& kernels, Workspace& work)
-      : job_(job), image_(image), kernels_(kernels), work_(work), channels_(count_of(job.channels)) {}
+      : job_(job),
+        image_(image),
+        kernels_(kernels),
+        work_(work),
+        channels_(count_of(job.channels)),
+        reverses_(job.channels == Channels::bgr) {
+    if (job.tone.is_needed) job_.channels = Channels::rgb;
+  }
 
   void read(Range rows, Range columns) {
     const Range inner_rows = picture_within(job_.down, rows);
@@ -60,7 +70,7 @@ class FrameReader {
   }
 
   void resize(Range rows, Range columns) {
-    RowReader& across = work_.across;
+    RowReader& across = job_.levels == Levels::whole ? static_cast<RowReader&>(work_.byte_rows) : work_.float_rows;
     across.plan(job_, columns);
     const int places = work_.down.widest();
     const int64_t row_floats = across.planes() * across.plane_floats();
@@ -74,10 +84,7 @@ class FrameReader {
     const bool reverses = job_.channels == Channels::bgr;
     Blending blending{.weights = work_.weights.data(),
                       .channel_stride = reverses ? -plane_stride : plane_stride,
-                      .rounds = job_.format.sample != SampleType::f32,
-                      .divisor = job_.divisor,
-                      .mean = job_.mean,
-                      .std = job_.std};
+                      .levels = job_.levels};
     for (int64_t index = 0; index < rows.size(); ++index) {
       const std::span weights = work_.down.weights(index);
       for (int tap = 0; tap < std::ssize(weights); ++tap) {
@@ -91,8 +98,26 @@ class FrameReader {
         work_.weights[tap] = static_cast<float>(weights[tap]);
       }
       blending.rows = std::span(work_.rows).first(weights.size());
-      write(rows.begin + index, columns, [&](const PixelRun& run) { kernels_.blend(blending, run); });
+      job_.tone.is_needed ? tone_map(blending, rows.begin + index, columns)
+                          : normalize(blending, rows.begin + index, columns);
     }
+  }
+
+  void tone_map(const Blending& blending, int64_t y, Range columns) {
+    const int64_t count = round_up(columns.size(), kPixelGrain);
+    work_.toned.resize(3 * count);
+    kernels_.blend(blending, {work_.toned.data(), count, 3, count, DType::f32});
+    kernels_.tone_map(job_.tone, channels_, work_.toned);
+    const float* first = &work_.toned[reverses_ ? 2 * count : 0];
+    constexpr float kAll = 1;
+    normalize({{&first, 1}, &kAll, reverses_ ? -count : count, Levels::fine}, y, columns);
+  }
+
+  void normalize(Blending blending, int64_t y, Range columns) {
+    blending.divisor = job_.divisor;
+    blending.mean = job_.mean;
+    blending.std = job_.std;
+    write(y, columns, [&](const PixelRun& run) { kernels_.blend(blending, run); });
   }
 
   /// A run that is too short for the kernels, or has gaps, goes by way of a row that suits them.
@@ -109,11 +134,12 @@ class FrameReader {
     }
   }
 
-  const FrameJob& job_;
+  FrameJob job_;  ///< With the channels that are resized, which are RGB if tone mapping follows.
   const Image& image_;
   const PixelKernels& kernels_;
   Workspace& work_;
   int channels_;
+  bool reverses_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/pixels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "devices/cpu/kernels/vectors-inl.h"
+#include "devices/cpu/kernels/tone-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
@@ -74,15 +74,17 @@ void pick(std::span<const Shuffle> shuffles, const Picking& job) {
 template <SampleType kSample>
 HWY_INLINE Vector levels_at(const std::uint8_t* samples, int64_t index) {
   if constexpr (kSample == SampleType::u8) return hn::ConvertTo(Floats(), widened(Ints(), samples + index));
+  if constexpr (kSample == SampleType::f32) return load(reinterpret_cast<const float*>(samples) + index);
   const auto words = widened(Ints(), reinterpret_cast<const std::uint16_t*>(samples) + index);
+  if constexpr (kSample == SampleType::u16) return hn::ConvertTo(Floats(), words) * splat(1.0F / 256);
   const auto bits = kSample == SampleType::high10 ? hn::ShiftRight<6>(words) : words & hn::Set(Ints(), 1023);
   return hn::ConvertTo(Floats(), bits) * splat(0.25F);
 }
 
 // 16-bit arithmetic would round one color in a hundred the wrong way, and resizing can make two levels of that.
-template <SampleType kSample, int kPlanes>
+template <int kPlanes>
 void convert_to(const Conversion& job) {
-  const auto [map, sample, from, to, stride, planes, count] = job;
+  const auto [map, bytes, stride, planes, count] = job;
   Vector weights[kPlanes][3];
   Vector offsets[kPlanes];
   TERCEL_UNROLL
@@ -91,41 +93,45 @@ void convert_to(const Conversion& job) {
     offsets[i / 3] = splat(map->offset[i / 3]);
   }
   for (int64_t x = 0; x < count; x += kLanes) {
-    const Vector a = levels_at<kSample>(from, x);
-    const Vector b = levels_at<kSample>(from, stride + x);
-    const Vector c = levels_at<kSample>(from, 2 * stride + x);
+    const Vector a = levels_at<SampleType::u8>(bytes, x);
+    const Vector b = levels_at<SampleType::u8>(bytes, stride + x);
+    const Vector c = levels_at<SampleType::u8>(bytes, 2 * stride + x);
     TERCEL_UNROLL
     for (int plane = 0; plane < kPlanes; ++plane) {
       const auto& [wa, wb, wc] = weights[plane];
-      store_bytes(hn::MulAdd(a, wa, hn::MulAdd(b, wb, hn::MulAdd(c, wc, offsets[plane]))), to + plane * stride + x);
+      store_bytes(hn::MulAdd(a, wa, hn::MulAdd(b, wb, hn::MulAdd(c, wc, offsets[plane]))), bytes + plane * stride + x);
     }
   }
 }
 
-template <SampleType kSample>
-void convert_from(const Conversion& job) {
-  (job.planes == 1 ? convert_to<kSample, 1> : convert_to<kSample, 3>)(job);
-}
-
-void convert(const Conversion& job) {
-  using enum SampleType;
-  (job.sample == u8 ? convert_from<u8> : job.sample == low10 ? convert_from<low10> : convert_from<high10>)(job);
-}
+void convert(const Conversion& job) { (job.planes == 1 ? convert_to<1> : convert_to<3>)(job); }
 
 void convert_as_opencv(const Conversion& given) {
   const Ints ints;
   const hn::Rebind<std::uint8_t, Ints> bytes;
   const Conversion job = given;
   for (int64_t x = 0; x < job.count; x += kLanes) {
-    const auto y = hn::Max(widened(ints, job.from + x) - hn::Set(ints, 16), hn::Zero(ints));
-    const auto u = widened(ints, job.from + job.stride + x) - hn::Set(ints, 128);
-    const auto v = widened(ints, job.from + 2 * job.stride + x) - hn::Set(ints, 128);
+    const auto y = hn::Max(widened(ints, job.bytes + x) - hn::Set(ints, 16), hn::Zero(ints));
+    const auto u = widened(ints, job.bytes + job.stride + x) - hn::Set(ints, 128);
+    const auto v = widened(ints, job.bytes + 2 * job.stride + x) - hn::Set(ints, 128);
     TERCEL_UNROLL
     for (int c = 0; c < 3; ++c) {
       const auto& weights = kOpenCvWeights[c];
       const auto sum = hn::Set(ints, 1 << (kOpenCvFractionBits - 1)) + hn::Mul(y, hn::Set(ints, weights[0])) +
                        hn::Mul(u, hn::Set(ints, weights[1])) + hn::Mul(v, hn::Set(ints, weights[2]));
-      hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<kOpenCvFractionBits>(sum)), bytes, job.to + c * job.stride + x);
+      hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<kOpenCvFractionBits>(sum)), bytes, job.bytes + c * job.stride + x);
+    }
+  }
+}
+
+void flatten(const Color& background, std::uint8_t* bytes, int64_t stride, int64_t count) {
+  const Color behind = background;
+  for (int64_t x = 0; x < count; x += kLanes) {
+    const Vector opacity = levels_at<SampleType::u8>(bytes, 3 * stride + x) * splat(1.0F / 255);
+    TERCEL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const Vector own = levels_at<SampleType::u8>(bytes, c * stride + x);
+      store_bytes(hn::MulAdd(own - splat(behind[c]), opacity, splat(behind[c])), bytes + c * stride + x);
     }
   }
 }
@@ -138,7 +144,7 @@ void convert_taps_with(const Conversion& given, const float* shares, float* to) 
     Vector yuv[kTaps][3];
     TERCEL_UNROLL
     for (int c = 0; c < 3; ++c) {
-      const std::uint8_t* samples = job.from + c * job.stride;
+      const std::uint8_t* samples = job.bytes + c * job.stride;
       if constexpr (kTaps == 1) {
         yuv[0][c] = levels_at<SampleType::u8>(samples, x);
       } else {
@@ -230,6 +236,50 @@ void weigh(const Weighing& job, const std::uint8_t* taps, float* to) {
     store(hn::ConvertTo(Floats(), widened(Ints(), taps + x)), to + x);
 }
 
+template <SampleType kSample>
+void to_levels_from(const Leveling& given, float* to) {
+  const Leveling job = given;
+  const auto level = [](Vector x) TERCEL_INLINE { return hn::Min(hn::IfThenElseZero(x > splat(0), x), splat(255)); };
+  const auto& [weights, offset] = job.map;
+  for (int64_t x = 0; x < job.count; x += kLanes) {
+    const Vector first = levels_at<kSample>(job.from, x);
+    if (job.components == 1) {
+      store(level(hn::MulAdd(first, splat(weights[0][0]), splat(offset[0]))), to + x);
+      continue;
+    }
+    Vector rgb[3];
+    mix(weights, offset,
+        {first, levels_at<kSample>(job.from, job.stride + x), levels_at<kSample>(job.from, 2 * job.stride + x)}, rgb);
+    TERCEL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      rgb[c] = level(rgb[c]);
+      if (job.components < 4) continue;
+      const Vector opacity = levels_at<kSample>(job.from, 3 * job.stride + x) * splat(256.0F / 65535);
+      rgb[c] = hn::MulAdd(rgb[c] - splat(job.background[c]), opacity, splat(job.background[c]));
+    }
+    store_planes(rgb, job.planes, to + x, job.count);
+  }
+}
+
+void to_levels(const Leveling& job, float* to) {
+  switch (job.sample) {
+    case SampleType::low10: return to_levels_from<SampleType::low10>(job, to);
+    case SampleType::high10: return to_levels_from<SampleType::high10>(job, to);
+    case SampleType::u16: return to_levels_from<SampleType::u16>(job, to);
+    default: return to_levels_from<SampleType::f32>(job, to);
+  }
+}
+
+void weigh_runs(const float* levels, const int* firsts, std::span<const float> weights, std::span<float> to) {
+  const size_t length = weights.size() / to.size();
+  for (size_t x = 0; x < to.size(); ++x) {
+    Vector sum = splat(0);
+    for (size_t tap = 0; tap < length; tap += kLanes)
+      sum = hn::MulAdd(load(levels + firsts[x] + tap), load(&weights[x * length + tap]), sum);
+    to[x] = hn::GetLane(hn::SumOfLanes(Floats(), sum));
+  }
+}
+
 void weigh_floats(const float* taps, std::span<const float> weights, std::span<float> to) {
   for (size_t x = 0; x < to.size(); x += kLanes) {
     Vector sum = load(taps + x) * load(&weights[x]);
@@ -291,8 +341,10 @@ class Divisor {
   Vector inverse_;
 };
 
-template <int kChannels, bool kRounds>
+template <int kChannels, Levels kLevels>
 void blend_with(const Blending& given, const PixelRun& to) {
+  constexpr bool kRounds = kLevels == Levels::whole;
+  constexpr bool kClamps = kLevels != Levels::raw;
   const Blending job = given;
   const bool standardizes = job.mean != Color{0, 0, 0} || job.std != Color{1, 1, 1};
   const Divisor divisor(job.divisor);
@@ -309,16 +361,25 @@ void blend_with(const Blending& given, const PixelRun& to) {
     }
     TERCEL_UNROLL
     for (int c = 0; c < kChannels; ++c) {
-      if constexpr (kRounds) sums[c] = hn::Floor(hn::Clamp(sums[c], splat(0), splat(255)));
-      sums[c] = divisor.divide<kRounds>(sums[c]);
-      if (standardizes) sums[c] = deviations[c].template divide<kRounds>(sums[c] - splat(job.mean[c]));
+      if constexpr (kClamps) sums[c] = hn::Clamp(sums[c], splat(0), splat(255));
+      if constexpr (kRounds) sums[c] = hn::Floor(sums[c]);
+      sums[c] = divisor.divide<kClamps>(sums[c]);
+      if (standardizes) sums[c] = deviations[c].template divide<kClamps>(sums[c] - splat(job.mean[c]));
     }
   });
 }
 
+template <int kChannels>
+void blend_channels(const Blending& job, const PixelRun& to) {
+  switch (job.levels) {
+    case Levels::whole: return blend_with<kChannels, Levels::whole>(job, to);
+    case Levels::fine: return blend_with<kChannels, Levels::fine>(job, to);
+    default: return blend_with<kChannels, Levels::raw>(job, to);
+  }
+}
+
 void blend(const Blending& job, const PixelRun& to) {
-  if (to.channels == 1) return (job.rounds ? blend_with<1, true> : blend_with<1, false>)(job, to);
-  (job.rounds ? blend_with<3, true> : blend_with<3, false>)(job, to);
+  (to.channels == 1 ? blend_channels<1> : blend_channels<3>)(job, to);
 }
 
 template <int kChannels>
@@ -355,8 +416,9 @@ int64_t to_halves(const float* from, int64_t count, Float16* to) {
 
 }  // namespace
 
-constexpr PixelKernels kPixelKernels{pick,  convert, convert_as_opencv, weigh,    convert_taps, weigh_floats,
-                                     blend, fill,    to_bytes,          to_halves};
+constexpr PixelKernels kPixelKernels{pick,         convert,   convert_as_opencv, flatten,    weigh,
+                                     convert_taps, to_levels, weigh_floats,      weigh_runs, tone_map,
+                                     blend,        fill,      to_bytes,          to_halves};
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

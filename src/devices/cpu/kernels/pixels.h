@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "frames/pixel_format.h"
+#include "frames/frame_job.h"
 #include "tercel/dtype.h"
 
 namespace tercel::cpu {
@@ -35,13 +35,23 @@ struct Picking {
   int64_t stride;
 };
 
-/// Three planes of `count` samples to `planes` of bytes, rounded and clamped. Bytes may be converted in place.
+/// Three planes of `count` bytes to the first `planes` of them, rounded and clamped.
 struct Conversion {
   const ColorMap* map;
+  std::uint8_t* bytes;
+  int64_t stride;
+  int planes;
+  int64_t count;
+};
+
+/// Planes of `count` deep samples to adjacent planes of clamped levels. Three components become grey for one plane.
+struct Leveling {
+  ColorMap map;
+  Color background;
   SampleType sample;
   const std::uint8_t* from;
-  std::uint8_t* to;
-  int64_t stride;  ///< In samples, on both sides.
+  int64_t stride;  ///< In samples.
+  int components;  ///< 1, 3, or 4 with alpha.
   int planes;
   int64_t count;
 };
@@ -71,10 +81,10 @@ struct Blending {
   std::span<const float* const> rows;
   const float* weights;
   int64_t channel_stride;  ///< Within each of `rows`.
-  bool rounds;
-  float divisor;
-  Color mean;
-  Color std;
+  Levels levels;
+  float divisor = 1;
+  Color mean{0, 0, 0};
+  Color std{1, 1, 1};
 };
 
 struct PixelKernels {
@@ -82,12 +92,19 @@ struct PixelKernels {
   void (*convert)(const Conversion& job);
   /// By `ColorMatrix::opencv`, in place of the job's map.
   void (*convert_as_opencv)(const Conversion& job);
+  /// Lays three planes of bytes over the background, by the alpha in a fourth.
+  void (*flatten)(const Color& background, std::uint8_t* bytes, int64_t stride, int64_t count);
   void (*weigh)(const Weighing& job, const std::uint8_t* taps, float* to);
   /// `convert` from 8-bit YUV and `weigh` in one, for video on its way to a detector. Each pixel has one tap, or else
   /// two and the second one's share.
   void (*convert_taps)(const Conversion& job, const float* shares, float* to);
+  void (*to_levels)(const Leveling& job, float* to);
   /// Both `taps` and `weights` are [tap][pixel].
   void (*weigh_floats)(const float* taps, std::span<const float> weights, std::span<float> to);
+  /// Each pixel weighs the levels from its first on. `weights` are [pixel][tap], with a multiple of the grain for each.
+  void (*weigh_runs)(const float* levels, const int* firsts, std::span<const float> weights, std::span<float> to);
+  /// On three adjacent planes of levels. For one channel, the first becomes grey.
+  void (*tone_map)(const ToneMap& tone, int channels, std::span<float> planes);
   void (*blend)(const Blending& job, const PixelRun& to);
   void (*fill)(const Color& color, const PixelRun& to);
 

@@ -89,7 +89,7 @@ class OutlierStep final : public Step {
     for (int64_t first = 0; first < image_size_; first += FrameJob::words()) {
       FrameJob job;
       std::memcpy(static_cast<void*>(&job), words + first, sizeof(job));
-      if (job.format.sample != SampleType::f32) continue;
+      if (job.levels != Levels::raw) continue;
       const int64_t step = job.format.components[0].step;
       for (size_t index = 0; index < job.format.planes(); ++index) {
         const Plane& plane = job.planes[index];

@@ -2,6 +2,7 @@
 
 #include "devices/cuda/kernels/epilogue.h"
 #include "devices/cuda/kernels/footprint.h"
+#include "devices/cuda/kernels/tone.h"
 #include "frames/frame_job.h"
 
 namespace tercel::cuda {
@@ -52,16 +53,24 @@ struct FrameKernel {
       if (left + column >= width || top + row >= height) return;
       const bool is_padding =
           shared.footprints[column].count() == 0 || shared.footprints[kTileWidth + row].count() == 0;
-      const bool is_exact = job.across.filter >= Resampling::pillow_nearest && job.format.sample != SampleType::f32;
-      const Color levels = is_padding ? job.fill
-                           : is_exact ? resized<int>(job, shared, column, kTileWidth + row)
-                                      : resized<float>(job, shared, column, kTileWidth + row);
+      const Color levels = is_padding ? job.fill : levels_of(job, shared, column, kTileWidth + row);
       const auto channel = [&](int c) {
         return rounded(job.dtype, (levels[c] / job.divisor - job.mean[c]) / job.std[c]);
       };
       const int pixel = (image * height + top + row) * width + left + column;
       epilogue.finish(pixel * channels, channels, {{channel(0), channel(1), channel(2), 0}});
     });
+  }
+
+  /// In the image's order of channels.
+  TERCEL_KERNEL_CODE Color levels_of(const FrameJob& job, const Shared& shared, int column, int row) const {
+    const bool is_exact = job.across.filter >= Resampling::pillow_nearest && job.levels == Levels::whole;
+    Color color = is_exact ? resized<int>(job, shared, column, row) : resized<float>(job, shared, column, row);
+    if (job.tone.is_needed) {
+      color = tone_mapped(job.tone, color);
+      if (channels == 1) color[0] = grey_of(color);
+    }
+    return job.channels == Channels::bgr ? Color{color[2], color[1], color[0]} : color;
   }
 
   /// Sums in `int` are Pillow's: exact, and rounded to whole levels after each axis.
@@ -73,7 +82,7 @@ struct FrameKernel {
       if constexpr (kIsExact) {
         return clamped((sum + kOne / 2) / kOne, 0, 255);
       } else {
-        return job.format.sample == SampleType::f32 ? sum : clamped(floorf(sum + 0.5F), 0.0F, 255.0F);
+        return level(job, job.levels == Levels::whole ? floorf(sum + 0.5F) : sum);
       }
     };
     const Footprint& across = shared.footprints[column];
@@ -97,27 +106,38 @@ struct FrameKernel {
             static_cast<float>(whole(totals[2]))};
   }
 
+  TERCEL_KERNEL_CODE static float level(const FrameJob& job, float value) {
+    if (job.levels == Levels::raw) return value;
+    return value > 0 ? lesser(job.levels == Levels::whole ? rintf(value) : value, 255.0F) : 0;
+  }
+
+  TERCEL_KERNEL_CODE float grey_of(const Color& rgb) const {
+    return grey[0] * rgb[0] + grey[1] * rgb[1] + grey[2] * rgb[2];
+  }
+
   TERCEL_KERNEL_CODE Color levels_at(const FrameJob& job, int x, int y) const {
-    const FormatTraits& format = job.format;
-    const auto level = [&](float value) {
-      return format.sample == SampleType::f32 ? value : clamped(rintf(value), 0.0F, 255.0F);
-    };
-    Color color{sample(job, 0, x, y)};
-    const bool is_yuv = format.model == ColorModel::yuv;
-    if (is_yuv ? job.channels == Channels::luma : format.model == ColorModel::grey) {
-      return {level(color[0]), level(color[0]), level(color[0])};
+    const auto& parts = job.format.components;
+    const float first = sample(job, parts[0], x, y);
+    if (job.reads_one_component()) {
+      const ColorMap& map = job.to_levels;
+      const float only = level(job, map.offset[0] + map.weights[0][0] * first);
+      return {only, only, only};
     }
-    color = {color[0], sample(job, 1, x, y), sample(job, 2, x, y)};
-    if (is_yuv) color = to_rgb(job, color);
-    color = {level(color[0]), level(color[1]), level(color[2])};
-    if (channels == 1) return {level(grey[0] * color[0] + grey[1] * color[1] + grey[2] * color[2])};
-    return job.channels == Channels::bgr ? Color{color[2], color[1], color[0]} : color;
+    Color color{first, sample(job, parts[1], x, y), sample(job, parts[2], x, y)};
+    if (job.levels != Levels::raw) color = to_rgb(job, color);
+    color = {level(job, color[0]), level(job, color[1]), level(job, color[2])};
+    if (job.has_alpha) {
+      const float opacity = sample(job, {0, 3, 4}, x, y) / (job.format.sample == SampleType::u8 ? 255 : 65535 / 256.0F);
+      const auto over = [&](int c) { return level(job, job.background[c] + (color[c] - job.background[c]) * opacity); };
+      color = {over(0), over(1), over(2)};
+    }
+    return channels == 1 && !job.tone.is_needed ? Color{level(job, grey_of(color))} : color;
   }
 
   TERCEL_KERNEL_CODE Color to_rgb(const FrameJob& job, const Color& yuv) const {
-    const ColorMap& map = color_maps[map_for(job.color, job.format.sample)];
+    const ColorMap& map = job.to_levels;
     const auto channel = [&](int c) {
-      if (job.color.matrix != ColorMatrix::opencv) {
+      if (job.format.model != ColorModel::yuv || job.color.matrix != ColorMatrix::opencv) {
         return map.offset[c] + (map.weights[c][0] * yuv[0] + map.weights[c][1] * yuv[1] + map.weights[c][2] * yuv[2]);
       }
       const int sum = opencv[c][0] * greater(static_cast<int>(yuv[0]) - 16, 0) +
@@ -127,14 +147,14 @@ struct FrameKernel {
     return {channel(0), channel(1), channel(2)};
   }
 
-  TERCEL_KERNEL_CODE static float sample(const FrameJob& job, int component, int x, int y) {
-    const Component& part = job.format.components[component];
+  TERCEL_KERNEL_CODE static float sample(const FrameJob& job, const Component& part, int x, int y) {
     const Plane& plane = job.planes[part.plane];
     const void* row = static_cast<const std::byte*>(plane.data) + (y >> part.halved_down) * plane.pitch;
     const int index = part.offset + (x >> part.halved_across) * part.step;
     if (job.format.sample == SampleType::u8) return static_cast<const std::uint8_t*>(row)[index];
     if (job.format.sample == SampleType::f32) return static_cast<const float*>(row)[index];
     const int word = static_cast<const std::uint16_t*>(row)[index];
+    if (job.format.sample == SampleType::u16) return static_cast<float>(word) / 256;
     return static_cast<float>(job.format.sample == SampleType::low10 ? word & 1023 : word >> 6) / 4;
   }
 
@@ -143,11 +163,6 @@ struct FrameKernel {
     int exponent = 0;
     const float fraction = frexpf(x, &exponent);
     return ldexpf(rintf(fraction * 256), exponent - 8);
-  }
-
-  /// The place in `color_maps`.
-  static constexpr int map_for(ColorSpace color, SampleType sample) {
-    return static_cast<int>(color.matrix) * 4 + static_cast<int>(color.range) * 2 + (sample == SampleType::u8 ? 0 : 1);
   }
 
   void addresses(const auto& visit) { visit(jobs), epilogue.addresses(visit); }
@@ -162,7 +177,6 @@ struct FrameKernel {
   // The host's constants are not in the GPU's memory.
   Color grey = kGrey;
   std::array<std::array<int, 3>, 3> opencv = kOpenCvWeights;
-  ColorMap color_maps[16];
   Epilogue epilogue;
 };
 

@@ -97,21 +97,14 @@ MadeLayer make_frames(Builder& builder) {
   const Value& y = builder.head();
   const int64_t across = ceil_div(y.dim(2), FrameKernel::kTileWidth);
   const int64_t down = ceil_div(y.dim(1), FrameKernel::kTileHeight);
-  FrameKernel kernel{.blocks = static_cast<int>(y.dim(0) * down * across),
-                     .jobs = builder.address(builder.dense(builder.operand(0))),
-                     .height = static_cast<int>(y.dim(1)),
-                     .width = static_cast<int>(y.dim(2)),
-                     .channels = static_cast<int>(y.dim(3)),
-                     .tiles_across = Divisor(across),
-                     .tiles_down = Divisor(down),
-                     .epilogue = epilogue_of(builder)};
-  for (const ColorMatrix matrix : {ColorMatrix::bt601, ColorMatrix::bt709, ColorMatrix::bt2020, ColorMatrix::opencv}) {
-    for (const ColorRange range : {ColorRange::limited, ColorRange::full}) {
-      for (const SampleType sample : {SampleType::u8, SampleType::low10}) {
-        kernel.color_maps[FrameKernel::map_for({matrix, range}, sample)] = yuv_to_rgb({matrix, range}, sample);
-      }
-    }
-  }
+  const FrameKernel kernel{.blocks = static_cast<int>(y.dim(0) * down * across),
+                           .jobs = builder.address(builder.dense(builder.operand(0))),
+                           .height = static_cast<int>(y.dim(1)),
+                           .width = static_cast<int>(y.dim(2)),
+                           .channels = static_cast<int>(y.dim(3)),
+                           .tiles_across = Divisor(across),
+                           .tiles_down = Divisor(down),
+                           .epilogue = epilogue_of(builder)};
   builder.add(Launch{kernel});
   return builder.finish("read frames");
 }

@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "preprocess/description/steps.h"
+
+namespace tercel {
+namespace {
+
+/// Whether the last stored column is shown first.
+bool starts_at_right(Orientation orientation) {
+  using enum Orientation;
+  return orientation == mirror || orientation == turn_half || orientation == transverse || orientation == turn_left;
+}
+
+bool starts_at_bottom(Orientation orientation) {
+  using enum Orientation;
+  return orientation == turn_half || orientation == flip || orientation == turn_right || orientation == transverse;
+}
+
+/// The stored pixels of one plane, in the order in which they are shown.
+struct Walk {
+  Walk(const Frame& frame, const Component& part, Orientation orientation)
+      : start(frame.row(part.plane, 0)),
+        across(int64_t{part.step} * traits_of(frame.format()).sample_bytes()),
+        down(frame.planes()[part.plane].pitch),
+        bytes(static_cast<int>(across)),
+        width((frame.width() + part.halved_across) >> part.halved_across),
+        height(frame.rows(part.plane)) {
+    if (starts_at_right(orientation)) start += (width - 1) * std::exchange(across, -across);
+    if (starts_at_bottom(orientation)) start += (height - 1) * std::exchange(down, -down);
+    if (!is_sideways(orientation)) return;
+    std::swap(across, down);
+    std::swap(width, height);
+  }
+
+  const std::byte* start;
+  std::ptrdiff_t across;
+  std::ptrdiff_t down;
+  int bytes;  ///< Of a pixel.
+  int width;
+  int height;
+};
+
+template <int kBytes>
+void copy_pixels(const Walk walk, std::byte* target, std::ptrdiff_t pitch) {
+  // A transposing copy reads a row for each column that it writes. This many stay in the first-level cache.
+  const int strip = std::abs(walk.across) == kBytes ? walk.width : 64;
+  for (int left = 0; left < walk.width; left += strip) {
+    const int right = std::min(left + strip, walk.width);
+    for (int y = 0; y < walk.height; ++y) {
+      const std::byte* from = walk.start + y * walk.down;
+      std::byte* to = target + y * pitch;
+      for (std::ptrdiff_t x = left; x < right; ++x) std::memcpy(to + x * kBytes, from + x * walk.across, kBytes);
+    }
+  }
+}
+
+template <int... kBytes>
+void copy_pixels_of_any(const Walk& walk, std::byte* target, std::ptrdiff_t pitch) {
+  ((walk.bytes == kBytes ? copy_pixels<kBytes>(walk, target, pitch) : void()), ...);
+}
+
+/// Halved chroma can be turned as it is only if its samples then cover the same pixels, and lie as the format has it.
+bool turns_in_its_format(const Frame& frame, Orientation orientation) {
+  const FormatTraits& format = traits_of(frame.format());
+  const Component& chroma = format.components[1];
+  if (format.model != ColorModel::yuv) return true;
+  if (format.planes() == 1 || (is_sideways(orientation) && chroma.halved_across != chroma.halved_down)) return false;
+  return !(starts_at_right(orientation) && (frame.width() & chroma.halved_across) != 0) &&
+         !(starts_at_bottom(orientation) && (frame.height() & chroma.halved_down) != 0);
+}
+
+Frame with_whole_chroma(const Frame& frame) {
+  const FormatTraits& format = traits_of(frame.format());
+  const Frame result = Frame::allocate(format.sample == SampleType::u8 ? PixelFormat::i444 : PixelFormat::i416,
+                                       frame.width(), frame.height(), frame.color());
+  const int shift = format.sample == SampleType::low10 ? 6 : 0;
+  const auto repeat = [&]<class Sample>(Sample) {
+    for (size_t c = 0; c < 3; ++c) {
+      const Component part = format.components[c];
+      for (int y = 0; y < frame.height(); ++y) {
+        const auto from = samples_of<const Sample>(frame, part.plane, y >> part.halved_down).subspan(part.offset);
+        const auto to = samples_of<Sample>(result, c, y);
+        for (size_t x = 0; x < to.size(); ++x)
+          to[x] = static_cast<Sample>(from[(x >> part.halved_across) * part.step] << shift);
+      }
+    }
+  };
+  format.sample == SampleType::u8 ? repeat(std::uint8_t()) : repeat(std::uint16_t());
+  return result;
+}
+
+}  // namespace
+
+Frame turned(const Frame& frame, Orientation orientation) {
+  const Frame stored = turns_in_its_format(frame, orientation) ? frame : with_whole_chroma(frame);
+  const bool swaps = is_sideways(orientation);
+  const Frame shown = Frame::allocate(stored.format(), swaps ? stored.height() : stored.width(),
+                                      swaps ? stored.width() : stored.height(), stored.color());
+  const FormatTraits& format = traits_of(stored.format());
+  for (size_t plane = 0; plane < format.planes(); ++plane) {
+    const Walk walk(stored, *std::ranges::find(format.components, plane, &Component::plane), orientation);
+    copy_pixels_of_any<1, 2, 3, 4, 6, 8, 12>(walk, shown.row(plane, 0), shown.planes()[plane].pitch);
+  }
+  return shown;
+}
+
+}  // namespace tercel
