@@ -5,11 +5,19 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
 install(TARGETS tercel EXPORT tercel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET tercel_media)
-  install(TARGETS tercel_media)
+  install(TARGETS tercel_media EXPORT tercel)
+  install(DIRECTORY include/tercel TYPE INCLUDE)
+else()
+  install(DIRECTORY include/tercel TYPE INCLUDE PATTERN media EXCLUDE)
 endif()
-install(DIRECTORY include/tercel TYPE INCLUDE)
 install(EXPORT tercel FILE tercel-targets.cmake NAMESPACE tercel:: DESTINATION ${package_folder})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+
+# What a static libtercel-media leaves for its user to link.
+if(TARGET tercel_media)
+  set(TERCEL_MEDIA_MODULES
+    libavcodec libavformat libavutil libswresample libswscale lcms2 libexif libheif libjpeg libjxl libpng libtiff-4 vips)
+endif()
 
 configure_file(cmake/tercel-config.cmake.in tercel-config.cmake @ONLY)
 # As the soname has it.
@@ -25,12 +33,19 @@ if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
 endif()
 configure_file(cmake/tercel.pc.in tercel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tercel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+if(TARGET tercel_media)
+  if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
+    list(JOIN TERCEL_MEDIA_MODULES " " pc_media_requires)
+  endif()
+  configure_file(cmake/tercel-media.pc.in tercel-media.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/tercel-media.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The Tercel project" CACHE STRING "The maintainer that the .deb names")
-  set(CPACK_PACKAGE_DESCRIPTION "Runs ONNX and OpenVINO IR models from the command line and from C++, and
-stands in for the C libraries of ONNX Runtime and OpenVINO.")
+  set(CPACK_PACKAGE_DESCRIPTION "Runs ONNX and OpenVINO IR models on pictures and video, from the command line and
+from C++, and stands in for the C libraries of ONNX Runtime and OpenVINO.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION video)
