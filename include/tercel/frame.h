@@ -100,9 +100,9 @@ class TERCEL_API Frame {
   static Frame from_pixels(const Tensor& pixels, const FrameDescription& description = {},
                            Samples samples = Samples::light);
 
-  /// The picture that these pixels stand for: deinterlaced, upright, with straight alpha, and converted from its
-  /// profile to sRGB. It shares the pixels if none of that is needed; only then may they lie on a GPU. It keeps the
-  /// rest of the description in place of any earlier one, and `Preprocess` obeys that as it reads.
+  /// The picture that these pixels stand for: deinterlaced, upright, with straight alpha, and with its profile applied
+  /// or turned into `primaries`. It shares the pixels if they need no change, and they may lie on a GPU only if none of
+  /// that is asked for. It keeps the rest of the description in place of any earlier one, for `Preprocess` to obey.
   Frame described(const FrameDescription& description) const;
 
   /// A copy of a host frame in another format, as a model sees it: in sRGB, and over white if the format has no alpha.

@@ -5,6 +5,8 @@
 #include <memory>
 #include <span>
 
+#include "tercel/frame_description.h"
+
 namespace tercel {
 
 /// How a row's pixels lie.
@@ -16,20 +18,26 @@ struct PixelLayout {
   friend bool operator==(const PixelLayout&, const PixelLayout&) = default;
 };
 
-/// Converts pixels from an ICC profile to sRGB, with Little CMS. Any number of threads may use one.
+/// An ICC profile, as the way from its pixels to some that the fused pass knows, with Little CMS.
 class ColorProfile {
  public:
-  /// Null if the profile is damaged, is made for other colors, or is sRGB in all but name.
   /// The latest few are kept, since the pictures of a folder tend to share theirs.
-  static std::shared_ptr<const ColorProfile> find(std::span<const std::byte> profile, PixelLayout layout);
+  static ColorProfile of(std::span<const std::byte> profile, PixelLayout layout);
+
+  /// Most profiles need none, since they only name primaries: sRGB's, or on phones Display P3's. One that is damaged or
+  /// made for other colors counts as sRGB.
+  bool needs_conversion() const { return transform_ != nullptr; }
+
+  /// Those of the pixels, after any conversion. Their curve is then sRGB's.
+  ColorPrimaries primaries() const { return primaries_; }
 
   /// The result has the same layout, except that CMYK becomes RGB.
   void convert(const std::byte* from, std::byte* to, std::int64_t pixels) const;
 
  private:
   ColorProfile(std::span<const std::byte> profile, PixelLayout layout);
-  bool changes_nothing(int colors) const;
 
+  ColorPrimaries primaries_ = ColorPrimaries::bt709;
   std::shared_ptr<void> transform_;
 };
 

@@ -44,17 +44,18 @@ Frame packed(const Frame& frame, PixelLayout layout) {
   return frame.format() == format && is_whole ? frame : frame.converted(format);
 }
 
-Frame in_srgb(const Frame& frame, std::span<const std::byte> profile) {
+Frame with_profile(const Frame& frame, std::span<const std::byte> profile) {
   const FormatTraits& format = traits_of(frame.format());
   FrameDescription said = frame.description();
   if (ToneMap::of(said).is_needed || (said.range && !said.range->is_known())) return frame;
   const PixelLayout layout{format.model == ColorModel::grey ? 1 : 3, said.alpha != Alpha::ignored,
                            format.sample == SampleType::u8 ? 1 : 2};
-  const auto conversion = ColorProfile::find(profile, layout);
-  if (!conversion) return frame;
+  const ColorProfile conversion = ColorProfile::of(profile, layout);
+  said.primaries = conversion.primaries();
+  if (!conversion.needs_conversion()) return frame.described(said);
   const Frame from = packed(frame, layout);
   const Frame to = Frame::allocate(from.format(), from.width(), from.height());
-  for (int y = 0; y < from.height(); ++y) conversion->convert(from.row(0, y), to.row(0, y), from.width());
+  for (int y = 0; y < from.height(); ++y) conversion.convert(from.row(0, y), to.row(0, y), from.width());
   said.range = nominal_range(to);
   return to.described(said);
 }
@@ -80,7 +81,7 @@ Frame Frame::described(const FrameDescription& description) const {
   if (description.profile.empty()) return frame;
   // A profile gives each sample a color, however dark the picture is.
   if (format.has_range() && !description.range) frame.description_.range = nominal_range(frame);
-  return in_srgb(frame, description.profile);
+  return with_profile(frame, description.profile);
 }
 
 }  // namespace tercel

@@ -90,9 +90,9 @@ Pixels without_inks(const Pixels& from) {
 Pixels as_light(const Pixels& from, int colors, std::span<const std::byte> profile) {
   const PixelLayout layout{colors, from.channels() > colors, from.has_words() ? 2 : 1};
   Pixels result = from;
-  if (const auto conversion = ColorProfile::find(profile, layout)) {
+  if (const ColorProfile conversion = ColorProfile::of(profile, layout); conversion.needs_conversion()) {
     result = from.blank(from.tensor.dtype(), from.channels() - (colors == 4 ? 1 : 0));
-    conversion->convert(from.tensor.data(), result.tensor.data(), from.count());
+    conversion.convert(from.tensor.data(), result.tensor.data(), from.count());
   } else if (colors == 4) {
     result = from.has_words() ? without_inks<std::uint16_t>(from) : without_inks<std::uint8_t>(from);
   }

@@ -475,7 +475,8 @@ TEST_F(CudaKernel, FramesOfEveryFormatAndFilter) {
                                 .mean = {0.4F, 0.5F, 0.6F},
                                 .std = {0.2F, 0.3F, 2},
                                 .channels = up_to(Channels::luma, chance),
-                                .fill = {1, 2, 3}};
+                                .fill = {1, 2, 3},
+                                .background = {250, 99, 0}};
       const FrameRegion sources[]{{frame}, {frame, random_region(chance, frame)}};
       Trial trial(0);
       const Value jobs = trial.input(block_of({job_for(settings, sources[0]), job_for(settings, sources[1])}));
@@ -486,11 +487,24 @@ TEST_F(CudaKernel, FramesOfEveryFormatAndFilter) {
         const double levels = std::abs(outcome.got[0].values<float>()[i] - outcome.wanted[0].values<float>()[i]) *
                               settings.divisor * settings.std[i % channels];
         // A color at a tie may round the other way.
-        ASSERT_LE(levels, traits.sample == SampleType::f32 ? 0.001 : 1.001) << traits.name << ", round " << round;
+        ASSERT_LE(levels, traits.sample == SampleType::u8 ? 1.001 : 0.001) << traits.name << ", round " << round;
         differing += levels > 0.01 ? 1 : 0;
       }
     }
     EXPECT_LT(differing, compared / 50) << traits.name;
+  }
+}
+
+TEST_F(CudaKernel, FramesOfEveryToneMap) {
+  Trial chance(11);
+  for (int round = 0; round < 24; ++round) {
+    const Preprocess settings{.width = 40, .height = 7, .divisor = 1, .channels = up_to(Channels::luma, chance)};
+    Trial trial(0);
+    const Frame frame = random_toned_frame(chance, round);
+    const Value jobs = trial.input(block_of({job_for(settings, frame)}));
+    const Outcome outcome = run(trial, {Value(ReadFrames{7, 40, count_of(settings.channels)}, {jobs})});
+    for (int64_t i = 0; i < outcome.got[0].elements(); ++i)
+      ASSERT_NEAR(outcome.got[0].values<float>()[i], outcome.wanted[0].values<float>()[i], kToneTolerance) << round;
   }
 }
 

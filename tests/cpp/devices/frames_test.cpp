@@ -71,28 +71,46 @@ TEST_P(FrameKernels, MatchTheReferenceForEveryFormatAndFilter) {
                                 .mean = trial.one_in(2) ? Color{0.4F, 0.5F, 0.6F} : Color{},
                                 .std = trial.one_in(2) ? Color{0.2F, 0.3F, 2} : Color{1, 1, 1},
                                 .channels = up_to(Channels::luma, trial),
-                                .fill = {1, 2, 3}};
+                                .fill = {1, 2, 3},
+                                .background = {250, 99, 0}};
       compare(trial, settings, {frame, random_region(trial, frame)}, errors);
       // A color at a tie may round the other way.
-      ASSERT_LE(errors.largest, traits.sample == SampleType::f32 ? 0.001 : 1.001) << traits.name << ", round " << round;
+      ASSERT_LE(errors.largest, traits.sample == SampleType::u8 ? 1.001 : 0.001) << traits.name << ", round " << round;
     }
     EXPECT_LT(errors.differing, errors.compared / 50) << traits.name;
+  }
+}
+
+TEST_P(FrameKernels, MatchTheReferenceForEveryToneMap) {
+  Trial trial(11);
+  for (int round = 0; round < 96; ++round) {
+    const Preprocess settings{.width = static_cast<int>(trial.between(1, 50)),
+                              .height = 7,
+                              .fit = up_to(Fit::pad, trial),
+                              .resample = up_to(Resampling::pillow_lanczos, trial),
+                              .mean = {0.4F, 0.5F, 0.6F},
+                              .channels = up_to(Channels::luma, trial)};
+    Errors errors;
+    compare(trial, settings, random_toned_frame(trial, round), errors);
+    ASSERT_LE(errors.largest, kToneTolerance) << "round " << round;
   }
 }
 
 // Threads and chains cut an image as they please, and the way that a row takes depends on the cut.
 TEST_P(FrameKernels, GiveTheSameNumbersForAnyRectangle) {
   Trial trial(10);
-  const Frame frame = random_frame(trial, PixelFormat::nv12, 333, 21);
-  for (const int width : {47, 111, 200, 333, 500}) {
-    const FrameJob job = job_for({.width = width, .height = 9}, frame);
+  for (int round = 0; round < 20; ++round) {
+    const Frame frame = random_frame(trial, round < 10 ? PixelFormat::nv12 : PixelFormat::p010, 333, 21);
+    const int width = std::array{47, 111, 200, 333, 500}[round % 5];
+    const Resampling filter = round % 2 == 0 ? Resampling::linear : Resampling::pillow_bicubic;
+    const FrameJob job = job_for({.width = width, .height = 9, .resample = filter}, frame);
     std::vector<float> whole(size_t{9} * 3 * width);
     std::vector<float> pieces = whole;
     cpu::read_frame(job, {0, 9}, {0, width}, cpu::Image::dense(whole.data(), width, 3), kernels());
     for (int x = 0; x < width; ++x) {
       cpu::read_frame(job, {0, 9}, {x, x + 1}, cpu::Image::dense(pieces.data(), width, 3), kernels());
     }
-    EXPECT_TRUE(pieces == whole) << width;
+    EXPECT_TRUE(pieces == whole) << round;
   }
 }
 

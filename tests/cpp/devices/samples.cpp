@@ -156,6 +156,15 @@ Frame random_frame(Trial& trial, PixelFormat format, int width, int height) {
   return Frame(format, width, height, planes, color, memory).described(description);
 }
 
+Frame random_toned_frame(Trial& trial, int round) {
+  using enum PixelFormat;
+  const Frame frame = random_frame(trial, trial.one_of({p010, i416, grey16, rgba16, rgb_f32}), 61, 9);
+  FrameDescription description = frame.description();
+  description.primaries = static_cast<ColorPrimaries>(round % 3);
+  description.transfer = static_cast<ColorTransfer>(round % 4);
+  return frame.described(description);
+}
+
 Region random_region(Trial& trial, const Frame& frame) {
   if (trial.one_in(2)) return {0, 0, frame.width(), frame.height()};
   const auto x = static_cast<int>(trial.between(0, frame.width() - 1));

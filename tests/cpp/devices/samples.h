@@ -35,6 +35,12 @@ std::shared_ptr<std::byte> fenced(size_t bytes, bool at_end);
 /// Noise in fenced planes, with pitches of any sign.
 Frame random_frame(Trial& trial, PixelFormat format, int width, int height);
 
+/// A deep frame. Twelve rounds go through all primaries and transfer curves.
+Frame random_toned_frame(Trial& trial, int round);
+
+/// In levels. Where a bright color lies at the gamut's edge, the curve near black magnifies errors 128 times.
+inline constexpr double kToneTolerance = 0.25;
+
 Region random_region(Trial& trial, const Frame& frame);
 
 /// The operand of `ReadFrames`.

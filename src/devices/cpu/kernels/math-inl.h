@@ -64,6 +64,18 @@ HWY_INLINE Vector exp(Vector x) {
   return times_power_of_two(hn::IfThenElse(top, power + power, power), hn::IfThenElse(top, splat(127), whole));
 }
 
+/// For positive, normal numbers only, and to six digits. That takes a third of the time of `log`.
+HWY_INLINE Vector quick_log2(Vector x) {
+  const hn::RebindToSigned<Floats> ints;
+  const auto bits = hn::BitCast(ints, x);
+  // The fraction that remains lies between the roots of 1/2 and of 2.
+  const auto whole = hn::ShiftRight<23>(bits - hn::BitCast(ints, splat(std::numbers::sqrt2_v<float> / 2)));
+  const Vector rest = hn::BitCast(Floats(), bits - hn::ShiftLeft<23>(whole)) - splat(1);
+  const Vector slope = polynomial(
+      rest, {1.44269645F, -0.721363576F, 0.480626764F, -0.359371629F, 0.29569959F, -0.269320401F, 0.171624532F});
+  return hn::MulAdd(rest, slope, hn::ConvertTo(Floats(), whole));
+}
+
 HWY_INLINE Vector log(Vector x) {
   const Vector special = hn::IfThenElse(x == splat(0), splat(-Finish::kInfinity), hn::Sqrt(x));
   return hn::IfThenElse(hn::And(x > splat(0), x < splat(Finish::kInfinity)), hn::Log(Floats(), x), special);

@@ -31,68 +31,118 @@ HWY_INLINE void store_planes(const Vector (&rgb)[3], int planes, float* to, int6
   for (int c = 0; c < 3; ++c) store(rgb[c], to + c * stride);
 }
 
-/// Zero and below are taken as a number too small to see.
-HWY_INLINE Vector power(Vector x, float exponent) {
-  return math::exp2(hn::Log(Floats(), hn::Max(x, splat(1e-30F))) * splat(exponent * math::kLog2e));
+HWY_INLINE void map_in_place(std::span<float> values, const auto& function) {
+  for (size_t i = 0; i < values.size(); i += kLanes) store(function(load(&values[i])), &values[i]);
 }
 
-HWY_INLINE Vector to_light(ColorTransfer transfer, Vector signal) {
+/// Zero and below are taken as a number too small to see.
+HWY_INLINE Vector log2_of_light(Vector x) { return math::quick_log2(hn::Max(x, splat(1e-30F))); }
+
+// Each of the loops here is short enough for the processor to overlap its turns.
+
+/// Each value x becomes `finish(x, base(x) to the exponent)`.
+HWY_INLINE void map_powers(std::span<float> values, const auto& base, float exponent, const auto& finish) {
+  constexpr size_t kBlock = 256;
+  float logs[kBlock];
+  for (size_t first = 0; first < values.size(); first += kBlock) {
+    float* block = &values[first];
+    const size_t count = std::min(kBlock, values.size() - first);
+    for (size_t i = 0; i < count; i += kLanes) store(log2_of_light(base(load(block + i))) * splat(exponent), logs + i);
+    for (size_t i = 0; i < count; i += kLanes) store(finish(load(block + i), math::exp2(load(logs + i))), block + i);
+  }
+}
+
+inline void pq_to_light(std::span<float> levels) {
   using Pq = ToneMap::Pq;
+  map_in_place(levels, [](Vector level) TERCEL_INLINE {
+    return math::quick_log2(hn::Max(level * splat(1.0F / 255), splat(1e-7F))) * splat(1 / (Pq::kM2 * math::kLog2e));
+  });
+  // The root lies so near 1 that only its distance from there has enough digits, and a short series gives that.
+  map_in_place(levels, [](Vector log) TERCEL_INLINE {
+    const Vector rest = log * math::polynomial(log, {1.0F, 1 / 2.0F, 1 / 6.0F, 1 / 24.0F, 1 / 120.0F});
+    return (rest + splat(1 - Pq::kC1)) / hn::NegMulAdd(rest, splat(Pq::kC3), splat(Pq::kC2 - Pq::kC3));
+  });
+  map_powers(
+      levels, [](Vector ratio) TERCEL_INLINE { return ratio; }, 1 / Pq::kM1,
+      [](Vector /*ratio*/, Vector power) TERCEL_INLINE { return power * splat(Pq::kPeak); });
+}
+
+inline void to_light(ColorTransfer transfer, std::span<float> levels) {
   using Hlg = ToneMap::Hlg;
   using Srgb = ToneMap::Srgb;
   switch (transfer) {
-    case ColorTransfer::linear: return signal;
-    case ColorTransfer::pq: {
-      // The root lies so near 1 that only its distance from there has enough digits, and a short series gives that.
-      const Vector log = hn::Log(Floats(), hn::Max(signal, splat(1e-7F))) * splat(1 / Pq::kM2);
-      const Vector rest = log * math::polynomial(log, {1.0F, 1 / 2.0F, 1 / 6.0F, 1 / 24.0F, 1 / 120.0F});
-      const Vector ratio = (rest + splat(1 - Pq::kC1)) / hn::NegMulAdd(rest, splat(Pq::kC3), splat(Pq::kC2 - Pq::kC3));
-      return splat(Pq::kPeak) * power(ratio, 1 / Pq::kM1);
-    }
-    case ColorTransfer::hlg: {
-      const Vector bright = math::exp2((signal - splat(Hlg::kC)) * splat(math::kLog2e / Hlg::kA)) + splat(Hlg::kB);
-      return hn::IfThenElse(signal <= splat(0.5F), signal * signal * splat(1 / 3.0F), bright * splat(1 / 12.0F));
-    }
+    case ColorTransfer::linear:
+      return map_in_place(levels, [](Vector level) TERCEL_INLINE { return level * splat(1.0F / 255); });
+    case ColorTransfer::pq: return pq_to_light(levels);
+    case ColorTransfer::hlg:
+      return map_in_place(levels, [](Vector level) TERCEL_INLINE {
+        const Vector signal = level * splat(1.0F / 255);
+        const Vector bright = math::exp2((signal - splat(Hlg::kC)) * splat(math::kLog2e / Hlg::kA)) + splat(Hlg::kB);
+        return hn::IfThenElse(signal <= splat(0.5F), signal * signal * splat(1 / 3.0F), bright * splat(1 / 12.0F));
+      });
     default:
-      return hn::IfThenElse(signal <= splat(Srgb::kToeEnd * Srgb::kToeSlope), signal * splat(1 / Srgb::kToeSlope),
-                            power((signal + splat(Srgb::kOffset)) * splat(1 / (1 + Srgb::kOffset)), Srgb::kGamma));
+      map_powers(
+          levels,
+          [](Vector level)
+              TERCEL_INLINE { return (level + splat(255 * Srgb::kOffset)) * splat(1 / (255 + 255 * Srgb::kOffset)); },
+          Srgb::kGamma,
+          [](Vector level, Vector power) TERCEL_INLINE {
+            const Vector toe = level * splat(1 / (255 * Srgb::kToeSlope));
+            return hn::IfThenElse(toe <= splat(Srgb::kToeEnd), toe, power);
+          });
   }
 }
 
-HWY_INLINE Vector to_signal(const ToneMap& tone, Vector light) {
-  using Srgb = ToneMap::Srgb;
-  if (tone.is_hdr()) return hn::Min(power(light, 1 / ToneMap::kVideoGamma), light * splat(ToneMap::kToeSlope));
-  return hn::IfThenElse(light <= splat(Srgb::kToeEnd), light * splat(Srgb::kToeSlope),
-                        hn::MulAdd(power(light, 1 / Srgb::kGamma), splat(1 + Srgb::kOffset), splat(-Srgb::kOffset)));
-}
-
-// In three loops, each short enough for the processor to overlap its turns.
-inline void tone_map(const ToneMap& given, int channels, std::span<float> planes) {
+inline void to_bt709(const ToneMap& given, float* planes, int64_t count) {
   using Hlg = ToneMap::Hlg;
   const ToneMap tone = given;
-  const int64_t count = std::ssize(planes) / 3;
-  float* const levels = planes.data();
-  for (int64_t i = 0; i < 3 * count; i += kLanes)
-    store(to_light(tone.transfer, load(levels + i) * splat(1.0F / 255)), levels + i);
-
   for (int64_t x = 0; x < count; x += kLanes) {
-    const Vector own[3]{load(levels + x), load(levels + count + x), load(levels + 2 * count + x)};
+    const Vector own[3]{load(planes + x), load(planes + count + x), load(planes + 2 * count + x)};
     Vector light[3];
     mix(tone.to_bt709, {}, own, light);
     Vector gain = splat(1);
-    if (tone.transfer == ColorTransfer::hlg)
-      gain = splat(Hlg::kPeak) * power(mixed({Hlg::kRed, Hlg::kGreen, Hlg::kBlue}, 0, own), Hlg::kGamma - 1);
-    if (tone.is_hdr()) {
-      const Vector knee = splat(ToneMap::kKnee), room = splat(1 - ToneMap::kKnee);
-      const Vector brightest = hn::Max(gain * hn::Max(light[0], hn::Max(light[1], light[2])), knee);
-      const Vector past = brightest - knee;
-      gain = gain * (knee + room * past / (past + room)) / brightest;
+    if (tone.transfer == ColorTransfer::hlg) {
+      const Vector luminance = mixed({Hlg::kRed, Hlg::kGreen, Hlg::kBlue}, 0, own);
+      gain = splat(Hlg::kPeak) * math::exp2(log2_of_light(luminance) * splat(Hlg::kGamma - 1));
     }
     TERCEL_UNROLL
-    for (int c = 0; c < 3; ++c) store(hn::Clamp(light[c] * gain, splat(0), splat(1)), levels + c * count + x);
+    for (int c = 0; c < 3; ++c) store(hn::Max(light[c] * gain, splat(0)), planes + c * count + x);
   }
+}
 
-  for (int64_t i = 0; i < 3 * count; i += kLanes) store(splat(255) * to_signal(tone, load(levels + i)), levels + i);
+inline void dim_highlights(float* planes, int64_t count) {
+  const Vector knee = splat(ToneMap::kKnee), room = splat(1 - ToneMap::kKnee);
+  for (int64_t x = 0; x < count; x += kLanes) {
+    const Vector light[3]{load(planes + x), load(planes + count + x), load(planes + 2 * count + x)};
+    const Vector brightest = hn::Max(hn::Max(light[0], light[1]), hn::Max(light[2], knee));
+    const Vector past = brightest - knee;
+    const Vector dimming = hn::MulAdd(knee, past + room, room * past) / ((past + room) * brightest);
+    TERCEL_UNROLL
+    for (int c = 0; c < 3; ++c) store(light[c] * dimming, planes + c * count + x);
+  }
+}
+
+inline void from_light(bool is_hdr, std::span<float> values) {
+  using Srgb = ToneMap::Srgb;
+  const auto clipped = [](Vector light) TERCEL_INLINE { return hn::Min(light, splat(1)); };
+  if (is_hdr) {
+    return map_powers(values, clipped, 1 / ToneMap::kVideoGamma, [](Vector light, Vector power) TERCEL_INLINE {
+      return splat(255) * hn::Min(power, light * splat(ToneMap::kToeSlope));
+    });
+  }
+  map_powers(values, clipped, 1 / Srgb::kGamma, [](Vector light, Vector power) TERCEL_INLINE {
+    return hn::IfThenElse(light <= splat(Srgb::kToeEnd), light * splat(255 * Srgb::kToeSlope),
+                          hn::MulAdd(power, splat(255 + 255 * Srgb::kOffset), splat(-255 * Srgb::kOffset)));
+  });
+}
+
+inline void tone_map(const ToneMap& tone, int channels, std::span<float> planes) {
+  const int64_t count = std::ssize(planes) / 3;
+  float* const levels = planes.data();
+  to_light(tone.transfer, planes);
+  to_bt709(tone, levels, count);
+  if (tone.is_hdr()) dim_highlights(levels, count);
+  from_light(tone.is_hdr(), planes);
   for (int64_t x = 0; x < count && channels == 1; x += kLanes)
     store(mixed(kGrey, 0, {load(levels + x), load(levels + count + x), load(levels + 2 * count + x)}), levels + x);
 }
