@@ -18,3 +18,11 @@ foreach(example classify run_model detect_then_classify own_decoder custom_opera
   target_link_libraries(${example} PRIVATE tercel::tercel)
   set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 endforeach()
+
+if(TARGET tercel::media)
+  foreach(example detect record)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE tercel::media)
+    set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+  endforeach()
+endif()

@@ -7,7 +7,7 @@ add_executable(tercel_cli ${sources})
 tercel_compile_by_folder(tercel_cli)
 target_include_directories(tercel_cli PRIVATE .)
 target_link_libraries(tercel_cli PRIVATE
-  tercel::media tercel_streams tercel_support CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libav
+  tercel::media tercel_support CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   ${CMAKE_DL_LIBS})
 # Parsing the command line needs no speed, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "streams/secrets.h"
+#include "tercel/media/sources.h"
 #include "text.h"
 
 namespace tercel::cli {
@@ -51,7 +51,7 @@ std::string fault_of(const Body& body) {
 
 /// A message as a line for standard error. Any argument may be a camera's URL that was put in the wrong place.
 inline std::string as_report(std::string_view message) {
-  return fmt::format("tercel: {}\n", printable(streams::hide_secrets_in_message(std::string(message))));
+  return fmt::format("tercel: {}\n", printable(media::hide_secrets_in_message(std::string(message))));
 }
 
 inline void report(std::string_view message) { std::fputs(as_report(message).c_str(), stderr); }

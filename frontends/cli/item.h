@@ -4,25 +4,21 @@
 #include <optional>
 #include <string>
 
-#include "media/reading/reader.h"
 #include "output/answer.h"
+#include "tercel/media.h"
 #include "tercel/pipeline.h"
 
 namespace tercel::cli {
 
-using namespace media;
-
 /// What travels from a source, past the model, to the output: a frame, or the source's end.
 struct Item {
   std::size_t source = 0;
-  std::shared_ptr<const VideoInfo> video;  ///< Null for a picture.
-  AudioPackets audio;                      ///< What was read since the item before.
+  std::optional<media::VideoInfo> video;  ///< Nothing for a picture.
+  std::shared_ptr<media::Writer> writer;  ///< The source's, if it has an output.
 
-  std::shared_ptr<AVFrame> image;  ///< Null at the end.
-  streams::PacketInfo info;
-  Frame frame;                   ///< The image, if it is for the model. The others only go to the output.
-  std::optional<Answer> answer;  ///< The model's, once it has run.
-  std::int64_t generation = 0;   ///< The pipeline's.
+  std::optional<media::SourceFrame> frame;  ///< Nothing at the end.
+  bool is_for_model = false;                ///< The other frames only go to the output.
+  std::optional<Answer> answer;             ///< The model's, once it has run.
 
   std::string fault;                ///< Why the model failed on the frame, or why the source ended early.
   std::int64_t damaged_frames = 0;  ///< At the end of a file.

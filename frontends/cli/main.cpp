@@ -130,7 +130,7 @@ CLI::App* add_bench(CLI::App& app, ModelArguments& model, BenchArguments& argume
   return command;
 }
 
-void add_writing(CLI::App* command, WriteOptions& options) {
+void add_writing(CLI::App* command, media::WriteOptions& options) {
   const std::string group = "Written pictures and video";
   command->add_option("--quality", options.quality, "From 1 to 100 (default 80)")
       ->type_name("N")
@@ -159,15 +159,15 @@ CLI::App* add_task(CLI::App& app, Task task, const std::string& help, ModelArgum
   return command;
 }
 
-void add_selection(CLI::App* command, streams::Selection& selection) {
-  CLI::Option* every = command->add_option("--every", selection.every, "Of a video, take only every Nth frame")
+void add_selection(CLI::App* command, media::ReadOptions& reading) {
+  CLI::Option* every = command->add_option("--every", reading.every, "Of a video, take only every Nth frame")
                            ->type_name("N")
                            ->check(at_least(1));
-  command->add_option("--fps", selection.fps, "Take at most N frames a second, and decode only what they need")
+  command->add_option("--fps", reading.fps, "Take at most N frames a second, and decode only what they need")
       ->type_name("N")
       ->check(is_above_zero)
       ->excludes(every);
-  command->add_flag("--keyframes", selection.keyframes, "Take and decode only keyframes")->excludes(every);
+  command->add_flag("--keyframes", reading.keyframes, "Take and decode only keyframes")->excludes(every);
 }
 
 void add_cameras(CLI::App* command, MediaArguments& arguments) {
@@ -186,7 +186,7 @@ void add_cameras(CLI::App* command, MediaArguments& arguments) {
       ->group(group);
   const auto store = [&arguments](const std::vector<std::string>& options) {
     for (const std::string& text : options)
-      arguments.reading.libav[text.substr(0, text.find('='))] = text.substr(text.find('=') + 1);
+      arguments.reading.source_options[text.substr(0, text.find('='))] = text.substr(text.find('=') + 1);
   };
   command
       ->add_option_function<std::vector<std::string>>("--source-option", store,
@@ -200,12 +200,12 @@ void add_cameras(CLI::App* command, MediaArguments& arguments) {
 /// What classify and detect share.
 CLI::App* add_answers(CLI::App* command, MediaArguments& arguments) {
   command
-      ->add_option("MEDIA", arguments.media,
+      ->add_option("MEDIA", arguments.sources,
                    "Pictures, videos, folders, [NAME=]URL, [NAME=]V4L2 device, or - for standard input")
       ->required()
       ->type_name("");
   command->add_flag("--json", arguments.json, "Print one JSON object a frame, each on a line");
-  add_selection(command, arguments.reading.selection);
+  add_selection(command, arguments.reading);
   add_cameras(command, arguments);
   command->add_option("--draw", arguments.output, "Write an annotated picture or video, or a folder of them")
       ->type_name("OUT");
@@ -228,7 +228,7 @@ CLI::App* add_detect(CLI::App& app, ModelArguments& model, MediaArguments& argum
 
 CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& arguments) {
   CLI::App* command = add_task(app, Task::filter, "Enlarge, denoise or restyle pictures and video", model, arguments);
-  const auto store = [&arguments](const std::string& name) { arguments.media = {name}; };
+  const auto store = [&arguments](const std::string& name) { arguments.sources = {name}; };
   command->add_option_function<std::string>("IN", store, "A picture, a video or a folder of them")
       ->required()
       ->type_name("");
@@ -255,7 +255,7 @@ void hide_passwords_in(std::span<char*> arguments) {
     const std::string given = argument;
     const bool has_flag = given.starts_with("--source-option=");
     const std::size_t start = has_flag ? given.find('=') + 1 : 0;
-    const auto hide = is_source_option || has_flag ? streams::hide_value : streams::hide_secrets;
+    const auto hide = is_source_option || has_flag ? media::hide_secrets_in_option : media::hide_secrets;
     std::strncpy(argument + start, hide(given.substr(start)).c_str(), given.size() - start);
     is_source_option = given == "--source-option";
   }
@@ -302,6 +302,7 @@ int dispatch(int argc, char** argv) {
     throw UsageError(error.what());
   }
   hide_passwords_in({argv, argv + argc});
+  media::forward_libav_log(nullptr);
   model.path = find_model(model.path);
   if (classify_command->parsed()) return process_media(Task::classify, model, media_arguments);
   if (detect_command->parsed()) return process_media(Task::detect, model, media_arguments);

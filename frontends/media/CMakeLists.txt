@@ -17,9 +17,9 @@ if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
   target_link_libraries(tercel_media PRIVATE $<INSTALL_INTERFACE:PkgConfig::tercel_codecs>)
 endif()
 # It is never unloaded, since a camera's receiving thread may stay in it.
-target_link_options(tercel_media PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+target_link_options(tercel_media PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tercel_media PROPERTIES
-  CXX_VISIBILITY_PRESET default
   OUTPUT_NAME tercel-media
   EXPORT_NAME media
   VERSION ${PROJECT_VERSION}

@@ -1,19 +1,15 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "commands/model_arguments.h"
-#include "media/writing/write_options.h"
-#include "streams/stream.h"
+#include "tercel/media.h"
 #include "tercel/recipe.h"
 
 /// The commands. Each throws on a failure that ends it, and otherwise returns its exit status.
 namespace tercel::cli {
-
-using namespace media;
 
 struct RunArguments {
   std::vector<std::string> inputs;  ///< Each NAME=FILE.npy.
@@ -26,9 +22,6 @@ struct BenchArguments {
   bool profile = false;
 };
 
-/// Values by the name of their setting.
-using Settings = std::map<std::string, std::string>;
-
 struct InspectArguments {
   std::optional<Task> task;
   Settings settings;
@@ -39,16 +32,16 @@ struct InspectArguments {
 
 /// For classify, detect and filter.
 struct MediaArguments {
-  std::vector<std::string> media;
+  std::vector<std::string> sources;
   std::optional<std::string> output;
   std::optional<std::string> dump;  ///< Where to save the first tensor that the model sees.
   std::vector<std::string> inputs;  ///< For the inputs other than the picture.
-  streams::StreamOptions reading;
+  media::ReadOptions reading;
   std::optional<double> status_interval;
   bool track = false;
   bool json = false;
   Settings settings;
-  WriteOptions writing;
+  media::WriteOptions writing;
 };
 
 int run(const ModelArguments& model_arguments, const RunArguments& arguments);

@@ -100,9 +100,7 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
   if (arguments.sample_folder) return try_presets(network, model_arguments, arguments);
   const bool asked = arguments.task || !arguments.settings.empty();
   if (!asked && !may_take_pictures(network)) return 0;
-  const TaskOptions options{.settings = arguments.settings,
-                            .inputs = read_inputs(arguments.inputs, network.inputs()),
-                            .model = model_arguments.options};
+  const TaskOptions options = task_options(model_arguments, network, arguments.settings, arguments.inputs);
   try {
     const Recipe recipe(network, model_arguments.path, arguments.task, options);
     print_section(fmt::format("settings for {}", to_string(recipe.task())), recipe_rows(recipe));

@@ -103,6 +103,11 @@ std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& argume
   return inputs;
 }
 
+TaskOptions task_options(const ModelArguments& model, const Network& network, const Settings& settings,
+                         const std::vector<std::string>& inputs) {
+  return {.settings = settings, .inputs = read_inputs(inputs, network.inputs()), .model = model.options};
+}
+
 void make_up_inputs(const std::vector<Port>& ports, std::size_t memory_limit, std::map<std::string, Tensor>& inputs) {
   const MemoryLimit limit(memory_limit);
   for (const Port& port : ports) {

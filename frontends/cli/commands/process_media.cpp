@@ -7,12 +7,8 @@
 #include "files.h"
 #include "input/readers.h"
 #include "interruption.h"
-#include "media/base/extensions.h"
-#include "media/cameras/receiver.h"
-#include "media/writing/encoder.h"
 #include "npy.h"
 #include "output/delivery.h"
-#include "streams/shares.h"
 #include "tercel/filter.h"
 #include "text.h"
 
@@ -20,16 +16,6 @@
 // prints and writes.
 namespace tercel::cli {
 namespace {
-
-void check_names_for_libav(const MediaArguments& arguments) {
-  if (const std::string& codec = arguments.writing.codec; !codec.empty()) {
-    with_context<UsageError>("--codec", [&] { find_encoder(codec); });
-  }
-  for (const auto& [name, value] : arguments.reading.libav) {
-    if (!is_source_option(name))
-      fail<UsageError>("--source-option: libav has no option '{}'", printable(streams::hide_secrets(name)));
-  }
-}
 
 /// A classifier, a detector or a filter.
 struct AnyTask {
@@ -67,9 +53,7 @@ AnyTask tracking_task(const Detector& detector) {
 
 AnyTask load_task(Task task, const ModelArguments& model, const MediaArguments& arguments) {
   Network network = load_network(model);
-  const TaskOptions options{.settings = arguments.settings,
-                            .inputs = read_inputs(arguments.inputs, network.inputs()),
-                            .model = model.options};
+  const TaskOptions options = task_options(model, network, arguments.settings, arguments.inputs);
   if (task == Task::classify) return any_task(Classifier(std::move(network), model.path, options));
   if (task == Task::filter) return any_task(Filter(std::move(network), model.path, options));
   const Detector detector(std::move(network), model.path, options);
@@ -82,16 +66,25 @@ PipelineOptions arrange_work(const AnyTask& task, const std::vector<Source>& sou
   const int batch = static_cast<int>(std::clamp<std::int64_t>((*port.shape)[0], 1, 64));
   const int threads = task.model.threads();
   if (const int cameras = count_cameras(sources); cameras > 0) {
-    const auto [workers, queue_frames] = streams::share_out(cameras, threads, batch);
-    return {.threads = threads, .workers = workers, .batch = batch, .queue_frames = queue_frames};
+    const media::ThreadShares shares = media::share_threads(cameras, threads, batch);
+    return {.threads = threads, .workers = shares.workers, .batch = batch, .queue_frames = shares.queue_frames};
   }
   // A thread to each frame gives the most frames a second, but only if the queue holds frames for all.
-  const bool one_picture = sources.size() == 1 && names_picture(sources.front().name);
-  const bool sparse = arguments.output && arguments.reading.selection.every > 1;
+  const bool one_picture = sources.size() == 1 && media::names_picture(sources.front().name);
+  const bool sparse = arguments.output && arguments.reading.every > 1;
   return {.threads = threads,
           .workers = one_picture || sparse ? 1 : 0,
           .batch = batch,
           .queue_frames = 4 * batch * (std::min(threads, 16) + 1)};
+}
+
+media::ReadOptions read_options(const AnyTask& task, const MediaArguments& arguments, int sources_at_once) {
+  media::ReadOptions options = arguments.reading;
+  options.threads = media::share_threads(std::max(sources_at_once, 1), task.model.threads()).decoder_threads;
+  options.read_only = true;
+  // Other results have places in the picture, or show it.
+  if (task.recipe.task() == Task::classify && !arguments.output) options.shrink_for = task.recipe.preprocess();
+  return options;
 }
 
 void save_tensor(const Tensor& tensor, const std::string& path) {
@@ -108,9 +101,8 @@ void deliver(ItemPipeline& pipeline, const AnyTask& task, std::optional<std::str
     delivery.tend();
     if (!output) continue;
     Item& item = output->tag;
-    item.generation = output->generation;
-    if (!item.frame.empty()) {
-      if (dump) save_tensor(task.input(item.frame), *std::exchange(dump, std::nullopt));
+    if (item.is_for_model) {
+      if (dump) save_tensor(task.input(*item.frame), *std::exchange(dump, std::nullopt));
       item.fault = fault_of([&] { item.answer = output->value(); });
     }
     delivery.take(item);
@@ -120,20 +112,23 @@ void deliver(ItemPipeline& pipeline, const AnyTask& task, std::optional<std::str
 }  // namespace
 
 int process_media(Task kind, const ModelArguments& model_arguments, const MediaArguments& arguments) {
-  capture_libav_log();
-  check_names_for_libav(arguments);
-  const std::vector<Source> sources = list_sources(arguments.media, arguments.output, arguments.reading);
+  with_context<UsageError>("--codec", [&] { arguments.writing.check(); });
+  with_context<UsageError>("--source-option", [&] { arguments.reading.check(); });
+  std::vector<Source> sources = list_sources(arguments.sources, arguments.output);
   refuse_overwriting(sources, {model_arguments.path}, arguments.dump);
 
   const AnyTask task = load_task(kind, model_arguments, arguments);
+  const int threads = task.model.threads(), cameras = count_cameras(sources);
+  open_cameras(sources, read_options(task, arguments, cameras));
+  media::WriteOptions writing = arguments.writing;
+  writing.threads = std::max(threads / std::max(cameras, 1), 1);
 
   catch_interruptions();
-  const int threads = task.model.threads();
-  const int encoder_threads = std::max(threads / std::max(count_cameras(sources), 1), 1);
-  Delivery delivery(sources, arguments, {encoder_threads, task.tracking});
+  Delivery delivery(sources, arguments, task.tracking);
   ItemPipeline pipeline(task.answers, arrange_work(task, sources, arguments));
-  Readers readers(sources, pipeline);
-  readers.start(arguments, threads, std::bind_front(&Delivery::has_failed, &delivery));
+  Readers readers(sources, read_options(task, arguments, 1), writing, std::bind_front(&Delivery::has_failed, &delivery),
+                  pipeline);
+  readers.start(threads);
   deliver(pipeline, task, arguments.dump, delivery);
 
   if (!interrupted()) readers.check();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <future>
 #include <memory>
 
 #include "input/sources.h"
@@ -8,22 +7,25 @@
 
 namespace tercel::cli {
 
-/// Reads one file into items. The last of them is its end, whatever happens.
+/// Reads one source into items. The last of them is its end, whatever happens.
 class Feed {
  public:
-  /// Starts to open the file, which for a picture is all the work, on a thread of its own.
-  Feed(const Source& source, std::size_t number, const ReadOptions& options);
+  /// A camera has been given its own options for reading.
+  Feed(const Source& source, std::size_t number, const media::ReadOptions& reading, const media::WriteOptions& writing)
+      : source_(source), number_(number), reading_(reading), writing_(writing) {}
 
   Item next();
 
  private:
-  void read_frame(Item& item);
+  void open();
 
   const Source& source_;
   std::size_t number_;
-  int every_;
-  std::future<std::unique_ptr<Reader>> opening_;
-  std::unique_ptr<Reader> reader_;
+  const media::ReadOptions& reading_;
+  const media::WriteOptions& writing_;
+  int every_ = 1;  ///< Of the frames that the reader gives, for the model.
+  std::shared_ptr<media::Reader> reader_;
+  std::shared_ptr<media::Writer> writer_;
 };
 
 }  // namespace tercel::cli

@@ -9,15 +9,9 @@
 #include <utility>
 
 #include "failure.h"
-#include "media/base/extensions.h"
-#include "media/cameras/receiver.h"
-#include "media/writing/writer.h"
-#include "streams/address.h"
 #include "text.h"
 
 namespace tercel::cli {
-
-using namespace media;
 
 namespace {
 
@@ -54,17 +48,17 @@ void add_folder(const fs::path& folder, const fs::path& relative, std::optional<
     if (is_folder(entry)) {
       if (!entry.is_symlink() && identify(entry) != output_folder)
         add_folder(entry, relative / name, output_folder, sources);
-    } else if (names_picture(name) || names_video(name)) {
+    } else if (media::names_picture(name) || media::names_video(name)) {
       sources.push_back({entry.path(), relative / name});
     }
   }
 }
 
 /// Such as door_554_main, for rtsp://admin:***@door:554/main.
-std::string recording_stem(const streams::Address& camera) {
+std::string recording_stem(const media::SourceName& camera) {
   constexpr std::size_t kMostLetters = 200;
-  if (camera.is_named) return camera.name;
-  std::string_view address = camera.name;
+  if (camera.is_given) return camera.shown;
+  std::string_view address = camera.shown;
   if (address == "-") return "stdin";
   const std::size_t user_end = address.rfind('@');
   address.remove_prefix(user_end != address.npos ? user_end + 1 : address.find('/') + 1);
@@ -77,37 +71,29 @@ std::string recording_stem(const streams::Address& camera) {
   return name;
 }
 
-std::shared_ptr<streams::Stream> stream_of(const streams::Address& camera, const streams::StreamOptions& options) {
-  try {
-    return std::make_shared<streams::Stream>(camera, options, libav_build());
-  } catch (const std::invalid_argument& error) {
-    fail<UsageError>("{}: {}", printable(camera.name), error.what());
-  }
-}
-
 /// Addresses may differ only in what is hidden of them.
 void name_cameras(std::vector<Source>& sources) {
-  std::vector<const streams::Address*> addresses;
-  addresses.reserve(sources.size());
-  for (const Source& source : sources) addresses.push_back(source.stream ? &source.stream->address() : nullptr);
-  const std::vector<std::string> names = streams::distinct_names(addresses);
+  if (count_cameras(sources) == 0) return;
+  std::vector<std::string> addresses(sources.size());
+  std::ranges::transform(sources, addresses.begin(), &Source::address);
+  const std::vector<std::string> names = media::distinct_names(addresses);
   for (std::size_t number = 0; number < sources.size(); ++number) {
-    if (sources[number].stream) sources[number].name = names[number];
+    if (sources[number].is_camera()) sources[number].name = names[number];
   }
 }
 
 bool reads_standard_input(const Source& source) {
-  return source.stream && source.stream->address().kind == streams::Address::Kind::standard_input;
+  return source.is_camera() && media::name_of_source(source.address).kind == media::SourceKind::standard_input;
 }
 
 void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
   const std::string shown = printable(output.native());
-  if (is_folder(output) || output.native().ends_with('/') || (!single && !names_writable_format(output))) {
+  if (is_folder(output) || output.native().ends_with('/') || (!single && !media::names_writable_format(output))) {
     for (Source& source : sources) source.output = source.fault.empty() ? output / source.output : fs::path();
     return;
   }
   if (!single) fail<UsageError>("{}: the output for a folder or for several files is a folder", shown);
-  if (!names_writable_format(output)) {
+  if (!media::names_writable_format(output)) {
     fail<UsageError>("{}: expected a name that ends in .png, .jpg, .mp4, .mkv or the like, or in / for a folder",
                      shown);
   }
@@ -116,18 +102,17 @@ void place_outputs(std::vector<Source>& sources, bool single, const fs::path& ou
 
 }  // namespace
 
-std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output,
-                                 const streams::StreamOptions& options) {
+std::vector<Source> list_sources(const std::vector<std::string>& names, const std::optional<std::string>& output) {
   if (output && output->empty()) fail<UsageError>("the output's name is empty");
-  if (output && streams::Address::of(*output).kind == streams::Address::Kind::url)
-    fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(streams::hide_secrets(*output)));
+  if (output && media::name_of_source(*output).kind == media::SourceKind::url)
+    fail<UsageError>("{}: the output is a file or a folder, not a URL", printable(media::hide_secrets(*output)));
   std::vector<Source> sources;
   std::set<std::string> stems;
-  for (const std::string& name : media) {
-    if (const auto address = streams::Address::of(name); address.kind != streams::Address::Kind::file) {
-      std::string stem = recording_stem(address);
+  for (const std::string& name : names) {
+    if (const media::SourceName camera = media::name_of_source(name); camera.kind != media::SourceKind::file) {
+      std::string stem = recording_stem(camera);
       while (!stems.insert(stem).second) stem += fmt::format("_{}", sources.size());
-      sources.push_back({.output = stem + ".mp4", .stream = stream_of(address, options)});
+      sources.push_back({.output = stem + ".mp4", .address = name});
       continue;
     }
     if (!is_folder(name)) {
@@ -142,15 +127,26 @@ std::vector<Source> list_sources(const std::vector<std::string>& media, const st
     fail<UsageError>("standard input can be read only once");
   name_cameras(sources);
   if (output) {
-    place_outputs(sources, media.size() == 1 && !is_folder(media.front()), *output);
+    place_outputs(sources, names.size() == 1 && !is_folder(names.front()), *output);
   } else {
     for (Source& source : sources) source.output.clear();
   }
   return sources;
 }
 
+void open_cameras(std::vector<Source>& sources, media::ReadOptions options) {
+  options.notes_results = true;
+  for (Source& source : sources) {
+    if (!source.is_camera()) continue;
+    options.name = source.name;
+    const std::string fault =
+        fault_of([&] { source.camera = std::make_shared<media::Reader>(source.address, options); });
+    if (!fault.empty()) throw UsageError(fault);
+  }
+}
+
 int count_cameras(std::span<const Source> sources) {
-  return static_cast<int>(std::ranges::count_if(sources, [](const Source& source) { return !!source.stream; }));
+  return static_cast<int>(std::ranges::count_if(sources, &Source::is_camera));
 }
 
 void refuse_overwriting(const std::vector<Source>& sources, const std::vector<std::string>& other_inputs,
@@ -164,7 +160,7 @@ void refuse_overwriting(const std::vector<Source>& sources, const std::vector<st
 
   std::set<std::optional<FileIdentity>> inputs;
   for (const Source& source : sources) {
-    if (!source.stream) inputs.insert(identify(source.name));
+    if (!source.is_camera()) inputs.insert(identify(source.name));
     if (reads_standard_input(source)) inputs.insert(identify("/dev/stdin"));
   }
   for (const std::string& name : other_inputs) inputs.insert(identify(name));

@@ -7,22 +7,27 @@
 #include <string>
 #include <vector>
 
-#include "streams/stream.h"
+#include "tercel/media.h"
 
 namespace tercel::cli {
 
 /// A picture or a video to process: a file, or a camera, which here is any URL, device or standard input.
 struct Source {
-  std::string name;                         ///< A file's path. For a camera, only what is shown of it.
-  std::filesystem::path output;             ///< Empty if nothing is written.
-  std::string fault;                        ///< If not empty, what to report in its turn, instead of reading it.
-  std::shared_ptr<streams::Stream> stream;  ///< Null for a file.
+  std::string name;                       ///< A file's path. For a camera, only what is shown of it.
+  std::filesystem::path output;           ///< Empty if nothing is written.
+  std::string fault;                      ///< If not empty, what to report in its turn, instead of reading it.
+  std::string address;                    ///< A camera's, as it was given. It is empty for a file.
+  std::shared_ptr<media::Reader> camera;  ///< From `open_cameras`.
+
+  bool is_camera() const { return !address.empty(); }
 };
 
-/// The sources that `media` name, with each folder replaced by the pictures and videos in and below it.
+/// The sources that `names` stand for, with each folder replaced by the pictures and videos in and below it.
 /// `output` names a file for a single source, and otherwise a folder, in which each keeps its name.
-std::vector<Source> list_sources(const std::vector<std::string>& media, const std::optional<std::string>& output,
-                                 const streams::StreamOptions& options);
+std::vector<Source> list_sources(const std::vector<std::string>& names, const std::optional<std::string>& output);
+
+/// Gives each camera its reader, which connects when it is first read.
+void open_cameras(std::vector<Source>& sources, media::ReadOptions options);
 
 int count_cameras(std::span<const Source> sources);
 

@@ -54,11 +54,6 @@ Json detection_json(const Detection& found) {
   return object;
 }
 
-bool is_truncated(const Answer& answer) {
-  const auto* detections = std::get_if<std::vector<Detection>>(&answer);
-  return detections != nullptr && !detections->empty() && detections->front().list_truncated;
-}
-
 template <class Found>
 std::string class_text(const Found& found) {
   return fmt::format("  {:.3f}  {}", found.score, printable(name_of(found.class_id, found.label)));
@@ -70,6 +65,11 @@ std::string name_of(int class_id, const std::string& label) {
   return label.empty() ? fmt::format("class {}", class_id) : label;
 }
 
+bool is_truncated(const Answer& answer) {
+  const auto* detections = std::get_if<std::vector<Detection>>(&answer);
+  return detections != nullptr && !detections->empty() && detections->front().list_truncated;
+}
+
 std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids) {
   Json line{{"source", origin.source}, {"index", origin.index}, {"timestamp", origin.timestamp}};
   if (origin.live) {
@@ -78,7 +78,7 @@ std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<c
     line["received"] = std::round(origin.live->received * 1000) / 1000;
   }
   if (origin.damaged) line["damaged"] = true;
-  if (is_truncated(answer)) line["truncated"] = true;
+  if (origin.truncated) line["truncated"] = true;
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     Json& list = line["classes"] = Json::array();
     for (const Prediction& prediction : *predictions) list.push_back(class_json(prediction));
@@ -94,7 +94,7 @@ std::string as_text(const FrameOrigin& origin, const Answer& answer, std::span<c
   std::string text = printable(origin.source);
   if (origin.in_video) text += fmt::format("  frame {}  {:.3f} s", origin.index, origin.timestamp);
   if (origin.damaged) text += "  damaged";
-  text += is_truncated(answer) ? "  truncated by --max-detections\n" : "\n";
+  text += origin.truncated ? "  truncated by --max-detections\n" : "\n";
   if (const auto* predictions = std::get_if<std::vector<Prediction>>(&answer)) {
     for (const Prediction& prediction : *predictions) text += class_text(prediction) + '\n';
   } else if (const auto* detections = std::get_if<std::vector<Detection>>(&answer)) {

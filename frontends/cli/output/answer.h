@@ -24,6 +24,7 @@ struct FrameOrigin {
   std::int64_t index = 0;
   double timestamp = 0;  ///< In seconds.
   bool damaged = false;
+  bool truncated = false;  ///< It had more objects than the model may give.
 
   struct Live {
     std::size_t stream = 0;
@@ -35,6 +36,8 @@ struct FrameOrigin {
 
 /// The label, or words for a class that has none.
 std::string name_of(int class_id, const std::string& label);
+
+bool is_truncated(const Answer& answer);
 
 /// One line. `ids` are those of the objects' tracks, if they are tracked.
 std::string as_json(const FrameOrigin& origin, const Answer& answer, std::span<const std::int64_t> ids);

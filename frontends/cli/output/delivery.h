@@ -10,7 +10,6 @@
 
 #include "commands/commands.h"
 #include "item.h"
-#include "media/writing/writer.h"
 #include "output/console.h"
 #include "output/progress.h"
 #include "output/status_board.h"
@@ -21,12 +20,7 @@ namespace tercel::cli {
 /// Takes the items of each source in order: prints the answers, writes the outputs and reports what went wrong.
 class Delivery {
  public:
-  struct Options {
-    int threads = 1;  ///< For each encoder.
-    std::optional<TrackerOptions> tracking;
-  };
-
-  Delivery(std::span<const Source> sources, const MediaArguments& arguments, Options options);
+  Delivery(std::span<const Source> sources, const MediaArguments& arguments, std::optional<TrackerOptions> tracking);
 
   void take(Item& item);
 
@@ -44,7 +38,7 @@ class Delivery {
  private:
   /// What is kept of a source between its frames.
   struct SourceState {
-    std::unique_ptr<Writer> writer;
+    std::shared_ptr<media::Writer> writer;  ///< From the first frame on.
     bool writer_failed = false;
     std::optional<Tracker> tracker;
     std::int64_t generation = 0;
@@ -54,14 +48,16 @@ class Delivery {
   void take_frame(Item& item, SourceState& state);
   void take_end(Item& item, SourceState& state);
   std::vector<std::int64_t> track(Item& item, SourceState& state) const;
-  void print(const Item& item, std::span<const std::int64_t> ids);
-  void write(Item& item, SourceState& state);
+  void print(const Item& item, std::span<const std::int64_t> ids, bool truncated);
+  void write(const Item& item, SourceState& state);
+  void write_frame(const Item& item, SourceState& state);
+  void finish_writing(const Source& source, media::Writer& writer);
   std::optional<double> share_done(const Item& item) const;
   void complain(std::string_view message);
 
   std::span<const Source> sources_;
   const MediaArguments& arguments_;
-  Options options_;
+  std::optional<TrackerOptions> tracking_;
   Console console_;
   Progress progress_{console_};
   StatusBoard board_;

@@ -30,7 +30,7 @@ std::string duration_text(std::optional<double> seconds) {
 StatusBoard::StatusBoard(std::span<const Source> sources, std::optional<double> interval, Console& console)
     : sources_(sources), interval_(interval), console_(console) {
   for (std::size_t number = 0; number < sources.size(); ++number) {
-    if (sources[number].stream) cameras_.push_back(number);
+    if (sources[number].camera) cameras_.push_back(number);
   }
 }
 
@@ -52,7 +52,7 @@ void StatusBoard::finish() {
   tell_news();
   if (interval_) return write_json();
   for (const std::size_t number : cameras_) {
-    const streams::Status status = sources_[number].stream->status();
+    const media::CameraStatus status = sources_[number].camera->status().value();
     if (status.dropped + status.damaged == 0) continue;
     console_.try_to_write(
         as_report(fmt::format("{}: {} results, of which {} damaged, and {} frames dropped",
@@ -62,7 +62,7 @@ void StatusBoard::finish() {
 
 void StatusBoard::tell_news() {
   for (const std::size_t number : cameras_) {
-    for (const std::string& news : sources_[number].stream->take_news())
+    for (const std::string& news : sources_[number].camera->take_news())
       console_.try_to_write(as_report(printable(sources_[number].name + ": " + news)));
   }
 }
@@ -70,11 +70,11 @@ void StatusBoard::tell_news() {
 void StatusBoard::write_json() {
   const double now = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
   for (const std::size_t number : cameras_) {
-    const streams::Status status = sources_[number].stream->status();
+    const media::CameraStatus status = sources_[number].camera->status().value();
     const Json line{{"source", sources_[number].name},
                     {"stream", number},
                     {"time", to_milliseconds(now)},
-                    {"state", status.state},
+                    {"state", to_string(status.state)},
                     {"fps", std::round(status.fps * 100) / 100},
                     {"age", to_milliseconds(status.age)},
                     {"latency", to_milliseconds(status.latency)},
@@ -96,9 +96,9 @@ void StatusBoard::show_table() {
   };
   add("state", "fps", "age", "latency", "dropped", "errors", "source");
   for (const std::size_t number : cameras_) {
-    const streams::Status status = sources_[number].stream->status();
-    add(status.state, fmt::format("{:.1f}", status.fps), duration_text(status.age), duration_text(status.latency),
-        status.dropped, status.errors, printable(sources_[number].name));
+    const media::CameraStatus status = sources_[number].camera->status().value();
+    add(to_string(status.state), fmt::format("{:.1f}", status.fps), duration_text(status.age),
+        duration_text(status.latency), status.dropped, status.errors, printable(sources_[number].name));
   }
   console_.show_footer(lines);
 }

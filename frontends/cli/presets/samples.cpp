@@ -6,13 +6,9 @@
 
 #include "failure.h"
 #include "input/sources.h"
-#include "media/base/extensions.h"
-#include "media/libav/frames.h"
-#include "media/reading/reader.h"
+#include "tercel/media.h"
 
 namespace tercel::cli {
-
-using namespace media;
 
 namespace {
 
@@ -52,20 +48,16 @@ std::vector<int> classes_of(std::filesystem::path folders, const ClassesByName& 
 
 }  // namespace
 
-Frame Sample::read() const {
-  const std::shared_ptr<AVFrame> image = open_reader(path, {})->read().image;
-  if (!image) fail("there is no picture in it");
-  return as_frame(image);
-}
+Frame Sample::read() const { return kept.empty() ? Frame(media::Reader(path).read().value()) : kept; }
 
 std::vector<Sample> list_samples(const std::string& folder, const std::vector<std::string>& labels) {
   if (std::error_code missing; !std::filesystem::is_directory(folder, missing))
     fail("{}: expected a folder of pictures", printable(folder));
   const ClassesByName classes = classes_by_name(labels);
   std::vector<Sample> samples;
-  for (const Source& source : list_sources({folder}, std::nullopt, {})) {
+  for (const Source& source : list_sources({folder}, std::nullopt)) {
     if (!source.fault.empty()) fail("{}: {}", printable(source.name), source.fault);
-    if (!names_picture(source.name)) continue;
+    if (!media::names_picture(source.name)) continue;
     const std::filesystem::path below = std::filesystem::path(source.name).lexically_relative(folder);
     samples.push_back({source.name, classes_of(below.parent_path(), classes, labels.size())});
   }

@@ -12,6 +12,7 @@ namespace tercel::cli {
 struct Sample {
   std::string path;
   std::vector<int> classes;  ///< Those that a folder of its is named after, if any.
+  Frame kept;                ///< Its pixels, if they need not be decoded again.
 
   Frame read() const;
 };

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 
-#include <map>
 #include "failure.h"
 #include "files.h"
-#include "media/libav/libav.h"
 #include "presets/merit.h"
 #include "tercel/error.h"
 
 namespace tercel::cli {
 
-using namespace media;
-
 namespace {
 
 constexpr std::array kScalingSettings{"preset", "divisor", "mean", "std"};
+
+/// Of decoded samples. The rest are decoded again for each preset.
+constexpr std::size_t kMostBytesKept = std::size_t{512} << 20;
 
 struct Trial {
   std::string_view preset;  ///< Empty for the scaling that the model has without one.
@@ -33,15 +33,22 @@ std::vector<Sample> usable(std::vector<Sample> samples, const std::string& folde
     if (const std::size_t count = std::erase_if(samples, std::not_fn(has_class)); count > 0)
       report(fmt::format("{}: left out {} of the pictures, whose folders are named after no class", folder, count));
   }
-  std::erase_if(samples, [&](const Sample& sample) {
-    const std::string fault = fault_of([&] { sample.read(); });
-    if (fault.empty()) return false;
-    report(fmt::format("{}: {}", sample.path, fault));
+  std::vector<Sample> readable;
+  std::size_t bytes = 0;
+  for (Sample& sample : samples) {
+    const std::string fault = fault_of([&] {
+      const Frame picture = sample.read();
+      for (std::size_t plane = 0; plane < picture.planes().size(); ++plane)
+        bytes += picture.rows(plane) * picture.row_bytes(plane);
+      if (bytes <= kMostBytesKept) sample.kept = picture;
+      readable.push_back(std::move(sample));
+    });
+    if (fault.empty()) continue;
+    report(fault);
     status = kExitFailure;
-    return true;
-  });
-  if (samples.empty()) fail("{}: none of the pictures can be read", printable(folder));
-  return samples;
+  }
+  if (readable.empty()) fail("{}: none of the pictures can be read", printable(folder));
+  return readable;
 }
 
 template <class Recognizer>
@@ -151,10 +158,7 @@ int try_presets(const Network& network, const ModelArguments& model, const Inspe
   for (const char* name : kScalingSettings) {
     if (arguments.settings.contains(name)) fail<UsageError>("--try finds the scaling, so leave out --{}", name);
   }
-  capture_libav_log();
-  TaskOptions options{.settings = arguments.settings,
-                      .inputs = read_inputs(arguments.inputs, network.inputs()),
-                      .model = model.options};
+  TaskOptions options = task_options(model, network, arguments.settings, arguments.inputs);
   const Recipe recipe = recipe_to_try(network, model.path, arguments.task, options);
 
   int status = 0;

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <new>
 #include <string_view>
+#include <system_error>
 
 #include "tercel/error.h"
 
@@ -14,13 +16,17 @@ template <ErrorCode code = ErrorCode::io, class... Args>
   throw Error(code, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
-/// Runs `body`, and puts `name` in front of the message of any `Error`.
+/// Runs `body`, and has any failure come out as an `Error` with `name` in front of its message.
 template <class Body>
 decltype(auto) naming(std::string_view name, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("{}: {}", name, error.what()));
+  } catch (const std::system_error& error) {
+    fail("{}: {}", name, error.code().message());
+  } catch (const std::bad_alloc&) {
+    fail<ErrorCode::out_of_memory>("{}: out of memory", name);
   }
 }
 

@@ -20,7 +20,7 @@ using Kind = streams::Address::Kind;
 // The two libraries are released together, under one number.
 constexpr const char* kDeviceLibrary = "libavdevice.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR);
 
-/// Null without libavdevice. That takes longer to load than all the rest of the command, so it is loaded only here.
+/// Null without libavdevice. That takes longer to load than all the rest of the library, so it is loaded only here.
 const AVInputFormat* v4l2_format() {
   static const AVInputFormat* format = [] {
     if (void* library = dlopen(kDeviceLibrary, RTLD_NOW))
@@ -35,7 +35,6 @@ bool has_option(const AVClass* kind, const std::string& name) {
   return av_opt_find(static_cast<void*>(&kind), name.c_str(), nullptr, 0, kFlags) != nullptr;
 }
 
-/// A device's packet lies in the driver's memory, which goes when the device is closed.
 Owned<AVPacket> copy_of(const AVPacket& packet) {
   auto copy = own(av_packet_clone(&packet));
   check(av_packet_make_writable(copy.get()), "read");
@@ -84,20 +83,21 @@ class Connection {
     const AVInputFormat* format = is_device ? v4l2_format() : nullptr;
     if (is_device && format == nullptr) fail("reading a V4L2 device needs FFmpeg's {}", kDeviceLibrary);
     may_mend_ = address_.kind != Kind::standard_input;
-    Demuxer demuxer(open(format), false);
+    Demuxer demuxer(open(format));
 
     const AVFormatContext& container = demuxer.container();
     may_mend_ &= stream_.begin({.format = container.iformat->name,
-                                .frame_rate = av_q2d(demuxer.track()->info->frame_rate),
+                                .frame_rate = av_q2d(demuxer.track()->header->frame_rate),
                                 .has_duration = container.duration > 0,
                                 .has_size = container.pb != nullptr && avio_size(container.pb) > 0});
     // A trial, so that a codec which cannot be decoded ends this connection and not the camera.
     open_decoder(*demuxer.track()->codec, {1, 1}, 1);
 
     wait_anew();
-    for (Owned<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {
+    for (std::shared_ptr<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {
       if (!distrust_.empty()) return;
       if (timed_out_) return;  // It is what a parser had held back, and is long stale.
+      // A device's packet lies in the driver's memory, which goes when the device is closed.
       if (is_device) packet = copy_of(*packet);
       if (!stream_.push(as_packet(std::move(packet), demuxer.track()))) return;
     }

@@ -1,20 +1,30 @@
 #pragma once
 
-#include <memory>
+#include <vector>
 
 #include "media/libav/libav.h"
+#include "streams/pixel_formats.h"
 #include "tercel/frame.h"
 
-/// Between libav's images and the library's frames. Neither way copies a pixel.
+/// Between libav's images and frames.
 namespace tercel::media {
 
-/// The same image if a frame can have its format, as all the common ones can, and otherwise a conversion of it.
-Owned<AVFrame> in_frame_format(Owned<AVFrame> image);
+/// What a container says of all its images.
+struct StreamDescription {
+  streams::FrameTags tags;
+  std::vector<std::byte> profile;
 
-/// `image` comes from `in_frame_format`.
-Frame as_frame(const std::shared_ptr<AVFrame>& image);
+  static StreamDescription of(const AVStream& stream);
+};
 
-/// Borrows the planes of `frame`, which was made from `original` and has its colour space and timestamp.
-Owned<AVFrame> as_image(const Frame& frame, const AVFrame& original);
+/// The frame that a decoded image stands for. It shares the pixels where it can, but if `writable`, not with the
+/// decoder.
+Frame as_frame(Owned<AVFrame> image, const StreamDescription& stream, bool writable);
+
+/// The same frame if libav has its format and its range of samples, and otherwise a conversion of it.
+Frame in_libav_format(const Frame& frame);
+
+/// Borrows the planes of a frame that comes from `in_libav_format`. It keeps those tags of its source that still hold.
+Owned<AVFrame> as_image(const Frame& frame, const streams::FrameTags& source);
 
 }  // namespace tercel::media

@@ -1,12 +1,28 @@
 #include "media/libav/image.h"
 
-#include <string_view>
+#include <algorithm>
+#include <string>
 
 namespace tercel::media {
 namespace {
 
 /// JPEG's formats, which repeat others but for their range.
 bool is_yuvj(AVPixelFormat format) { return std::string_view(av_get_pix_fmt_name(format)).starts_with("yuvj"); }
+
+bool is_yuv(AVPixelFormat format) { return describe_format(format).is_yuv(); }
+
+Owned<AVFrame> allocate_like(const AVFrame& original, const ImageType& type) {
+  auto image = own(av_frame_alloc());
+  image->format = type.format;
+  image->width = type.width;
+  image->height = type.height;
+  image->colorspace = type.matrix;
+  image->color_range = type.full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
+  image->color_primaries = original.color_primaries;
+  image->color_trc = original.color_trc;
+  check(av_frame_get_buffer(image.get(), 0), "allocate a picture");
+  return image;
+}
 
 }  // namespace
 
@@ -22,32 +38,19 @@ ImageType ImageType::as(AVPixelFormat other) const {
   return {other, width, height, matrix, full_range || is_yuvj(other)};
 }
 
-const AVPixFmtDescriptor& layout_of(const AVFrame& image) {
-  return *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(image.format));
-}
-
-bool is_yuv(AVPixelFormat format) {
+streams::LibavFormat describe_format(AVPixelFormat format) {
   const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(format);
-  return layout.nb_components >= 3 && (layout.flags & AV_PIX_FMT_FLAG_RGB) == 0;
+  return {.name = layout.name,
+          .components = layout.nb_components,
+          .depth = std::ranges::max(layout.comp, {}, &AVComponentDescriptor::depth).depth,
+          .log2_chroma_w = layout.log2_chroma_w,
+          .log2_chroma_h = layout.log2_chroma_h,
+          .rgb = (layout.flags & AV_PIX_FMT_FLAG_RGB) != 0,
+          .alpha = (layout.flags & AV_PIX_FMT_FLAG_ALPHA) != 0,
+          .palette = (layout.flags & AV_PIX_FMT_FLAG_PAL) != 0};
 }
 
-void describe_like(AVFrame& image, const AVFrame& original, const ImageType& type) {
-  image.format = type.format;
-  image.width = type.width;
-  image.height = type.height;
-  image.colorspace = type.matrix;
-  image.color_range = type.full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
-  image.color_primaries = original.color_primaries;
-  image.color_trc = original.color_trc;
-  image.pts = original.pts;
-}
-
-Owned<AVFrame> allocate_like(const AVFrame& original, const ImageType& type) {
-  auto image = own(av_frame_alloc());
-  describe_like(*image, original, type);
-  check(av_frame_get_buffer(image.get(), 0), "allocate a picture");
-  return image;
-}
+AVPixelFormat format_named(std::string_view name) { return av_get_pix_fmt(std::string(name).c_str()); }
 
 Owned<AVFrame> convert(const AVFrame& source, const ImageType& type) {
   constexpr std::string_view kAction = "convert the pixels";
@@ -56,7 +59,7 @@ Owned<AVFrame> convert(const AVFrame& source, const ImageType& type) {
   const auto set = [&](const char* name, int value) {
     check(av_opt_set_int(converter.get(), name, value, 0), kAction);
   };
-  set("sws_flags", SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP);
+  set("sws_flags", streams::kScalerFlags);
   set("srcw", from.width);
   set("srch", from.height);
   set("src_format", from.format);

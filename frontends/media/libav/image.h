@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "media/libav/libav.h"
+#include "streams/pixel_formats.h"
 
 /// libav's pictures in memory. They are called images here, and the library's own are frames.
 namespace tercel::media {
@@ -25,17 +27,11 @@ struct ImageType {
   bool operator==(const ImageType&) const = default;
 };
 
-const AVPixFmtDescriptor& layout_of(const AVFrame& image);
+streams::LibavFormat describe_format(AVPixelFormat format);
 
-bool is_yuv(AVPixelFormat format);
+AVPixelFormat format_named(std::string_view name);
 
-/// Gives `image` the type, and the timestamp and the remaining colour tags of `original`.
-void describe_like(AVFrame& image, const AVFrame& original, const ImageType& type);
-
-/// An image with uninitialised pixels, described as by `describe_like`.
-Owned<AVFrame> allocate_like(const AVFrame& original, const ImageType& type);
-
-/// Converts and scales with swscale. Alpha is dropped, not blended.
+/// Converts and scales with swscale, and keeps the primaries and the transfer. Alpha is dropped, not blended.
 Owned<AVFrame> convert(const AVFrame& source, const ImageType& type);
 
 }  // namespace tercel::media

@@ -16,7 +16,9 @@ extern "C" {
 #include <string>
 #include <string_view>
 
-/// Ownership, failures and logging for FFmpeg's libraries.
+#include "media/libav/log.h"
+
+/// Ownership and failures for FFmpeg's libraries.
 namespace tercel::media {
 
 struct Release {
@@ -45,32 +47,5 @@ inline double in_seconds(std::int64_t time, AVRational unit) { return static_cas
 
 /// Throws "cannot `action`: cause" if `status` is negative, and otherwise returns it.
 int check(int status, std::string_view action);
-
-/// Opens a file, whose name libav never takes for a URL or a pattern. `mode` is AVIO_FLAG_READ or AVIO_FLAG_WRITE.
-Owned<AVIOContext> open_file(const std::string& path, int mode);
-
-/// Keeps libav's log off standard error, and hands its errors to `Complaint`.
-void capture_libav_log();
-
-/// The first error that libav logs on this thread while the object lives. Often, it alone tells the cause: `check`
-/// prefers it to the status code.
-class Complaint {
- public:
-  /// Listens to the libav object `subject`, or to all.
-  explicit Complaint(const void* subject = nullptr);
-  Complaint(const Complaint&) = delete;
-  Complaint& operator=(const Complaint&) = delete;
-  ~Complaint();
-
-  /// Empty if there was none.
-  const std::string& text() const { return text_; }
-
- private:
-  friend void capture_libav_log();
-
-  const void* subject_;
-  Complaint* outer_;
-  std::string text_;
-};
 
 }  // namespace tercel::media

@@ -39,7 +39,6 @@ Frame unpack(const AVFrame& image) {
 }  // namespace
 
 Frame decode_with_libav(Bytes bytes, PictureFormat format) {
-  capture_libav_log();
   const Complaint complaint;
   const auto check_decoding = [&](int status) {
     if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
@@ -65,7 +64,7 @@ Frame decode_with_libav(Bytes bytes, PictureFormat format) {
 }
 
 std::vector<std::byte> encode_bmp(const Frame& frame) {
-  capture_libav_log();
+  const OwnLog log;
   const auto image = own(av_frame_alloc());
   const AVCodec* codec = avcodec_find_encoder(AV_CODEC_ID_BMP);
   const auto encoder = own(avcodec_alloc_context3(codec));

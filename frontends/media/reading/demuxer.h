@@ -1,11 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <utility>
 
-#include "media/libav/orientation.h"
-#include "media/reading/reader.h"
+#include "media/reading/frame_source.h"
+#include "streams/recording.h"
 
 namespace tercel::media {
 
@@ -14,28 +15,32 @@ inline constexpr std::string_view kUnknownFile = "not a picture or a video that 
 /// What it takes to decode a video's packets. It outlives their container.
 struct VideoTrack {
   Owned<AVCodecParameters> codec;
-  Orientation orientation;
-  std::shared_ptr<const VideoInfo> info;
+  std::shared_ptr<const VideoHeader> header;
 };
 
 /// Takes the packets of the main video stream out of a container, and sets those of the audio aside.
 class Demuxer {
  public:
-  Demuxer(Owned<AVFormatContext> container, bool audio);
+  /// `cuts` may already know that the file is too short.
+  explicit Demuxer(Owned<AVFormatContext> container, streams::CutDetector cuts = {});
 
   /// Null at the end.
-  Owned<AVPacket> read();
+  std::shared_ptr<AVPacket> read();
 
   const std::shared_ptr<const VideoTrack>& track() const { return track_; }
   const AVFormatContext& container() const { return *container_; }
+
+  /// At first, the audio is not wanted.
+  void keep_audio(bool wanted);
   AudioPackets take_audio() { return std::exchange(audio_, {}); }
 
   /// Throws if the end came too early.
   void check_end() const;
 
  private:
-  VideoInfo describe_video() const;
-  void choose_streams(bool audio, VideoInfo& info);
+  VideoHeader describe_video() const;
+  void choose_streams(VideoHeader& header);
+  void sort(Owned<AVPacket> packet);
   bool is_at_end() const { return container_->pb != nullptr && container_->pb->eof_reached; }
 
   template <class Call>
@@ -46,7 +51,9 @@ class Demuxer {
   std::shared_ptr<const VideoTrack> track_;
   std::map<int, int> track_of_stream_;
   AudioPackets audio_;
-  bool cut_off_ = false;
+  bool keeps_audio_ = false;
+  streams::CutDetector cuts_;
+  std::deque<streams::CutDetector::Content> video_;
 };
 
 }  // namespace tercel::media

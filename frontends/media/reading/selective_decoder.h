@@ -1,7 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include "media/reading/demuxer.h"
 #include "streams/stream.h"
@@ -9,24 +10,33 @@
 namespace tercel::media {
 
 /// A packet of `track`, as a stream takes it and `SelectiveDecoder` gets it back.
-streams::Packet as_packet(Owned<AVPacket> packet, std::shared_ptr<const VideoTrack> track);
+streams::Packet as_packet(std::shared_ptr<AVPacket> packet, std::shared_ptr<const VideoTrack> track);
 
 /// Decodes what a stream says is to be decoded.
 class SelectiveDecoder {
  public:
-  SelectiveDecoder(streams::Stream& stream, int threads) : stream_(stream), threads_(threads) {}
+  struct Decoded {
+    Frame frame;
+    streams::PacketInfo packet;
+  };
 
-  /// The wanted frames that come of a step. Their images have no timestamps: those are in `info`.
-  std::vector<Decoded> follow(const streams::Stream::Step& step);
+  SelectiveDecoder(streams::Stream& stream, const ReadOptions& options) : stream_(stream), options_(options) {}
+
+  /// The next wanted frame. Without `wait`, there is none while the stream needs more packets; with it, only at the
+  /// end.
+  std::optional<Decoded> next(bool wait);
 
   /// That of the last packet.
   const VideoTrack& track() const { return *track_; }
 
  private:
+  void follow(const streams::Stream::Step& step);
+
   streams::Stream& stream_;
-  int threads_;
+  const ReadOptions& options_;
   std::shared_ptr<const VideoTrack> track_;
   Owned<AVCodecContext> decoder_;
+  std::deque<Decoded> ready_;
 };
 
 }  // namespace tercel::media

@@ -35,12 +35,12 @@ Owned<AVCodecContext> open_encoder(const AVCodecParameters& source, const AVOutp
     check(avcodec_open2(encoder.get(), codec, nullptr), kAction);
     return encoder;
   }
-  fail("{} cannot hold the audio; write .mkv, or pass --no-audio", container.name);
+  fail("{} cannot hold the audio; write .mkv, or leave the audio out", container.name);
 }
 
 }  // namespace
 
-AudioConverter::AudioConverter(const VideoInfo::AudioTrack& track, const AVOutputFormat& container)
+AudioConverter::AudioConverter(const VideoHeader::AudioTrack& track, const AVOutputFormat& container)
     : decoder_(open_decoder(*track.codec, track.time_base, 1)),
       encoder_(open_encoder(*track.codec, container)),
       queue_(own(av_audio_fifo_alloc(encoder_->sample_fmt, encoder_->ch_layout.nb_channels, encoder_->frame_size))) {}

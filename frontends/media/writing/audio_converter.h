@@ -3,14 +3,14 @@
 #include <cstdint>
 
 #include "media/libav/codec.h"
-#include "media/reading/reader.h"
+#include "media/reading/frame_source.h"
 
 namespace tercel::media {
 
 /// Encodes an audio track anew, for a container that cannot hold it as it is.
 class AudioConverter {
  public:
-  AudioConverter(const VideoInfo::AudioTrack& track, const AVOutputFormat& container);
+  AudioConverter(const VideoHeader::AudioTrack& track, const AVOutputFormat& container);
 
   /// What the packets that come out are made by, and count time in.
   const AVCodecContext& encoder() const { return *encoder_; }

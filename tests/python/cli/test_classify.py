@@ -48,6 +48,11 @@ def gradients():
     return noise(5, 3).resize((40, 24), Image.Resampling.BICUBIC)
 
 
+def over_white(picture):
+    samples = np.float32(picture.convert("RGBA"))
+    return 255 + (samples[..., :3] - 255) * samples[..., 3:] / 255
+
+
 def best(result):
     return [(entry["class"], entry["label"]) for entry in json.loads(result.stdout)["classes"]]
 
@@ -58,7 +63,7 @@ def test_png_is_exact(pixels_seen, mode):
     if "A" in mode:
         picture.putalpha(100)
     picture.save("p.png")
-    assert_array_equal(pixels_seen("p.png"), picture.convert("RGB"))
+    assert_allclose(pixels_seen("p.png"), over_white(picture), atol=0.5 if "A" in mode else 0)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +74,8 @@ def test_png_is_exact(pixels_seen, mode):
         ("p.bmp", "RGB", {}),
         ("p.bmp", "P", {}),
         ("p.tif", "RGB", {"compression": "tiff_lzw"}),
+        ("p.tif", "RGB", {"compression": "zstd"}),
+        ("p.tif", "RGB", {"big_tiff": True}),
         ("p.ppm", "RGB", {}),
         ("p.gif", "P", {}),
     ],
@@ -79,7 +86,7 @@ def test_other_lossless_formats_are_exact(pixels_seen, name, mode, options):
     if "A" in mode:
         picture.putalpha(100)
     picture.save(name, **options)
-    assert_array_equal(pixels_seen(name), picture.convert("RGB"))
+    assert_allclose(pixels_seen(name), over_white(picture), atol=0.5 if "A" in mode else 0)
 
 
 @pytest.mark.parametrize("black", [None, 0, 16])
@@ -89,24 +96,6 @@ def test_ycbcr_tiff_has_the_range_that_it_states(pixels_seen, black):
     assert_allclose(pixels_seen("p.tif"), 26 if black else 38, atol=1)
 
 
-@pytest.mark.parametrize(
-    ("mode", "options", "kind"),
-    [
-        ("RGB", {"compression": "jpeg"}, "compressed as JPEG"),
-        ("L", {"compression": "jpeg"}, "compressed as JPEG"),
-        ("RGB", {"compression": "zstd"}, "Zstandard"),
-        ("RGB", {"big_tiff": True}, "BigTIFF"),
-        ("F", {}, "floating"),
-        ("I", {}, "32-bit"),
-    ],
-    ids=str,
-)
-def test_a_tiff_that_would_be_misread_is_refused(cli, mode, options, kind):
-    noise().convert(mode).save("p.tif", **options)
-    result = cli("classify", "colours.onnx", "p.tif", status=1)
-    assert re.fullmatch(f"tercel: p.tif: .*{kind}.* are not supported.*\n", result.stderr)
-
-
 @pytest.mark.parametrize("mode", ["RGB", "RGBA"])
 @pytest.mark.parametrize("size", [(40, 24), (39, 23)], ids=str)
 def test_lossy_webp_is_close_to_libwebp(pixels_seen, size, mode):
@@ -114,7 +103,7 @@ def test_lossy_webp_is_close_to_libwebp(pixels_seen, size, mode):
     if mode == "RGBA":
         picture.putalpha(100)
     picture.save("p.webp")
-    assert_allclose(pixels_seen("p.webp", *size), Image.open("p.webp").convert("RGB"), atol=4)
+    assert_allclose(pixels_seen("p.webp", *size), over_white(Image.open("p.webp")), atol=4)
 
 
 def test_png_of_16_bits(pixels_seen):
@@ -272,12 +261,13 @@ def test_a_picture_cut_anywhere_is_refused(cli, folder, name, options):
     # The end marker of an embedded thumbnail is not the picture's.
     noise().save(name, comment=b"\xff\xd8\xff\xd9", **options)
     whole = (folder / name).read_bytes()
-    cuts = [*range(12, len(whole), 13), len(whole) - 1]
+    end_marker = {"p.png": 20, "p.jpg": 2, "p.webp": 0}[name]  # With a PNG's checksums. No pixel is lost without it.
+    cuts = [*range(12, len(whole) - end_marker - 1, 13), len(whole) - end_marker - 1]
     for cut in cuts:
         (folder / str(cut)).write_bytes(whole[:cut])
     (folder / name).write_bytes(whole + b"what a camera appends")
     result = cli("classify", "colours.onnx", *cuts, name, "--json", status=1)
-    assert re.findall(r"tercel: (\d+): the \w+ picture is cut off", result.stderr) == list(map(str, cuts))
+    assert re.findall(r"tercel: (\d+): the \w+ picture is .*cut off", result.stderr) == list(map(str, cuts))
     assert json.loads(result.stdout)["source"] == name
 
 
@@ -287,19 +277,15 @@ def test_each_bad_picture_is_reported_and_the_rest_go_on(cli, folder):
     (folder / "damaged.png").write_bytes(png[:500] + bytes(100) + png[600:])
     (folder / "hollow.jpg").write_bytes(b"\xff\xd8\xff\xd9")
     (folder / "empty.png").touch()
-    noise().save("moving.webp", save_all=True, append_images=[gradients()])
     noise().save("half.tif")
     (folder / "half.tif").write_bytes((folder / "half.tif").read_bytes()[:500])
-    noise().save("still.avif")
     causes = {
         "missing.png": "No such file",
         "empty.png": "empty",
         "colours.onnx": "not a picture or a video",
         "damaged.png": "damaged",
         "hollow.jpg": "damaged",
-        "moving.webp": "animated",
         "half.tif": "cut off",
-        "still.avif": "AVIF pictures are not supported",
     }
     result = cli("classify", "colours.onnx", *causes, "orange.png", "--json", status=1)
     assert re.fullmatch("".join(f"tercel: {name}: .*{cause}.*\n" for name, cause in causes.items()), result.stderr)

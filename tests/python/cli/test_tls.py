@@ -13,6 +13,7 @@ import av
 import pytest
 from PIL import Image
 
+from support.paths import LIBRARIES
 from support.toy_tasks import COLORS
 from support.watching import CYCLE, write_clip
 from support.web import certificate, serving, tls_context
@@ -149,7 +150,7 @@ def major(command):
     """The version of libavformat."""
     if len(command) > 1:
         return av.library_versions["libavformat"][0]
-    return int(re.search(rb"libavformat\.so\.(\d+)", Path(command[0]).read_bytes())[1])
+    return int(re.search(rb"libavformat\.so\.(\d+)", (LIBRARIES / "libtercel-media.so").read_bytes())[1])
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ BUILDS_ON = {
     "src/vision": ["src/preprocess", "src/runtime"],
     "frontends/streams": [PUBLIC],
     "frontends/media": ["src/support", "frontends/streams"],
-    "frontends/cli": ["frontends/media"],
+    "frontends/cli": ["src/support"],
     "frontends/python": ["src/support", "frontends/streams"],
     "frontends/openvino": ["src/support"],
     "frontends/onnxruntime": ["src/support"],
@@ -59,14 +59,22 @@ def forbidden_includes(path, text):
     return found
 
 
-def test_includes_point_down():
+def all_sources():
     folders = ["include", "src", "frontends", "examples"]
-    sources = [
-        path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in {".h", ".cpp", ".cu"}
-    ]
+    return [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in {".h", ".cpp", ".cu"}]
+
+
+def test_includes_point_down():
+    sources = all_sources()
     assert {layer_of(path) for path in sources} >= {PUBLIC, "src/base", "frontends/cli"}
     found = {str(path): forbidden_includes(path, path.read_text()) for path in sources}
     assert {path: names for path, names in found.items() if names} == {}
+
+
+def test_codecs_stay_inside_the_media_library():
+    codec = re.compile(r'^\s*#\s*include\s*["<](libav|libsw|vips/|jpeglib|png\.h|tiff)', re.MULTILINE)
+    users = {layer_of(path) for path in all_sources() if codec.search(path.read_text())}
+    assert users == {"frontends/media"}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +85,8 @@ def test_includes_point_down():
         ("src/lowering/a.cpp", "formats/read.h"),
         ("frontends/openvino/a.cpp", "base/error.h"),
         ("include/tercel/a.h", "base/error.h"),
+        ("frontends/cli/a.cpp", "media/libav/libav.h"),
+        ("frontends/cli/a.cpp", "streams/stream.h"),
         ("frontends/cli/a.cpp", "../../src/base/error.h"),
     ],
 )

@@ -1,15 +1,16 @@
-#include "media/writing/video_writer.h"
+#include "media/writing/video_sink.h"
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
 
-#include "media/base/extensions.h"
 #include "media/base/failure.h"
 #include "media/base/pending_file.h"
 #include "media/writing/audio_converter.h"
 #include "media/writing/encoder.h"
+#include "streams/encoding.h"
+#include "tercel/media/sources.h"
 
 namespace tercel::media {
 namespace {
@@ -22,41 +23,47 @@ constexpr double kLiveKeySeconds = 4;
 
 const AVCodec& choose_encoder(const AVOutputFormat& container, const std::string& name) {
   if (!name.empty()) return find_encoder(name);
-  const AVCodec* x264 = avcodec_find_encoder_by_name("libx264");
-  if (x264 != nullptr && holds(container, AV_CODEC_ID_H264)) return *x264;
+  const AVCodec* preferred = avcodec_find_encoder_by_name(std::string(streams::kPreferredEncoder).c_str());
+  if (preferred != nullptr && holds(container, preferred->id)) return *preferred;
   return find_encoder(avcodec_get_name(container.video_codec));
 }
 
-/// The source's unit of time, unless the container or the codec can only count frames, or cannot count so finely.
-AVRational choose_time_base(const AVOutputFormat& container, const AVCodec& codec, const VideoInfo& source) {
-  constexpr int kFinestForMpeg4 = 65535;
-  const bool counts_frames = av_match_name(container.name, "avi,yuv4mpegpipe") || codec.id == AV_CODEC_ID_MPEG1VIDEO ||
-                             codec.id == AV_CODEC_ID_MPEG2VIDEO;
-  if (counts_frames) return av_inv_q(source.frame_rate);
-  return codec.id == AV_CODEC_ID_MPEG4 && source.time_base.den > kFinestForMpeg4 ? AVRational{1, 60000}
-                                                                                 : source.time_base;
+AVRational choose_time_base(const AVOutputFormat& container, const AVCodec& codec, const VideoHeader& source) {
+  const auto [num, den] = streams::encoded_time_base(container.name, avcodec_get_name(codec.id),
+                                                     {source.time_base.num, source.time_base.den},
+                                                     {source.frame_rate.num, source.frame_rate.den});
+  return {num, den};
 }
 
-class VideoWriter final : public Writer {
+/// libav never takes the name for a URL or a pattern.
+Owned<AVIOContext> create_file(const std::string& path) {
+  AVIOContext* file = nullptr;
+  check(avio_open(&file, ("file:" + path).c_str(), AVIO_FLAG_WRITE), "write");
+  return own(file);
+}
+
+class VideoSink final : public FrameSink {
  public:
-  VideoWriter(const std::filesystem::path& path, const AVOutputFormat& container,
-              std::shared_ptr<const VideoInfo> source, WriteOptions options, int threads)
+  VideoSink(const std::filesystem::path& path, const AVOutputFormat& container,
+            std::shared_ptr<const VideoHeader> source, WriteOptions options, bool live)
       : container_(own(avformat_alloc_context())),
         source_(std::move(source)),
         options_(std::move(options)),
-        threads_(threads) {
-    file_ = open_file(source_->live ? path : pending_.emplace(path).temporary(), AVIO_FLAG_WRITE);
+        live_(live) {
+    file_ = create_file(live ? path : pending_.emplace(path).temporary());
     container_->oformat = &container;
     container_->pb = file_.get();
     container_->flags |= AVFMT_FLAG_CUSTOM_IO;
     container_->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;  // For FLAC in MP4.
   }
 
-  void write(const AVFrame& image) override {
-    if (!encoder_) start(image);
+  void write(const Frame& frame, double time) override {
+    constexpr double kMostTicks = 0x1p62;
+    if (!encoder_) start(frame);
+    const double ticks = std::clamp(time / av_q2d(encoder_->context().time_base), -kMostTicks, kMostTicks);
     // Encoders need time to advance, which a file's timestamps do not always do.
-    last_pts_ = std::max(av_rescale_q(image.pts, source_->time_base, encoder_->context().time_base), last_pts_ + 1);
-    encoder_->encode(image, last_pts_, [this](AVPacket& packet) { mux_video(packet); });
+    last_pts_ = std::max<std::int64_t>(std::llround(ticks), last_pts_ + 1);
+    encoder_->encode(frame, last_pts_, [this](AVPacket& packet) { mux_video(packet); });
   }
 
   void write_audio(AVPacket& packet) override {
@@ -68,14 +75,11 @@ class VideoWriter final : public Writer {
     track.converter ? track.converter->convert(&packet, track.sink) : track.sink(packet);
   }
 
-  void finish() override {
+  std::optional<std::filesystem::path> finish(bool is_part) override {
     close();
+    if (pending_ && is_part) return pending_->commit_part();
     if (pending_) pending_->commit();
-  }
-
-  std::optional<std::filesystem::path> finish_early() override {
-    close();
-    return pending_ ? pending_->commit_part() : std::nullopt;
+    return std::nullopt;
   }
 
   std::filesystem::path staging() const override { return pending_ ? pending_->staging() : ""; }
@@ -87,28 +91,27 @@ class VideoWriter final : public Writer {
     std::int64_t last_dts = AV_NOPTS_VALUE;
   };
 
-  void start(const AVFrame& first) {
+  void start(const Frame& first) {
     const AVOutputFormat& format = *container_->oformat;
     const AVCodec& codec = choose_encoder(format, options_.codec);
-    AVCodecContext& context = encoder_.emplace(codec, first).context();
+    AVCodecContext& context = encoder_.emplace(codec, source_->description.tags).context();
     context.time_base = choose_time_base(format, codec, *source_);
     context.framerate = source_->frame_rate;
-    context.sample_aspect_ratio = source_->pixel_aspect;
-    context.thread_count = threads_;
+    context.thread_count = options_.threads;
     if (format.flags & AVFMT_GLOBALHEADER) context.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-    if (source_->live) context.gop_size = static_cast<int>(std::ceil(kLiveKeySeconds * av_q2d(source_->frame_rate)));
-    encoder_->open(options_, source_->live);
+    if (live_) context.gop_size = static_cast<int>(std::ceil(kLiveKeySeconds * av_q2d(source_->frame_rate)));
+    encoder_->open(first, options_, live_);
 
     AVStream& stream = add_stream(context.time_base);
     check(avcodec_parameters_from_context(stream.codecpar, &context), "write");
     stream.avg_frame_rate = context.framerate;
     stream.sample_aspect_ratio = context.sample_aspect_ratio;
-    if (format.audio_codec != AV_CODEC_ID_NONE) {
-      for (const VideoInfo::AudioTrack& track : source_->audio) add_audio(track);
+    if (options_.audio && format.audio_codec != AV_CODEC_ID_NONE) {
+      for (const VideoHeader::AudioTrack& track : source_->audio) add_audio(track);
     }
     const Complaint complaint;
     AVDictionary* options = nullptr;
-    if (source_->live) av_dict_parse_string(&options, kLiveMuxing, "=", ",", 0);
+    if (live_) av_dict_parse_string(&options, kLiveMuxing, "=", ",", 0);
     const int status = avformat_write_header(container_.get(), &options);
     av_dict_free(&options);
     check(status, "write");
@@ -130,7 +133,7 @@ class VideoWriter final : public Writer {
     return *stream;
   }
 
-  void add_audio(const VideoInfo::AudioTrack& source) {
+  void add_audio(const VideoHeader::AudioTrack& source) {
     Track& track = tracks_.emplace_back();
     if (!holds(*container_->oformat, source.codec->codec_id)) track.converter.emplace(source, *container_->oformat);
     const AVRational time_base = track.converter ? track.converter->encoder().time_base : source.time_base;
@@ -161,9 +164,9 @@ class VideoWriter final : public Writer {
   std::optional<PendingFile> pending_;  ///< A live recording has its own name from the start.
   Owned<AVIOContext> file_;
   Owned<AVFormatContext> container_;
-  std::shared_ptr<const VideoInfo> source_;
+  std::shared_ptr<const VideoHeader> source_;
   WriteOptions options_;
-  int threads_;
+  bool live_;
   std::optional<Encoder> encoder_;
   std::int64_t last_pts_ = AV_NOPTS_VALUE;  ///< Which is the least of all numbers.
   std::vector<Track> tracks_;
@@ -177,9 +180,10 @@ const AVOutputFormat* video_container_for(const std::filesystem::path& path) {
   return av_guess_format(nullptr, ("video" + path.extension().string()).c_str(), nullptr);
 }
 
-std::unique_ptr<Writer> write_video(const std::filesystem::path& path, const AVOutputFormat& container,
-                                    std::shared_ptr<const VideoInfo> source, const WriteOptions& options, int threads) {
-  return std::make_unique<VideoWriter>(path, container, std::move(source), options, threads);
+std::unique_ptr<FrameSink> open_video_sink(const std::filesystem::path& path, const AVOutputFormat& container,
+                                           std::shared_ptr<const VideoHeader> source, const WriteOptions& options,
+                                           bool live) {
+  return std::make_unique<VideoSink>(path, container, std::move(source), options, live);
 }
 
 }  // namespace tercel::media
