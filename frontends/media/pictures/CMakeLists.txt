@@ -1,6 +1,6 @@
 # libav loads libjpeg and libpng anyway. What is slow to load goes into a plugin, which JPEG, PNG and video never need.
 pkg_check_modules(common_pictures REQUIRED IMPORTED_TARGET GLOBAL libexif libjpeg libpng)
-pkg_check_modules(other_pictures REQUIRED IMPORTED_TARGET GLOBAL lcms2 libheif>=1.12 libjxl libtiff-4>=4.5 vips>=8.14)
+pkg_check_modules(other_pictures REQUIRED IMPORTED_TARGET GLOBAL lcms2 libheif>=1.13 libjxl libtiff-4>=4.5 vips>=8.14)
 target_link_libraries(tercel_media PRIVATE $<BUILD_INTERFACE:PkgConfig::common_pictures>)
 
 option(TERCEL_BUNDLED_VIPS "Take libvips' modules from beside the plugin, where scripts/bundle puts them" OFF)

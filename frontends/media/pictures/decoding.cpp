@@ -11,6 +11,11 @@
 #include "media/libav/image.h"
 
 namespace tercel::media {
+namespace {
+
+std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+}  // namespace
 
 void check_picture_bytes(std::size_t size) {
   if (size > kMaxPictureBytes) fail<ErrorCode::unsupported>("the picture is larger than 1 GiB");
@@ -27,11 +32,11 @@ void check_picture_size(std::int64_t width, std::int64_t height) {
 void fail_cut_off(PictureFormat format) { fail("the {} picture is cut off", to_string(format)); }
 
 void fail_damaged(PictureFormat format, std::string_view cause) {
-  fail("the {} picture is damaged or cut off: {}", to_string(format), cause);
+  fail("the {} picture is damaged or cut off: {}", to_string(format), first_line(cause));
 }
 
 void fail_unsupported(PictureFormat format, std::string_view cause) {
-  fail<ErrorCode::unsupported>("this kind of {} picture is not supported: {}", to_string(format), cause);
+  fail<ErrorCode::unsupported>("this kind of {} picture is not supported: {}", to_string(format), first_line(cause));
 }
 
 Orientation orientation_in_exif(Bytes exif) {
@@ -53,5 +58,7 @@ Orientation orientation_in_exif(Bytes exif) {
 }
 
 SampleRange range_of_bits(int bits) { return {0, std::ldexp(1.0F, bits) - 1}; }
+
+SampleRange limited_range_of_bits(int bits) { return {std::ldexp(16.0F, bits - 8), std::ldexp(235.0F, bits - 8)}; }
 
 }  // namespace tercel::media

@@ -32,4 +32,7 @@ Orientation orientation_in_exif(Bytes exif);
 /// The range of unsigned samples that have so many bits.
 SampleRange range_of_bits(int bits);
 
+/// The same for video's limited range, which is 16 to 235 for bytes.
+SampleRange limited_range_of_bits(int bits);
+
 }  // namespace tercel::media

@@ -23,6 +23,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"RIFF????WEBP", PictureFormat::webp},
     {"????ftyphei", PictureFormat::heic},
     {"????ftypmif", PictureFormat::heic},
+    {"????ftypmsf1", PictureFormat::heic},  // A burst, of which viewers show one still.
     {"????ftypavif", PictureFormat::avif},
     {"\xff\x0a", PictureFormat::jxl},
     {"\0\0\0\x0cJXL "sv, PictureFormat::jxl},

@@ -6,10 +6,8 @@
 
 namespace tercel::media {
 
-/// What needs libvips or libtiff. They take half as long to load as the command takes to start, so they sit in a
-/// plugin.
+/// The codecs that libav has not loaded already. They would make every start slower by half, so they sit in a plugin.
 struct PicturePlugin {
-  Frame (*decode_tiff)(Bytes bytes);
   Frame (*decode)(Bytes bytes, PictureFormat format);
 
   /// `frame` is grey, RGB or RGBA of 8 or 16 bits, and has no padding.

@@ -99,8 +99,7 @@ class PngDecoder {
     if (const auto codes = code_points(); !codes.empty()) {
       description.primaries = primaries_from_h273(codes[0]);
       description.transfer = transfer_from_h273(codes[1]);
-      const float level = bits == 16 ? 256 : 1;
-      if (codes[3] == 0) description.range = {16 * level, 235 * level};
+      if (codes[3] == 0) description.range = limited_range_of_bits(bits);
     }
     return description;
   }

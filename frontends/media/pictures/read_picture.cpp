@@ -61,7 +61,6 @@ Frame read_picture(std::span<const std::byte> bytes, const PictureOptions& optio
     case PictureFormat::png: return decode_png(bytes);
     case PictureFormat::bmp:
     case PictureFormat::plain_pnm: return decode_with_libav(bytes, format);
-    case PictureFormat::tiff: return picture_plugin().decode_tiff(bytes);
     default: return picture_plugin().decode(bytes, format);
   }
 }

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from PIL import Image, ImageCms
 
 from support.picture_files import heic, linear_profile, png, png_chunk, pnm, tiff
@@ -198,6 +199,26 @@ def _heics():
     yield "10 bits", Case(lambda: heic(WIDE, pixels="yuv420p10le"), WIDE, 6)
     greys = np.repeat(WIDE[..., :1] // 2 + 64, 3, 2)
     yield "linear", Case(lambda: heic(greys, transfer=8), from_linear(greys / 255), 3)
+    luma = WIDE[:64, :64, 0] // 2 + 20
+    yield (
+        "monochrome, limited",
+        Case(lambda: heic(luma, pixels="gray", full=False), (luma[..., None] - 16) / 219 * 255, 2),
+    )
+
+
+def jxl(pixels, **options):
+    return bytes(pytest.importorskip("imagecodecs").jpegxl_encode(pixels, **{"lossless": True} | options))
+
+
+def _jxls():
+    yield "lossless", Case(lambda: jxl(NOISE), NOISE)
+    yield "lossy, in a container", Case(lambda: jxl(MILD, lossless=False, distance=0.3, usecontainer=True), MILD, 5)
+    yield "grey", Case(lambda: jxl(GREY[..., 0]), GREY)
+    yield "alpha", Case(lambda: jxl(RGBA), over_white(RGBA), 1)
+    yield "animated", Case(lambda: jxl(np.stack([NOISE, SMOOTH])), NOISE)
+    # imagecodecs tags deeper samples as linear light.
+    yield "16 bits", Case(lambda: jxl(WORDS), from_linear(WORDS / 65535), 1)
+    yield "floats", Case(lambda: jxl((NOISE / 255).astype("f4")), from_linear(NOISE / 255), 1)
 
 
 def _others():
@@ -233,7 +254,7 @@ def _in_every_format():
         yield f"{format.lower()}: bad profile", case(SMOOTH, icc_profile=linear_profile()[:200])
 
 
-_BY_FORMAT = {"jpeg": _jpegs(), "png": _pngs(), "tiff": _tiffs(), "pnm": _pnms(), "heic": _heics()}
+_BY_FORMAT = {"jpeg": _jpegs(), "png": _pngs(), "tiff": _tiffs(), "pnm": _pnms(), "heic": _heics(), "jxl": _jxls()}
 
 READABLE = {
     **{f"{format}: {name}": case for format, cases in _BY_FORMAT.items() for name, case in cases},
@@ -300,6 +321,7 @@ WHOLE = {
     "webp": lambda: saved(NOISE, "WEBP"),
     "avif": lambda: saved(NOISE, "AVIF"),
     "heic": lambda: heic(WIDE),
+    "jpeg xl": lambda: jxl(NOISE),
     "jpeg 2000": lambda: saved(NOISE, "JPEG2000"),
     "tiled jpeg 2000": lambda: saved(NOISE, "JPEG2000", no_jp2=True, tile_size=(32, 32)),
     "tiff": lambda: tiff(NOISE, 2),

@@ -87,41 +87,51 @@ def _box(kind, *parts, version=None):
     return struct.pack(">I4s", 8 + len(body), kind) + body
 
 
-def _hevc(tiles, pixels):
-    """The decoder's configuration, and a keyframe for each tile, in BT.601 with full range."""
+def _hevc(tiles, pixels, full):
+    """The decoder's configuration, and a keyframe for each tile, in BT.601."""
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx265", 1, {"x265-params": "keyint=1:qp=0:log-level=none:pools=none"})
         stream.height, stream.width, stream.pix_fmt = *tiles[0].shape[:2], pixels
-        stream.codec_context.color_range, stream.codec_context.colorspace = 2, 6
+        stream.codec_context.color_range, stream.codec_context.colorspace = 1 + full, 6
         for tile in tiles:
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(tile))
-            container.mux(stream.encode(frame.reformat(format=pixels, dst_colorspace="ITU601", dst_color_range="JPEG")))
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(tile), "rgb24" if tile.ndim == 3 else "gray")
+            if tile.ndim == 3:
+                frame = frame.reformat(format=pixels, dst_colorspace="ITU601", dst_color_range="JPEG")
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     with av.open(io.BytesIO(file.getvalue())) as container:
         coded = [bytes(packet) for packet in container.demux() if packet.size]
         return container.streams.video[0].codec_context.extradata, coded
 
 
-def heic(rgb, *, turns=0, pixels="yuv420p", primaries=1, transfer=13):
-    """A grid of 64x64 tiles, as phones save. It is shown after `turns` quarter turns to the left."""
-    side, (height, width, _) = 64, rgb.shape
-    whole = np.pad(rgb, [(0, -height % side), (0, -width % side), (0, 0)], "edge")
+def heic(samples, *, turns=0, pixels="yuv420p", transfer=13, full=True):
+    """RGB as a grid of 64x64 tiles, as phones save it, or the luma of one such tile.
+
+    It is shown after `turns` quarter turns to the left.
+    """
+    side, (height, width) = 64, samples.shape[:2]
+    whole = np.pad(samples, [(0, -height % side), (0, -width % side), (0, 0)][: samples.ndim], "edge")
     rows, columns = whole.shape[0] // side, whole.shape[1] // side
-    configuration, tiles = _hevc([tile for row in np.split(whole, rows) for tile in np.split(row, columns, 1)], pixels)
-    items = [struct.pack(">4B2H", 0, 0, rows - 1, columns - 1, width, height), *tiles]
+    tiles = [tile for row in np.split(whole, rows) for tile in np.split(row, columns, 1)]
+    configuration, tiles = _hevc(tiles, pixels, full)
+    is_grid = len(tiles) > 1
+    items = [struct.pack(">4B2H", 0, 0, rows - 1, columns - 1, width, height)] * is_grid + tiles
     numbers = range(1, len(items) + 1)
     count = struct.pack(">H", len(items))
 
     properties = [
         _box(b"ispe", struct.pack(">2I", width, height), version=0),
-        _box(b"colr", b"nclx", struct.pack(">3HB", primaries, transfer, 6, 0x80)),
+        _box(b"colr", b"nclx", struct.pack(">3HB", 1, transfer, 6, 0x80 * full)),
         _box(b"irot", bytes([turns])),
         _box(b"hvcC", configuration),
         _box(b"ispe", struct.pack(">2I", side, side), version=0),
     ]
-    uses = [struct.pack(">H4B", n, 3, *((1, 2, 0x83) if n == 1 else (0x84, 5, 2))) for n in numbers]
-    kinds = [_box(b"infe", struct.pack(">2H5s", n, 0, b"grid" if n == 1 else b"hvc1"), version=2) for n in numbers]
+    uses = [struct.pack(">H4B", n, 3, *((1, 2, 0x83) if n == is_grid else (0x84, 5, 2))) for n in numbers]
+    kinds = [
+        _box(b"infe", struct.pack(">2H5s", n, 0, b"grid" if n == is_grid else b"hvc1"), version=2) for n in numbers
+    ]
+    grid = _box(b"dimg", struct.pack(f">{len(items) + 1}H", 1, len(tiles), *numbers[1:]))
 
     def head(start):
         places = zip(numbers, accumulate(map(len, items), initial=start + 8), items, strict=False)
@@ -131,7 +141,7 @@ def heic(rgb, *, turns=0, pixels="yuv420p", primaries=1, transfer=13):
             _box(b"hdlr", bytes(4), b"pict", bytes(13), version=0),
             _box(b"pitm", struct.pack(">H", 1), version=0),
             _box(b"iinf", count, *kinds, version=0),
-            _box(b"iref", _box(b"dimg", struct.pack(f">{len(items) + 1}H", 1, len(tiles), *numbers[1:])), version=0),
+            _box(b"iref", grid, version=0) * is_grid,
             _box(b"iprp", _box(b"ipco", *properties), _box(b"ipma", bytes(2), count, *uses, version=0)),
             _box(b"iloc", b"\x44\0", count, *extents, version=0),
             version=0,

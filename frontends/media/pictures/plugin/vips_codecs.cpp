@@ -5,21 +5,14 @@
 #include <string>
 
 #include "media/base/failure.h"
-#include "media/pictures/plugin/color_tags.h"
 #include "media/pictures/plugin/libvips.h"
 
 namespace tercel::media {
 namespace {
 
 const char* loader_for(PictureFormat format) {
-  switch (format) {
-    case PictureFormat::webp: return "webpload_source";
-    case PictureFormat::heic:
-    case PictureFormat::avif: return "heifload_source";
-    case PictureFormat::jxl: return "jxlload_source";
-    case PictureFormat::jpeg2000: return "jp2kload_source";
-    default: return "ppmload_source";
-  }
+  if (format == PictureFormat::webp) return "webpload_source";
+  return format == PictureFormat::jpeg2000 ? "jp2kload_source" : "ppmload_source";
 }
 
 /// Only its header has been read.
@@ -78,13 +71,10 @@ std::optional<SampleRange> range_of_pnm(const VipsImage& image) {
   return SampleRange{0, static_cast<float>(white)};
 }
 
-FrameDescription describe_image(const VipsImage& image, bool has_alpha, Bytes bytes, PictureFormat format) {
+FrameDescription describe_image(const VipsImage& image, bool has_alpha, PictureFormat format) {
   FrameDescription description{.alpha = has_alpha ? Alpha::straight : Alpha::ignored,
                                .profile = blob_of(image, VIPS_META_ICC_NAME)};
-  // libheif and libjxl turn a picture themselves, and its EXIF data only repeats what they did.
-  if (format == PictureFormat::webp) description.orientation = orientation_in_exif(blob_of(image, VIPS_META_EXIF_NAME));
-  if (format == PictureFormat::heic || format == PictureFormat::avif) add_heif_tags(bytes, description);
-  if (format == PictureFormat::jxl) add_jxl_tags(bytes, description);
+  description.orientation = orientation_in_exif(blob_of(image, VIPS_META_EXIF_NAME));
   if (format == PictureFormat::pnm) description.range = range_of_pnm(image);
   if (format == PictureFormat::pfm) description.orientation = Orientation::flip;  // Its bottom row comes first.
   return description;
@@ -114,7 +104,7 @@ Frame decode_with_vips(Bytes bytes, PictureFormat format) {
     const bool has_inks = image->Type == VIPS_INTERPRETATION_CMYK;
     if (image->Bands > (has_inks ? 5 : 4)) fail_unsupported(format, fmt::format("it has {} channels", image->Bands));
     const bool has_alpha = has_inks ? image->Bands == 5 : image->Bands % 2 == 0;
-    const FrameDescription description = describe_image(*image, has_alpha, bytes, format);
+    const FrameDescription description = describe_image(*image, has_alpha, format);
     frame = Frame::from_pixels(read_samples(*image, dtype_of_bands(*image, format)), description,
                                has_inks ? Frame::Samples::cmyk : Frame::Samples::light);
   });

@@ -6,7 +6,7 @@
 
 namespace tercel::media {
 
-/// WebP, HEIC, AVIF, JPEG XL, JPEG 2000, binary PNM and PFM.
+/// WebP, JPEG 2000, binary PNM and PFM.
 Frame decode_with_vips(Bytes bytes, PictureFormat format);
 
 std::vector<std::byte> encode_with_vips(const Frame& frame, const OutputFormat& format, int quality);
