@@ -90,7 +90,7 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
      .options = "format=pgm",
      .colors = Colors::grey,
      .has_16_bits = true},
-    {.extensions = "pbm", .saver = "ppmsave_target", .options = "format=pbm", .colors = Colors::grey},
+    {.extensions = "pbm", .saver = nullptr, .colors = Colors::grey},
     {.extensions = "bmp", .saver = nullptr, .colors = Colors::rgb},
 });
 

@@ -25,7 +25,7 @@ struct OutputFormat {
   enum class Colors : std::uint8_t { any, grey, rgb };
 
   const char* extensions;
-  const char* saver;  ///< The operation of libvips. Null for BMP, which it lacks.
+  const char* saver;  ///< The operation of libvips. Null for what libav writes.
   const char* options = "";
   Colors colors = Colors::any;
   bool has_alpha = false;

@@ -1,6 +1,10 @@
 #include "media/pictures/libav_pictures.h"
 
-#include <array>
+extern "C" {
+#include <libavutil/intreadwrite.h>
+}
+
+#include <algorithm>
 #include <cstring>
 
 #include "media/libav/image.h"
@@ -8,6 +12,21 @@
 
 namespace tercel::media {
 namespace {
+
+Owned<AVFrame> allocate_image(AVPixelFormat format, int width, int height) {
+  auto image = own(av_frame_alloc());
+  image->format = format;
+  image->width = width;
+  image->height = height;
+  check(av_frame_get_buffer(image.get(), 0), "make room for the picture");
+  return image;
+}
+
+/// A dark grey becomes a set bit, from the highest down.
+void pack_as_bits(std::span<const std::uint8_t> greys, std::uint8_t* bits) {
+  std::fill_n(bits, (greys.size() + 7) / 8, 0);
+  for (std::size_t x = 0; x < greys.size(); ++x) bits[x / 8] |= greys[x] < 128 ? 0x80 >> x % 8 : 0;
+}
 
 /// In grey, RGB or RGBA, with its own depth. Only PNM has 16 bits here, and it has no alpha.
 Frame unpack(const AVFrame& image) {
@@ -20,11 +39,7 @@ Frame unpack(const AVFrame& image) {
   if (channels == 4) target = AV_PIX_FMT_RGBA;
 
   // swscale writes past the ends of rows, which only libav's own images have room for.
-  const auto converted = own(av_frame_alloc());
-  converted->format = target;
-  converted->width = image.width;
-  converted->height = image.height;
-  check(av_frame_get_buffer(converted.get(), 0), "unpack the picture");
+  const auto converted = allocate_image(target, image.width, image.height);
   const auto converter = own(sws_getContext(image.width, image.height, format, image.width, image.height, target,
                                             SWS_POINT | SWS_ACCURATE_RND, nullptr, nullptr, nullptr));
   sws_scale(converter.get(), image.data, image.linesize, 0, image.height, converted->data, converted->linesize);
@@ -54,26 +69,38 @@ Frame decode_with_libav(Bytes bytes, PictureFormat format) {
   const auto packet = own(av_packet_alloc());
   check_decoding(av_new_packet(packet.get(), static_cast<int>(bytes.size())));
   std::memcpy(packet->data, bytes.data(), bytes.size());
+  // Programs get a BMP's stated size wrong, and the complaint of that would hide any of its pixels.
+  if (format == PictureFormat::bmp) AV_WL32(packet->data + 2, packet->size);
   check_decoding(avcodec_send_packet(decoder.get(), packet.get()));
   const auto image = own(av_frame_alloc());
   check_decoding(avcodec_receive_frame(decoder.get(), image.get()));
-  // If run lengths end early, it only complains.
-  if (image->format == AV_PIX_FMT_PAL8 && !complaint.text().empty()) fail_damaged(format, complaint.text());
+  // If a BMP ends early, the decoder may complain and then guess.
+  if (!complaint.text().empty()) fail_damaged(format, complaint.text());
   check_picture_size(image->width, image->height);
   return unpack(*image);
 }
 
-std::vector<std::byte> encode_bmp(const Frame& frame) {
+std::vector<std::byte> encode_with_libav(const Frame& frame, const OutputFormat& format) {
   const OwnLog log;
-  const auto image = own(av_frame_alloc());
-  const AVCodec* codec = avcodec_find_encoder(AV_CODEC_ID_BMP);
+  const bool is_bitmap = format.colors == OutputFormat::Colors::grey;
+  const AVCodec* codec = avcodec_find_encoder(is_bitmap ? AV_CODEC_ID_PBM : AV_CODEC_ID_BMP);
   const auto encoder = own(avcodec_alloc_context3(codec));
-  image->format = encoder->pix_fmt = AV_PIX_FMT_BGR24;
-  image->width = encoder->width = frame.width();
-  image->height = encoder->height = frame.height();
-  image->data[0] = reinterpret_cast<std::uint8_t*>(frame.row(0, 0));
-  image->linesize[0] = static_cast<int>(frame.planes()[0].pitch);
+  encoder->pix_fmt = is_bitmap ? AV_PIX_FMT_MONOWHITE : AV_PIX_FMT_BGR24;
+  encoder->width = frame.width();
+  encoder->height = frame.height();
   encoder->time_base = {1, 1};
+
+  const auto image = allocate_image(encoder->pix_fmt, frame.width(), frame.height());
+  const Frame pixels = frame.converted(is_bitmap ? PixelFormat::grey : PixelFormat::bgr);
+  for (int y = 0; y < frame.height(); ++y) {
+    const std::span row(reinterpret_cast<const std::uint8_t*>(pixels.row(0, y)), pixels.row_bytes(0));
+    std::uint8_t* target = image->data[0] + std::ptrdiff_t{y} * image->linesize[0];
+    if (is_bitmap) {
+      pack_as_bits(row, target);
+    } else {
+      std::ranges::copy(row, target);
+    }
+  }
 
   const auto packet = own(av_packet_alloc());
   check(avcodec_open2(encoder.get(), codec, nullptr), "encode the picture");

@@ -9,7 +9,7 @@ namespace tercel::media {
 
 Frame decode_with_libav(Bytes bytes, PictureFormat format);
 
-/// `frame` is `bgr`.
-std::vector<std::byte> encode_bmp(const Frame& frame);
+/// BMP or PBM. libvips 8.14 garbles the end of each row of a PBM.
+std::vector<std::byte> encode_with_libav(const Frame& frame, const OutputFormat& format);
 
 }  // namespace tercel::media

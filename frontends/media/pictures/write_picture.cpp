@@ -48,7 +48,7 @@ std::vector<std::byte> encode_picture(const Frame& frame, std::string_view exten
   if (format == nullptr)
     fail<ErrorCode::invalid_argument>("expected an extension such as .png, .jpg or .webp, not '{}'", extension);
   if (quality < 1 || quality > 100) fail<ErrorCode::invalid_argument>("quality is from 1 to 100, not {}", quality);
-  if (format->saver == nullptr) return encode_bmp(frame.converted(PixelFormat::bgr));
+  if (format->saver == nullptr) return encode_with_libav(frame, *format);
   return picture_plugin().encode(frame.converted(pixels_to_store(frame, *format)), *format, quality);
 }
 

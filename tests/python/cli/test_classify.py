@@ -1,14 +1,12 @@
 """The command classify. A model that flattens its input shows what it was given; Pillow says what that should be."""
 
-import io
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image
 
 from support.text_models import flatten, model
 
@@ -44,49 +42,8 @@ def noise(width=40, height=24):
     return Image.fromarray(np.random.default_rng(1).integers(0, 256, (height, width, 3), "u1"))
 
 
-def gradients():
-    return noise(5, 3).resize((40, 24), Image.Resampling.BICUBIC)
-
-
-def over_white(picture):
-    samples = np.float32(picture.convert("RGBA"))
-    return 255 + (samples[..., :3] - 255) * samples[..., 3:] / 255
-
-
 def best(result):
     return [(entry["class"], entry["label"]) for entry in json.loads(result.stdout)["classes"]]
-
-
-@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1"])
-def test_png_is_exact(pixels_seen, mode):
-    picture = noise().convert(mode)
-    if "A" in mode:
-        picture.putalpha(100)
-    picture.save("p.png")
-    assert_allclose(pixels_seen("p.png"), over_white(picture), atol=0.5 if "A" in mode else 0)
-
-
-@pytest.mark.parametrize(
-    ("name", "mode", "options"),
-    [
-        ("p.webp", "RGB", {"lossless": True}),
-        ("p.webp", "RGBA", {"lossless": True}),
-        ("p.bmp", "RGB", {}),
-        ("p.bmp", "P", {}),
-        ("p.tif", "RGB", {"compression": "tiff_lzw"}),
-        ("p.tif", "RGB", {"compression": "zstd"}),
-        ("p.tif", "RGB", {"big_tiff": True}),
-        ("p.ppm", "RGB", {}),
-        ("p.gif", "P", {}),
-    ],
-    ids=str,
-)
-def test_other_lossless_formats_are_exact(pixels_seen, name, mode, options):
-    picture = noise().convert(mode)
-    if "A" in mode:
-        picture.putalpha(100)
-    picture.save(name, **options)
-    assert_allclose(pixels_seen(name), over_white(picture), atol=0.5 if "A" in mode else 0)
 
 
 @pytest.mark.parametrize("black", [None, 0, 16])
@@ -94,55 +51,6 @@ def test_ycbcr_tiff_has_the_range_that_it_states(pixels_seen, black):
     tags = {} if black is None else {0x214: [black, 235 if black else 255, 128, 240, 128, 240]}
     Image.new("YCbCr", (40, 24), (38, 128, 128)).save("p.tif", tiffinfo=tags, compression="tiff_lzw")
     assert_allclose(pixels_seen("p.tif"), 26 if black else 38, atol=1)
-
-
-@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
-@pytest.mark.parametrize("size", [(40, 24), (39, 23)], ids=str)
-def test_lossy_webp_is_close_to_libwebp(pixels_seen, size, mode):
-    picture = gradients().crop((0, 0, *size))
-    if mode == "RGBA":
-        picture.putalpha(100)
-    picture.save("p.webp")
-    assert_allclose(pixels_seen("p.webp", *size), over_white(Image.open("p.webp")), atol=4)
-
-
-def test_png_of_16_bits(pixels_seen):
-    grey = np.asarray(noise())[..., 0]
-    Image.fromarray(grey.astype("u2") * 257).save("p.png")
-    assert_allclose(pixels_seen("p.png"), np.dstack([grey] * 3), atol=1)
-
-
-@pytest.mark.parametrize(
-    ("mode", "options"),
-    [
-        ("RGB", {"subsampling": "4:4:4"}),
-        ("RGB", {"subsampling": "4:2:2"}),
-        ("RGB", {"subsampling": "4:2:0"}),
-        ("RGB", {"progressive": True}),
-        ("RGB", {"restart_marker_blocks": 1}),
-        ("RGB", {"keep_rgb": True}),
-        ("L", {}),
-        ("CMYK", {}),
-    ],
-    ids=str,
-)
-@pytest.mark.parametrize("size", [(40, 24), (39, 23)], ids=str)
-def test_jpeg_is_close_to_libjpeg(pixels_seen, size, mode, options):
-    gradients().crop((0, 0, *size)).convert(mode).save("p.jpg", quality=95, **options)
-    assert_allclose(pixels_seen("p.jpg", *size), Image.open("p.jpg").convert("RGB"), atol=4)
-
-
-@pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize(
-    ("name", "byte_order"), [("p.jpg", ">"), ("p.jpg", "<"), ("p.png", ">"), ("p.webp", "<"), ("p.tif", "<")]
-)
-def test_exif_orientation(pixels_seen, name, byte_order, orientation):
-    exif = Image.Exif()
-    exif.endian = byte_order
-    exif.update({0x10F: "A maker", 0x112: orientation})
-    noise().convert("L").save(name, exif=exif, lossless=True)
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(Path(name).read_bytes()))).convert("RGB")
-    assert_allclose(pixels_seen(name, *upright.size), upright, atol=1)
 
 
 @pytest.mark.parametrize("size", [(16, 10), (57, 31), (40, 7)], ids=str)
@@ -252,23 +160,6 @@ def test_bad_labels(cli, folder, content, message):
 def test_a_path_is_only_a_path(cli, folder, name):
     (folder / "orange.png").rename(name)
     assert json.loads(cli("classify", "colours.onnx", name, "--json").stdout)["source"] == name
-
-
-@pytest.mark.parametrize(
-    ("name", "options"), [("p.png", {}), ("p.jpg", {}), ("p.jpg", {"progressive": True}), ("p.webp", {})], ids=str
-)
-def test_a_picture_cut_anywhere_is_refused(cli, folder, name, options):
-    # The end marker of an embedded thumbnail is not the picture's.
-    noise().save(name, comment=b"\xff\xd8\xff\xd9", **options)
-    whole = (folder / name).read_bytes()
-    end_marker = {"p.png": 20, "p.jpg": 2, "p.webp": 0}[name]  # With a PNG's checksums. No pixel is lost without it.
-    cuts = [*range(12, len(whole) - end_marker - 1, 13), len(whole) - end_marker - 1]
-    for cut in cuts:
-        (folder / str(cut)).write_bytes(whole[:cut])
-    (folder / name).write_bytes(whole + b"what a camera appends")
-    result = cli("classify", "colours.onnx", *cuts, name, "--json", status=1)
-    assert re.findall(r"tercel: (\d+): the \w+ picture is .*cut off", result.stderr) == list(map(str, cuts))
-    assert json.loads(result.stdout)["source"] == name
 
 
 def test_each_bad_picture_is_reported_and_the_rest_go_on(cli, folder):

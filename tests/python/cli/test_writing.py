@@ -19,15 +19,6 @@ from support.programs import disk_full_at
 pytestmark = pytest.mark.usefixtures("furnished_folder")
 
 
-@pytest.mark.parametrize(("name", "error"), [("o.png", 0), ("o.bmp", 0), ("o.tif", 0), ("o.JPG", 3), ("o.webp", 3)])
-def test_picture_formats(cli, name, error):
-    picture = Image.fromarray(noise(1, 3, 2)[0]).resize((75, 51), Image.Resampling.BICUBIC)
-    picture.save("in.png")
-    cli("filter", "negative.onnx", "in.png", name)
-    assert Image.open(name).format == Image.registered_extensions()[Path(name).suffix.lower()]
-    assert np.abs(255 - np.int32(Image.open(name).convert("RGB")) - picture).mean() <= error
-
-
 def test_an_output_may_have_the_longest_name(cli):
     name = ".png".rjust(os.pathconf(".", "PC_NAME_MAX"), "n")
     cli("filter", "negative.onnx", "white.png", name)
@@ -107,7 +98,7 @@ def test_the_shape_of_pixels_is_kept(cli):
         assert file.streams.video[0].sample_aspect_ratio == Fraction(4, 3)
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "webm", "jpg", "webp"])
+@pytest.mark.parametrize("suffix", ["mp4", "webm"])
 def test_quality(cli, suffix):
     clips.write("v.mkv", noise(), codec="ffv1")
     for quality in (20, 95):

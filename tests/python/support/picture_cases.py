@@ -237,6 +237,7 @@ def _others():
     yield "jpeg 2000: 16 bits", Case(lambda: saved(WORDS[..., 0], "JPEG2000"), WORDS[..., :1] / 257)
     for mode in ("RGB", "P", "L", "1"):
         yield f"bmp: {mode}", _by_pillow("BMP", mode)
+    yield "bmp: wrong size", Case(lambda: _overwritten(saved(NOISE, "BMP"), 2, b"\xff\xff"), NOISE)
     yield "gif", _by_pillow("GIF", "P")
 
 
@@ -282,6 +283,11 @@ def _without_a_restart():
     return content[: content.index(b"\xff\xd2")] + content[content.index(b"\xff\xd4") :]
 
 
+def _without_a_tile():
+    content = heic(WIDE)
+    return _overwritten(content, content.index(b"mdat") + 12, bytes(1200))
+
+
 #: A file, and a pattern for the cause of its refusal.
 REFUSED = {
     "empty": (lambda: b"", "empty"),
@@ -300,6 +306,7 @@ REFUSED = {
         lambda: _overwritten(saved(NOISE, "TIFF", compression="jpeg"), 500, b"\xff\xd9"),
         "TIFF picture is damaged",
     ),
+    "heic that lost a tile": (_without_a_tile, "picture is damaged"),
     "unknown compression": (lambda: tiff(NOISE, 2, tags={259: ("H", [33003])}), "not supported.* compression"),
     "raw samples": (lambda: tiff(GREY, 32803), "not supported.* raw"),
     "preview": (lambda: tiff(NOISE, 2, tags={254: ("I", [1]), 330: ("I", [8])}), "not supported.* preview"),

@@ -13,6 +13,7 @@ namespace {
 struct ReleaseHeif {
   void operator()(heif_context* file) const { heif_context_free(file); }
   void operator()(heif_image_handle* picture) const { heif_image_handle_release(picture); }
+  void operator()(heif_decoding_options* options) const { heif_decoding_options_free(options); }
   void operator()(heif_image* image) const { heif_image_release(image); }
   void operator()(heif_color_profile_nclx* codes) const { heif_nclx_color_profile_free(codes); }
 };
@@ -77,8 +78,10 @@ class HeifDecoder {
   }
 
   HeifOwned<heif_image> decode_as(heif_colorspace colors, heif_chroma layout) const {
+    const HeifOwned<heif_decoding_options> options(heif_decoding_options_alloc());
+    options->strict_decoding = 1;  // Otherwise, newer releases leave a tile that fails blank.
     heif_image* image = nullptr;
-    check(heif_decode_image(picture_.get(), &image, colors, layout, nullptr));
+    check(heif_decode_image(picture_.get(), &image, colors, layout, options.get()));
     return HeifOwned<heif_image>(image);
   }
 
