@@ -91,7 +91,7 @@ class Connection {
                                 .has_duration = container.duration > 0,
                                 .has_size = container.pb != nullptr && avio_size(container.pb) > 0});
     // A trial, so that a codec which cannot be decoded ends this connection and not the camera.
-    open_decoder(*demuxer.track()->codec, {1, 1}, 1);
+    open_decoder(demuxer.track()->decoder, *demuxer.track()->codec, {1, 1}, 1);
 
     wait_anew();
     for (std::shared_ptr<AVPacket> packet; (packet = demuxer.read()); wait_anew()) {

@@ -6,8 +6,17 @@
 
 namespace tercel::media {
 
-Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRational time_base, int threads, int flags) {
-  const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
+const AVCodec* decoder_for(const AVStream& stream) {
+  // WebM has alpha beside the pictures, which libav's own decoders of VP8 and VP9 pass over.
+  const AVCodecID id = stream.codecpar->codec_id;
+  const AVDictionaryEntry* alpha = av_dict_get(stream.metadata, "alpha_mode", nullptr, 0);
+  if (alpha != nullptr && std::string_view(alpha->value) == "1" && (id == AV_CODEC_ID_VP8 || id == AV_CODEC_ID_VP9))
+    return avcodec_find_decoder_by_name(id == AV_CODEC_ID_VP8 ? "libvpx" : "libvpx-vp9");
+  return avcodec_find_decoder(id);
+}
+
+Owned<AVCodecContext> open_decoder(const AVCodec* codec, const AVCodecParameters& parameters, AVRational time_base,
+                                   int threads, int flags) {
   if (codec == nullptr)
     fail<ErrorCode::unsupported>("there is no decoder for the codec {}", avcodec_get_name(parameters.codec_id));
   auto decoder = own(avcodec_alloc_context3(codec));

@@ -9,9 +9,12 @@ namespace tercel::media {
 
 using PacketSink = std::function<void(AVPacket&)>;
 
+/// Null if there is none. It may be slower than the usual one, if only so can it give all that the stream has.
+const AVCodec* decoder_for(const AVStream& stream);
+
 /// `flags` are libav's AV_CODEC_FLAG_*.
-Owned<AVCodecContext> open_decoder(const AVCodecParameters& parameters, AVRational time_base, int threads,
-                                   int flags = 0);
+Owned<AVCodecContext> open_decoder(const AVCodec* codec, const AVCodecParameters& parameters, AVRational time_base,
+                                   int threads, int flags = 0);
 
 /// Whether the decoder had to make up some of the image.
 inline bool is_damaged(const AVFrame& image) {

@@ -20,9 +20,8 @@ constexpr int kMillisecondsBetweenStopChecks = 50;
 }  // namespace
 
 ByteInput::ByteInput(const std::string& path, const std::atomic<bool>& stopped) : stopped_(&stopped) {
-  do {
-    descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  } while (descriptor_ < 0 && errno == EINTR);
+  // Or opening a named pipe would wait for a writer, and could not be stopped.
+  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) check(AVERROR(errno), "open");
   if (struct stat status{}; fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = status.st_size;
 }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "media/base/failure.h"
+#include "media/libav/codec.h"
 
 namespace tercel::media {
 namespace {
@@ -41,7 +42,8 @@ Demuxer::Demuxer(Owned<AVFormatContext> container, streams::CutDetector cuts)
 
   VideoHeader header = describe_video();
   choose_streams(header);
-  VideoTrack track{own(avcodec_parameters_alloc()), std::make_shared<VideoHeader>(std::move(header))};
+  VideoTrack track{decoder_for(*stream_), own(avcodec_parameters_alloc()),
+                   std::make_shared<VideoHeader>(std::move(header))};
   check(avcodec_parameters_copy(track.codec.get(), stream_->codecpar), "read the video");
   track_ = std::make_shared<VideoTrack>(std::move(track));
 }

@@ -14,6 +14,7 @@ inline constexpr std::string_view kUnknownFile = "not a picture or a video that 
 
 /// What it takes to decode a video's packets. It outlives their container.
 struct VideoTrack {
+  const AVCodec* decoder = nullptr;
   Owned<AVCodecParameters> codec;
   std::shared_ptr<const VideoHeader> header;
 };

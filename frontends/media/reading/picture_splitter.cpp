@@ -44,7 +44,7 @@ std::int64_t pictures_in_index(std::string_view index) {
     return number_in(part_of(index, at, bytes), index.starts_with("MM"));
   };
   const std::size_t table = number(4, 4);
-  for (std::size_t entry = 0; entry < number(table, 2); ++entry) {
+  for (std::size_t entry = 0; entry < std::min<std::size_t>(number(table, 2), index.size() / kEntryBytes); ++entry) {
     const std::size_t at = table + 2 + entry * kEntryBytes;
     if (number(at, 2) == kNumberOfImages) return number(at + 8, 4);
   }
@@ -150,7 +150,8 @@ void PictureSplitter::skip_to_jpeg() {
 }
 
 bool PictureSplitter::belongs_to_last(const Outline& picture, bool is_in_trailer) {
-  if (picture.pixels > 0 && last_.attached > 0) {
+  // One with an index of its own is a new photo: an editor has taken out what the last one's lists.
+  if (picture.pixels > 0 && picture.attached == 0 && last_.attached > 0) {
     --last_.attached;
     return true;
   }

@@ -39,7 +39,8 @@ void SelectiveDecoder::follow(const streams::Stream::Step& step) {
   AVPacket* packet = nullptr;
   if (const auto* content = static_cast<const Content*>(step.content.get())) {
     if (content->track != track_) {
-      decoder_ = open_decoder(*content->track->codec, {1, 1}, options_.threads, AV_CODEC_FLAG_OUTPUT_CORRUPT);
+      decoder_ = open_decoder(content->track->decoder, *content->track->codec, {1, 1}, options_.threads,
+                              AV_CODEC_FLAG_OUTPUT_CORRUPT);
       track_ = content->track;
     }
     packet = content->packet.get();

@@ -59,7 +59,7 @@ class WholeVideo final : public VideoFile {
   WholeVideo(std::unique_ptr<ByteInput> input, const ReadOptions& options, const AVInputFormat* format)
       : VideoFile(std::move(input), format),
         options_(options),
-        decoder_(open_decoder(*track_.codec, track_.header->time_base, options.threads)) {}
+        decoder_(open_decoder(track_.decoder, *track_.codec, track_.header->time_base, options.threads)) {}
 
   std::optional<SourceFrame> read() override {
     while (Owned<AVFrame> image = decode()) {

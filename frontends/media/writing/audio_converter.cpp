@@ -41,7 +41,7 @@ Owned<AVCodecContext> open_encoder(const AVCodecParameters& source, const AVOutp
 }  // namespace
 
 AudioConverter::AudioConverter(const VideoHeader::AudioTrack& track, const AVOutputFormat& container)
-    : decoder_(open_decoder(*track.codec, track.time_base, 1)),
+    : decoder_(open_decoder(avcodec_find_decoder(track.codec->codec_id), *track.codec, track.time_base, 1)),
       encoder_(open_encoder(*track.codec, container)),
       queue_(own(av_audio_fifo_alloc(encoder_->sample_fmt, encoder_->ch_layout.nb_channels, encoder_->frame_size))) {}
 

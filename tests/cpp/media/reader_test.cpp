@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <future>
@@ -150,6 +151,15 @@ TEST_F(MediaReader, APipedPictureDoesNotWaitForTheNextAndStopEndsTheWait) {
   EXPECT_EQ(waiting.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
   reader.stop();
   EXPECT_FALSE(waiting.get());
+}
+
+TEST_F(MediaReader, ANamedPipeIsReadOnceItHasAWriter) {
+  write_clip("v.mkv", 3);
+  ASSERT_EQ(mkfifo("pipe", S_IRUSR | S_IWUSR), 0);
+  auto reading = std::async(std::launch::async, [] { return frames_of(Reader("pipe")).size(); });
+  EXPECT_EQ(reading.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  std::ofstream("pipe") << content_of("v.mkv");
+  EXPECT_EQ(reading.get(), 3);
 }
 
 TEST_F(MediaReader, ACameraIsTriedAgainUntilItIsStopped) {

@@ -47,6 +47,12 @@ def test_a_frame_that_was_cut_says_so(cli):
     assert text.startswith("white.png  truncated by --max-detections\n")
 
 
+def test_a_frame_that_was_cut_says_so_even_if_no_object_is_tracked(cli):
+    weak = [[0, 0, 16, 16, 0.4, 0], [16, 16, 32, 32, 0.3, 0]]
+    (line,) = lines(detect_rows(cli, weak, "--decoder=end-to-end", "--track", "--score=0.5", "--max-detections=1"))
+    assert (line["detections"], line["truncated"]) == ([], True)
+
+
 def detect_rows(cli, rows, *flags, status=0):
     """Runs a model of 32x32 that always gives these rows on a picture twice as large."""
     Path("rows.onnx").write_bytes(fixed_rows((1, *np.shape(rows)), rows, 32, metadata=FITTED))

@@ -98,6 +98,11 @@ def test_what_is_appended_to_a_picture_hides_no_later_one(piped, name):
     assert levels_in(found)[1:] == [40, 80]
 
 
+def test_a_photo_that_has_lost_its_other_views_hides_no_later_one(piped):
+    views = ONE_PICTURE["views.mpo"]()
+    assert len(lines(piped(views[: views.index(b"\xff\xd9") + 2] + views, "--json"))) == 2
+
+
 def test_a_bad_picture_costs_only_itself(piped):
     result = piped(encoded(40) + b"\xff\xd8\xff\xd9" + encoded(80), "--json", status=1)
     assert [line["index"] for line in lines(result)] == [0, 2]

@@ -74,13 +74,17 @@ def half_clear():
     return picture
 
 
-@pytest.mark.parametrize(("codec", "pixels"), [("ffv1", "bgra"), ("ffv1", "yuva420p"), ("ffv1", "yuva444p10le")])
+@pytest.mark.parametrize(
+    ("codec", "pixels"), [("ffv1", "bgra"), ("ffv1", "yuva420p"), ("ffv1", "yuva444p10le"), ("libvpx-vp9", "yuva420p")]
+)
 def test_alpha_shows_the_background_and_is_kept_where_it_can_be(cli, codec, pixels):
     clips.write("v.mkv", [av.VideoFrame.from_ndarray(half_clear(), "rgba")], codec=codec, pixels=pixels)
     assert_allclose(colours_seen(cli, "v.mkv"), [[177.5, 127.5, 127.5]], atol=2)
 
     cli("filter", "negative.onnx", "v.mkv", "clear.mov", "--codec=png")
     assert_allclose(clips.frames("clear.mov")[0].to_ndarray(format="rgba")[..., 3], half_clear()[..., 3], atol=1)
+    cli("filter", "negative.onnx", "v.mkv", "clear.webm")
+    assert_allclose(colours_seen(cli, "clear.webm", "--background=0,0,0"), [[77.5, 127.5, 127.5]], atol=3)
     cli("filter", "negative.onnx", "v.mkv", "flat.mp4")
     assert_allclose(clips.pixels("flat.mp4")[0, 0, [8, 56]], [[155, 255, 255], [255, 255, 255]], atol=4)
 
@@ -164,6 +168,13 @@ def test_real_clips_give_the_objects_of_their_originals(objects_in, name, origin
     found, expected = objects_in(f"field/video/{name}"), objects_in(f"media/{original}")
     assert [each["class"] for each in found] == [each["class"] for each in expected]
     assert_allclose([each["box"] for each in found], [each["box"] for each in expected], atol=6)
+
+
+@pytest.mark.parametrize("name", ["hlg.mp4", "pq.mp4"])
+def test_real_hdr_has_the_colours_of_its_original(cli, shared, name):
+    original = np.asarray(Image.open(shared / "media/coffee.png").convert("RGB"))
+    # 4:2:0 alone accounts for two levels.
+    assert np.abs(seen(cli, shared / "field/video" / name) - original).mean() < 4
 
 
 def test_a_real_interlaced_clip(objects_in):

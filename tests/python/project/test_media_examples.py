@@ -1,5 +1,6 @@
 """The examples of the media library."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -52,3 +53,11 @@ def test_record(run):
 
     run("record", "-", "live.mp4", input=Path("v.ts").read_bytes())
     assert clips.times("live.mp4") == [0, 40, 200]
+
+
+@pytest.mark.parametrize("name", ["camera.mjpeg", "fields.mp4", "hlg.mp4", "mirror.mov", "pq.mp4"])
+def test_real_clips_give_what_the_command_finds(cli, cli_path, shared, name):
+    arguments = [shared / "models/fastestdet.onnx", shared / "field/video" / name]
+    printed = subprocess.check_output([cli_path.with_name("detect"), *arguments], text=True, timeout=60)
+    box = re.compile(r"\(\d+,\d+\)-\S+")
+    assert box.findall(printed) == box.findall(cli("detect", *arguments).stdout) != []
