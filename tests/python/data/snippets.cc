@@ -1,9 +1,11 @@
 // Runs one of the manual's snippets, among the names that they take for granted. test_docs.py writes snippets.inc.
 
+#include <tercel/media.h>
 #include <tercel/tercel.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <string>
 #include <thread>
 #include <vector>

@@ -115,7 +115,7 @@ def cpp_snippets(tmp_path_factory):
     cases = (f"case {number}: {{\n{code}}} break;\n" for number, (_, code) in enumerate(snippets("cpp")))
     (folder / "snippets.inc").write_text("".join(cases))
     options = ["-std=c++20", f"-I{ROOT}/include", "-I.", f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-ltercel"]
-    subprocess.run(["c++", DATA / "snippets.cc", *options, "-o", "snippets"], cwd=folder, check=True)
+    subprocess.run(["c++", DATA / "snippets.cc", *options, "-ltercel-media", "-o", "snippets"], cwd=folder, check=True)
     return folder / "snippets"
 
 
