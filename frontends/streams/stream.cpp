@@ -92,6 +92,8 @@ bool Stream::retry(std::string cause, bool refused) {
 
 void Stream::end(const std::string& cause) {
   const std::scoped_lock lock(mutex_);
+  // The decoder can still fail when the last packet has come.
+  if (ended_ && !stopped_ && health_.status(now()).state == "ended") health_.ended(cause);
   finish(cause);
 }
 
