@@ -52,6 +52,9 @@ std::optional<std::string> encoded_format(const LibavEncoder& encoder, const Lib
   if (encoder.codec == "webp") return "bgra";
   if (encoder.codec == "mjpeg") return "yuvj444p";
   if (encoder.codec == "gif") return "rgb8";
+  // It would take any format, but Y4M, which it stands for, does not.
+  if (encoder.codec == "wrapped_avframe")
+    return is_one_of(source.name, {"gray", "yuv420p", "yuv422p", "yuv444p"}) ? source.name : "yuv444p";
 
   const auto takes = [&](std::string_view name) {
     return encoder.formats.empty() || std::ranges::count(encoder.formats, name) != 0;
