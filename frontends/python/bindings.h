@@ -10,6 +10,7 @@ namespace nb = nanobind;
 void bind_device_array(nb::module_& module);
 void bind_error(nb::module_& module);
 void bind_frame(nb::module_& module);
+void bind_media(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_pipeline(nb::module_& module);

@@ -4,46 +4,47 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "arrays.h"
 #include "bindings.h"
+#include "description.h"
 #include "interpreter.h"
-#include "names.h"
 
 namespace tercel::python {
 namespace {
 
 using namespace nb::literals;
 
-constexpr Names<ColorMatrix, 4> kMatrices{"matrix", {"bt601", "bt709", "bt2020", "opencv"}};
-constexpr Names<ColorRange, 2> kRanges{"range", {"limited", "full"}};
+/// What Python may do with a frame that it did not allocate. It is kept as the deleter of the frame's owner.
+struct Access {
+  bool is_writable = false;
+  bool takes_any_floats = true;  ///< The caller has named a format of floats, and so vouches for their scale.
+  std::shared_ptr<void> pixels;
 
-PixelFormat parse_format(std::string_view word) {
-  Names<PixelFormat, static_cast<std::size_t>(PixelFormat::i010) + 1> formats{"format"};
-  for (std::size_t i = 0; i < formats.words.size(); ++i) formats.words[i] = to_string(static_cast<PixelFormat>(i));
-  return formats.parse(word);
-}
-
-/// The deleter of a frame's owner, if that is a Python object.
-struct PythonOwner {
-  bool is_writable;
-  bool takes_any_floats;  ///< The caller has named a format of floats, and so vouches for their scale.
-
-  void operator()(PyObject* object) const { release(object); }
+  void operator()(void*) { pixels.reset(); }
 };
 
+Frame with_access(const Frame& frame, Access access) {
+  access.pixels = frame.owner();
+  const std::shared_ptr<void> owner(frame.owner().get(), std::move(access));
+  return Frame(frame.format(), frame.width(), frame.height(), frame.planes(), frame.color(), owner, frame.location())
+      .described(frame.description());
+}
+
 bool is_writable(const Frame& frame) {
-  const PythonOwner* deleter = std::get_deleter<PythonOwner>(frame.owner());
-  return deleter == nullptr || deleter->is_writable;
+  const Access* access = std::get_deleter<Access>(frame.owner());
+  return access == nullptr || access->is_writable;
 }
 
 bool takes_any_floats(const Frame& frame) {
-  const PythonOwner* deleter = std::get_deleter<PythonOwner>(frame.owner());
-  return deleter == nullptr || deleter->takes_any_floats;
+  const Access* access = std::get_deleter<Access>(frame.owner());
+  return access == nullptr || access->takes_any_floats;
 }
 
 /// Floats from 0 to 1 would be a black picture. To scale them would be a guess, and wrong for one that is nearly black.
 void require_scale_of_bytes(const Frame& frame) {
   constexpr float kSurelyBytes = 2;  // Resizing takes a picture a little past 1.
-  if (takes_any_floats(frame) || frame.location() != Location() || !to_string(frame.format()).ends_with("_f32")) return;
+  if (takes_any_floats(frame) || frame.description().range) return;
+  if (frame.location() != Location() || !to_string(frame.format()).ends_with("_f32")) return;
   float most = 0;
   for (int y = 0; y < frame.height(); ++y) {
     for (std::size_t plane = 0; plane < frame.planes().size(); ++plane) {
@@ -59,12 +60,8 @@ void require_scale_of_bytes(const Frame& frame) {
                                                "'rgb_f32'), to have its values taken as they are");
 }
 
-nb::object helper(const char* name) { return nb::module_::import_("tercel._pictures").attr(name); }
-
-/// Python finds the planes, and has checked their shapes and strides against the format.
-Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
-  release_orphans();  // Pending calls run only while the main thread does.
-  nb::object found = helper("find_planes")(picture, format, matrix, range);
+/// `found` is a `Planes`, whose shapes and strides Python has checked against the format.
+Frame borrow_planes(const nb::object& found) {
   std::vector<Plane> planes;
   for (const nb::handle plane : found.attr("addresses")) {
     planes.push_back({PyLong_AsVoidPtr(nb::object(plane[0]).ptr()), nb::cast<std::ptrdiff_t>(plane[1])});
@@ -74,16 +71,57 @@ Frame make_frame(nb::handle picture, nb::handle format, nb::handle matrix, nb::h
     return static_cast<int>(std::min<std::int64_t>(nb::cast<std::int64_t>(found.attr(name)), INT_MAX));
   };
   const nb::object gpu = found.attr("gpu");
-  const bool is_vouched_for = (!format.is_none() && nb::cast<std::string_view>(format).ends_with("_f32")) ||
-                              (nb::isinstance<Frame>(picture) && takes_any_floats(nb::cast<const Frame&>(picture)));
-  const PythonOwner deleter{nb::cast<bool>(found.attr("is_writable")), is_vouched_for};
   return {parse_format(word("format")),
           side("width"),
           side("height"),
           planes,
           {kMatrices.parse(word("matrix")), kRanges.parse(word("range"))},
-          std::shared_ptr<PyObject>(found.inc_ref().ptr(), deleter),
+          share(found),
           gpu.is_none() ? Location() : Location{Location::Kind::cuda, nb::cast<int>(gpu)}};
+}
+
+/// To give up the GIL for nothing would cost a wait for it.
+Frame apply_description(const Frame& stored, const FrameDescription& description) {
+  const bool is_shared = description.orientation == Orientation::upright && description.profile.empty() &&
+                         description.fields == FieldOrder::progressive && description.alpha != Alpha::premultiplied;
+  return is_shared ? stored.described(description) : unlocked([&] { return stored.described(description); });
+}
+
+Frame make_frame(nb::handle picture, nb::handle format, const nb::dict& keywords, const char* finder = "find_planes") {
+  release_orphans();  // Pending calls run only while the main thread does.
+  const nb::object found = nb::module_::import_("tercel._pictures").attr(finder)(picture, format, **keywords);
+  if (nb::isinstance<Frame>(found)) return nb::cast<Frame>(found);
+  const Frame stored = borrow_planes(found);
+  const Frame shown = apply_description(stored, to_description(found.attr("description")));
+  const bool is_vouched_for = (!format.is_none() && nb::cast<std::string_view>(format).ends_with("_f32")) ||
+                              (nb::isinstance<Frame>(picture) && takes_any_floats(nb::cast<const Frame&>(picture)));
+  return with_access(shown,
+                     {nb::cast<bool>(found.attr("is_writable")) && shown.owner() == stored.owner(), is_vouched_for});
+}
+
+Frame make_yuv(const nb::tuple& planes, const char* format, const nb::str& matrix, const nb::str& range) {
+  nb::dict keywords;
+  keywords["matrix"] = matrix;
+  keywords["range"] = range;
+  return make_frame(planes, nb::str(format), keywords);
+}
+
+/// For what a picture's decoder gives.
+Frame frame_from_pixels(nb::handle pixels, const nb::dict& keywords, bool is_cmyk) {
+  release_orphans();
+  const ArrayView view = view_array(pixels);
+  const Tensor& lent = view.tensor;
+  const Tensor owned(lent.dtype(), lent.shape(), Buffer::borrow(lent.data(), lent.byte_size(), share(view.array)));
+  const FrameDescription description = to_description(keywords);
+  const auto samples = is_cmyk ? Frame::Samples::cmyk : Frame::Samples::light;
+  return with_access(unlocked([&] { return Frame::from_pixels(owned, description, samples); }), {});
+}
+
+Frame convert_frame(const Frame& frame, std::string_view format, std::string_view matrix, std::string_view range) {
+  require_scale_of_bytes(frame);
+  const PixelFormat target = parse_format(format);
+  const ColorSpace color{kMatrices.parse(matrix), kRanges.parse(range)};
+  return unlocked([&] { return frame.converted(target, color); });
 }
 
 nb::object planes_of(nb::pointer_and_handle<Frame> self) {
@@ -96,13 +134,16 @@ nb::object planes_of(nb::pointer_and_handle<Frame> self) {
                                                        {frame.planes()[plane].pitch, 1})
                       .cast());
   }
-  return helper("shape_planes")(planes, to_string(frame.format()), is_writable(frame));
+  return nb::module_::import_("tercel._planes")
+      .attr("shape_planes")(planes, to_string(frame.format()), is_writable(frame));
 }
 
 nb::tuple reduce_frame(nb::handle frame) {
   const nb::object partial = nb::module_::import_("functools").attr("partial");
-  return nb::make_tuple(partial(frame.type(), "matrix"_a = frame.attr("matrix"), "range"_a = frame.attr("range")),
-                        nb::make_tuple(frame.attr("planes"), frame.attr("format")));
+  const nb::dict keywords = keywords_of(nb::cast<const Frame&>(frame).description());
+  return nb::make_tuple(
+      partial(frame.type(), "matrix"_a = frame.attr("matrix"), "range"_a = frame.attr("range"), **keywords),
+      nb::make_tuple(frame.attr("planes"), frame.attr("format")));
 }
 
 std::string describe(const Frame& frame) {
@@ -112,7 +153,7 @@ std::string describe(const Frame& frame) {
 
 Frame unchecked_frame(nb::handle picture) {
   if (nb::isinstance<Frame>(picture)) return nb::cast<Frame>(picture);
-  return make_frame(picture, nb::none(), nb::none(), nb::none());
+  return make_frame(picture, nb::none(), nb::dict());
 }
 
 }  // namespace
@@ -154,6 +195,8 @@ std::vector<FrameRegion> to_batch(nb::handle sources, UnitFloats unit_floats) {
 
 void bind_frame(nb::module_& module) {
   module.def("require_scale_of_bytes", require_scale_of_bytes);
+  module.def("frame_from_pixels", frame_from_pixels);
+  module.def("description_of", [](const Frame& frame) { return keywords_of(frame.description()); });
   nb::class_<FrameRegion>(module, "FrameRegion", "A rectangle of a frame, from `Frame.region`.")
       .def_prop_ro("frame", [](const FrameRegion& part) { return part.frame; })
       .def_prop_ro(
@@ -162,25 +205,34 @@ void bind_frame(nb::module_& module) {
         return nb::str("<FrameRegion {} of {}>").format(to_tuple(part.region), describe(part.frame).c_str());
       });
 
-  nb::class_<Frame>(module, "Frame", "A picture as a decoder left it. It shares its source's pixels where it can.")
-      .def(
+  nb::class_<Frame> type(module, "Frame",
+                         "A picture as a decoder left it. It shares its source's pixels where it can.");
+  for (const char* name : {"alpha", "primaries", "transfer", "pixel_aspect", "sample_range"})
+    type.def_prop_ro(name, [name](const Frame& frame) { return nb::object(keywords_of(frame.description())[name]); });
+  type.def(
           "__init__",
-          [](Frame* self, nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range) {
-            new (self) Frame(make_frame(picture, format, matrix, range));
+          [](Frame* self, nb::handle picture, nb::handle format, nb::handle matrix, nb::handle range,
+             const nb::kwargs& keywords) {
+            keywords["matrix"] = matrix;
+            keywords["range"] = range;
+            new (self) Frame(make_frame(picture, format, keywords, "find_for_user"));
           },
           "picture"_a.none(), "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
-          "Takes a path, an array, a tuple of planes, a Pillow image or a PyAV frame. An array is grey, RGB or RGBA "
-          "unless `format` says otherwise. `matrix` and `range` override a PyAV frame's tags.")
+          "description"_a,
+          "Takes a picture's path, bytes or file, an array, a tuple of planes, a Pillow image or a PyAV frame. An "
+          "array is "
+          "grey, RGB or RGBA unless `format` says otherwise. The keywords override what the picture says of itself: "
+          "matrix, range, orientation, fields, alpha, primaries, transfer, pixel_aspect, sample_range and profile.")
       .def_static(
           "nv12",
           [](nb::handle y, nb::handle uv, const nb::str& matrix, const nb::str& range) {
-            return make_frame(nb::make_tuple(y, uv), nb::str("nv12"), matrix, range);
+            return make_yuv(nb::make_tuple(y, uv), "nv12", matrix, range);
           },
           "y"_a, "uv"_a, "matrix"_a = "bt601", "range"_a = "limited", "`y` is H x W, and `uv` is H/2 x W/2 x 2.")
       .def_static(
           "i420",
           [](nb::handle y, nb::handle u, nb::handle v, const nb::str& matrix, const nb::str& range) {
-            return make_frame(nb::make_tuple(y, u, v), nb::str("i420"), matrix, range);
+            return make_yuv(nb::make_tuple(y, u, v), "i420", matrix, range);
           },
           "y"_a, "u"_a, "v"_a, "matrix"_a = "bt601", "range"_a = "limited", "`y` is H x W, and the others H/2 x W/2.")
       .def_static(
@@ -203,6 +255,8 @@ void bind_frame(nb::module_& module) {
             return FrameRegion(frame, {x, y, width, height});
           },
           "x"_a, "y"_a, "width"_a, "height"_a, "A part of the frame, to give in its place. Nothing is copied.")
+      .def("converted", convert_frame, "format"_a, "matrix"_a = "bt601", "range"_a = "limited",
+           "A copy in another format, as a model sees it: in sRGB, and over white if the format has no alpha.")
       .def("copy", &Frame::clone, "A frame that shares nothing with this one.")
       .def("__reduce__", reduce_frame)
       .def("__repr__", [](const Frame& frame) { return "<Frame " + describe(frame) + ">"; });

@@ -21,5 +21,6 @@ NB_MODULE(_core, module) {
   bind_stopper(module);
   bind_tasks(module);
   bind_pipeline(module);
+  bind_media(module);
   bind_streams(module);
 }

@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "description.h"
 #include "frames.h"
 #include "interpreter.h"
 #include "names.h"
@@ -39,24 +40,37 @@ nb::tuple from_color(const Color& color) { return nb::make_tuple(color[0], color
 void construct_preprocess(Preprocess* self, int width, int height, std::string_view fit, std::string_view resample,
                           nb::handle mean, nb::handle std, std::optional<float> divisor, std::string_view channels,
                           std::string_view layout, nb::handle dtype, nb::handle fill, std::string_view anchor,
-                          double crop_fraction, int stride) {
+                          double crop_fraction, int stride, nb::handle background, nb::handle sample_range) {
+  const bool stretches = nb::isinstance<nb::str>(sample_range);
+  if (stretches && !sample_range.equal(nb::str("stretch")))
+    throw Error(ErrorCode::invalid_argument, "sample_range is (black, white) or 'stretch'");
   const DType type = view_array(numpy("empty")(0, dtype)).tensor.dtype();
-  const Preprocess settings{.width = width,
-                            .height = height,
-                            .fit = kFits.parse(fit),
-                            .resample = kFilters.parse(resample),
-                            .mean = to_color(mean, "mean"),
-                            .std = to_color(std, "std"),
-                            .divisor = divisor.value_or(type == DType::u8 ? 1 : 255),
-                            .channels = kChannels.parse(channels),
-                            .layout = kLayouts.parse(layout),
-                            .dtype = type,
-                            .fill = to_color(fill, "fill"),
-                            .anchor = kAnchors.parse(anchor),
-                            .crop_fraction = crop_fraction,
-                            .stride = stride};
+  const Preprocess settings{
+      .width = width,
+      .height = height,
+      .fit = kFits.parse(fit),
+      .resample = kFilters.parse(resample),
+      .mean = to_color(mean, "mean"),
+      .std = to_color(std, "std"),
+      .divisor = divisor.value_or(type == DType::u8 ? 1 : 255),
+      .channels = kChannels.parse(channels),
+      .layout = kLayouts.parse(layout),
+      .dtype = type,
+      .fill = to_color(fill, "fill"),
+      .anchor = kAnchors.parse(anchor),
+      .crop_fraction = crop_fraction,
+      .stride = stride,
+      .background = to_color(background, "background"),
+      .sample_range = stretches || sample_range.is_none() ? SampleRange{} : to_sample_range(sample_range),
+      .stretch_samples = stretches};
   settings.check();
   new (self) Preprocess(settings);
+}
+
+nb::object sample_range_of(const Preprocess& prepare) {
+  if (prepare.stretch_samples) return nb::str("stretch");
+  if (!prepare.sample_range.is_known()) return nb::none();
+  return nb::make_tuple(prepare.sample_range.black, prepare.sample_range.white);
 }
 
 std::vector<FrameRegion> regions_of(const Frame& frame, nb::handle regions) {
@@ -91,10 +105,10 @@ void restore(const Preprocess& prepare, nb::handle image, nb::handle target, nb:
   prepare.restore(view.tensor, to, from);
 }
 
-nb::dict keywords_of(nb::handle prepare) {
+nb::dict settings_of(nb::handle prepare) {
   nb::dict keywords;
   for (const char* name : {"width", "height", "fit", "resample", "mean", "std", "divisor", "channels", "layout",
-                           "dtype", "fill", "anchor", "crop_fraction", "stride"}) {
+                           "dtype", "fill", "anchor", "crop_fraction", "stride", "background", "sample_range"}) {
     keywords[name] = prepare.attr(name);
   }
   return keywords;
@@ -102,13 +116,13 @@ nb::dict keywords_of(nb::handle prepare) {
 
 nb::str repr(nb::handle prepare) {
   nb::list parts;
-  for (const auto [name, value] : keywords_of(prepare)) parts.append(nb::str("{}={!r}").format(name, value));
+  for (const auto [name, value] : settings_of(prepare)) parts.append(nb::str("{}={!r}").format(name, value));
   return nb::str("Preprocess({})").format(nb::str(", ").attr("join")(parts));
 }
 
 nb::tuple reduce_preprocess(nb::handle prepare) {
   const nb::object partial = nb::module_::import_("functools").attr("partial");
-  return nb::make_tuple(partial(prepare.type(), **keywords_of(prepare)), nb::tuple());
+  return nb::make_tuple(partial(prepare.type(), **settings_of(prepare)), nb::tuple());
 }
 
 nb::object map_to_frame(const FrameMapping& mapping, nb::handle coordinates) {
@@ -146,7 +160,7 @@ void bind_preprocess(nb::module_& module) {
       .def("__init__", construct_preprocess, "width"_a = 0, "height"_a = 0, "fit"_a = "stretch",
            "resample"_a = "linear", "mean"_a = 0, "std"_a = 1, nb::kw_only(), "divisor"_a = nb::none(),
            "channels"_a = "rgb", "layout"_a = "nchw", "dtype"_a = "float32", "fill"_a = 114, "anchor"_a = "center",
-           "crop_fraction"_a = 1.0, "stride"_a = 0,
+           "crop_fraction"_a = 1.0, "stride"_a = 0, "background"_a = 255, "sample_range"_a = nb::none(),
            "A size of 0 follows the frame. `divisor` is 255 unless given, or 1 for uint8.")
       .def("__call__", call, "source"_a.none(), "regions"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
            "A batch with an image for a frame, for each of a list, or for each (x, y, width, height) of one frame.")
@@ -168,6 +182,9 @@ void bind_preprocess(nb::module_& module) {
       .def_prop_ro("anchor", [](Self self) { return kAnchors[self.anchor]; })
       .def_ro("crop_fraction", &Preprocess::crop_fraction)
       .def_ro("stride", &Preprocess::stride)
+      .def_prop_ro("background", [](Self self) { return from_color(self.background); })
+      .def_prop_ro("sample_range", sample_range_of)
+      .def("_reduction_for", &Preprocess::reduction_for)
       .def("__reduce__", reduce_preprocess)
       .def("__repr__", repr);
 }

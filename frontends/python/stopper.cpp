@@ -25,6 +25,7 @@ void bind_stopper(nb::module_& module) {
   nb::class_<Stopper>(module, "Stopper")
       .def(nb::init())
       .def("call", &Stopper::call, nb::arg(), nb::arg().none())
+      .def_static("check", Watch::poll)
       .def_prop_rw(
           "stopped", [](const Stopper& self) { return self.stopped.load(); },
           [](Stopper& self, bool stopped) { self.stopped = stopped; });

@@ -21,6 +21,7 @@ from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOp
 from tercel._tasks import Classifier, Detector, Filter, Recipe, draw
 from tercel._tracker import Tracker
 from tercel._video import VideoResult
+from tercel._writer import VideoWriter
 
 __all__ = [
     "Classifier",
@@ -56,6 +57,7 @@ __all__ = [
     "TensorSpec",
     "Tracker",
     "VideoResult",
+    "VideoWriter",
     "__version__",
     "draw",
     "get_available_providers",

@@ -5,26 +5,19 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
 from tercel import _core, _libav
 from tercel._core import Error, Frame
+from tercel._files import Encoded, is_content, is_encoded, name_of
 from tercel._links import Opener
-from tercel._media import (
-    Reading,
-    decoder_of,
-    import_av,
-    packets_of_recording,
-    picture_type,
-    taking_any_tags,
-    upright,
-    video_of,
-)
+from tercel._media import Reading, import_av, taking_any_tags
 from tercel._pipeline import Pipeline
+from tercel._pyav import upright
+from tercel._tracks import Track, open_file, picture_type, track_of
 
-Source = str | os.PathLike[str]
-Sources = Source | Iterable[Source] | Mapping[str, Source]
+Sources = Encoded | Iterable[Encoded] | Mapping[str, Encoded]
 
 _UNTIL_DEVICE_IS_ASKED_AGAIN = 0.004
 _MOST_FILES_AT_ONCE = 8
@@ -54,8 +47,9 @@ class StreamStatus(NamedTuple):
 class Camera:
     """Any source that is read beside others, or whose frames are chosen before they are decoded."""
 
-    def __init__(self, stream: _core.Stream, name: str) -> None:
+    def __init__(self, stream: _core.Stream, name: str, source: Encoded) -> None:
         self.stream, self.name = stream, name
+        self.content = source if is_content(source) else None  # Bytes, or an open file.
 
     def status(self) -> StreamStatus:
         return StreamStatus(self.name, *self.stream.status())
@@ -71,7 +65,7 @@ class Camera:
         return decoding
 
     def _receive(self, av: Any) -> None:
-        while _Connection(av, self.stream).run():
+        while _Connection(av, self.stream, self.content).run():
             pass
 
     def _decode(self, av: Any, pipeline: Pipeline, number: int, threads: int) -> None:
@@ -94,7 +88,7 @@ class Camera:
             content, packet_number, skippable = step
             packet = None
             if content:
-                packet, decoder, time_base = content
+                packet, (decoder, time_base, pixel_aspect) = content
                 if not decoder.is_open:
                     decoder.thread_count, decoder.thread_type = threads, "AUTO"
                     decoder.flags |= av.codec.context.Flags.output_corrupt
@@ -111,7 +105,7 @@ class Camera:
                 if info := self.stream.accept(frame.pts or 0, picture_type(frame), frame.is_corrupt):
                     frame.time_base = time_base
                     frame.pts = round(info.time / time_base)
-                    yield upright(frame), info
+                    yield upright(frame, pixel_aspect), info
 
 
 def cameras_of(sources: Sources, reading: Reading) -> list[Camera]:
@@ -120,7 +114,7 @@ def cameras_of(sources: Sources, reading: Reading) -> list[Camera]:
             raise Error("the name of a source is a string that is not empty")
         named = list(sources.items())
     else:
-        named = [("", each) for each in ([sources] if isinstance(sources, str | bytes | os.PathLike) else sources)]
+        named = [("", each) for each in ([sources] if is_encoded(sources) else cast(Iterable[Encoded], sources))]
     options = {key: str(value) for key, value in reading.options.items()}
     if not named:
         return []
@@ -132,11 +126,15 @@ def cameras_of(sources: Sources, reading: Reading) -> list[Camera]:
     settings = (*selection, reading.retries, reading.timeout, options, _libav.build())
     streams = []
     for name, source in named:
-        is_file = isinstance(source, os.PathLike) and not os.fsencode(source).startswith(b"/dev/")
-        streams.append(_core.Stream(os.fsencode(source), is_file, os.fsencode(name), *settings))
+        if is_content(source):
+            streams.append(_core.Stream(b"", True, os.fsencode(name or name_of(source)), *settings))
+        else:
+            address = os.fsencode(cast(str, source))
+            is_file = isinstance(source, os.PathLike) and not address.startswith(b"/dev/")
+            streams.append(_core.Stream(address, is_file, os.fsencode(name), *settings))
     if sum(stream.kind == "standard_input" for stream in streams) > 1:
         raise Error("standard input can be read only once")
-    return list(map(Camera, streams, _core.distinct_names(streams)))
+    return list(map(Camera, streams, _core.distinct_names(streams), (source for _, source in named)))
 
 
 class Readers:
@@ -169,8 +167,8 @@ class Readers:
 class _Connection:
     """One attempt to read a source, to its end."""
 
-    def __init__(self, av: Any, stream: _core.Stream) -> None:
-        self._av, self._stream = av, stream
+    def __init__(self, av: Any, stream: _core.Stream, content: Encoded | None) -> None:
+        self._av, self._stream, self._content = av, stream, content
         self._may_mend = stream.kind in ("url", "device")
         self._timeout = stream.timeout if self._may_mend else None
         self._waiting_since = time.monotonic()
@@ -193,29 +191,38 @@ class _Connection:
         return False
 
     def _pass_on_packets(self) -> None:
-        stream, is_device = self._stream, self._stream.kind == "device"
+        stream = self._stream
+        if stream.kind == "file":
+            with open_file(self._av, stream, self._content) as track:
+                stream.begin(track.format, track.frame_rate, True, True)
+                self._push(track, track.packets)
+            return
         opener = Opener(self._av, stream, self._has_timed_out)
         with opener.open(timeout=self._timeout, **taking_any_tags(self._av)) as container:
-            video = video_of(container)
+            track = track_of(self._av, container, stream.url.removeprefix("file:"))
             lengths = (container.duration or 0) > 0, (container.size or 0) > 0
-            is_live = stream.begin(container.format.name, float(video.guessed_rate or 0), *lengths)
+            is_live = stream.begin(track.format, track.frame_rate, *lengths)
             self._may_mend &= is_live
-            decoder = decoder_of(video)
-            self._waiting_since, time_base = time.monotonic(), video.time_base
-            packets = self._live(container, video) if is_live else packets_of_recording(container, video, stream.url)
-            for packet in packets:
-                opener.check()
-                if self._has_timed_out():  # It is what a parser had held back, and is long stale.
-                    raise TimeoutError
-                seconds = None if packet.pts is None else float(packet.pts * time_base)
-                flags = packet.is_keyframe, packet.is_discard, packet.is_corrupt
-                # A device's packet lies in the driver's memory, which goes when the device is closed.
-                kept = self._av.Packet(bytes(packet)) if is_device else packet
-                if not stream.push((kept, decoder, time_base), packet.size, seconds, *flags):
-                    return
-                self._waiting_since = time.monotonic()
+            self._waiting_since = time.monotonic()
+            self._push(track, self._live(container) if is_live else track.packets, opener.check)
 
-    def _live(self, container: Any, video: Any) -> Iterator[Any]:
+    def _push(self, track: Track, packets: Iterator[Any], check: Callable[[], None] = lambda: None) -> None:
+        is_device = self._stream.kind == "device"
+        decoding = track.decoder, track.time_base, track.pixel_aspect
+        for packet in packets:
+            check()
+            if self._has_timed_out():  # It is what a parser had held back, and is long stale.
+                raise TimeoutError
+            seconds = None if packet.pts is None else float(packet.pts * track.time_base)
+            flags = packet.is_keyframe, packet.is_discard, packet.is_corrupt
+            # A device's packet lies in the driver's memory, which goes when the device is closed.
+            kept = self._av.Packet(bytes(packet)) if is_device else packet
+            if not self._stream.push((kept, decoding), packet.size, seconds, *flags):
+                return
+            self._waiting_since = time.monotonic()
+
+    def _live(self, container: Any) -> Iterator[Any]:
+        video = container.streams.best("video")
         while not self._has_timed_out():
             try:
                 # Of all streams, or PyAV would wait for the video for as long as there is audio.

@@ -10,9 +10,13 @@ from typing import Any, Literal, NamedTuple
 from tercel import _core
 from tercel._arguments import byte_count, integer, real, text
 from tercel._core import Error, Frame, FrameRegion
+from tercel._files import is_encoded
 from tercel._model import Model
-from tercel._pictures import AnyPicture, is_batch, is_video_frame, same_kind
+from tercel._pictures import AnyPicture, as_frame, is_batch, is_video_frame, same_kind
 from tercel._results import Region
+
+# Among the pictures for `Pipeline.map`, it says that the next may be long in coming, so no result should wait for it.
+PAUSE = object()
 
 
 @dataclass(slots=True)
@@ -69,7 +73,7 @@ class FanOut:
         """The pairs for a picture or a region, or a list of pairs for each of a list."""
         if not is_batch(source):
             return list(self([source])[0])
-        sources = [each if isinstance(each, FrameRegion) else _as_frame(each) for each in source]
+        sources = [each if isinstance(each, FrameRegion) else as_frame(each) for each in source]
         frames = [each.frame if isinstance(each, FrameRegion) else each for each in sources]
         found = [[(thing, self._region(thing)) for thing in things] for things in self._first(sources)]
         regions = [
@@ -137,10 +141,10 @@ class Pipeline:
     def submit(self, picture: AnyPicture, tag: object = None, stream: int = 0, *, copy: bool | None = None) -> bool:
         """Queues a picture. Returns False if the pipeline is cancelled, and raises if it is closed.
 
-        Unless `copy` says otherwise, a PyAV frame is shared and anything else is copied, so its buffer can be reused at
-        once. A queue empties only as results are taken, so do that on another thread, or use `map`.
+        Unless `copy` says otherwise, a PyAV frame is shared and other pixels are copied, so that their buffer can be
+        reused at once. A queue empties only as results are taken, so do that on another thread, or use `map`.
         """
-        return self._submit(picture, _as_frame(picture), tag, integer("stream", stream), copy)
+        return self._submit(picture, as_frame(picture), tag, integer("stream", stream), copy)
 
     def next(self, timeout: float | None = None) -> Output | None:
         """Waits for a result of any stream. Returns None once `finished`, or after `timeout` seconds."""
@@ -166,7 +170,10 @@ class Pipeline:
         self.restart()
         try:
             for picture in pictures:
-                frame = _as_frame(picture)
+                if picture is PAUSE:
+                    yield from self._remaining()
+                    continue
+                frame = as_frame(picture)
                 while output := self.next(0 if self._core.has_room(frame, 0) else None):
                     yield output
                 if not self._submit(picture, frame, picture, 0, copy):
@@ -178,7 +185,7 @@ class Pipeline:
 
     def has_room(self, picture: AnyPicture, stream: int = 0) -> bool:
         """Whether `submit` would take the picture without waiting."""
-        return self._core.has_room(_as_frame(picture), integer("stream", stream))
+        return self._core.has_room(as_frame(picture), integer("stream", stream))
 
     def restart(self, stream: int = 0) -> None:
         """Has the stream's next frame begin a new generation, without state, as after a seek."""
@@ -212,16 +219,12 @@ class Pipeline:
 
     def _submit(self, picture: AnyPicture, frame: Frame, tag: object, stream: int, copy: bool | None) -> bool:
         _core.require_scale_of_bytes(frame)
-        copy = not is_video_frame(picture) if copy is None else bool(copy)
+        copy = not (is_video_frame(picture) or is_encoded(picture)) if copy is None else bool(copy)
         return self._core.submit(frame, (tag, picture) if self._makes_pictures else tag, stream, copy)
 
     def _remaining(self) -> Iterator[Output]:
         while (counts := self.counts()).submitted > counts.dropped + counts.delivered and (output := self.next()):
             yield output
-
-
-def _as_frame(picture: AnyPicture) -> Frame:
-    return picture if isinstance(picture, Frame) else Frame(picture)
 
 
 def _seconds(timeout: float | None) -> float | None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tercel import _core
@@ -13,7 +14,9 @@ from tercel._arguments import byte_count, integer, real
 from tercel._awaiting import in_thread
 from tercel._cameras import Sources
 from tercel._core import Error, Frame, FrameRegion, Preprocess
+from tercel._files import is_encoded
 from tercel._hub import Located, Source, locate
+from tercel._lists import Reduction, run_on_files
 from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
@@ -131,6 +134,7 @@ class Task:
     ) -> Video:
         """The results for the frames of a file, a URL, a V4L2 device or "-", or of a list of them at once. Needs PyAV.
 
+        A file is given by its path, as bytes, or open in binary mode. A picture is a video of one frame.
         A mapping gives each source a name to go by, in place of its address.
         The task gets frames 0, `every`, 2 * `every` ..., or else at most `fps` a second, only `keyframes`, or both.
         `track` gives a detector's objects ids. A live source that is silent for `timeout` seconds is connected to
@@ -158,6 +162,18 @@ class Task:
         """What a pipeline can run without Python. A subclass may have its own `__call__`."""
         return self._task if type(self) in (Classifier, Detector, Filter) else None
 
+    def _run(self, core: _core.Classifier | _core.Detector, source: Any, reduction_for: Reduction = None) -> Any:
+        pictures = source if is_batch(source) else [source]
+        if isinstance(pictures, list | tuple) and any(map(is_encoded, pictures)):
+            results = run_on_files(core, pictures, self._batch(), reduction_for)
+        else:
+            results = core.run(source)
+        return results if is_batch(source) else results[0]
+
+    def _batch(self) -> int | None:
+        """The number of pictures that the model takes, if that is fixed."""
+        return next((port.shape[0] for port in self.model.inputs if port.name == self.recipe.input and port.shape), 1)
+
     def _adopt(self, core: _Core) -> None:
         self._task = core
         self.model = Model._around(core.model(), self._origin, self._settled.model_from)
@@ -178,8 +194,7 @@ class Classifier(Task):
     def __call__(self, source: AnyPicture) -> list[Prediction]: ...
     def __call__(self, source: object) -> object:
         """The likeliest classes of a picture or a region, best first; or such a list for each of a list, in batches."""
-        results = self._task.run(source)
-        return results if is_batch(source) else results[0]
+        return self._run(self._task, source, self.recipe.preprocess._reduction_for)
 
 
 class Detector(Task):
@@ -203,8 +218,7 @@ class Detector(Task):
     def __call__(self, source: AnyPicture) -> Detections: ...
     def __call__(self, source: object) -> object:
         """The objects in a picture or a region, best first; or such a list for each of a list, in batches."""
-        results = self._task.run(source)
-        return results if is_batch(source) else results[0]
+        return self._run(self._task, source)
 
     def _for_tracking(self) -> tuple["Detector", float]:
         """One on the same model that also gives the weak boxes that continue a track; and the score that begins one."""
@@ -225,7 +239,10 @@ class Filter(Task):
 
     def __call__(self, source: AnyPicture, out: AnyPicture = None) -> Any:
         """A new picture of the source's kind; or `out`, which it is written into."""
-        result = self._task.run(source, out)
+        target = out
+        if getattr(out, "shape", ())[2:] == (4,) and out.dtype in (np.uint8, np.uint16):
+            target = Frame(out, alpha="straight")  # Even if it is all zeros now.
+        result = self._task.run(source, target)
         return same_kind(result, source) if out is None else out
 
 

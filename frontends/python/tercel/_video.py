@@ -11,12 +11,13 @@ from tercel._awaiting import in_thread
 from tercel._cameras import Camera, Readers, Sources, StreamStatus, cameras_of
 from tercel._core import Error
 from tercel._files import error_under
-from tercel._media import Reading, decode_file
-from tercel._pipeline import Pipeline
+from tercel._media import USUAL_FRAME_RATE, Reading
+from tercel._pipeline import PAUSE, Pipeline
 from tercel._tracker import Tracker
+from tercel._tracks import decode_file
+from tercel._writer import being_read
 
 _UNTIL_NEWS_IS_TOLD = 0.05
-_USUAL_FRAME_RATE = 25
 
 
 @dataclass(slots=True)
@@ -101,16 +102,25 @@ class Video:
         return result
 
 
+def _guarding(sources: list[Camera]) -> contextlib.AbstractContextManager[None]:
+    files = [each for each in sources if each.stream.kind in ("file", "standard_input")]
+    return being_read(
+        [each.stream.url.removeprefix("file:") if each.content is None else each.content for each in files]
+    )
+
+
 def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Results:
     damage: deque[bool] = deque()  # Of the frames that are in the pipeline.
 
     def wanted() -> Iterator[Any]:
-        for index, (frame, damaged) in enumerate(decode_file(file.name, file.stream.url, file.stream.options)):
+        for index, (frame, damaged, is_prompt) in enumerate(decode_file(file.name, file.stream, file.content)):
             if index % every == 0:
                 damage.append(damaged)
                 yield frame
+                if is_prompt:
+                    yield PAUSE
 
-    with Pipeline(task) as pipeline:
+    with _guarding([file]), Pipeline(task) as pipeline:
         for output in pipeline.map(wanted()):
             frame, where = output.tag, (file.name, 0, output.generation)
             yield VideoResult(output.index * every, frame.time, frame, output.value, *where, damage.popleft())
@@ -119,11 +129,10 @@ def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Res
 def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:
     if not cameras:
         return
-    batch = next((port.shape[0] or 1 for port in task.model.inputs if port.name == task.recipe.input), 1)
+    batch = task._batch() or 1
     workers, queue_frames, decoder_threads = _core.share_out(len(cameras), task.model.threads, batch)
-    with Pipeline(
-        task, threads=task.model.threads, workers=workers, batch=batch, queue_frames=queue_frames
-    ) as pipeline:
+    sizes = {"threads": task.model.threads, "workers": workers, "batch": batch, "queue_frames": queue_frames}
+    with _guarding(cameras), Pipeline(task, **sizes) as pipeline:
         try:
             readers = Readers(cameras, pipeline, decoder_threads)
             while not pipeline.finished:
@@ -155,6 +164,6 @@ def _tracked(results: _Results, score: float) -> _Results:
             if generations.get(result.stream) != result.generation:
                 generations[result.stream] = result.generation
                 tracker.reset()
-            time = result.index / _USUAL_FRAME_RATE if result.time is None else result.time
+            time = result.index / USUAL_FRAME_RATE if result.time is None else result.time
             result.value = tracker.update(result.value, time)
             yield result

@@ -3,7 +3,6 @@
 import asyncio
 import fnmatch
 import re
-import runpy
 import sys
 
 import huggingface_hub
@@ -12,6 +11,7 @@ import PIL.Image
 import pytest
 import tercel
 from numpy.testing import assert_array_equal
+from tercel import _files
 
 from support import clips
 from support.paths import ROOT
@@ -36,7 +36,7 @@ def test_a_bad_picture_is_named(tmp_path):
     PIL.Image.effect_noise((64, 64), 50).save(cut := tmp_path / "cut.png")
     cut.write_bytes(cut.read_bytes()[:2000])
     (tmp_path / "empty.jpg").touch()
-    for name, cause in ("cut.png", "truncated"), ("empty.jpg", "not a picture"), ("absent.png", "No such file"):
+    for name, cause in ("cut.png", "cut off"), ("empty.jpg", "is empty"), ("absent.png", "No such file"):
         with pytest.raises(tercel.Error, match=f"{name}: .*{cause}") as caught:
             tercel.Classifier(COLORS)(tmp_path / name)
         assert caught.value.code == "io"
@@ -79,12 +79,10 @@ def test_a_live_recording_has_no_size_and_is_whole(tmp_path):
     assert len(list(tercel.Classifier(COLORS).video(file))) == 7
 
 
-def test_a_ray_job_takes_the_files_that_the_command_takes():
-    frontends = ROOT / "frontends"
-    ray = runpy.run_path(frontends / "python/tercel/ray/_sources.py")  # Its package would import Ray.
-    _, *calls = (frontends / "cli/media/extensions.h").read_text().split("av_match_ext")
-    commands = ["".join(re.findall(r'"(.*?)"', call)).split(",") for call in calls]
-    assert [re.findall(r"\w+", ray[name].pattern) for name in ("_PICTURE", "_VIDEO")] == commands
+def test_the_module_knows_the_extensions_that_the_command_knows():
+    lists = re.findall(r"has_extension\((.*?)\)", (ROOT / "frontends/media/base/sources.cpp").read_text(), re.DOTALL)
+    commands = ["".join(re.findall(r'"(.*?)"', text)).split(",") for text in lists]
+    assert [_files.PICTURE_EXTENSIONS.split(), _files.VIDEO_EXTENSIONS.split()] == commands
 
 
 class OnlyDlpack:

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 import tercel
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from tercel import Frame
 
@@ -58,8 +58,8 @@ def test_other_arrays_are_copied_and_are_no_targets(view):
 
 def test_channel_orders_and_grey():
     rgba = noise(9, 11, 4)
-    assert_array_equal(as_bytes(rgba)[0], rgba[..., :3])
-    assert_array_equal(as_bytes(rgba.astype(np.float32))[0], rgba[..., :3])
+    assert_array_equal(as_bytes(Frame(rgba, "rgba"))[0], rgba[..., :3])
+    assert_array_equal(as_bytes(Frame(rgba.astype(np.float32), "rgba"))[0], rgba[..., :3])
     assert_array_equal(as_bytes(Frame(rgba, "bgra"))[0], rgba[..., 2::-1])
     assert_array_equal(as_bytes(Frame(rgba[..., :3], "bgr"))[0], rgba[..., 2::-1])
     assert_array_equal(as_bytes(Frame(np.moveaxis(rgba[..., :3], 2, 0), "planar_bgr"))[0], rgba[..., 2::-1])
@@ -92,9 +92,9 @@ def test_pillow_images(mode):
     assert_array_equal(as_bytes(image)[0], image.convert("RGB"))
 
 
-def test_sixteen_bit_grey_keeps_its_high_byte():
-    grey = noise(9, 11)
-    assert_array_equal(as_bytes(Image.fromarray(grey.astype(np.uint16) * 257))[0, ..., 0], grey)
+def test_sixteen_bit_grey_keeps_its_precision():
+    grey = np.random.default_rng(0).integers(1 << 16, size=(9, 11), dtype=np.uint16)
+    assert_allclose(tercel.Preprocess()(Image.fromarray(grey))[0, 0], grey / 65535, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -187,6 +187,6 @@ def test_what_is_no_frame_is_refused(make, message):
         make()
 
 
-def test_bytes_are_no_picture():
-    with pytest.raises(TypeError, match="not bytes"):
+def test_bytes_are_a_files_content_and_not_its_name():
+    with pytest.raises(tercel.Error, match="<bytes>: not a picture"):
         Frame(b"cat.jpg")

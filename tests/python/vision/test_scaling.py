@@ -229,5 +229,5 @@ def test_of_several_pictures_one_must_be_named():
 def test_real_upscalers_need_no_settings(shared, name, divisors):
     enlarge = tercel.Filter(shared / "models" / name)
     assert [enlarge.recipe.settings.get(key, [None])[0] for key in ("divisor", "output-divisor")] == divisors
-    page = Image.open(shared / "media/page.png")
+    page = np.asarray(Image.open(shared / "media/page.png"))  # Without its profile, which lightens it.
     assert abs(np.mean(enlarge(page)) - np.mean(page)) < 10

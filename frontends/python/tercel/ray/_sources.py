@@ -1,23 +1,16 @@
 """Finding a job's files, and sharing them out."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tercel._files import error_about
+from tercel._files import PICTURE_EXTENSIONS, VIDEO_EXTENSIONS, error_about, has_extension
 
-# The extensions are those that the command takes, and a test holds the two together.
-_PICTURE = re.compile(r".*\.(avif|bmp|heic|heif|jfif|jpe|jpeg|jpg|jxl|pbm|pgm|png|pnm|ppm|tif|tiff|webp)", re.I | re.S)
-_VIDEO = re.compile(
-    r".*\.(3gp|asf|avi|flv|gif|h264|h265|hevc|m2ts|m4v|mjpeg|mjpg|mkv|mov|mp4|mpeg|mpg|mts|mxf|nut|ogv|ts|vob|webm|wmv|y4m)",
-    re.I | re.S,
-)
 _MOST_PICTURES_IN_A_SHARD = 256
 _SHARDS_FOR_AN_ACTOR = 8  # So that none is idle for long at the end.
 
 
 def is_video(file: str) -> bool:
-    return bool(_VIDEO.fullmatch(file))
+    return has_extension(file, VIDEO_EXTENSIONS)
 
 
 def as_text(text: str) -> str:
@@ -53,5 +46,5 @@ def _media_below(folder: str) -> Iterator[str]:
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             yield from _media_below(entry.path)
-        elif _PICTURE.fullmatch(entry.name) or is_video(entry.name):
+        elif has_extension(entry.name, PICTURE_EXTENSIONS) or is_video(entry.name):
             yield entry.path

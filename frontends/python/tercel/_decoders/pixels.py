@@ -1,0 +1,50 @@
+"""What every decoder gives."""
+
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from tercel import _core
+from tercel._core import Frame
+from tercel._planes import Array
+
+_MOST_PIXELS, _MOST_SIDE = 250_000_000, 65536
+_ORIENTATION = 0x0112
+
+
+class CutOffError(Exception):
+    """The file ends too early. Any exception of a decoder's that is not named here stands for damage."""
+
+
+class UnsupportedError(Exception):
+    """The file may be sound, but is of a kind that is not read."""
+
+
+class Pixels(NamedTuple):
+    """Grey, RGB or inks, each with or without alpha; and what the file says of them, as keywords of `Frame`."""
+
+    samples: Array
+    description: Mapping[str, Any]
+    is_cmyk: bool = False
+
+    def frame(self, given: Mapping[str, Any]) -> Frame:
+        samples = self.samples if self.samples.ndim == 3 else self.samples[..., None]
+        has_alpha = samples.shape[2] in ((5,) if self.is_cmyk else (2, 4))
+        description = {"alpha": "straight" if has_alpha else "ignored", **self.description, **given}
+        return _core.frame_from_pixels(samples, description, self.is_cmyk)
+
+
+def require_room(width: int, height: int) -> None:
+    """A small file can claim any size."""
+    if width * height > _MOST_PIXELS or max(width, height) > _MOST_SIDE:
+        limits = f"{_MOST_PIXELS // 1_000_000} megapixels and {_MOST_SIDE} on a side"
+        raise UnsupportedError(f"it is too large, at {width}x{height}, and the limits are {limits}")
+
+
+def exif_orientation(read_exif: Callable[[], Mapping[int, Any]]) -> int:
+    """Viewers pass over a damaged EXIF."""
+    try:
+        orientation = read_exif().get(_ORIENTATION)
+    except (SyntaxError, struct.error, ValueError):
+        return 1
+    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
