@@ -208,7 +208,7 @@ class _Connection:
 
     def _push(self, track: Track, packets: Iterator[Any], check: Callable[[], None] = lambda: None) -> None:
         is_device = self._stream.kind == "device"
-        decoding = track.decoder, track.time_base, track.pixel_aspect
+        decoding = track.require_decoder(), track.time_base, track.pixel_aspect
         for packet in packets:
             check()
             if self._has_timed_out():  # It is what a parser had held back, and is long stale.

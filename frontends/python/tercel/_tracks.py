@@ -40,16 +40,19 @@ class Track(NamedTuple):
     packets: Iterator[Any]
     is_prompt: bool = False
 
+    def require_decoder(self) -> Any:
+        if self.decoder is None:
+            raise Error("there is no decoder for its codec")
+        return self.decoder
+
 
 def picture_type(frame: Any) -> str:
     return "?IPBSipb"[int(frame.pict_type)]
 
 
 def _decoder_of(av: Any, video: Any) -> Any:
-    if video.codec_context is None:
-        raise Error("there is no decoder for its codec")
     has_alpha = any(name.lower() == "alpha_mode" and value == "1" for name, value in video.metadata.items())
-    if has_alpha and (name := _DECODERS_OF_ALPHA.get(video.codec_context.name)):
+    if has_alpha and video.codec_context and (name := _DECODERS_OF_ALPHA.get(video.codec_context.name)):
         return av.CodecContext.create(name, "r")
     return video.codec_context
 
@@ -187,7 +190,7 @@ def decode_file(name: str, stream: _core.Stream, content: Encoded | None) -> Ite
 
 def _frames_or_losses(av: Any, track: Track) -> Iterator[Any]:
     """None stands for a frame that could not be decoded."""
-    track.decoder.thread_type = "AUTO"
+    track.require_decoder().thread_type = "AUTO"
 
     def decode(packet: Any) -> list[Any]:
         try:
