@@ -11,7 +11,8 @@
 
 namespace tercel::media {
 
-struct Reader::State {
+/// A nested class would be exported along with the outer one.
+struct [[gnu::visibility("hidden")]] Reader::State {
   State(const ReadOptions& given, std::string default_name);
   ~State();
 
