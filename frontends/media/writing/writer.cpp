@@ -119,7 +119,8 @@ void WriteOptions::check() const {
   if (quality < 1 || quality > 100)
     fail<ErrorCode::invalid_argument>("expected a quality from 1 to 100, got {}", quality);
   if (threads < 0) fail<ErrorCode::invalid_argument>("expected `threads` to be 0 or more");
-  if (frame_rate != 0 && !(frame_rate >= kLeastFrameRate && frame_rate <= kMostFrameRate)) {
+  const bool is_rate = frame_rate >= kLeastFrameRate && frame_rate <= kMostFrameRate;
+  if (frame_rate != 0 && !is_rate) {
     fail<ErrorCode::invalid_argument>("expected a frame rate from {} to {}, got {}", kLeastFrameRate, kMostFrameRate,
                                       frame_rate);
   }

@@ -54,7 +54,7 @@ class LocalPort {
   const std::string& host() const { return host_; }
 
   /// Sends the content to each of the next so many connections, and then refuses the rest.
-  std::jthread serve(std::string content, int connections) const {
+  std::jthread serve(const std::string& content, int connections) const {
     listen(socket_, 1);
     return std::jthread([=, this] {
       for (int count = 1; count <= connections; ++count) {
