@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(libav REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample libswscale)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /pictures/plugin/)
+list(FILTER sources EXCLUDE REGEX "/pictures/(codecs|vips)/")
 add_library(tercel_media ${TERCEL_LIBRARY_TYPE} ${sources})
 add_library(tercel::media ALIAS tercel_media)
 tercel_compile_by_folder(tercel_media)
@@ -14,7 +14,7 @@ target_link_libraries(tercel_media
           $<BUILD_INTERFACE:PkgConfig::libav> fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
   target_sources(tercel_media PRIVATE $<TARGET_OBJECTS:tercel_streams>)
-  target_link_libraries(tercel_media PRIVATE $<INSTALL_INTERFACE:PkgConfig::tercel_codecs>)
+  target_link_libraries(tercel_media PRIVATE $<INSTALL_INTERFACE:PkgConfig::tercel_media_needs>)
 endif()
 # It is never unloaded, since a camera's receiving thread may stay in it.
 target_link_options(tercel_media PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete

@@ -1,29 +1,36 @@
-# libav loads libjpeg and libpng anyway. What is slow to load goes into a plugin, which JPEG, PNG and video never need.
-pkg_check_modules(common_pictures REQUIRED IMPORTED_TARGET GLOBAL libexif libjpeg libpng)
-pkg_check_modules(other_pictures REQUIRED IMPORTED_TARGET GLOBAL lcms2 libheif>=1.13 libjxl libtiff-4>=4.5 vips>=8.14)
-target_link_libraries(tercel_media PRIVATE $<BUILD_INTERFACE:PkgConfig::common_pictures>)
-
-option(TERCEL_BUNDLED_VIPS "Take libvips' modules from beside the plugin, where scripts/bundle puts them" OFF)
+option(TERCEL_BUNDLED_VIPS "Take libvips' modules from beside its plugin, where scripts/bundle puts them" OFF)
 mark_as_advanced(TERCEL_BUNDLED_VIPS)
 
-file(GLOB plugin_sources CONFIGURE_DEPENDS plugin/*.cpp)
-if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
-  target_sources(tercel_media PRIVATE ${plugin_sources})
-  target_link_libraries(tercel_media PRIVATE $<BUILD_INTERFACE:PkgConfig::other_pictures>)
-  return()
-endif()
+pkg_check_modules(tercel_usual_pictures REQUIRED IMPORTED_TARGET GLOBAL libexif libjpeg libpng)
+target_link_libraries(tercel_media PRIVATE $<BUILD_INTERFACE:PkgConfig::tercel_usual_pictures>)
 
-add_library(tercel_pictures MODULE ${plugin_sources} decoding.cpp formats.cpp)
-tercel_compile_by_folder(tercel_pictures)
-target_include_directories(tercel_pictures PRIVATE ${PROJECT_SOURCE_DIR}/frontends)
-target_compile_definitions(tercel_pictures PRIVATE $<$<BOOL:${TERCEL_BUNDLED_VIPS}>:TERCEL_BUNDLED_VIPS>)
-target_link_libraries(tercel_pictures PRIVATE
-  tercel::tercel fmt::fmt PkgConfig::common_pictures PkgConfig::libav PkgConfig::other_pictures)
-target_link_options(tercel_pictures PRIVATE ${TERCEL_USE_RPATH} LINKER:--as-needed LINKER:--no-undefined)
-set_target_properties(tercel_pictures PROPERTIES
-  OUTPUT_NAME tercel_pictures-${PROJECT_VERSION}
-  INSTALL_RPATH $ORIGIN/..
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tercel)
-target_compile_definitions(tercel_media PRIVATE TERCEL_PICTURE_PLUGIN="tercel/libtercel_pictures-${PROJECT_VERSION}.so")
-add_dependencies(tercel_media tercel_pictures)
-install(TARGETS tercel_pictures LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tercel)
+# Builds the folder `name` as a plugin that links the pkg-config modules after it. See plugins.h.
+function(tercel_picture_plugin name)
+  set(plugin tercel_${name})
+  pkg_check_modules(${plugin}_needs REQUIRED IMPORTED_TARGET GLOBAL libavutil libexif ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
+    target_sources(tercel_media PRIVATE ${sources})
+    target_link_libraries(tercel_media PRIVATE $<BUILD_INTERFACE:PkgConfig::${plugin}_needs>)
+    return()
+  endif()
+
+  add_library(${plugin} MODULE ${sources} decoding.cpp formats.cpp)
+  tercel_compile_by_folder(${plugin})
+  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/frontends)
+  target_link_libraries(${plugin} PRIVATE tercel::tercel fmt::fmt PkgConfig::${plugin}_needs)
+  target_link_options(${plugin} PRIVATE ${TERCEL_USE_RPATH} LINKER:--as-needed)
+  set_target_properties(${plugin} PROPERTIES
+    OUTPUT_NAME ${plugin}-${PROJECT_VERSION}
+    INSTALL_RPATH $ORIGIN/..
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tercel)
+  target_compile_definitions(tercel_media PRIVATE TERCEL_PLUGIN_VERSION="${PROJECT_VERSION}")
+  add_dependencies(tercel_media ${plugin})
+  install(TARGETS ${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tercel)
+endfunction()
+
+tercel_picture_plugin(codecs lcms2 libheif>=1.13 libjxl libtiff-4>=4.5)
+tercel_picture_plugin(vips vips>=8.14)
+if(TERCEL_BUNDLED_VIPS)
+  target_compile_definitions(tercel_vips PRIVATE TERCEL_BUNDLED_VIPS)
+endif()

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "tercel/frame.h"
+
 namespace tercel::media {
 
 /// `pnm` has binary grey or RGB samples. `plain_pnm` has bits, or numbers as text.
@@ -25,7 +27,8 @@ struct OutputFormat {
   enum class Colors : std::uint8_t { any, grey, rgb };
 
   const char* extensions;
-  const char* saver;  ///< The operation of libvips. Null for what libav writes.
+  PictureFormat format;
+  const char* saver = nullptr;  ///< The operation of libvips, if that writes it.
   const char* options = "";
   Colors colors = Colors::any;
   bool has_alpha = false;
@@ -35,5 +38,13 @@ struct OutputFormat {
 
 /// Null unless `write_picture` writes this extension. It may be in either case, and start with its dot.
 const OutputFormat* output_format_for(std::string_view extension);
+
+struct StoredLayout {
+  int channels;
+  int bits;
+};
+
+/// `frame` is grey, RGB or RGBA of 8 or 16 bits, as an encoder is given.
+StoredLayout stored_layout_of(const Frame& frame);
 
 }  // namespace tercel::media

@@ -80,9 +80,9 @@ Frame decode_with_libav(Bytes bytes, PictureFormat format) {
   return unpack(*image);
 }
 
-std::vector<std::byte> encode_with_libav(const Frame& frame, const OutputFormat& format) {
+std::vector<std::byte> encode_with_libav(const Frame& frame, PictureFormat format) {
   const OwnLog log;
-  const bool is_bitmap = format.colors == OutputFormat::Colors::grey;
+  const bool is_bitmap = format == PictureFormat::plain_pnm;
   const AVCodec* codec = avcodec_find_encoder(is_bitmap ? AV_CODEC_ID_PBM : AV_CODEC_ID_BMP);
   const auto encoder = own(avcodec_alloc_context3(codec));
   encoder->pix_fmt = is_bitmap ? AV_PIX_FMT_MONOWHITE : AV_PIX_FMT_BGR24;

@@ -10,6 +10,6 @@ namespace tercel::media {
 Frame decode_with_libav(Bytes bytes, PictureFormat format);
 
 /// BMP or PBM. libvips 8.14 garbles the end of each row of a PBM.
-std::vector<std::byte> encode_with_libav(const Frame& frame, const OutputFormat& format);
+std::vector<std::byte> encode_with_libav(const Frame& frame, PictureFormat format);
 
 }  // namespace tercel::media

@@ -10,7 +10,7 @@
 #include "media/base/failure.h"
 #include "media/pictures/jpeg_decoder.h"
 #include "media/pictures/libav_pictures.h"
-#include "media/pictures/picture_plugin.h"
+#include "media/pictures/plugins.h"
 #include "media/pictures/png_decoder.h"
 #include "tercel/media/picture.h"
 
@@ -61,7 +61,11 @@ Frame read_picture(std::span<const std::byte> bytes, const PictureOptions& optio
     case PictureFormat::png: return decode_png(bytes);
     case PictureFormat::bmp:
     case PictureFormat::plain_pnm: return decode_with_libav(bytes, format);
-    default: return picture_plugin().decode(bytes, format);
+    case PictureFormat::heic:
+    case PictureFormat::avif: return codecs_plugin().decode_heif(bytes, format);
+    case PictureFormat::jxl: return codecs_plugin().decode_jxl(bytes);
+    case PictureFormat::tiff: return codecs_plugin().decode_tiff(bytes);
+    default: return vips_plugin().decode(bytes, format);
   }
 }
 

@@ -1,7 +1,8 @@
 #include "media/base/failure.h"
 #include "media/base/pending_file.h"
+#include "media/pictures/encoders.h"
 #include "media/pictures/libav_pictures.h"
-#include "media/pictures/picture_plugin.h"
+#include "media/pictures/plugins.h"
 #include "tercel/media/picture.h"
 
 namespace tercel::media {
@@ -48,8 +49,11 @@ std::vector<std::byte> encode_picture(const Frame& frame, std::string_view exten
   if (format == nullptr)
     fail<ErrorCode::invalid_argument>("expected an extension such as .png, .jpg or .webp, not '{}'", extension);
   if (quality < 1 || quality > 100) fail<ErrorCode::invalid_argument>("quality is from 1 to 100, not {}", quality);
-  if (format->saver == nullptr) return encode_with_libav(frame, *format);
-  return picture_plugin().encode(frame.converted(pixels_to_store(frame, *format)), *format, quality);
+  const auto pixels = [&] { return frame.converted(pixels_to_store(frame, *format)); };
+  if (format->saver != nullptr) return vips_plugin().encode(pixels(), *format, quality);
+  if (format->format == PictureFormat::jpeg) return encode_jpeg(pixels(), quality);
+  if (format->format == PictureFormat::png) return encode_png(pixels());
+  return encode_with_libav(frame, format->format);
 }
 
 void write_picture(const std::filesystem::path& path, const Frame& frame, int quality) {

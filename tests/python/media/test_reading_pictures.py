@@ -90,10 +90,10 @@ def test_a_picture_from_a_pipe(cli, name):
     assert lines(piped)[0]["classes"] == lines(cli("classify", "means.onnx", "picture", "--json"))[0]["classes"]
 
 
-@pytest.mark.parametrize(("name", "is_needed"), [("jpeg", False), ("png", False), ("webp", True)])
+@pytest.mark.parametrize(("name", "is_needed"), [("jpeg", False), ("png", False), ("tiff", False), ("webp", True)])
 def test_libvips_is_loaded_only_if_it_is_needed(cli, name, is_needed):
     Path("picture").write_bytes(WHOLE[name]())
-    result = cli("classify", "means.onnx", "picture", env=os.environ | {"LD_DEBUG": "files"})
+    result = cli("classify", "means.onnx", "picture", "--draw=o.png", env=os.environ | {"LD_DEBUG": "files"})
     assert ("libvips" in result.stderr) == is_needed
 
 

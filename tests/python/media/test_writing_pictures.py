@@ -87,7 +87,9 @@ def test_quality(negate, suffix):
     assert os.path.getsize(high) > 1.5 * os.path.getsize(low)
 
 
-def test_a_picture_that_the_format_cannot_hold_leaves_no_file(cli):
-    Path("wide.png").write_bytes(png(np.zeros((2, 17000, 3), "u1")))
-    assert cli("filter", "negative.onnx", "wide.png", "o.webp", status=1).stderr.startswith("tercel: o.webp: cannot")
-    assert not Path("o.webp").exists()
+@pytest.mark.parametrize("name", ["o.webp", "o.jpg"])
+def test_a_picture_that_the_format_cannot_hold_leaves_no_file(cli, name):
+    Path("wide.png").write_bytes(png(np.zeros((2, 65520, 3), "u1")))
+    result = cli("classify", "means.onnx", "wide.png", "--draw", name, status=1)
+    assert result.stderr.startswith(f"tercel: {name}: cannot encode")
+    assert not Path(name).exists()

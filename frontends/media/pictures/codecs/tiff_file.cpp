@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/tiff_file.h"
+#include "media/pictures/codecs/tiff_file.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/libvips.h"
+#include "media/pictures/vips/libvips.h"
 
 #include <dlfcn.h>
 

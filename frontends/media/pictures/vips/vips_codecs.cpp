@@ -1,11 +1,10 @@
-#include "media/pictures/plugin/vips_codecs.h"
-
 #include <algorithm>
 #include <cstring>
 #include <string>
 
 #include "media/base/failure.h"
-#include "media/pictures/plugin/libvips.h"
+#include "media/pictures/plugins.h"
+#include "media/pictures/vips/libvips.h"
 
 namespace tercel::media {
 namespace {
@@ -81,9 +80,8 @@ FrameDescription describe_image(const VipsImage& image, bool has_alpha, PictureF
 }
 
 Reference<VipsImage> as_vips_image(const Frame& frame) {
-  const PixelFormat format = frame.format();
-  const bool deep = format == PixelFormat::grey16 || format == PixelFormat::rgb16 || format == PixelFormat::rgba16;
-  const int bands = static_cast<int>(frame.row_bytes(0)) / frame.width() / (deep ? 2 : 1);
+  const auto [bands, bits] = stored_layout_of(frame);
+  const bool deep = bits == 16;
   auto image = adopt(vips_image_new_from_memory(frame.row(0, 0), frame.row_bytes(0) * frame.height(), frame.width(),
                                                 frame.height(), bands, deep ? VIPS_FORMAT_USHORT : VIPS_FORMAT_UCHAR));
   if (bands == 1) {
@@ -93,8 +91,6 @@ Reference<VipsImage> as_vips_image(const Frame& frame) {
   }
   return image;
 }
-
-}  // namespace
 
 Frame decode_with_vips(Bytes bytes, PictureFormat format) {
   Frame frame;
@@ -134,5 +130,9 @@ std::vector<std::byte> encode_with_vips(const Frame& frame, const OutputFormat& 
   if (cause) fail("cannot encode the picture: {}", *cause);
   return bytes;
 }
+
+}  // namespace
+
+const VipsPlugin tercel_vips_plugin{decode_with_vips, encode_with_vips};
 
 }  // namespace tercel::media

@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/heif_decoder.h"
+#include "media/pictures/codecs/heif_decoder.h"
 
 #include <libheif/heif.h>
 

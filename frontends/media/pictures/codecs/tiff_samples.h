@@ -1,6 +1,6 @@
 #pragma once
 
-#include "media/pictures/plugin/tiff_file.h"
+#include "media/pictures/codecs/tiff_file.h"
 #include "tercel/tensor.h"
 
 namespace tercel::media {

@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/tiff_samples.h"
+#include "media/pictures/codecs/tiff_samples.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/tiff_decoder.h"
+#include "media/pictures/codecs/tiff_decoder.h"
 
 #include <fmt/core.h>
 #include <lcms2.h>
@@ -10,8 +10,8 @@
 #include <new>
 #include <utility>
 
-#include "media/pictures/plugin/tiff_file.h"
-#include "media/pictures/plugin/tiff_samples.h"
+#include "media/pictures/codecs/tiff_file.h"
+#include "media/pictures/codecs/tiff_samples.h"
 
 namespace tercel::media {
 namespace {

@@ -1,4 +1,4 @@
-#include "media/pictures/plugin/jxl_decoder.h"
+#include "media/pictures/codecs/jxl_decoder.h"
 
 #include <jxl/decode_cxx.h>
 
