@@ -157,7 +157,7 @@ def test_videos_and_unreadable_files(tmp_path):
     found = [(each["label"], each["score"], each["box"]) for each in rows[0]["detections"]]
     assert found == [("left", 0.875, [0, 0, 64, 32]), ("right", 0.75, [64, 32, 128, 64])]
     assert Counter(row["error"] is None for row in rows) == {True: 4, False: 2}
-    assert rows[4]["error"] == f"{media}/empty.jpg: not a picture of a known format"
+    assert rows[4]["error"] == f"{media}/empty.jpg: the file is empty"
     assert rows[5]["error"].startswith(f"{media}/empty.mp4: ")
 
 
