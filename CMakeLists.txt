@@ -67,6 +67,10 @@ endif()
 
 add_subdirectory(frontends/streams)
 
+if(TERCEL_BUILD_MEDIA OR TERCEL_BUILD_PYTHON)
+  add_subdirectory(frontends/pictures)
+endif()
+
 if(TERCEL_BUILD_MEDIA)
   add_subdirectory(frontends/media)
 endif()

@@ -4,16 +4,15 @@ find_package(Threads REQUIRED)
 pkg_check_modules(libav REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample libswscale)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/pictures/(codecs|vips)/")
 add_library(tercel_media ${TERCEL_LIBRARY_TYPE} ${sources})
 add_library(tercel::media ALIAS tercel_media)
 tercel_compile_by_folder(tercel_media)
 target_link_libraries(tercel_media
   PUBLIC tercel::tercel
-  PRIVATE $<BUILD_INTERFACE:tercel_streams> $<BUILD_INTERFACE:tercel_support>
+  PRIVATE $<BUILD_INTERFACE:tercel_pictures> $<BUILD_INTERFACE:tercel_streams> $<BUILD_INTERFACE:tercel_support>
           $<BUILD_INTERFACE:PkgConfig::libav> fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
-  target_sources(tercel_media PRIVATE $<TARGET_OBJECTS:tercel_streams>)
+  target_sources(tercel_media PRIVATE $<TARGET_OBJECTS:tercel_pictures> $<TARGET_OBJECTS:tercel_streams>)
   target_link_libraries(tercel_media PRIVATE $<INSTALL_INTERFACE:PkgConfig::tercel_media_needs>)
 endif()
 # It is never unloaded, since a camera's receiving thread may stay in it.
@@ -28,4 +27,4 @@ set_target_properties(tercel_media PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-add_subdirectory(pictures)
+include(plugins.cmake)

@@ -17,7 +17,7 @@ endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(tercel_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(tercel_python PRIVATE tercel::tercel tercel_streams tercel_support Python::NumPy)
+target_link_libraries(tercel_python PRIVATE tercel::tercel tercel_pictures tercel_streams tercel_support Python::NumPy)
 tercel_compile_by_folder(tercel_python)
 set_target_properties(tercel_python PROPERTIES
   OUTPUT_NAME _core

@@ -13,6 +13,7 @@ void bind_frame(nb::module_& module);
 void bind_media(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_operators(nb::module_& module);
+void bind_pictures(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_preprocess(nb::module_& module);
 void bind_request(nb::module_& module);

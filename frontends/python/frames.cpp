@@ -87,9 +87,9 @@ Frame apply_description(const Frame& stored, const FrameDescription& description
   return is_shared ? stored.described(description) : unlocked([&] { return stored.described(description); });
 }
 
-Frame make_frame(nb::handle picture, nb::handle format, const nb::dict& keywords, const char* finder = "find_planes") {
+Frame make_frame(nb::handle picture, nb::handle format, const nb::dict& keywords) {
   release_orphans();  // Pending calls run only while the main thread does.
-  const nb::object found = nb::module_::import_("tercel._pictures").attr(finder)(picture, format, **keywords);
+  const nb::object found = nb::module_::import_("tercel._pictures").attr("find_planes")(picture, format, **keywords);
   if (nb::isinstance<Frame>(found)) return nb::cast<Frame>(found);
   const Frame stored = borrow_planes(found);
   const Frame shown = apply_description(stored, to_description(found.attr("description")));
@@ -215,14 +215,14 @@ void bind_frame(nb::module_& module) {
              const nb::kwargs& keywords) {
             keywords["matrix"] = matrix;
             keywords["range"] = range;
-            new (self) Frame(make_frame(picture, format, keywords, "find_for_user"));
+            new (self) Frame(make_frame(picture, format, keywords));
           },
           "picture"_a.none(), "format"_a = nb::none(), nb::kw_only(), "matrix"_a = nb::none(), "range"_a = nb::none(),
           "description"_a,
           "Takes a picture's path, bytes or file, an array, a tuple of planes, a Pillow image or a PyAV frame. An "
-          "array is "
-          "grey, RGB or RGBA unless `format` says otherwise. The keywords override what the picture says of itself: "
-          "matrix, range, orientation, fields, alpha, primaries, transfer, pixel_aspect, sample_range and profile.")
+          "array is grey, RGB or RGBA unless `format` says otherwise. The keywords override what the picture says of "
+          "itself: matrix, range, orientation, fields, alpha, primaries, transfer, pixel_aspect, sample_range and "
+          "profile.")
       .def_static(
           "nv12",
           [](nb::handle y, nb::handle uv, const nb::str& matrix, const nb::str& range) {

@@ -11,7 +11,6 @@
 #include "description.h"
 #include "interpreter.h"
 #include "streams/encoding.h"
-#include "streams/picture_splitter.h"
 #include "streams/pixel_formats.h"
 #include "streams/recording.h"
 
@@ -23,39 +22,6 @@ using streams::DamageTracker;
 using streams::FrameTags;
 using streams::LibavEncoder;
 using streams::LibavFormat;
-
-/// The pictures in what a Python function reads. That gives the bytes which have come, and none at the end.
-class PictureRun final : public streams::ByteSource {
- public:
-  explicit PictureRun(nb::callable read) : read_(std::move(read)) {}
-
-  nb::bytes next() {
-    const std::string_view picture = splitter_.next();
-    return nb::bytes(picture.data(), picture.size());
-  }
-
- private:
-  static constexpr std::size_t kMostBytes = std::size_t{1} << 30;
-
-  std::string_view peek(std::size_t count) override {
-    while (buffer_.size() - skipped_ < count && !has_ended_) {
-      buffer_.erase(0, std::exchange(skipped_, 0));
-      if (buffer_.size() > kMostBytes) throw Error(ErrorCode::io, "the picture is larger than 1 GiB");
-      const auto more = nb::cast<nb::bytes>(read_());
-      buffer_.append(more.c_str(), more.size());
-      has_ended_ = more.size() == 0;
-    }
-    return std::string_view(buffer_).substr(skipped_);
-  }
-
-  void skip(std::size_t count) override { skipped_ += count; }
-
-  nb::callable read_;
-  std::string buffer_;
-  std::size_t skipped_ = 0;
-  bool has_ended_ = false;
-  streams::PictureSplitter splitter_{*this};
-};
 
 std::optional<std::string_view> frame_format_name(std::string_view libav_name) {
   const std::optional<PixelFormat> format = streams::frame_format_of(libav_name);
@@ -112,11 +78,6 @@ void bind_recording(nb::module_& module) {
       .def("lose_frame", &DamageTracker::lose_frame)
       .def("accept", &DamageTracker::accept)
       .def("ends_in_loss", &DamageTracker::ends_in_loss);
-  nb::class_<PictureRun>(module, "PictureRun")
-      .def(nb::init<nb::callable>())
-      .def("next", &PictureRun::next)
-      .def_static("knows",
-                  [](const nb::bytes& head) { return streams::PictureSplitter::knows({head.c_str(), head.size()}); });
   module.attr("HEAD_BYTES") = CutDetector::kHeadBytes;
   module.attr("NO_FRAMES") = streams::kNoFrames;
 }

@@ -22,5 +22,6 @@ NB_MODULE(_core, module) {
   bind_tasks(module);
   bind_pipeline(module);
   bind_media(module);
+  bind_pictures(module);
   bind_streams(module);
 }

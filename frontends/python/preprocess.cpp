@@ -184,7 +184,6 @@ void bind_preprocess(nb::module_& module) {
       .def_ro("stride", &Preprocess::stride)
       .def_prop_ro("background", [](Self self) { return from_color(self.background); })
       .def_prop_ro("sample_range", sample_range_of)
-      .def("_reduction_for", &Preprocess::reduction_for)
       .def("__reduce__", reduce_preprocess)
       .def("__repr__", repr);
 }

@@ -6,15 +6,13 @@
 #include <string_view>
 #include <system_error>
 
+#include "support/failure.h"
 #include "tercel/error.h"
 
 /// The code that meets a fault gives the cause, and the public function that it came through adds the file's name.
 namespace tercel::media {
 
-template <ErrorCode code = ErrorCode::io, class... Args>
-[[noreturn]] void fail(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw Error(code, fmt::vformat(format, fmt::make_format_args(args...)));
-}
+using support::fail;
 
 /// Runs `body`, and has any failure come out as an `Error` with `name` in front of its message.
 template <class Body>

@@ -1,7 +1,7 @@
 #include "media/libav/codec.h"
 
 #include "media/base/failure.h"
-#include "media/libav/image.h"
+#include "pictures/decoding.h"
 #include "streams/encoding.h"
 
 namespace tercel::media {
@@ -23,7 +23,7 @@ Owned<AVCodecContext> open_decoder(const AVCodec* codec, const AVCodecParameters
   check(avcodec_parameters_to_context(decoder.get(), &parameters), "start the decoder");
   own_log_of(*decoder);
   decoder->pkt_timebase = time_base;
-  decoder->max_pixels = kMaxPixels;
+  decoder->max_pixels = pictures::kMaxPixels;
   decoder->thread_count = threads;
   decoder->flags |= flags;
   check(avcodec_open2(decoder.get(), codec, nullptr), "start the decoder");

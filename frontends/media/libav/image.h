@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
 #include "media/libav/libav.h"
@@ -8,8 +7,6 @@
 
 /// libav's pictures in memory. They are called images here, and the library's own are frames.
 namespace tercel::media {
-
-inline constexpr std::int64_t kMaxPixels = 250'000'000;
 
 /// All that is needed to make sense of an image's bytes.
 struct ImageType {

@@ -13,6 +13,9 @@ extern "C" {
 namespace tercel::media {
 namespace {
 
+using pictures::PictureFormat;
+using pictures::StoredPicture;
+
 Owned<AVFrame> allocate_image(AVPixelFormat format, int width, int height) {
   auto image = own(av_frame_alloc());
   image->format = format;
@@ -29,7 +32,7 @@ void pack_as_bits(std::span<const std::uint8_t> greys, std::uint8_t* bits) {
 }
 
 /// In grey, RGB or RGBA, with its own depth. Only PNM has 16 bits here, and it has no alpha.
-Frame unpack(const AVFrame& image) {
+StoredPicture unpack(const AVFrame& image) {
   const auto format = static_cast<AVPixelFormat>(image.format);
   const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(format);
   const int channels = format == AV_PIX_FMT_PAL8 ? 3 : layout.nb_components;
@@ -48,12 +51,12 @@ Frame unpack(const AVFrame& image) {
   const std::size_t pitch = pixels.byte_size() / image.height;
   for (std::size_t y = 0; y < image.height; ++y)
     std::memcpy(pixels.data() + y * pitch, converted->data[0] + y * converted->linesize[0], pitch);
-  return Frame::from_pixels(pixels, {.alpha = channels == 4 ? Alpha::straight : Alpha::ignored});
+  return {pixels, {.alpha = channels == 4 ? Alpha::straight : Alpha::ignored}};
 }
 
 }  // namespace
 
-Frame decode_with_libav(Bytes bytes, PictureFormat format) {
+StoredPicture decode_with_libav(pictures::Bytes bytes, PictureFormat format) {
   const Complaint complaint;
   const auto check_decoding = [&](int status) {
     if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
@@ -63,7 +66,7 @@ Frame decode_with_libav(Bytes bytes, PictureFormat format) {
   // The decoder of PPM reads every kind of PNM.
   const AVCodec* codec = avcodec_find_decoder(format == PictureFormat::bmp ? AV_CODEC_ID_BMP : AV_CODEC_ID_PPM);
   const auto decoder = own(avcodec_alloc_context3(codec));
-  decoder->max_pixels = kMaxPixels;
+  decoder->max_pixels = pictures::kMaxPixels;
   check(avcodec_open2(decoder.get(), codec, nullptr), "open the decoder");
 
   const auto packet = own(av_packet_alloc());
@@ -76,7 +79,7 @@ Frame decode_with_libav(Bytes bytes, PictureFormat format) {
   check_decoding(avcodec_receive_frame(decoder.get(), image.get()));
   // If a BMP ends early, the decoder may complain and then guess.
   if (!complaint.text().empty()) fail_damaged(format, complaint.text());
-  check_picture_size(image->width, image->height);
+  pictures::check_picture_size(image->width, image->height);
   return unpack(*image);
 }
 
@@ -106,7 +109,7 @@ std::vector<std::byte> encode_with_libav(const Frame& frame, PictureFormat forma
   check(avcodec_open2(encoder.get(), codec, nullptr), "encode the picture");
   check(avcodec_send_frame(encoder.get(), image.get()), "encode the picture");
   check(avcodec_receive_packet(encoder.get(), packet.get()), "encode the picture");
-  const Bytes bytes = std::as_bytes(std::span(packet->data, packet->size));
+  const auto bytes = std::as_bytes(std::span(packet->data, packet->size));
   return {bytes.begin(), bytes.end()};
 }
 

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "media/pictures/decoding.h"
+#include "pictures/decoding.h"
 
 /// BMP, which libvips lacks, and the kinds of PNM in which it does not notice a missing end.
 namespace tercel::media {
 
-Frame decode_with_libav(Bytes bytes, PictureFormat format);
+pictures::StoredPicture decode_with_libav(pictures::Bytes bytes, pictures::PictureFormat format);
 
 /// BMP or PBM. libvips 8.14 garbles the end of each row of a PBM.
-std::vector<std::byte> encode_with_libav(const Frame& frame, PictureFormat format);
+std::vector<std::byte> encode_with_libav(const Frame& frame, pictures::PictureFormat format);
 
 }  // namespace tercel::media

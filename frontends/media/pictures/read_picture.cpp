@@ -1,47 +1,38 @@
-#include <sys/stat.h>
-
-#include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <memory>
-#include <system_error>
+#include <atomic>
 
 #include "media/base/failure.h"
-#include "media/pictures/jpeg_decoder.h"
 #include "media/pictures/libav_pictures.h"
-#include "media/pictures/plugins.h"
-#include "media/pictures/png_decoder.h"
+#include "media/pictures/plugin_loader.h"
+#include "media/reading/byte_input.h"
+#include "pictures/jpeg_decoder.h"
+#include "pictures/jxl_decoder.h"
+#include "pictures/png_decoder.h"
 #include "tercel/media/picture.h"
 
 namespace tercel::media {
 namespace {
 
+using pictures::Bytes;
+using pictures::PictureFormat;
+
 PictureFormat require_picture_format(Bytes start) {
   if (start.empty()) fail("the file is empty");
-  const std::optional<PictureFormat> format = picture_format_of(start);
+  const std::optional<PictureFormat> format = pictures::picture_format_of(start);
   if (!format) fail<ErrorCode::unsupported>("not a picture of a known format");
   return *format;
 }
 
-/// It may be a pipe, whose size shows only at its end.
-Buffer read_picture_file(const std::filesystem::path& path) {
-  const auto fail_reading = [] { fail("cannot read: {}", std::generic_category().message(errno)); };
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  struct stat status{};
-  if (!file || fstat(fileno(file.get()), &status) != 0) fail_reading();
-
-  constexpr std::size_t kFirstBlock = 1 << 16;
-  Buffer content;
-  for (std::size_t size = 0, expected = status.st_size;; expected = 2 * size) {
-    check_picture_bytes(std::max<std::size_t>(size, status.st_size));
-    const Buffer larger = Buffer::allocate(std::clamp(expected, kFirstBlock, kMaxPictureBytes) + 1);
-    std::copy_n(content.data(), size, larger.data());
-    content = larger;
-    size += std::fread(content.data() + size, 1, content.size() - size, file.get());
-    if (std::ferror(file.get()) != 0) fail_reading();
-    require_picture_format({content.data(), size});
-    if (size < content.size()) return Buffer::borrow(content.data(), size, content.owner());
+pictures::StoredPicture decode_picture(Bytes bytes, const PictureOptions& options) {
+  switch (const PictureFormat format = require_picture_format(bytes)) {
+    case PictureFormat::jpeg: return pictures::decode_jpeg(bytes, options.shrink_for);
+    case PictureFormat::png: return pictures::decode_png(bytes);
+    case PictureFormat::jxl: return pictures::decode_jxl(bytes);
+    case PictureFormat::heic:
+    case PictureFormat::avif: return codecs_plugin().decode_heif(bytes, format);
+    case PictureFormat::tiff: return codecs_plugin().decode_tiff(bytes);
+    case PictureFormat::bmp:
+    case PictureFormat::plain_pnm: return decode_with_libav(bytes, format);
+    default: return vips_plugin().decode(bytes, format);
   }
 }
 
@@ -49,24 +40,16 @@ Buffer read_picture_file(const std::filesystem::path& path) {
 
 Frame read_picture(const std::filesystem::path& path, const PictureOptions& options) {
   return naming(path.native(), [&] {
-    const Buffer content = read_picture_file(path);
-    return read_picture(Bytes(content.data(), content.size()), options);
+    const std::atomic<bool> never_stopped = false;
+    ByteInput input(path, never_stopped);
+    require_picture_format(as_bytes(input.peek(pictures::kPictureSignatureBytes)));  // Before a film is read whole.
+    return read_picture(as_bytes(input.peek_to_end()), options);
   });
 }
 
 Frame read_picture(std::span<const std::byte> bytes, const PictureOptions& options) {
-  check_picture_bytes(bytes.size());
-  switch (const PictureFormat format = require_picture_format(bytes)) {
-    case PictureFormat::jpeg: return decode_jpeg(bytes, options);
-    case PictureFormat::png: return decode_png(bytes);
-    case PictureFormat::bmp:
-    case PictureFormat::plain_pnm: return decode_with_libav(bytes, format);
-    case PictureFormat::heic:
-    case PictureFormat::avif: return codecs_plugin().decode_heif(bytes, format);
-    case PictureFormat::jxl: return codecs_plugin().decode_jxl(bytes);
-    case PictureFormat::tiff: return codecs_plugin().decode_tiff(bytes);
-    default: return vips_plugin().decode(bytes, format);
-  }
+  pictures::check_picture_bytes(bytes.size());
+  return decode_picture(bytes, options).shown();
 }
 
 }  // namespace tercel::media

@@ -7,14 +7,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <new>
 
-#include "media/base/failure.h"
+#include "pictures/decoding.h"
 
 namespace tercel::media {
 namespace {
 
 constexpr int kBlockBytes = 1 << 16;
-constexpr std::size_t kMostBytesAhead = std::size_t{1} << 30;
 constexpr int kMillisecondsBetweenStopChecks = 50;
 
 }  // namespace
@@ -39,10 +39,11 @@ std::string_view ByteInput::peek(std::size_t count) {
   if (ahead_.size() >= count || has_ended_) return ahead_;
   buffer_.erase(0, buffer_.size() - ahead_.size());
   const std::size_t expected = std::min<std::uint64_t>(count, size_.value_or(0));
-  if (expected <= kMostBytesAhead && expected > buffer_.capacity()) buffer_.reserve(expected + kBlockBytes);
+  pictures::check_picture_bytes(expected);
+  if (expected > buffer_.capacity()) buffer_.reserve(expected + kBlockBytes);
   while (buffer_.size() < count && !has_ended_) {
     const std::size_t before = buffer_.size();
-    if (std::max(before, expected) > kMostBytesAhead) fail("the picture is larger than 1 GiB");
+    pictures::check_picture_bytes(before);
     buffer_.resize(before + kBlockBytes);
     buffer_.resize(before + check(receive(&buffer_[before], kBlockBytes), "read"));
     has_ended_ = buffer_.size() == before;

@@ -10,28 +10,26 @@
 #include <string_view>
 
 #include "media/libav/libav.h"
+#include "pictures/picture_splitter.h"
 
 namespace tercel::media {
 
 /// The bytes of a file, a pipe or memory. One can look ahead in any of them, and stop waiting for a pipe.
-class ByteInput {
+class ByteInput final : public pictures::ByteSource {
  public:
   /// Once `stopped` is true, a wait for bytes fails.
   ByteInput(const std::string& path, const std::atomic<bool>& stopped);
   explicit ByteInput(std::span<const std::byte> bytes);
   ByteInput(const ByteInput&) = delete;
   ByteInput& operator=(const ByteInput&) = delete;
-  ~ByteInput();
+  ~ByteInput() override;
 
   /// Nothing for a pipe.
   std::optional<std::uint64_t> size() const { return size_; }
 
-  /// Waits until `count` bytes lie ahead or the input ends. Returns all that have come, until the next call.
-  std::string_view peek(std::size_t count);
+  std::string_view peek(std::size_t count) override;
   std::string_view peek_to_end() { return peek(SIZE_MAX); }
-
-  /// Passes over bytes that `peek` has shown.
-  void skip(std::size_t count) { ahead_.remove_prefix(count); }
+  void skip(std::size_t count) override { ahead_.remove_prefix(count); }
 
   /// The input from its start, in place of `peek`, if nothing has been skipped.
   AVIOContext& for_libav();

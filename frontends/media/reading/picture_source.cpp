@@ -3,7 +3,7 @@
 #include <exception>
 #include <utility>
 
-#include "media/reading/picture_splitter.h"
+#include "pictures/picture_splitter.h"
 #include "tercel/error.h"
 #include "tercel/media/picture.h"
 
@@ -54,7 +54,7 @@ class PictureRun final : public FrameSource {
   static constexpr double kPeriod = static_cast<double>(kUsualFrameRate.den) / kUsualFrameRate.num;
 
   std::unique_ptr<ByteInput> input_;
-  PictureSplitter splitter_;
+  pictures::PictureSplitter splitter_;
   const ReadOptions& options_;
   streams::Sampler sampler_;
   std::shared_ptr<const VideoHeader> header_ =

@@ -10,10 +10,10 @@
 #include "media/base/extension.h"
 #include "media/base/failure.h"
 #include "media/cameras/camera.h"
-#include "media/pictures/formats.h"
 #include "media/reading/picture_source.h"
-#include "media/reading/picture_splitter.h"
 #include "media/reading/video_file.h"
+#include "pictures/formats.h"
+#include "pictures/picture_splitter.h"
 #include "streams/shares.h"
 #include "tercel/media/sources.h"
 
@@ -28,15 +28,15 @@ int usable_cores() {
 /// Tells pictures from video by the content. `name` is empty for memory.
 std::unique_ptr<FrameSource> open_content(std::unique_ptr<ByteInput> input, const std::filesystem::path& name,
                                           const ReadOptions& options) {
-  const std::string_view start = input->peek(kPictureSignatureBytes);
+  const std::string_view start = input->peek(pictures::kPictureSignatureBytes);
   if (start.empty()) fail("the file is empty");
   // A file that says what it is needs no guess whether a second JPEG is the next frame or a preview.
   const bool is_file = input->size().has_value();
   if (is_file && has_extension(name, "mjpeg,mjpg"))
     return open_video(std::move(input), options, av_find_input_format("mjpeg"));
-  if (PictureSplitter::knows(start) && !(is_file && names_picture(name)))
+  if (pictures::PictureSplitter::knows(start) && !(is_file && names_picture(name)))
     return open_pictures(std::move(input), options);
-  if (picture_format_of(as_bytes(start))) return open_picture(std::move(input), options);
+  if (pictures::picture_format_of(as_bytes(start))) return open_picture(std::move(input), options);
   return open_video(std::move(input), options);
 }
 

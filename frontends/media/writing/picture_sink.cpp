@@ -4,7 +4,7 @@
 
 #include "media/base/failure.h"
 #include "media/base/pending_file.h"
-#include "media/pictures/formats.h"
+#include "pictures/output_formats.h"
 #include "tercel/media/picture.h"
 
 namespace tercel::media {
@@ -36,7 +36,7 @@ class PictureSink final : public FrameSink {
 }  // namespace
 
 bool names_writable_picture(const std::filesystem::path& path) {
-  return output_format_for(path.extension().native()) != nullptr;
+  return pictures::output_format_for(path.extension().native()) != nullptr;
 }
 
 std::unique_ptr<FrameSink> open_picture_sink(const std::filesystem::path& path, int quality) {

@@ -1,13 +1,13 @@
 """From every kind of picture to a `Frame` and back, without importing Pillow or PyAV."""
 
 import sys
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias
 
 from tercel import _core, _pillow, _pyav
-from tercel._core import Error, Frame, Preprocess
+from tercel._core import Error, Frame
 from tercel._decoders import read_picture
 from tercel._files import is_encoded
-from tercel._planes import LAYOUTS, Planes, planes_of_arrays, read_only, to_array
+from tercel._planes import LAYOUTS, Planes, planes_of_arrays, to_array
 
 # A `Frame`, a path, a file's bytes, a binary file, an array, a Pillow image or a PyAV frame.
 AnyPicture: TypeAlias = Any
@@ -50,7 +50,7 @@ def find_planes(
         found = _pyav.planes_of(picture)
     else:
         found, format = planes_of_arrays(picture, format, given.get("alpha")), None
-    if format not in (None, "rgb" if _is_padded(found) else found.format):
+    if format not in (None, found.format):
         raise Error(f"the picture says that it is {found.format}, not {format}")
     if isinstance(found, Frame):
         return found
@@ -59,20 +59,6 @@ def find_planes(
         range=found.range if range is None else range,
         description={**found.description, **given},
     )
-
-
-def _is_padded(found: Planes | Frame) -> TypeGuard[Frame]:
-    """A JPEG is decoded with a fourth byte to each pixel."""
-    return isinstance(found, Frame) and found.format == "rgba" and found.alpha == "ignored"
-
-
-def find_for_user(picture: Any, format: str | None, **keywords: Any) -> Planes | Frame:
-    """The same for a `Frame` that is seen, and should have the format that its picture is known to have."""
-    found = find_planes(picture, format, **keywords)
-    if not _is_padded(found):
-        return found
-    pixels = read_only(Preprocess(dtype="uint8", layout="nhwc")(Frame(found.planes, "rgba"))[0])
-    return Planes("rgb", found.width, found.height, [pixels], description=_core.description_of(found))
 
 
 def same_kind(frame: Frame, source: AnyPicture) -> AnyPicture:

@@ -64,7 +64,5 @@ def to_image(frame: Frame) -> Any:
     else:
         format = "rgb" if frame.alpha == "ignored" else "rgba"
     is_srgb = (frame.primaries, frame.transfer) == ("bt709", "srgb")
-    if is_srgb and (frame.format, format) == ("rgba", "rgb"):
-        return Image.frombytes("RGB", (frame.width, frame.height), frame.planes[0].tobytes(), "raw", "RGBX")
     is_ready = is_srgb and frame.format == format and frame.sample_range is None
     return Image.fromarray((frame if is_ready else frame.converted(format)).planes[0])

@@ -16,7 +16,7 @@ from tercel._cameras import Sources
 from tercel._core import Error, Frame, FrameRegion, Preprocess
 from tercel._files import is_encoded
 from tercel._hub import Located, Source, locate
-from tercel._lists import Reduction, run_on_files
+from tercel._lists import run_on_files
 from tercel._media import Reading
 from tercel._model import Model
 from tercel._origin import Origin
@@ -162,10 +162,10 @@ class Task:
         """What a pipeline can run without Python. A subclass may have its own `__call__`."""
         return self._task if type(self) in (Classifier, Detector, Filter) else None
 
-    def _run(self, core: _core.Classifier | _core.Detector, source: Any, reduction_for: Reduction = None) -> Any:
+    def _run(self, core: _core.Classifier | _core.Detector, source: Any, shrink_for: Preprocess | None = None) -> Any:
         pictures = source if is_batch(source) else [source]
         if isinstance(pictures, list | tuple) and any(map(is_encoded, pictures)):
-            results = run_on_files(core, pictures, self._batch(), reduction_for)
+            results = run_on_files(core, pictures, self._batch(), shrink_for)
         else:
             results = core.run(source)
         return results if is_batch(source) else results[0]
@@ -194,7 +194,7 @@ class Classifier(Task):
     def __call__(self, source: AnyPicture) -> list[Prediction]: ...
     def __call__(self, source: object) -> object:
         """The likeliest classes of a picture or a region, best first; or such a list for each of a list, in batches."""
-        return self._run(self._task, source, self.recipe.preprocess._reduction_for)
+        return self._run(self._task, source, self.recipe.preprocess)
 
 
 class Detector(Task):

@@ -23,7 +23,6 @@ from tercel._media import USUAL_FRAME_RATE, import_av, taking_any_tags
 from tercel._pyav import to_video_frame, upright
 
 _BYTES_AT_ONCE = 1 << 18
-_SIGNATURE_BYTES = 18
 
 # WebM has alpha beside the pictures, which libav's own decoders pass over.
 _DECODERS_OF_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
@@ -91,7 +90,7 @@ class _Input:
         as_bytes(file.read(0))
         self._read = getattr(file, "read1", file.read)
         self.head = b""
-        while len(self.head) < _SIGNATURE_BYTES and (more := self._read(_SIGNATURE_BYTES)):
+        while len(self.head) < _core.SIGNATURE_BYTES and (more := self._read(_core.SIGNATURE_BYTES)):
             self.head += more
         self._unread = self.head
 
@@ -153,7 +152,7 @@ def open_file(av: Any, stream: _core.Stream, content: Encoded | None) -> Iterato
         is_motion_jpeg = has_extension(name, "mjpeg mjpg")
         if not is_motion_jpeg and _core.PictureRun.knows(source.head) and not has_extension(name, PICTURE_EXTENSIONS):
             yield _track_of_pictures(av, iter(_core.PictureRun(source.read).next, b""), not is_file)
-        elif not is_motion_jpeg and _decoders.is_picture(source.head):
+        elif not is_motion_jpeg and _core.picture_format_of(source.head):
             yield _track_of_pictures(av, [b"".join(iter(source.read, b""))], False)
         else:
             opened: Any = stream.url

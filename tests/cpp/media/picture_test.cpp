@@ -53,7 +53,7 @@ TEST_F(Picture, ThatCannotBeReadIsNamed) {
   std::ofstream("huge.jpg") << "\xff\xd8\xff";
   std::filesystem::resize_file("huge.jpg", (1 << 30) + 1);
   const auto reading = [](const char* path) { return [=] { read_picture(path); }; };
-  EXPECT_THAT(reading("missing.png"), fails_with(ErrorCode::io, "missing.png: cannot read: No such file"));
+  EXPECT_THAT(reading("missing.png"), fails_with(ErrorCode::io, "missing.png: cannot open: No such file"));
   EXPECT_THAT(reading("."), fails_with(ErrorCode::io, ".: cannot read: Is a directory"));
   EXPECT_THAT(reading("empty.png"), fails_with(ErrorCode::io, "empty.png: the file is empty"));
   EXPECT_THAT(reading("text.png"), fails_with(ErrorCode::unsupported, "text.png: not a picture"));

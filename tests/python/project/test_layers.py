@@ -29,9 +29,10 @@ BUILDS_ON = {
     "src/runtime": ["src/devices/cpu", "src/devices/cuda", "src/devices/reference", "src/formats"],
     "src/vision": ["src/preprocess", "src/runtime"],
     "frontends/streams": [PUBLIC],
-    "frontends/media": ["src/support", "frontends/streams"],
+    "frontends/pictures": ["src/support"],
+    "frontends/media": ["frontends/pictures", "frontends/streams"],
     "frontends/cli": ["src/support"],
-    "frontends/python": ["src/support", "frontends/streams"],
+    "frontends/python": ["frontends/pictures", "frontends/streams"],
     "frontends/openvino": ["src/support"],
     "frontends/onnxruntime": ["src/support"],
     "frontends/loader": [PUBLIC],
@@ -72,9 +73,12 @@ def test_includes_point_down():
 
 
 def test_codecs_stay_inside_the_media_library():
-    codec = re.compile(r'^\s*#\s*include\s*["<](libav|libsw|vips/|jpeglib|png\.h|tiff)', re.MULTILINE)
-    users = {layer_of(path) for path in all_sources() if codec.search(path.read_text())}
-    assert users == {"frontends/media"}
+    def users(headers):
+        include = re.compile(rf'^\s*#\s*include\s*["<]({headers})', re.MULTILINE)
+        return {layer_of(path) for path in all_sources() if include.search(path.read_text())}
+
+    assert users("libav|libsw") == {"frontends/media"}
+    assert users("vips/|jpeglib|png.h|jxl/|libheif/|tiff") == {"frontends/pictures"}
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,14 @@ import imagecodecs
 import pillow_heif
 from PIL import Image
 
+from tercel._core import check_picture_size
 from tercel._decoders import libheif
-from tercel._decoders.pixels import Pixels, exif_orientation, require_room
+from tercel._decoders.pixels import Pixels, exif_orientation
 
 
 def decode(data: bytes) -> Pixels:
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
-    require_room(*file.size)
+    check_picture_size(*file.size)
     codes = file.info.get("nclx_profile", {})
     description: dict[str, Any] = {
         "profile": file.info.get("icc_profile"),

@@ -8,7 +8,6 @@ from tercel import _core
 from tercel._core import Frame
 from tercel._planes import Array
 
-_MOST_PIXELS, _MOST_SIDE = 250_000_000, 65536
 _ORIENTATION = 0x0112
 
 
@@ -32,13 +31,6 @@ class Pixels(NamedTuple):
         has_alpha = samples.shape[2] in ((5,) if self.is_cmyk else (2, 4))
         description = {"alpha": "straight" if has_alpha else "ignored", **self.description, **given}
         return _core.frame_from_pixels(samples, description, self.is_cmyk)
-
-
-def require_room(width: int, height: int) -> None:
-    """A small file can claim any size."""
-    if width * height > _MOST_PIXELS or max(width, height) > _MOST_SIDE:
-        limits = f"{_MOST_PIXELS // 1_000_000} megapixels and {_MOST_SIDE} on a side"
-        raise UnsupportedError(f"it is too large, at {width}x{height}, and the limits are {limits}")
 
 
 def exif_orientation(read_exif: Callable[[], Mapping[int, Any]]) -> int:

@@ -5,7 +5,9 @@ import re
 
 import numpy as np
 
-from tercel._decoders.pixels import CutOffError, Pixels, require_room
+from tercel._core import check_picture_size
+from tercel._decoders import others
+from tercel._decoders.pixels import CutOffError, Pixels
 from tercel._planes import Array
 
 _COMMENT = rb"#[^\r\n]*[\r\n]"
@@ -14,10 +16,12 @@ _HEADER = re.compile(_GAP.join([rb"P(.)", rb"(\d{1,9})", rb"(\d{1,9})", rb"(\S{1
 
 
 def decode(data: bytes) -> Pixels:
+    if data.startswith((b"P1", b"P4")):  # Bits have no maxval.
+        return others.decode(data)
     if not (header := _HEADER.match(data)):
         raise ValueError("its header cannot be read")
     kind, width, height = header[1], int(header[2]), int(header[3])
-    require_room(width, height)
+    check_picture_size(width, height)
     shape = height, width, 3 if kind in b"36F" else 1
     content = memoryview(data)[header.end() :]
     if kind in b"Ff":  # The sign of its scale is its byte order.

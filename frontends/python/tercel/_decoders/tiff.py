@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TIFF, TiffFile
 
+from tercel._core import check_picture_size
 from tercel._decoders import others
-from tercel._decoders.jpeg import END
-from tercel._decoders.pixels import CutOffError, Pixels, UnsupportedError, exif_orientation, require_room
+from tercel._decoders.pixels import CutOffError, Pixels, UnsupportedError, exif_orientation
 from tercel._planes import WHOLE_WORDS, Array
 
 _COLORS = {
@@ -22,6 +22,7 @@ _COLORS = {
 _ALPHAS = {EXTRASAMPLE.ASSOCALPHA: "premultiplied", EXTRASAMPLE.UNASSALPHA: "straight"}
 _ONLY_IN_PILLOW = (2, 3, 4, 6)  # The compressions of faxes, and the first one with JPEG.
 _IN_OTHER_COLORS = COMPRESSION.APERIO_JP2000_YCBC
+_END_OF_JPEG = b"\xff\xd9"
 _MOST_BYTES = 4 << 30
 _ORIENTATION, _SUB_DIRECTORIES, _INK_SET, _ICC_PROFILE = 274, 330, 332, 34675
 _RANGE_TAGS = ((340, 341), (280, 281))  # SMinSampleValue and SMaxSampleValue, and the older pair.
@@ -42,10 +43,9 @@ def decode(data: bytes) -> Pixels:
 
 
 def _require_supported(page: Any) -> None:
-    require_room(page.imagewidth, page.imagelength)
-    require_room(page.tilewidth, page.tilelength)
+    check_picture_size(page.imagewidth, page.imagelength)
     if max(page.nbytes, math.prod(page.chunks) * page.bitspersample // 8) > _MOST_BYTES:
-        raise UnsupportedError("it has too many bands or slices")
+        raise UnsupportedError("its tiles are too large, or it has too many bands or slices")
     if page.is_reduced and _SUB_DIRECTORIES in page.tags:
         raise UnsupportedError("its first picture is only a preview, as in a camera's raw file")
     if page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
@@ -63,7 +63,9 @@ def _require_whole(page: Any, data: bytes) -> None:
     for start, size in zip(page.dataoffsets, page.databytecounts, strict=False):
         if start + size > len(data):
             raise CutOffError
-        if page.compression == COMPRESSION.JPEG and data[start : start + size].partition(END)[2].strip(b"\0\xff"):
+        if page.compression == COMPRESSION.JPEG and data[start : start + size].partition(_END_OF_JPEG)[2].strip(
+            b"\0\xff"
+        ):
             raise ValueError("a part of it is missing")
 
 

@@ -1,0 +1,90 @@
+// What the module shares with libtercel-media about picture files, as _decoders and _tracks.py call it.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include <string>
+#include <utility>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "description.h"
+#include "interpreter.h"
+#include "pictures/jpeg_decoder.h"
+#include "pictures/jxl_decoder.h"
+#include "pictures/picture_splitter.h"
+#include "pictures/png_decoder.h"
+
+namespace tercel::python {
+namespace {
+
+using pictures::StoredPicture;
+
+pictures::Bytes content_of(const nb::bytes& file) { return {static_cast<const std::byte*>(file.data()), file.size()}; }
+
+std::optional<std::string_view> picture_format_name(const nb::bytes& start) {
+  const std::optional<pictures::PictureFormat> format = pictures::picture_format_of(content_of(start));
+  return format ? std::optional(to_string(*format)) : std::nullopt;
+}
+
+/// Returns the fields of a `Pixels`.
+template <auto decode, class... Options>
+nb::tuple decode_to_python(const nb::bytes& file, const Options&... options) {
+  const pictures::Bytes content = content_of(file);
+  pictures::check_picture_bytes(content.size());
+  const StoredPicture picture = unlocked([&] { return decode(content, options...); });
+  const FrameDescription& description = picture.description();
+  nb::dict keywords = keywords_of(description);
+  keywords["profile"] = nb::bytes(description.profile.data(), description.profile.size());
+  return nb::make_tuple(to_numpy(picture.pixels()), keywords, picture.samples() == Frame::Samples::cmyk);
+}
+
+/// The pictures in what a Python function reads. That gives the bytes which have come, and none at the end.
+class PictureRun final : public pictures::ByteSource {
+ public:
+  explicit PictureRun(nb::callable read) : read_(std::move(read)) {}
+
+  nb::bytes next() {
+    const std::string_view picture = splitter_.next();
+    return nb::bytes(picture.data(), picture.size());
+  }
+
+ private:
+  std::string_view peek(std::size_t count) override {
+    while (buffer_.size() - skipped_ < count && !has_ended_) {
+      buffer_.erase(0, std::exchange(skipped_, 0));
+      pictures::check_picture_bytes(buffer_.size());
+      const auto more = nb::cast<nb::bytes>(read_());
+      buffer_.append(more.c_str(), more.size());
+      has_ended_ = more.size() == 0;
+    }
+    return std::string_view(buffer_).substr(skipped_);
+  }
+
+  void skip(std::size_t count) override { skipped_ += count; }
+
+  nb::callable read_;
+  std::string buffer_;
+  std::size_t skipped_ = 0;
+  bool has_ended_ = false;
+  pictures::PictureSplitter splitter_{*this};
+};
+
+}  // namespace
+
+void bind_pictures(nb::module_& module) {
+  module.def("picture_format_of", picture_format_name);
+  module.attr("SIGNATURE_BYTES") = pictures::kPictureSignatureBytes;
+  module.def("check_picture_size", pictures::check_picture_size);
+  module.def("decode_jpeg", decode_to_python<pictures::decode_jpeg, std::optional<Preprocess>>, nb::arg(),
+             nb::arg().none());
+  module.def("decode_png", decode_to_python<pictures::decode_png>);
+  module.def("decode_jxl", decode_to_python<pictures::decode_jxl>);
+  nb::class_<PictureRun>(module, "PictureRun")
+      .def(nb::init<nb::callable>())
+      .def("next", &PictureRun::next)
+      .def_static("knows",
+                  [](const nb::bytes& head) { return pictures::PictureSplitter::knows({head.c_str(), head.size()}); });
+}
+
+}  // namespace tercel::python
