@@ -42,6 +42,7 @@ class JpegXlDecoder {
     check(JxlDecoderGetBasicInfo(decoder_.get(), &header_));
     check_picture_size(header_.xsize, header_.ysize);
     refuse_inks();
+    prefer_srgb();
     FrameDescription description = describe();
 
     // Linear light in bytes would lose the shadows.
@@ -80,6 +81,16 @@ class JpegXlDecoder {
       check(JxlDecoderGetExtraChannelInfo(decoder_.get(), index, &channel));
       if (channel.type == JXL_CHANNEL_BLACK) fail_unsupported(PictureFormat::jxl, "it is CMYK");
     }
+  }
+
+  /// A lossy picture with a profile would come as linear light, which resizes otherwise than models were trained on.
+  void prefer_srgb() {
+    JxlColorEncoding encoding{};
+    const auto get_encoding = JxlDecoderGetColorAsEncodedProfile;
+    if (header_.uses_original_profile || !ask_of_colors(get_encoding, decoder_.get(), &encoding)) return;
+    if (encoding.transfer_function != JXL_TRANSFER_FUNCTION_LINEAR) return;
+    encoding.transfer_function = JXL_TRANSFER_FUNCTION_SRGB;
+    check(JxlDecoderSetPreferredColorProfile(decoder_.get(), &encoding));
   }
 
   FrameDescription describe() {

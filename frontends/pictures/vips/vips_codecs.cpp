@@ -97,6 +97,8 @@ StoredPicture decode_with_vips(Bytes bytes, PictureFormat format) {
   const std::optional<std::string> cause = try_vips([&] {
     const Reference<VipsImage> image = open_image(bytes, format);
     check_picture_size(image->Xsize, image->Ysize);
+    // libvips 8.14 would read past its buffers.
+    if (image->Xoffset != 0 || image->Yoffset != 0) fail_unsupported(format, "it has an offset on its canvas");
     const bool has_inks = image->Type == VIPS_INTERPRETATION_CMYK;
     if (image->Bands > (has_inks ? 5 : 4)) fail_unsupported(format, fmt::format("it has {} channels", image->Bands));
     const bool has_alpha = has_inks ? image->Bands == 5 : image->Bands % 2 == 0;

@@ -45,6 +45,12 @@ def test_a_picture_cut_anywhere_is_refused(cli, name):
     assert re.fullmatch("".join(f"tercel: {cut}: the .* picture is .*cut off.*\n" for cut in cuts), result.stderr)
 
 
+@pytest.mark.parametrize("tile_size", [(200, 200), (32, 32)])
+def test_a_jpeg_2000_with_an_offset_is_refused(cli, tile_size):
+    Path("p.jp2").write_bytes(saved(NOISE, "JPEG2000", offset=(20, 10), tile_size=tile_size))
+    assert "p.jp2: this kind of JPEG 2000 picture" in cli("classify", "means.onnx", "p.jp2", status=1).stderr
+
+
 def test_files_that_fail_side_by_side_each_get_their_own_cause(cli):
     kinds = ["webp", "avif", "jpeg 2000", "ppm", "tiff"]
     for kind in kinds:

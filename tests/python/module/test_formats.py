@@ -95,6 +95,13 @@ def test_no_start_of_a_picture_is_taken_for_all_of_it(make):
             tercel.Frame(content[:size])
 
 
+def test_a_lossy_jpeg_xl_is_resized_in_srgb():
+    stripes = np.zeros((64, 64, 3), "f4")
+    stripes[:, ::2] = 1  # imagecodecs marks floats as linear light, in which these would average to 188.
+    frame = tercel.Frame(jxl(stripes, lossless=False, distance=0.1)())
+    assert_allclose(tercel.Preprocess(1, 1, resample="area", divisor=1)(frame), 128, atol=12)
+
+
 def test_a_progressive_jpeg_that_was_cut_and_given_an_end_marker():
     content = cases.saved(NOISE, "JPEG", progressive=True)
     with pytest.raises(tercel.Error, match="damaged"):

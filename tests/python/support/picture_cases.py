@@ -221,12 +221,21 @@ def _jxls():
     yield "floats", Case(lambda: jxl((NOISE / 255).astype("f4")), from_linear(NOISE / 255), 1)
 
 
+def _cropped_avif():
+    """Its turn becomes a crop of 100x60 around the middle, for which its profile makes room."""
+    content = saved(WIDE, "AVIF", quality=100, exif=exif(3), icc_profile=bytes(39))
+    crop = struct.pack(">I4s8i", 40, b"clap", 100, 1, 60, 1, -5, 1, 10, 1)
+    content = content.replace(b"\0\0\0\x33colrprof" + bytes(39), struct.pack(">I4s12x", 20, b"free"))
+    return content.replace(b"\0\0\0\x09irot\2", crop)
+
+
 def _others():
     yield "webp: lossless", _by_pillow("WEBP", lossless=True)
     yield "webp: lossy", _by_pillow("WEBP", pixels=SMOOTH, error=1)
     yield "webp: alpha", _by_pillow("WEBP", pixels=RGBA, error=1, lossless=True)
     yield "webp: animated", _by_pillow("WEBP", lossless=True, save_all=True, append_images=[Image.fromarray(SMOOTH)])
     yield "avif: 4:2:0", Case(lambda: saved(WIDE, "AVIF", quality=100), WIDE, 6)
+    yield "avif: cropped", Case(_cropped_avif, WIDE[30:90, 20:120], 6)
     yield "avif: grey", _by_pillow("AVIF", "L", SMOOTH, error=1)
     yield "avif: alpha", _by_pillow("AVIF", pixels=RGBA, error=2, subsampling="4:4:4")
     options = {"quality": 100, "subsampling": "4:4:4", "alpha_premultiplied": True}

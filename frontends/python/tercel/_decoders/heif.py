@@ -25,6 +25,10 @@ def decode(data: bytes) -> Pixels:
     brands = data[8 : int.from_bytes(data[:4], "big")]
     if b"avif" in brands or b"avis" in brands:
         samples = imagecodecs.avif_decode(data, index=0, numthreads=1)
+        for kind, *numbers in file[file.primary_index]._c_image.transformations:
+            if kind == "clap":
+                left, top, right, bottom, width, height = numbers
+                samples = samples[top : height - bottom, left : width - right]
         # Pillow gives the container's turn and mirroring as EXIF's.
         description["orientation"] = exif_orientation(Image.open(io.BytesIO(data)).getexif)
     else:
