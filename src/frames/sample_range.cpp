@@ -47,16 +47,19 @@ SampleRange scan(const Frame& frame, bool (*enough)(SampleRange)) {
 /// 14 bits in 16 reach a quarter at most. Temperatures lie higher, but close together.
 bool fills_16_bits(SampleRange samples) { return samples.white >= 1 << 14 && samples.white - samples.black >= 1 << 12; }
 
-/// Fewer bits that were shifted or repeated up to 16 have the whole range, however dark the picture is.
-bool was_widened(const Frame& frame) {
-  return std::ranges::any_of(std::array{16, 257}, [&](int factor) {
-    return all_rows<std::uint16_t>(frame, [&](const std::uint16_t* samples, int64_t count, int64_t step) {
-      for (int64_t x = 0; x < count; ++x) {
-        if (samples[x * step] % factor != 0) return false;
-      }
-      return true;
-    });
+bool are_multiples(const Frame& frame, int factor) {
+  return all_rows<std::uint16_t>(frame, [&](const std::uint16_t* samples, int64_t count, int64_t step) {
+    for (int64_t x = 0; x < count; ++x) {
+      if (samples[x * step] % factor != 0) return false;
+    }
+    return true;
   });
+}
+
+/// Fewer bits that were shifted or repeated up to 16 have the whole range, though the picture is dark. But multiples
+/// of 16 that fit in 12 bits may as well be 8 bits that were shifted up to 12.
+bool was_widened(const Frame& frame, SampleRange samples) {
+  return are_multiples(frame, 257) || (samples.white >= 1 << 12 && are_multiples(frame, 16));
 }
 
 /// Not known if it cannot be told.
@@ -66,7 +69,7 @@ std::optional<SampleRange> own_range(const Frame& frame) {
   if (!is_host(frame.location())) return nominal_range(frame);
   const SampleRange samples = scan<std::uint16_t>(frame, fills_16_bits);
   const bool is_plain = samples.black == samples.white;
-  return fills_16_bits(samples) || is_plain || was_widened(frame) ? nominal_range(frame) : SampleRange{};
+  return fills_16_bits(samples) || is_plain || was_widened(frame, samples) ? nominal_range(frame) : SampleRange{};
 }
 
 /// A plain picture becomes middle grey.

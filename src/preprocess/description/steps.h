@@ -19,7 +19,8 @@ Frame unpremultiplied(const Frame& frame);
 /// Calls `body` with a sample of the C++ type that holds the format's.
 decltype(auto) with_sample_type(const FormatTraits& format, const auto& body) {
   if (format.sample == SampleType::u8) return body(std::uint8_t());
-  return format.sample == SampleType::f32 ? body(float()) : body(std::uint16_t());
+  if (format.sample == SampleType::f32) return body(float());
+  return body(std::uint16_t());
 }
 
 template <class Sample>

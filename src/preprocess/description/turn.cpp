@@ -124,8 +124,9 @@ bool turns_in_its_format(const Frame& frame, Orientation orientation) {
   const Component& chroma = format.components[1];
   if (format.model != ColorModel::yuv) return true;
   if (format.planes() == 1 || (is_sideways(orientation) && chroma.halved_across != chroma.halved_down)) return false;
-  return !(starts_at_right(orientation) && (frame.width() & chroma.halved_across) != 0) &&
-         !(starts_at_bottom(orientation) && (frame.height() & chroma.halved_down) != 0);
+  const bool splits_columns = starts_at_right(orientation) && (frame.width() & chroma.halved_across) != 0;
+  const bool splits_rows = starts_at_bottom(orientation) && (frame.height() & chroma.halved_down) != 0;
+  return !splits_columns && !splits_rows;
 }
 
 Frame with_whole_chroma(const Frame& frame) {

@@ -50,6 +50,7 @@ TEST(SampleRange, IsAskedForWhereSamplesFillLittleOfTheirType) {
     EXPECT_THAT(refusal_of(row_of(samples)),
                 testing::ContainsRegex(fmt::format("from {} to {}.*sample-range", samples[0], samples[1])));
   }
+  EXPECT_THAT(refusal_of(row_of(Words{0, 16, 4080})), testing::HasSubstr("from 0 to 4080"));
   EXPECT_THAT(refusal_of(row_of(std::vector<float>{-40, 1200.5})), testing::HasSubstr("from -40 to 1200.5"));
   EXPECT_THAT(refusal_of(row_of(std::vector<float>{0.001F, 0.002F})), testing::HasSubstr("sample-range"));
   EXPECT_THAT(refusal_of(row_of(std::vector<std::int16_t>{-1000, 3000})), testing::HasSubstr("from -1000 to 3000"));

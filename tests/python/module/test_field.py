@@ -47,9 +47,10 @@ def test_the_street_in_grey(field, name):
 
 
 def test_samples_that_need_a_range(shared, field, detect):
-    with pytest.raises(tercel.Error, match=r"thermal\.png: .*sample-range"):
-        detect(field("thermal.png"))
-    for sample_range in None, (0, 4095):
+    for name in "12bit.png", "thermal.png":
+        with pytest.raises(tercel.Error, match=f"{name}: .*sample-range"):
+            detect(field(name))
+    for sample_range in "stretch", (0, 4095):
         faces = tercel.Detector(shared / "models/yunet_n_dynamic.onnx", sample_range=sample_range)
         assert len(faces(field("12bit.png"))) == 1
     stretching = tercel.Detector(shared / "models/fastestdet.onnx", sample_range="stretch")
