@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "pictures/formats.h"
 #include "tercel/frame.h"
 
 namespace tercel::pictures {
@@ -14,6 +15,8 @@ using Outline = PictureSplitter::Outline;
 
 constexpr std::string_view kJpegStart = "\xff\xd8\xff";
 constexpr std::string_view kPngStart = "\x89PNG";
+constexpr std::size_t kMostPadding = 16;
+constexpr std::size_t kMostBytesInOneSkip = 1 << 20;
 
 bool starts_like_pnm(std::string_view bytes) {
   return (bytes.starts_with("P5") || bytes.starts_with("P6")) && bytes.size() > 2 &&
@@ -36,26 +39,27 @@ std::uint32_t number_in(std::string_view bytes, bool big_endian = true) {
   return number;
 }
 
-/// The index has the structure of TIFF. It counts the picture that it is in, too.
-std::int64_t pictures_in_index(std::string_view index) {
-  constexpr std::uint32_t kNumberOfImages = 0xb001;
-  constexpr std::size_t kEntryBytes = 12;
-  const auto number = [&](std::size_t at, std::size_t bytes) {
+/// The index has the structure of TIFF. Its first entry is the picture that it is in.
+void note_index(std::string_view index, Outline& outline) {
+  constexpr std::uint32_t kListOfPictures = 0xb002;
+  constexpr std::size_t kTagBytes = 12, kEntryBytes = 16;
+  const auto number = [&](std::size_t at, std::size_t bytes) -> std::size_t {
     return number_in(part_of(index, at, bytes), index.starts_with("MM"));
   };
   const std::size_t table = number(4, 4);
-  for (std::size_t entry = 0; entry < std::min<std::size_t>(number(table, 2), index.size() / kEntryBytes); ++entry) {
-    const std::size_t at = table + 2 + entry * kEntryBytes;
-    if (number(at, 2) == kNumberOfImages) return number(at + 8, 4);
+  for (std::size_t tag = 0; tag < std::min(number(table, 2), index.size() / kTagBytes); ++tag) {
+    const std::size_t at = table + 2 + tag * kTagBytes;
+    if (number(at, 2) != kListOfPictures) continue;
+    outline.attached = std::max<std::size_t>(number(at + 4, 4) / kEntryBytes, 1) - 1;
+    outline.listed_bytes = number(number(at + 8, 4) + kEntryBytes + 4, 4);
   }
-  return 1;
 }
 
 void note_segment(std::uint32_t marker, std::string_view content, Outline& outline) {
   const bool starts_frame = marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc;
   if (starts_frame)
     outline.pixels = std::int64_t{number_in(part_of(content, 1, 2))} * number_in(part_of(content, 3, 2));
-  if (marker == 0xe2 && content.starts_with("MPF\0"sv)) outline.attached = pictures_in_index(content.substr(4)) - 1;
+  if (marker == 0xe2 && content.starts_with("MPF\0"sv)) note_index(content.substr(4), outline);
   outline.has_exif |= marker == 0xe1 && content.starts_with("Exif");
   outline.has_metadata |= marker >> 4 == 0xe;
 }
@@ -109,10 +113,21 @@ std::size_t pnm_bytes(ByteSource& input) {
   return wait_for_part(input, 0, at + 1 + width * height * pixel_bytes).size();
 }
 
+/// Up to the next JPEG or PNG, or to the end. It stops early once it has passed `most`.
+std::size_t bytes_until_picture(ByteSource& input, std::size_t most = SIZE_MAX) {
+  std::size_t at = 1;
+  for (std::string_view bytes; at < most && (bytes = input.peek(at + kPngStart.size())).size() > at;) {
+    if (bytes.substr(at).starts_with(kJpegStart) || bytes.substr(at).starts_with(kPngStart)) break;
+    at = std::min(bytes.find_first_of("\xff\x89", at + 1), bytes.size());
+  }
+  return at;
+}
+
 Outline outline_picture(ByteSource& input) {
   const std::string_view start = input.peek(kPngStart.size());
   if (start.starts_with(kJpegStart)) return outline_jpeg(input);
-  return {start.starts_with(kPngStart) ? png_bytes(input) : pnm_bytes(input)};
+  if (start.starts_with(kPngStart)) return {png_bytes(input)};
+  return {starts_like_pnm(start) ? pnm_bytes(input) : bytes_until_picture(input)};
 }
 
 }  // namespace
@@ -126,13 +141,20 @@ std::string_view PictureSplitter::next() {
   last_.bytes = 0;
   for (bool is_in_trailer = false;;) {
     skip_padding();
-    if (!knows(input_.peek(kPngStart.size()))) {
-      is_in_trailer = true;
-      skip_to_jpeg();
-    }
     if (input_.peek(1).empty()) return {};
+    // A picture of another kind has no end that can be found, but must not pass for a trailer.
+    const bool is_picture =
+        knows(input_.peek(kPngStart.size())) ||
+        (!is_in_trailer && picture_format_of(std::as_bytes(std::span(input_.peek(kPictureSignatureBytes)))));
+    if (!is_picture) {
+      is_in_trailer = true;
+      input_.skip(bytes_until_picture(input_, kMostBytesInOneSkip));
+      continue;
+    }
+    const bool is_jpeg = input_.peek(kJpegStart.size()).starts_with(kJpegStart);
     const Outline picture = outline_picture(input_);
-    if (!belongs_to_last(picture, is_in_trailer)) return wait_for_part(input_, 0, (last_ = picture).bytes);
+    const bool only_starts_like_one = is_in_trailer && is_jpeg && picture.pixels == 0;
+    if (!only_starts_like_one && !belongs_to_last(picture)) return wait_for_part(input_, 0, (last_ = picture).bytes);
     input_.skip(picture.bytes);
   }
 }
@@ -144,20 +166,18 @@ void PictureSplitter::skip_padding() {
   while (is_padding(input_.peek(2))) input_.skip(1);
 }
 
-void PictureSplitter::skip_to_jpeg() {
-  for (std::string_view bytes; !(bytes = input_.peek(kJpegStart.size())).empty() && !bytes.starts_with(kJpegStart);)
-    input_.skip(std::min(bytes.find('\xff', 1), bytes.size()));
-}
-
-bool PictureSplitter::belongs_to_last(const Outline& picture, bool is_in_trailer) {
-  // One with an index of its own is a new photo: an editor has taken out what the last one's lists.
-  if (picture.pixels > 0 && picture.attached == 0 && last_.attached > 0) {
+/// Where it cannot be told, the picture counts as one of its own: a spare answer shows, and a lost one does not.
+bool PictureSplitter::belongs_to_last(const Outline& picture) {
+  if (picture.pixels == 0) return false;
+  // An editor may have taken out what the index lists, so the first size has to fit. Some cameras count padding in it.
+  const bool fits = last_.listed_bytes == 0 || last_.listed_bytes - picture.bytes < kMostPadding;
+  if (last_.attached > 0 && picture.attached == 0 && fits) {
     --last_.attached;
+    last_.listed_bytes = 0;
     return true;
   }
-  if (is_in_trailer) return picture.pixels == 0 || picture.pixels < last_.pixels;
-  // Some cameras append a bare preview, and list it nowhere.
-  return last_.has_exif && !picture.has_metadata && picture.pixels > 0 && picture.pixels < last_.pixels;
+  // Some cameras append a preview, and list it nowhere.
+  return last_.has_exif && !(is_file_ ? picture.has_exif : picture.has_metadata) && picture.pixels < last_.pixels;
 }
 
 }  // namespace tercel::pictures

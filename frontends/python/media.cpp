@@ -98,6 +98,8 @@ void bind_encoding(nb::module_& module) {
       });
   module.def("container_holds", streams::container_holds);
   module.attr("PREFERRED_ENCODER") = streams::kPreferredEncoder;
+  module.attr("AUDIO_PRIMING_SECONDS") = streams::kAudioPrimingSeconds;
+  module.attr("OTHER_COLORS") = streams::kOtherColors;
   module.attr("DEFAULT_QUALITY") = streams::kDefaultQuality;
 }
 

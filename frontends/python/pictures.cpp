@@ -42,7 +42,7 @@ nb::tuple decode_to_python(const nb::bytes& file, const Options&... options) {
 /// The pictures in what a Python function reads. That gives the bytes which have come, and none at the end.
 class PictureRun final : public pictures::ByteSource {
  public:
-  explicit PictureRun(nb::callable read) : read_(std::move(read)) {}
+  PictureRun(nb::callable read, bool is_file) : read_(std::move(read)), splitter_(*this, is_file) {}
 
   nb::bytes next() {
     const std::string_view picture = splitter_.next();
@@ -67,7 +67,7 @@ class PictureRun final : public pictures::ByteSource {
   std::string buffer_;
   std::size_t skipped_ = 0;
   bool has_ended_ = false;
-  pictures::PictureSplitter splitter_{*this};
+  pictures::PictureSplitter splitter_;
 };
 
 }  // namespace
@@ -81,7 +81,7 @@ void bind_pictures(nb::module_& module) {
   module.def("decode_png", decode_to_python<pictures::decode_png>);
   module.def("decode_jxl", decode_to_python<pictures::decode_jxl>);
   nb::class_<PictureRun>(module, "PictureRun")
-      .def(nb::init<nb::callable>())
+      .def(nb::init<nb::callable, bool>())
       .def("next", &PictureRun::next)
       .def_static("knows",
                   [](const nb::bytes& head) { return pictures::PictureSplitter::knows({head.c_str(), head.size()}); });

@@ -18,6 +18,13 @@ inline constexpr std::string_view kPreferredEncoder = "libx264";
 /// From 1 to 100. This is x264's rate factor 19, or the quantiser 4 of JPEG and MPEG-4.
 inline constexpr int kDefaultQuality = 80;
 
+/// An excerpt keeps so much of the sound before its start, which a decoder needs.
+inline constexpr double kAudioPrimingSeconds = 0.1;
+
+/// For a frame in sRGB that follows others which were stored in their own colors.
+inline constexpr std::string_view kOtherColors =
+    "the first frame had HDR or a wide gamut, so all the others need the same: to mix them, convert each to rgb";
+
 /// What libav says of an encoder.
 struct LibavEncoder {
   std::string name;                  ///< Such as "libx264".

@@ -124,7 +124,7 @@ int process_media(Task kind, const ModelArguments& model_arguments, const MediaA
   writing.threads = std::max(threads / std::max(cameras, 1), 1);
 
   catch_interruptions();
-  Delivery delivery(sources, arguments, task.tracking);
+  Delivery delivery(sources, arguments, task.recipe.preprocess(), task.tracking);
   ItemPipeline pipeline(task.answers, arrange_work(task, sources, arguments));
   Readers readers(sources, read_options(task, arguments, 1), writing, std::bind_front(&Delivery::has_failed, &delivery),
                   pipeline);

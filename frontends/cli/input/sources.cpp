@@ -89,7 +89,10 @@ bool reads_standard_input(const Source& source) {
 void place_outputs(std::vector<Source>& sources, bool single, const fs::path& output) {
   const std::string shown = printable(output.native());
   if (is_folder(output) || output.native().ends_with('/') || (!single && !media::names_writable_format(output))) {
-    for (Source& source : sources) source.output = source.fault.empty() ? output / source.output : fs::path();
+    for (Source& source : sources) {
+      if (media::names_picture(source.output) && !media::names_writable_format(source.output)) source.output += ".png";
+      source.output = source.fault.empty() ? output / source.output : fs::path();
+    }
     return;
   }
   if (!single) fail<UsageError>("{}: the output for a folder or for several files is a folder", shown);

@@ -1,6 +1,7 @@
 #include "output/delivery.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -12,17 +13,26 @@
 namespace tercel::cli {
 namespace {
 
-Frame with_answer(const Frame& /*source*/, const Frame& filtered) { return filtered; }
+Frame with_answer(const Frame& /*source*/, const Frame& filtered, const Preprocess& /*settings*/) { return filtered; }
+
+/// In 8 bits, with the black and white that the model was given.
+Frame as_shown(const Frame& source, const Preprocess& settings) {
+  FrameDescription description = source.description();
+  if (settings.stretch_samples || settings.sample_range.is_known())
+    description.range = settings.stretch_samples ? SampleRange() : settings.sample_range;
+  return source.described(description).converted(PixelFormat::rgb);
+}
 
 template <class Found>
-Frame with_answer(const Frame& source, const std::vector<Found>& found) {
+Frame with_answer(const Frame& source, const std::vector<Found>& found, const Preprocess& settings) {
+  using enum PixelFormat;
   const PixelFormat format = source.format();
-  const bool is_grey = format == PixelFormat::grey || format == PixelFormat::grey16 || format == PixelFormat::grey_f32;
+  const bool has_range = std::ranges::count(std::array{grey16, rgb16, rgba16, grey_f32, rgb_f32}, format) != 0;
   // A box would have no colour on grey pixels, and would not show at all on transparent ones.
-  const bool becomes_rgb = source.description().alpha != Alpha::ignored || (is_grey && !found.empty());
-  if (found.empty() && !becomes_rgb) return source;
+  const bool becomes_rgb = source.description().alpha != Alpha::ignored || (format == grey && !found.empty());
+  if (found.empty() && !has_range && !becomes_rgb) return source;
   // The decoder may still predict later frames from the source's pixels.
-  Frame copy = becomes_rgb ? source.converted(PixelFormat::rgb) : source.clone();
+  Frame copy = has_range ? as_shown(source, settings) : becomes_rgb ? source.converted(rgb) : source.clone();
   draw(copy, found);
   return copy;
 }
@@ -38,10 +48,11 @@ Answer labelled(Answer answer, std::span<const std::int64_t> ids) {
 
 }  // namespace
 
-Delivery::Delivery(std::span<const Source> sources, const MediaArguments& arguments,
+Delivery::Delivery(std::span<const Source> sources, const MediaArguments& arguments, const Preprocess& preprocess,
                    std::optional<TrackerOptions> tracking)
     : sources_(sources),
       arguments_(arguments),
+      preprocess_(preprocess),
       tracking_(tracking),
       console_(count_cameras(sources) > 0),
       board_(sources, arguments.status_interval, console_) {}
@@ -137,7 +148,7 @@ void Delivery::write(const Item& item, SourceState& state) {
 }
 
 void Delivery::write_frame(const Item& item, SourceState& state) {
-  const auto apply = [&](const auto& answer) { return with_answer(*item.frame, answer); };
+  const auto apply = [&](const auto& answer) { return with_answer(*item.frame, answer, preprocess_); };
   item.writer->write(std::visit(apply, state.drawn), *item.frame);
   if (std::exchange(state.writer, item.writer)) return;
   remove_on_abrupt_end(item.writer->unfinished_path());

@@ -13,6 +13,7 @@
 #include "output/console.h"
 #include "output/progress.h"
 #include "output/status_board.h"
+#include "tercel/preprocess.h"
 #include "tercel/tracker.h"
 
 namespace tercel::cli {
@@ -20,7 +21,8 @@ namespace tercel::cli {
 /// Takes the items of each source in order: prints the answers, writes the outputs and reports what went wrong.
 class Delivery {
  public:
-  Delivery(std::span<const Source> sources, const MediaArguments& arguments, std::optional<TrackerOptions> tracking);
+  Delivery(std::span<const Source> sources, const MediaArguments& arguments, const Preprocess& preprocess,
+           std::optional<TrackerOptions> tracking);
 
   void take(Item& item);
 
@@ -57,6 +59,7 @@ class Delivery {
 
   std::span<const Source> sources_;
   const MediaArguments& arguments_;
+  Preprocess preprocess_;
   std::optional<TrackerOptions> tracking_;
   Console console_;
   Progress progress_{console_};

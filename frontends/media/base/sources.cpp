@@ -40,8 +40,8 @@ std::string hide_secrets_in_message(const std::string& message) { return streams
 std::string hide_secrets_in_option(const std::string& option) { return streams::hide_value(option); }
 
 bool names_picture(const std::filesystem::path& path) {
-  return has_extension(
-      path, "avif,bmp,heic,heif,hif,jfif,jp2,jpe,jpeg,jpg,jxl,mpo,pam,pbm,pfm,pgm,png,pnm,ppm,tif,tiff,webp");
+  return has_extension(path,
+                       "avif,bmp,heic,heif,hif,jfif,jp2,jpe,jpeg,jpg,jxl,mpo,pbm,pfm,pgm,png,pnm,ppm,tif,tiff,webp");
 }
 
 bool names_video(const std::filesystem::path& path) {

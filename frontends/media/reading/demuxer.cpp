@@ -59,6 +59,10 @@ std::shared_ptr<AVPacket> Demuxer::read() {
       std::this_thread::sleep_for(kUntilDeviceIsAskedAgain);
       continue;
     }
+    const bool is_piped_mp4 =
+        container_->pb != nullptr && container_->pb->seekable == 0 && av_match_name("mp4", container_->iformat->name);
+    if (status == AVERROR_INVALIDDATA && is_piped_mp4)
+      fail("cannot read: the video is damaged, or has its index at the end, where a pipe cannot reach it");
     check(status, "read");
     sort(std::move(packet));
   }

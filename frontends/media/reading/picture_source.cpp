@@ -27,7 +27,10 @@ class OnePicture final : public FrameSource {
 class PictureRun final : public FrameSource {
  public:
   PictureRun(std::unique_ptr<ByteInput> input, const ReadOptions& options)
-      : input_(std::move(input)), splitter_(*input_), options_(options), sampler_(selection_of(options), kPeriod) {}
+      : input_(std::move(input)),
+        splitter_(*input_, input_->size().has_value()),
+        options_(options),
+        sampler_(selection_of(options), kPeriod) {}
 
   std::optional<SourceFrame> read() override {
     for (std::string_view bytes; !(bytes = splitter_.next()).empty();) {

@@ -25,6 +25,7 @@ class Tap {
   void put(std::shared_ptr<const VideoHeader> header, const AudioPackets& audio, std::int64_t index) {
     const std::scoped_lock lock(mutex_);
     header_ = std::move(header);
+    if (index != kEnd) last_frame_ = index;
     if (!wants_audio_) return;
     for (const Owned<AVPacket>& packet : audio) audio_.emplace_back(index, own(av_packet_clone(packet.get())));
   }
@@ -33,6 +34,12 @@ class Tap {
   std::shared_ptr<const VideoHeader> header() const {
     const std::scoped_lock lock(mutex_);
     return header_;
+  }
+
+  /// The index of the last frame that the reader has given.
+  std::int64_t last_frame() const {
+    const std::scoped_lock lock(mutex_);
+    return last_frame_;
   }
 
   AudioPackets take_audio_up_to(std::int64_t index) {
@@ -48,6 +55,7 @@ class Tap {
   const bool wants_audio_;
   mutable std::mutex mutex_;
   std::shared_ptr<const VideoHeader> header_;
+  std::int64_t last_frame_ = 0;
   std::deque<std::pair<std::int64_t, Owned<AVPacket>>> audio_;
 };
 

@@ -42,11 +42,11 @@ bool is_srgb(const Frame& frame) {
   return description.primaries == ColorPrimaries::bt709 && description.transfer == ColorTransfer::srgb;
 }
 
-/// HDR needs a codec that can say so, and would show bands in fewer bits.
+/// HDR needs a codec that can say so, and would show bands in fewer bits. RGB is a photo, and the next may differ.
 bool can_keep_colors(const AVCodecContext& encoder, AVPixelFormat source) {
   const streams::LibavFormat from = describe_format(source), to = describe_format(encoder.pix_fmt);
-  return av_match_name(avcodec_get_name(encoder.codec_id), "av1,ffv1,h264,hevc,prores,vp9") &&
-         (to.depth > 8 || from.depth <= 8) && (to.alpha || !from.alpha);
+  return av_match_name(avcodec_get_name(encoder.codec_id), "av1,ffv1,h264,hevc,prores,vp9") && from.is_yuv() &&
+         (to.depth > 8 || from.depth <= 8);
 }
 
 void set_option(AVCodecContext& context, const std::string& name, const std::string& value) {
@@ -103,6 +103,8 @@ void Encoder::open(const Frame& first, const WriteOptions& options, bool live) {
 void Encoder::encode(const Frame& frame, std::int64_t pts, const PacketSink& sink) {
   const Frame stored = storable(in_libav_format(frame));
   Owned<AVFrame> image = as_image(stored, source_);
+  if (keeps_colors_ && (image->color_primaries != context_->color_primaries || image->color_trc != context_->color_trc))
+    fail<ErrorCode::invalid_argument>("{}", streams::kOtherColors);
   if (ImageType::of(*image) != type_) image = convert(*image, type_);
   image->pts = pts;
   image->quality = context_->global_quality;

@@ -9,6 +9,7 @@
 #include "media/writing/encoder.h"
 #include "media/writing/picture_sink.h"
 #include "media/writing/video_sink.h"
+#include "streams/encoding.h"
 #include "tercel/media/sources.h"
 
 namespace tercel::media {
@@ -64,6 +65,7 @@ struct Writer::State {
     if (frame.empty() || frame.location() != Location())
       fail<ErrorCode::invalid_argument>("expected a frame that has pixels in the host's memory");
     if (!std::isfinite(original.running_time)) fail<ErrorCode::invalid_argument>("expected a frame with a finite time");
+    if (!sink && original.index > 0) audio_start = original.running_time;
     if (!sink) open();
     sink->write(frame, original.running_time);
     write_audio_up_to(original.index);
@@ -72,6 +74,7 @@ struct Writer::State {
 
   std::optional<std::filesystem::path> finish(bool is_part) {
     if (!sink) fail<ErrorCode::invalid_argument>("there is no frame to write");
+    if (tap && tap->last_frame() >= following.index) audio_end = following.running_time;
     if (!is_part) write_audio_up_to(Tap::kEnd);
     std::optional<std::filesystem::path> other_name = sink->finish(is_part);
     close();
@@ -96,7 +99,11 @@ struct Writer::State {
 
   void write_audio_up_to(std::int64_t index) const {
     if (!tap) return;
-    for (const Owned<AVPacket>& packet : tap->take_audio_up_to(index)) sink->write_audio(*packet);
+    for (const Owned<AVPacket>& packet : tap->take_audio_up_to(index)) {
+      const double time = in_seconds(packet->pts, tap->header()->audio.at(packet->stream_index).time_base);
+      const bool is_outside = time < audio_start - streams::kAudioPrimingSeconds || time >= audio_end;
+      if (packet->pts == AV_NOPTS_VALUE || !is_outside) sink->write_audio(*packet);
+    }
   }
 
   void close() {
@@ -111,7 +118,9 @@ struct Writer::State {
   std::unique_ptr<FrameSink> sink;
   std::optional<std::filesystem::path> moved_aside;
   double period = 0;
-  FrameInfo following;  ///< The place of a frame that comes without one.
+  FrameInfo following;             ///< The place of a frame that comes without one.
+  double audio_start = -INFINITY;  ///< These narrow for an excerpt.
+  double audio_end = INFINITY;
   bool is_closed = false;
 };
 
@@ -151,6 +160,10 @@ Writer::~Writer() = default;
 
 void Writer::write(const Frame& frame, const FrameInfo& original) {
   state_->work([&] { state_->write(frame, original); });
+}
+
+void Writer::write(const SourceFrame& frame) {
+  write(frame, state_->tap ? FrameInfo(frame) : FrameInfo(state_->following));
 }
 
 void Writer::write(const Frame& frame) { write(frame, FrameInfo(state_->following)); }

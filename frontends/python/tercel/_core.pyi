@@ -352,6 +352,8 @@ HEAD_BYTES: int
 SIGNATURE_BYTES: int
 NO_FRAMES: str
 PREFERRED_ENCODER: str
+AUDIO_PRIMING_SECONDS: float
+OTHER_COLORS: str
 DEFAULT_QUALITY: int
 
 class FrameTags:
@@ -386,7 +388,7 @@ class DamageTracker:
     def ends_in_loss(self) -> bool: ...
 
 class PictureRun:
-    def __init__(self, read: Callable[[], bytes], /) -> None: ...
+    def __init__(self, read: Callable[[], bytes], is_file: bool, /) -> None: ...
     def next(self) -> bytes: ...
     @staticmethod
     def knows(head: bytes, /) -> bool: ...

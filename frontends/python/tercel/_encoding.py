@@ -12,7 +12,8 @@ from tercel._pyav import libav_format, range_code, reformatted, to_video_frame
 _BT601, _UNSPECIFIED = 5, 2
 _STANDARD_COLORS = ("bt709", "srgb")
 _FINEST_ASPECT = 1000
-_PRIMING_SECONDS = 0.1  # A decoder of sound needs what comes just before.
+_SURROUND_ENCODERS = ("aac", "libopus", "libvorbis")
+_MOST_CHANNELS = 8
 
 
 class Settings(NamedTuple):
@@ -60,6 +61,10 @@ class VideoTrack:
         formats = [format.name for format in codec.video_formats or ()]
         encoder = _core.LibavEncoder(codec.name, codec.canonical_name, codec.lossy, formats)
         first = _storable(first)
+        if (first.primaries, first.transfer) != _STANDARD_COLORS and not libav_format(
+            _core.libav_name_of(first)
+        ).is_yuv:
+            first = first.converted(first.format)  # It is a photo, and the next may differ.
         given = libav_format(name := _core.libav_name_of(first))
         chosen_format = encoder.format_for(given, first.width, first.height)
         self._format: str = chosen_format or av.codec.find_best_pix_fmt_of_list(formats, name, given.alpha)[0].name
@@ -95,7 +100,7 @@ class VideoTrack:
         frame = self._without_lost_alpha(_storable(frame))
         if (frame.primaries, frame.transfer) != self._colors:
             if self._colors != _STANDARD_COLORS:
-                raise Error("the first frame had HDR or a wide gamut, so all the others need the same")
+                raise Error(_core.OTHER_COLORS)
             frame = frame.converted(frame.format, frame.matrix, frame.range)
         image = reformatted(to_video_frame(frame), self._format, (frame.matrix, frame.range), self._yuv, self._size)
         # Encoders need time to advance, which rounding can keep it from doing.
@@ -136,7 +141,7 @@ class AudioTracks:
         while (packet := self._next) is not None and (start := packet.dts * packet.time_base) < time:
             index = packet.stream.index
             # Muxers refuse a step back in time, as at the seam of two recordings.
-            if start >= self._start - _PRIMING_SECONDS and packet.dts > self._last_dts[index]:
+            if start >= self._start - _core.AUDIO_PRIMING_SECONDS and packet.dts > self._last_dts[index]:
                 self._last_dts[index] = packet.dts
                 self._write(packet, *self._targets[index])
             self._next = next(self._packets, None)
@@ -152,7 +157,8 @@ class AudioTracks:
             return self._container.add_stream_from_template(track), True
         codec = self._av.Codec(self._container.default_audio_codec, "w")
         rate = sound.sample_rate if sound.sample_rate in (codec.audio_rates or [sound.sample_rate]) else 48000
-        return self._container.add_stream(codec.name, rate, layout="mono" if sound.channels == 1 else "stereo"), False
+        channels = min(sound.channels, _MOST_CHANNELS if codec.name in _SURROUND_ENCODERS else 2)
+        return self._container.add_stream(codec.name, rate, layout=f"{channels}c"), False
 
     def _write(self, packet: Any, target: Any, is_copied: bool) -> None:
         if is_copied:

@@ -10,7 +10,7 @@ _Code = Literal["invalid_argument", "invalid_model", "unsupported", "io", "out_o
 Encoded: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 # The extensions are those that the command takes, and a test holds the two together.
-PICTURE_EXTENSIONS = "avif bmp heic heif hif jfif jp2 jpe jpeg jpg jxl mpo pam pbm pfm pgm png pnm ppm tif tiff webp"
+PICTURE_EXTENSIONS = "avif bmp heic heif hif jfif jp2 jpe jpeg jpg jxl mpo pbm pfm pgm png pnm ppm tif tiff webp"
 VIDEO_EXTENSIONS = (
     "3gp asf avi flv gif h264 h265 hevc m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut ogv ts vob webm wmv y4m"
 )

@@ -2,10 +2,11 @@
 
 import ctypes
 import functools
+import gc
 import os
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_char_p, c_int, c_int64, c_uint, c_void_p
-from typing import Any
+from typing import Any, cast
 
 _SEARCH_CHILDREN, _SEARCH_CLASS = 1, 2
 _READ = 1
@@ -53,6 +54,19 @@ def is_source_option(name: str) -> bool:
     """Whether any protocol, container or device knows the option."""
     kind = c_void_p(_library().avformat_get_class())
     return bool(_library().av_opt_find(byref(kind), os.fsencode(name), None, 0, _SEARCH_CLASS | _SEARCH_CHILDREN))
+
+
+def side_data_of(frame: Any) -> Mapping[str, Any]:
+    """In place of `frame.side_data`, whose cycle of references would keep each frame until the next collection."""
+    from av.dictionary import Dictionary
+    from av.sidedata.sidedata import SideDataContainer
+
+    entries: Any = SideDataContainer(frame)
+    for held in gc.get_referents(*entries[:]):
+        # PyAV would free an entry's metadata, such as the name of a PNG's profile, which the frame frees too.
+        if isinstance(held, Dictionary) and len(held):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))
+    return cast(Mapping[str, Any], entries)
 
 
 class UrlFile:

@@ -21,6 +21,8 @@ def from_image(image: Any, given: Mapping[str, Any]) -> Planes | Frame:
         if image.format in ("JPEG", "MPO"):  # Pillow has read all of their tags, and the user may have changed them.
             given = {"orientation": exif_orientation(image.getexif), "profile": image.info.get("icc_profile"), **given}
         return read_picture(image.fp, given)
+    if getattr(image, "tile", None) and image.fp is None:
+        raise Error("the image's file was closed before its pixels were read")
     from tercel._decoders.others import pixels_of
 
     pixels = pixels_of(image)

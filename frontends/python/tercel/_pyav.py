@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from tercel import _core
 from tercel._core import Frame
+from tercel._libav import side_data_of
 from tercel._planes import LAYOUTS, WHOLE_WORDS, Array, Planes, read_only, sample_type
 
 Color = tuple[str, str]
@@ -68,10 +69,10 @@ def _colors_of(frame: Any) -> tuple[int, int, int, bool]:
     return frame.colorspace, frame.color_primaries, frame.color_trc, frame.color_range == _FULL_RANGE
 
 
-def _tags_of(frame: Any) -> _core.FrameTags:
+def _tags_of(frame: Any, side_data: Mapping[str, Any]) -> _core.FrameTags:
     is_top_first = frame.interlaced_frame and not _is_bottom_field_first(frame)
     tags = _core.FrameTags(*_colors_of(frame), frame.interlaced_frame, is_top_first, _notes_of(frame).pixel_aspect)
-    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+    if matrix := side_data.get("DISPLAYMATRIX"):
         tags.display_matrix = struct.unpack_from("9i", matrix)
     return tags
 
@@ -108,9 +109,9 @@ def range_code(is_full: bool) -> int:
 
 def planes_of(frame: Any) -> Planes:
     name, notes = frame.format.name, _notes_of(frame)
-    decoded = libav_format(name)
-    matrix, range, description = decoded.meaning(_tags_of(frame))
-    if profile := frame.side_data.get("ICC_PROFILE"):
+    decoded, side_data = libav_format(name), side_data_of(frame)
+    matrix, range, description = decoded.meaning(_tags_of(frame, side_data))
+    if profile := side_data.get("ICC_PROFILE"):
         description["profile"] = bytes(profile)
     format = _format_of(name)
     if notes.format == name:
@@ -128,7 +129,8 @@ def upright(frame: Any, pixel_aspect: float) -> Any:
     """A decoder's frame as it is shown: the same one, unless it has to be turned, deinterlaced or put in sRGB."""
     if pixel_aspect not in (0, 1):
         frame.opaque = _Notes(pixel_aspect)
-    if not frame.interlaced_frame and not any(name in frame.side_data for name in ("DISPLAYMATRIX", "ICC_PROFILE")):
+    side_data = side_data_of(frame)
+    if not frame.interlaced_frame and "DISPLAYMATRIX" not in side_data and "ICC_PROFILE" not in side_data:
         return frame
     return to_video_frame(Frame(frame), frame)
 

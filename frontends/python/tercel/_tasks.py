@@ -252,6 +252,14 @@ def _with_id_in_label(result: Detection | Prediction) -> Detection | Prediction:
     return dataclasses.replace(result, label=f"#{result.id} {result.label or f'class {result.class_id}'}")
 
 
+def _to_draw_on(picture: AnyPicture) -> Frame:
+    """A file's deep samples may be counts that no viewer shows."""
+    frame = Frame(picture)
+    if is_encoded(picture) and frame.format.endswith(("16", "_f32")):
+        return frame.converted("rgb" if frame.alpha == "ignored" else "rgba")
+    return frame.copy()
+
+
 def draw(
     picture: AnyPicture,
     results: Iterable[Detection] | Iterable[Prediction],
@@ -268,6 +276,6 @@ def draw(
         raise Error("results are in the pixels of the whole frame, so draw on that, not on a region")
     listed = [_with_id_in_label(each) for each in results]
     paint = _core.draw_predictions if listed and isinstance(listed[0], Prediction) else _core.draw_detections
-    target = picture if in_place else Frame(picture).copy()
+    target = picture if in_place else _to_draw_on(picture)
     paint(target, listed, real("scale", scale), bool(labels))
     return picture if in_place else same_kind(target, picture)

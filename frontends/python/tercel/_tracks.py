@@ -45,6 +45,13 @@ class Track(NamedTuple):
         return self.decoder
 
 
+class Decoded(NamedTuple):
+    number: int
+    frame: Any
+    is_damaged: bool
+    is_prompt: bool
+
+
 def picture_type(frame: Any) -> str:
     return "?IPBSipb"[int(frame.pict_type)]
 
@@ -105,18 +112,20 @@ class _PictureDecoder:
     is_open = True
 
     def __init__(self, av: Any) -> None:
-        self._av, self._has_begun = av, False
+        self._av, self._has_decoded = av, False
+        self._first_failure: Error | None = None
 
     def decode(self, packet: Any) -> list[Any]:
         if packet is None:
+            if self._first_failure and not self._has_decoded:
+                raise self._first_failure
             return []
         try:
             frame = to_video_frame(_decoders.decode(bytes(packet)).frame({}))
         except Error as error:
-            if self._has_begun:  # It is one lost frame of many.
-                raise self._av.InvalidDataError(0, str(error)) from error
-            raise
-        self._has_begun = True
+            self._first_failure = self._first_failure or error
+            raise self._av.InvalidDataError(0, str(error)) from error  # It may be one lost frame of many.
+        self._has_decoded = True
         frame.pts, frame.pict_type = packet.pts, self._av.video.frame.PictureType.I
         return [frame]
 
@@ -151,7 +160,7 @@ def open_file(av: Any, stream: _core.Stream, content: Encoded | None) -> Iterato
         # A name spares the guess whether a second JPEG is the next frame or a preview.
         is_motion_jpeg = has_extension(name, "mjpeg mjpg")
         if not is_motion_jpeg and _core.PictureRun.knows(source.head) and not has_extension(name, PICTURE_EXTENSIONS):
-            yield _track_of_pictures(av, iter(_core.PictureRun(source.read).next, b""), not is_file)
+            yield _track_of_pictures(av, iter(_core.PictureRun(source.read, is_file).next, b""), not is_file)
         elif not is_motion_jpeg and _core.picture_format_of(source.head):
             yield _track_of_pictures(av, [b"".join(iter(source.read, b""))], False)
         else:
@@ -167,20 +176,22 @@ def open_file(av: Any, stream: _core.Stream, content: Encoded | None) -> Iterato
             yield track_of(av, container, file)
 
 
-def decode_file(name: str, stream: _core.Stream, content: Encoded | None) -> Iterator[tuple[Any, bool, bool]]:
-    """Every frame, whether it is damaged, and `is_prompt`. A fault that no frame can show is raised after the last."""
+def decode_file(name: str, stream: _core.Stream, content: Encoded | None) -> Iterator[Decoded]:
+    """Every frame. A fault that no frame can show is raised after the last."""
     av = import_av(name)
     try:
         with open_file(av, stream, content) as track:
-            damage, has_frames = _core.DamageTracker(), False
+            damage, index = _core.DamageTracker(), -1
             for frame in _frames_or_losses(av, track):
                 if frame is None:
                     damage.lose_frame()
                 else:
-                    has_frames, is_damaged = True, damage.accept(picture_type(frame), frame.is_corrupt)
-                    yield upright(frame, track.pixel_aspect), is_damaged, track.is_prompt
-            if not has_frames or damage.ends_in_loss():
-                raise Error("the video is damaged at its end" if has_frames else _core.NO_FRAMES)
+                    # A lost picture leaves a gap, so that results can be matched to what was sent.
+                    index = frame.pts if isinstance(track.decoder, _PictureDecoder) else index + 1
+                    is_damaged = damage.accept(picture_type(frame), frame.is_corrupt)
+                    yield Decoded(index, upright(frame, track.pixel_aspect), is_damaged, track.is_prompt)
+            if index < 0 or damage.ends_in_loss():
+                raise Error(_core.NO_FRAMES if index < 0 else "the video is damaged at its end")
         return
     except (av.FFmpegError, OSError, Error) as error:
         cause = without_name(error)
@@ -190,14 +201,20 @@ def decode_file(name: str, stream: _core.Stream, content: Encoded | None) -> Ite
 def _frames_or_losses(av: Any, track: Track) -> Iterator[Any]:
     """None stands for a frame that could not be decoded."""
     track.require_decoder().thread_type = "AUTO"
+    period = max(round(1 / (track.frame_rate or USUAL_FRAME_RATE) / track.time_base), 1)
+    expected_pts = 0
 
     def decode(packet: Any) -> list[Any]:
+        nonlocal expected_pts
         try:
             frames: list[Any] = track.decoder.decode(packet)
         except av.InvalidDataError:
             return [None]
         for frame in frames:
             frame.time_base = track.time_base  # Those that the decoder held back have none.
+            if frame.pts is None:  # A bare stream has no timestamps.
+                frame.pts, frame.duration = expected_pts, period
+            expected_pts = frame.pts + period
         return frames
 
     try:

@@ -14,7 +14,7 @@ from tercel._files import error_under
 from tercel._media import USUAL_FRAME_RATE, Reading
 from tercel._pipeline import PAUSE, Pipeline
 from tercel._tracker import Tracker
-from tercel._tracks import decode_file
+from tercel._tracks import Decoded, decode_file
 from tercel._writer import being_read
 
 _UNTIL_NEWS_IS_TOLD = 0.05
@@ -110,20 +110,20 @@ def _guarding(sources: list[Camera]) -> contextlib.AbstractContextManager[None]:
 
 
 def _results_of_file(task: Callable[..., Any], file: Camera, every: int) -> _Results:
-    damage: deque[bool] = deque()  # Of the frames that are in the pipeline.
+    under_way: deque[Decoded] = deque()
 
     def wanted() -> Iterator[Any]:
-        for index, (frame, damaged, is_prompt) in enumerate(decode_file(file.name, file.stream, file.content)):
-            if index % every == 0:
-                damage.append(damaged)
-                yield frame
-                if is_prompt:
+        for decoded in decode_file(file.name, file.stream, file.content):
+            if decoded.number % every == 0:
+                under_way.append(decoded)
+                yield decoded.frame
+                if decoded.is_prompt:
                     yield PAUSE
 
     with _guarding([file]), Pipeline(task) as pipeline:
         for output in pipeline.map(wanted()):
-            frame, where = output.tag, (file.name, 0, output.generation)
-            yield VideoResult(output.index * every, frame.time, frame, output.value, *where, damage.popleft())
+            index, frame, is_damaged, _ = under_way.popleft()
+            yield VideoResult(index, frame.time, frame, output.value, file.name, 0, output.generation, is_damaged)
 
 
 def _results_of_cameras(task: Any, cameras: list[Camera]) -> _Results:

@@ -1,17 +1,18 @@
 """Writing a video file."""
 
 import contextlib
+import io
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from tercel import _core
 from tercel._arguments import integer, real
 from tercel._core import Error
 from tercel._encoding import AudioTracks, Settings, VideoTrack
-from tercel._files import VIDEO_EXTENSIONS, Encoded, error_about, has_extension, without_name
+from tercel._files import VIDEO_EXTENSIONS, Encoded, error_about, has_extension, read_whole, without_name
 from tercel._media import USUAL_FRAME_RATE, import_av, taking_any_tags
 from tercel._pictures import AnyPicture, as_frame, is_video_frame
 
@@ -54,7 +55,7 @@ class VideoWriter:
         self,
         path: str | os.PathLike[str],
         *,
-        audio: str | os.PathLike[str] | None = None,
+        audio: Encoded | None = None,
         fps: float | None = None,
         quality: int = _core.DEFAULT_QUALITY,
         codec: str | None = None,
@@ -76,8 +77,10 @@ class VideoWriter:
         self._sound = None
         if audio is not None:
             with self._failing(audio):
-                url, only_files = f"file:{os.fsdecode(audio)}", {"protocol_whitelist": "file"}
-                sound = self._av.open(url, options=only_files, **taking_any_tags(self._av))
+                is_path = isinstance(audio, str | os.PathLike)
+                file = f"file:{os.fsdecode(cast(str, audio))}" if is_path else io.BytesIO(read_whole(audio))
+                reachable = {"protocol_whitelist": "file" if is_path else "none"}
+                sound = self._av.open(file, options=reachable, **taking_any_tags(self._av))
                 self._sound = self._opened.enter_context(sound)
         with self._failing(path):
             self._spare([_identity(audio)])
@@ -93,13 +96,8 @@ class VideoWriter:
         if time is not None and not math.isfinite(real("time", time)):
             raise Error(f"time cannot be {time}")
         is_timed = source is not None and source.pts is not None and source.time_base
-        given = (
-            Fraction(float(time))
-            if time is not None
-            else picture.pts * Fraction(picture.time_base)
-            if is_timed
-            else None
-        )
+        own_time = picture.pts * Fraction(picture.time_base) if is_timed else None
+        given = own_time if time is None else Fraction(float(time))
         with self._failing(self._path):
             if self._file is None:
                 raise Error("the writer is closed")
@@ -164,7 +162,7 @@ class VideoWriter:
         self._file = None
 
     @contextlib.contextmanager
-    def _failing(self, name: str | os.PathLike[str]) -> Iterator[None]:
+    def _failing(self, name: Encoded) -> Iterator[None]:
         """A failure names the file, and leaves nothing of the video."""
         try:
             yield

@@ -46,7 +46,8 @@ class TERCEL_API Writer {
   /// For a picture, or for a video at `options.frame_rate`.
   explicit Writer(const std::filesystem::path& path, const WriteOptions& options = {});
 
-  /// For frames that are made from those of `source`. A video gets its timing, and the audio that it reads from now on.
+  /// For frames that are made from those of `source`. A video gets its timing, and the audio that it reads from now on,
+  /// less that of any frames which are left out at the start or the end.
   /// No other thread may be reading meanwhile. Either may outlive the other.
   Writer(const std::filesystem::path& path, Reader& source, const WriteOptions& options = {});
 
@@ -57,7 +58,9 @@ class TERCEL_API Writer {
   /// Adds a frame in the place that `original` has in the source, which is its `running_time`. A video scales later
   /// frames to the size of the first. After a failure, nothing more can be written.
   void write(const Frame& frame, const FrameInfo& original);
-  void write(const SourceFrame& frame) { write(frame, frame); }
+
+  /// Adds it in its own place, or, if the writer has no source, as any other frame.
+  void write(const SourceFrame& frame);
 
   /// Adds a frame one period of the frame rate after the last.
   void write(const Frame& frame);

@@ -12,6 +12,29 @@ TEST_F(MediaWriter, PlacesFramesAtItsRate) {
   EXPECT_DOUBLE_EQ(frames[3].time, 3 * 1001 / 30000.0);
 }
 
+TEST_F(MediaWriter, JoinsTheFramesOfSeveralSourcesAtItsRate) {
+  write_clip("v.mp4", 2);
+  Writer writer("joined.mp4", {.frame_rate = 2});
+  for (int copy = 0; copy < 2; ++copy) {
+    for (const SourceFrame& frame : Reader("v.mp4")) writer.write(frame);
+  }
+  writer.finish();
+  EXPECT_DOUBLE_EQ(frames_of(Reader("joined.mp4")).at(3).time, 1.5);
+}
+
+TEST_F(MediaWriter, NeverTagsAFrameWithTheColorsOfAnother) {
+  const FrameDescription wide{.primaries = ColorPrimaries::display_p3};
+  Writer photos("photos.mp4", {.frame_rate = 1});
+  photos.write(flat(100).described(wide));
+  photos.write(flat(100));
+  photos.finish();
+  EXPECT_EQ(Reader("photos.mp4").read().value().description().primaries, ColorPrimaries::bt709);
+
+  Writer video("v.mp4", {.frame_rate = 1});
+  video.write(flat(100).converted(PixelFormat::i420).described(wide));
+  EXPECT_THAT([&] { video.write(flat(100)); }, fails_with(ErrorCode::invalid_argument, "v.mp4: the first frame had"));
+}
+
 TEST_F(MediaWriter, KeepsTheTimesOfItsSourceAndOutlivesIt) {
   write_clip("v.mp4", 10);
   Reader reader("v.mp4", {.every = 4});

@@ -72,7 +72,7 @@ def bare_preview():
 ONE_PICTURE = {
     "thumbnail.jpg": photo,
     "views.mpo": lambda: encoded(200, "MPO", save_all=True, append_images=[Image.new("RGB", (64, 48))] * 2),
-    "trailer.jpg": lambda: photo() + b"maker's notes" + encoded(0, size=(16, 16)) + b"\xff\xd8 more notes",
+    "trailer.jpg": lambda: photo() + b"maker's \xff\xd8\xff\xd9 notes" + bare_preview() + b"\xff\xd8 more notes",
     "preview.jpg": lambda: photo() + bytes(100) + bare_preview(),
     "no_end.jpg": lambda: encoded(200)[:-2],
     "trailer.png": lambda: encoded(200, "PNG") + b"notes",
@@ -100,7 +100,23 @@ def test_what_is_appended_to_a_picture_hides_no_later_one(piped, name):
 
 def test_a_photo_that_has_lost_its_other_views_hides_no_later_one(piped):
     views = ONE_PICTURE["views.mpo"]()
-    assert len(lines(piped(views[: views.index(b"\xff\xd9") + 2] + views, "--json"))) == 2
+    first = views[: views.index(b"\xff\xd9") + 2]
+    assert len(lines(piped(first + views + first + photo(), "--json"))) == 4
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_trailer_hides_no_smaller_picture(piped, kind):
+    content = photo() + b"notes" + b"".join(encoded(level, kind, (16, 16)) for level in (40, 80))
+    assert levels_in(lines(piped(content, "--json")))[1:] == [40, 80]
+
+
+def test_a_picture_of_another_kind_is_no_trailer(piped):
+    assert levels_in(lines(piped(encoded(40) + encoded(80, "BMP") + encoded(120), "--json"))) == [40, 80, 120]
+
+
+def test_a_photo_with_a_preview_is_one_picture_under_any_name(cli):
+    Path("upload").write_bytes(photo() + encoded(0, size=(16, 16)) + b"notes" + encoded(0, size=(8, 8)))
+    assert len(lines(cli("classify", "means.onnx", "upload", "--json"))) == 1
 
 
 def test_a_bad_picture_costs_only_itself(piped):
@@ -120,6 +136,11 @@ def test_piped_pictures_are_sampled_and_recorded_as_video(piped):
 def test_the_name_of_a_file_says_whether_a_second_jpeg_is_a_frame(cli, name, levels):
     Path(name).write_bytes(encoded(40) + encoded(80))
     assert_allclose(colours_seen(cli, name)[:, 0], levels, atol=1)
+
+
+def test_an_mp4_whose_index_a_pipe_cannot_reach(piped):
+    clips.write("v.mp4", [np.random.default_rng(seed).integers(0, 256, (240, 320, 3), "u1") for seed in range(9)])
+    assert "index at the end" in piped(Path("v.mp4").read_bytes(), status=1).stderr
 
 
 def test_an_animated_gif_is_a_video(cli):

@@ -93,3 +93,16 @@ def test_a_picture_that_the_format_cannot_hold_leaves_no_file(cli, name):
     result = cli("classify", "means.onnx", "wide.png", "--draw", name, status=1)
     assert result.stderr.startswith(f"tercel: {name}: cannot encode")
     assert not Path(name).exists()
+
+
+@pytest.mark.parametrize(("setting", "levels"), [("0,4095", [62, 249]), ("stretch", [0, 255])])
+def test_a_drawing_has_the_range_that_the_model_was_given(cli, setting, levels):
+    Path("deep.png").write_bytes(png(np.kron([[1001], [4001]], np.ones((200, 400))).astype("u2")[..., None]))
+    cli("classify", "means.onnx", "deep.png", f"--sample-range={setting}", "--draw=o.png")
+    assert np.asarray(Image.open("o.png"))[[199, 200], -1, 0].tolist() == levels
+
+
+def test_a_folder_gets_a_png_for_a_format_that_is_only_read(cli):
+    Path("p.pfm").write_bytes(b"Pf\n2 1\n-1.0\n" + np.float32([0, 1]).tobytes())
+    cli("classify", "means.onnx", "p.pfm", "--draw=out/")
+    assert os.listdir("out") == ["p.pfm.png"]

@@ -2,6 +2,8 @@
 
 import io
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -16,7 +18,7 @@ from PIL import Image
 
 from support import clips
 from support.arrays import noise
-from support.picture_files import tiff
+from support.picture_files import linear_profile, tiff
 from support.toy_tasks import COLORS, NEGATIVE, quartered
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -178,4 +180,34 @@ def test_a_bad_jpeg_in_a_run_is_one_lost_frame():
     Image.fromarray(noise(48, 64, 3)).save(file := io.BytesIO(), "JPEG")
     jpeg = file.getvalue()
     results = tercel.Classifier(COLORS).video(jpeg + jpeg[:1200] + jpeg + jpeg)
-    assert [(each.time, each.damaged) for each in results] == [(0, False), (0.08, True), (0.12, False)]
+    assert [(each.index, each.time, each.damaged) for each in results] == [
+        (0, 0, False),
+        (2, 0.08, True),
+        (3, 0.12, False),
+    ]
+    assert [each.index for each in tercel.Classifier(COLORS).video(jpeg[:1200] + jpeg)] == [1]
+
+
+@every_way
+def test_a_bare_stream_is_timed_by_its_rate(reading):
+    with av.open("v.h264", "w") as file:
+        video = file.add_stream("libx264", rate=50, width=64, height=48, options={"g": "1"})
+        for frame in *map(av.VideoFrame.from_ndarray, clips.greys(3)), None:
+            file.mux(video.encode(frame))
+    assert [each.time for each in tercel.Classifier(COLORS).video("v.h264", **reading)] == pytest.approx(
+        [0, 0.02, 0.04]
+    )
+
+
+def test_a_frame_whose_side_data_has_metadata_is_freed_once_and_at_once():
+    Image.fromarray(quartered()).save("p.png", icc_profile=linear_profile())
+    program = """if True:
+        import av, gc, sys, tercel
+        for _ in range(20):
+            (frame,) = av.open("p.png").decode()
+            holders = sys.getrefcount(frame)
+            tercel.Frame(frame).copy()
+            assert sys.getrefcount(frame) == holders
+            del frame
+            gc.collect()"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -155,3 +155,21 @@ def test_what_cannot_be_written_is_refused(name, options, message):
     with pytest.raises(tercel.Error, match=message):
         write(name, clips.greys(1), **options)
     assert os.listdir() == []
+
+
+def test_surround_sound_from_bytes_keeps_its_channels():
+    with av.open("sound.mka", "w") as file:
+        sound = file.add_stream("ac3", rate=48000, layout="5.1(side)")
+        silence = av.AudioFrame.from_ndarray(np.zeros((6, 4800), "f4"), format="fltp", layout="5.1(side)")
+        silence.sample_rate, silence.pts = 48000, 0
+        file.mux(sound.encode(silence) + sound.encode())
+    write("out.webm", clips.greys(3), audio=Path("sound.mka").read_bytes())
+    with av.open("out.webm") as file:
+        assert next(file.decode(audio=0)).layout.nb_channels == 6
+
+
+def test_photos_of_a_wide_gamut_and_of_srgb_follow_one_another():
+    color = np.full((48, 64, 3), (180, 90, 60), "u1")
+    photos = [tercel.Frame(color, primaries="display-p3"), color]
+    write("out.mp4", photos)
+    assert_allclose(levels(clips.frames("out.mp4")), levels(photos), atol=3)
