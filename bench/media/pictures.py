@@ -27,8 +27,7 @@ _SCENES = ["coffee.png", "chelsea.png", "astronaut.png", "highway.jpg"]
 _SETTINGS = {"preset": "imagenet", "fit": "crop", "crop_fraction": SIDE / RESIZED, "resample": "pillow-bilinear"}
 _FEWEST_PICTURES = 16
 
-# Shrinking a JPEG as it loads moves some inputs by a level, and the scores with them.
-_LARGEST_DIFFERENCE = 0.05
+_LARGEST_DIFFERENCE = 0.01
 
 Scores = dict[int, float]
 Command = list[str | Path]
@@ -116,7 +115,9 @@ def _measure(
         for side, command in long.items():
             taken, answers[side] = _run(command)
             turns[side].append(count / (taken - _run(short[side])[0]))
-    differences = {side: _difference(found, answers["threads"]) for side, found in answers.items()}
+    # Shrinking a JPEG as it loads moves its scores, so Tercel is held to the script that does so too.
+    alike = answers["threads with draft" if photos.can_shrink else "threads"]
+    differences = {side: _difference(answers[side], alike) for side in ("command", "module")}
     if wrong := {side: f"{share:.1%}" for side, share in differences.items() if share > _LARGEST_DIFFERENCE}:
         raise DisagreementError(f"{name}: scores differ from the script's: {wrong}")
 
@@ -127,7 +128,7 @@ def _measure(
         for suffix in ["", " with draft"][: 1 + photos.can_shrink]
     ]
     ratios = [" and ".join(f"{rate / script:.2f}x" for rate in ours) for script in scripts]
-    difference = max(differences["command"], differences["module"])
+    difference = _difference(answers["command"], answers["threads"])
     return [*(f"{rate:.1f}" for rate in (*ours, *scripts)), *ratios, f"{difference:.2%}"]
 
 
@@ -142,7 +143,7 @@ def report(tercel: Path, models: Sequence[str], rounds: int, seconds: float) -> 
             title = "Pictures a second from JPEGs of {}x{} to classes, on {} cores".format(*photos.size, CORES)
             scripts = ["Script", "Script with draft"][: 1 + photos.can_shrink]
             ratios = [f"Ratios to {script.lower()}" for script in scripts]
-            columns = ["Model", "Command", "Module", *scripts, *ratios, "Scores differ by"]
+            columns = ["Model", "Command", "Module", *scripts, *ratios, "Scores differ from script's by"]
             with tempfile.TemporaryDirectory() as folder, Table(title, columns) as table:
                 originals = _make_photos(photos, Path(folder))
                 for name in classifiers:

@@ -61,7 +61,7 @@ def side_data_of(frame: Any) -> Mapping[str, Any]:
     from av.dictionary import Dictionary
     from av.sidedata.sidedata import SideDataContainer
 
-    entries: Any = SideDataContainer(frame)
+    entries: Any = SideDataContainer(frame)  # type: ignore[call-arg]
     for held in gc.get_referents(*entries[:]):
         # PyAV would free an entry's metadata, such as the name of a PNG's profile, which the frame frees too.
         if isinstance(held, Dictionary) and len(held):
