@@ -15,8 +15,9 @@ if(TERCEL_LIBRARY_TYPE STREQUAL STATIC)
   target_sources(tercel_media PRIVATE $<TARGET_OBJECTS:tercel_pictures> $<TARGET_OBJECTS:tercel_streams>)
   target_link_libraries(tercel_media PRIVATE $<INSTALL_INTERFACE:PkgConfig::tercel_media_needs>)
 endif()
-# It is never unloaded, since a camera's receiving thread may stay in it.
-target_link_options(tercel_media PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+# It is never unloaded, since a camera's receiving thread may stay in it. It has a RUNPATH, since the loader would search
+# an RPATH for each of the hundred libraries behind libav, at every start.
+target_link_options(tercel_media PRIVATE LINKER:--enable-new-dtags LINKER:-Bsymbolic-functions LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tercel_media PROPERTIES
   OUTPUT_NAME tercel-media

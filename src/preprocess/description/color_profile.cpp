@@ -16,6 +16,12 @@ namespace {
 
 using OpenProfile = std::unique_ptr<void, decltype(&cmsCloseProfile)>;
 
+constexpr cmsCIExyY kD65{0.3127, 0.329, 1};
+
+OpenProfile open_profile(std::span<const std::byte> profile) {
+  return {cmsOpenProfileFromMem(profile.data(), static_cast<cmsUInt32Number>(profile.size())), cmsCloseProfile};
+}
+
 cmsUInt32Number type_of(PixelLayout layout) {
   const int space = layout.colors == 1 ? PT_GRAY : layout.colors == 3 ? PT_RGB : PT_CMYK;
   return COLORSPACE_SH(space) | CHANNELS_SH(layout.colors) | EXTRA_SH(layout.has_alpha ? 1 : 0) |
@@ -32,15 +38,13 @@ OpenProfile profile_of_result(PixelLayout layout) {
   if (!srgb || (layout.colors != 1 && primaries_of_result(layout) == ColorPrimaries::bt709)) return srgb;
   auto* curve = static_cast<cmsToneCurve*>(cmsReadTag(srgb.get(), cmsSigGreenTRCTag));
   if (layout.colors == 1) return {cmsCreateGrayProfile(cmsD50_xyY(), curve), cmsCloseProfile};
-  constexpr cmsCIExyY kD65{0.3127, 0.329, 1};
   constexpr cmsCIExyYTRIPLE kBt2020{{0.708, 0.292, 1}, {0.17, 0.797, 1}, {0.131, 0.046, 1}};
   return {cmsCreateRGBProfile(&kD65, &kBt2020, std::array{curve, curve, curve}.data()), cmsCloseProfile};
 }
 
 /// Null if the profile is damaged, or if its colors are not the layout's.
 std::shared_ptr<void> transform_for(std::span<const std::byte> profile, PixelLayout layout) {
-  const OpenProfile from(cmsOpenProfileFromMem(profile.data(), static_cast<cmsUInt32Number>(profile.size())),
-                         cmsCloseProfile);
+  const OpenProfile from = open_profile(profile);
   const OpenProfile to = profile_of_result(layout);
   if (!from || !to) return nullptr;
   PixelLayout result = layout;
@@ -49,6 +53,22 @@ std::shared_ptr<void> transform_for(std::span<const std::byte> profile, PixelLay
       (layout.has_alpha ? cmsFLAGS_COPY_ALPHA : 0) | (layout.sample_bytes == 2 ? cmsFLAGS_HIGHRESPRECALC : 0);
   void* made = cmsCreateTransform(from.get(), type_of(layout), to.get(), type_of(result), INTENT_PERCEPTUAL, flags);
   return made != nullptr ? std::shared_ptr<void>(made, cmsDeleteTransform) : nullptr;
+}
+
+/// Null if the profile, which is sound and for RGB, has a table of colors.
+std::shared_ptr<const MatrixShaper> shaper_for(std::span<const std::byte> profile) {
+  const OpenProfile from = open_profile(profile);
+  if (!from || cmsIsMatrixShaper(from.get()) == 0) return nullptr;
+  if (cmsIsCLUT(from.get(), INTENT_PERCEPTUAL, LCMS_USED_AS_INPUT) != 0 || cmsIsTag(from.get(), cmsSigDToB0Tag) != 0)
+    return nullptr;
+  constexpr cmsCIExyYTRIPLE kBt709{{0.64, 0.33, 1}, {0.3, 0.6, 1}, {0.15, 0.06, 1}};
+  const std::unique_ptr<cmsToneCurve, decltype(&cmsFreeToneCurve)> line(cmsBuildGamma(nullptr, 1), cmsFreeToneCurve);
+  const OpenProfile to(cmsCreateRGBProfile(&kD65, &kBt709, std::array{line.get(), line.get(), line.get()}.data()),
+                       cmsCloseProfile);
+  const std::unique_ptr<void, decltype(&cmsDeleteTransform)> to_light(
+      to ? cmsCreateTransform(from.get(), TYPE_RGB_FLT, to.get(), TYPE_RGB_FLT, INTENT_PERCEPTUAL, 0) : nullptr,
+      cmsDeleteTransform);
+  return to_light ? std::make_shared<MatrixShaper>(to_light.get()) : nullptr;
 }
 
 /// The primaries that give the same colors as a transform of grey or RGB bytes, if any do.
@@ -77,7 +97,8 @@ std::optional<ColorPrimaries> primaries_like(void* transform, int colors) {
 
 }  // namespace
 
-ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layout) {
+ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layout)
+    : channels_(layout.colors + (layout.has_alpha ? 1 : 0)) {
   const PixelLayout bytes{layout.colors};
   if (!profile.empty()) transform_ = transform_for(profile, bytes);
   if (!transform_) return;
@@ -86,7 +107,8 @@ ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layou
     transform_.reset();
     return;
   }
-  if (layout != bytes) transform_ = transform_for(profile, layout);
+  if (layout.colors == 3 && layout.sample_bytes == 1) shaper_ = shaper_for(profile);
+  if (layout != bytes && !shaper_) transform_ = transform_for(profile, layout);
   if (transform_) primaries_ = primaries_of_result(layout);
 }
 
@@ -108,7 +130,12 @@ ColorProfile ColorProfile::of(std::span<const std::byte> profile, PixelLayout la
 }
 
 void ColorProfile::convert(const std::byte* from, std::byte* to, std::int64_t pixels) const {
-  cmsDoTransform(transform_.get(), from, to, static_cast<cmsUInt32Number>(pixels));
+  if (shaper_) {
+    shaper_->convert(reinterpret_cast<const std::uint8_t*>(from), reinterpret_cast<std::uint8_t*>(to), pixels,
+                     channels_);
+  } else {
+    cmsDoTransform(transform_.get(), from, to, static_cast<cmsUInt32Number>(pixels));
+  }
 }
 
 }  // namespace tercel

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "preprocess/description/matrix_shaper.h"
 #include "tercel/frame_description.h"
 
 namespace tercel {
@@ -39,6 +40,8 @@ class ColorProfile {
 
   ColorPrimaries primaries_ = ColorPrimaries::bt709;
   std::shared_ptr<void> transform_;
+  std::shared_ptr<const MatrixShaper> shaper_;  ///< In its place, where that can be.
+  int channels_;
 };
 
 }  // namespace tercel

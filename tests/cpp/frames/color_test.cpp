@@ -19,10 +19,10 @@ std::vector<std::byte> saved(cmsHPROFILE profile) {
 
 using Curve = std::unique_ptr<cmsToneCurve, decltype(&cmsFreeToneCurve)>;
 
-/// With sRGB's curve, and the white D65.
-std::vector<std::byte> profile_of(const cmsCIExyYTRIPLE& primaries) {
-  const double parameters[]{2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045};
-  const Curve curve(cmsBuildParametricToneCurve(nullptr, 4, parameters), cmsFreeToneCurve);
+/// With sRGB's curve, raised by `black`, and the white D65.
+std::vector<std::byte> profile_of(const cmsCIExyYTRIPLE& primaries, double black = 0) {
+  const double parameters[]{2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045, black, black};
+  const Curve curve(cmsBuildParametricToneCurve(nullptr, 5, parameters), cmsFreeToneCurve);
   cmsToneCurve* const curves[]{curve.get(), curve.get(), curve.get()};
   const cmsCIExyY white{0.3127, 0.329, 1};
   return saved(cmsCreateRGBProfile(&white, &primaries, curves));
@@ -57,6 +57,23 @@ TEST(ColorProfile, AgreesWithTheSamePrimariesByNumber) {
       EXPECT_THAT(seen(plain.converted(format).described({.profile = profile})), AreNear(expected, 1))
           << to_string(format);
     }
+  }
+}
+
+TEST(ColorProfile, TablesAgreeWithLittleCmsInFloats) {
+  Bytes colors;
+  for (int index = 0; index < 3 * 4096; ++index) colors.push_back(17 * ((index / 3 >> 4 * (index % 3)) % 16));
+  for (const double black : {0.0, 0.02}) {
+    const std::vector<std::byte> profile = profile_of({{0.64, 0.33, 1}, {0.21, 0.71, 1}, {0.15, 0.06, 1}}, black);
+    cmsHPROFILE from = cmsOpenProfileFromMem(profile.data(), profile.size()), to = cmsCreate_sRGBProfile();
+    cmsHTRANSFORM transform = cmsCreateTransform(from, TYPE_RGB_8, to, TYPE_RGB_FLT, INTENT_PERCEPTUAL, 0);
+    std::vector<float> expected(colors.size());
+    cmsDoTransform(transform, colors.data(), expected.data(), colors.size() / 3);
+    cmsDeleteTransform(transform);
+    cmsCloseProfile(from);
+    cmsCloseProfile(to);
+    for (float& signal : expected) signal = 255 * std::clamp(signal, 0.0F, 1.0F);
+    EXPECT_THAT(seen(row_of(colors, 3, {.profile = profile})), AreNear(expected, 0.65F)) << black;
   }
 }
 
