@@ -123,6 +123,8 @@ class Connection {
     refused_ = status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN;
     if (status == AVERROR_PROTOCOL_NOT_FOUND) may_mend_ = false;
     check(status, "open");
+    // It has been copied to the container by now, and FFmpeg 5.1 would never free it.
+    if (container->pb != nullptr) av_freep(static_cast<void*>(&container->pb->protocol_blacklist));
     wait_anew();
     return own(container);
   }

@@ -88,6 +88,10 @@ std::string Trial::check(const cpu::Kernels& kernels, const std::vector<Value>& 
     store.settle();
     const std::unique_ptr<ExecutionContext> context = device->make_context();
     // A first run on NaNs leaves them in the arena, where they show up anything that is read before it is written.
+    // The jobs of frames, in u32, are structures, for which those bits are no value.
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i].dtype() == DType::u32) convert_elements(inputs_[i], given[i]);
+    }
     std::vector<StepProfile> profile;
     context->run(*plan, given, got, &profile);
     for (size_t i = 0; i < given.size(); ++i) convert_elements(inputs_[i], given[i]);
