@@ -14,6 +14,15 @@ const char* loader_for(PictureFormat format) {
   return format == PictureFormat::jpeg2000 ? "jp2kload_source" : "ppmload_source";
 }
 
+/// libvips 8.14 misreads a JPEG 2000 whose first component is subsampled, and does not tell that it is.
+bool has_subsampled_luma(Bytes bytes) {
+  constexpr std::size_t kFirstSubsampling = 43;  // From the start of the codestream: across, and then down.
+  const std::string_view file(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::size_t start = file.find("\xff\x4f\xff\x51");
+  return start != file.npos && file.size() - start > kFirstSubsampling + 1 &&
+         file.substr(start + kFirstSubsampling, 2) != "\1\1";
+}
+
 /// Only its header has been read.
 Reference<VipsImage> open_image(Bytes bytes, PictureFormat format) {
   const auto source = adopt(vips_source_new_from_memory(bytes.data(), bytes.size()));
@@ -93,6 +102,8 @@ Reference<VipsImage> as_vips_image(const Frame& frame) {
 }
 
 StoredPicture decode_with_vips(Bytes bytes, PictureFormat format) {
+  if (format == PictureFormat::jpeg2000 && has_subsampled_luma(bytes))
+    fail_unsupported(format, "its first component is subsampled");
   std::optional<StoredPicture> picture;
   const std::optional<std::string> cause = try_vips([&] {
     const Reference<VipsImage> image = open_image(bytes, format);

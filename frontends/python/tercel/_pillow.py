@@ -12,7 +12,7 @@ _EXIF_DIRECTORY, _STORED_WIDTH, _STORED_HEIGHT = 0x8769, 0xA002, 0xA003
 _UPRIGHT, _SIDEWAYS = 1, range(5, 9)
 
 # Pillow would cut their depth, or refuse files that `read_picture` takes.
-_READ_AGAIN = {"AVIF", "HEIF", "JPEG", "MPO", "PNG", "PPM", "TIFF"}
+_READ_AGAIN = {"AVIF", "HEIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "TIFF"}
 
 
 def from_image(image: Any, given: Mapping[str, Any]) -> Planes | Frame:

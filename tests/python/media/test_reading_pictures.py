@@ -51,6 +51,14 @@ def test_a_jpeg_2000_with_an_offset_is_refused(cli, tile_size):
     assert "p.jp2: this kind of JPEG 2000 picture" in cli("classify", "means.onnx", "p.jp2", status=1).stderr
 
 
+def test_a_jpeg_2000_with_subsampled_luma_is_refused(cli):
+    content = bytearray(saved(NOISE[..., 0], "JPEG2000", no_jp2=True))
+    content[8:16] = content[24:32] = np.array([2 * NOISE.shape[1], 2 * NOISE.shape[0]], ">u4").tobytes()
+    content[43:45] = 2, 2
+    Path("p.j2k").write_bytes(content)
+    assert "is subsampled" in cli("classify", "means.onnx", "p.j2k", status=1).stderr
+
+
 def test_files_that_fail_side_by_side_each_get_their_own_cause(cli):
     kinds = ["webp", "avif", "jpeg 2000", "ppm", "tiff"]
     for kind in kinds:

@@ -54,6 +54,9 @@ READABLE = {name: case for name, case in cases.READABLE.items() if name != "tiff
     "jxl: floats": Case(jxl(np.float32(NOISE / 255)), cases.from_linear(NOISE / 255), 1),
     "heic: alpha": Case(lambda: heic_by_libheif(RGBA), cases.over_white(RGBA), 2),
     "heic: grey": Case(lambda: heic_by_libheif(NOISE[..., 0]), NOISE[..., :1]),
+    "jpeg 2000: 12-bit rgb": Case(
+        lambda: cases.deep_jpeg_2000(WORDS >> 4, bitspersample=12), (WORDS >> 4) / 4095 * 255
+    ),
     "avif: 12 bits": Case(avif(WORDS >> 4, 12), (WORDS >> 4) / 4095 * 255),
     "avif: 10 bits with alpha": Case(avif(np.uint16(RGBA / 255 * 1023 + 0.5), 10), cases.over_white(RGBA), 1),
     "jpeg: grey to its end": Case(lambda: cases.saved(np.full_like(NOISE, 128), "JPEG"), None),

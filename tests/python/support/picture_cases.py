@@ -221,6 +221,10 @@ def _jxls():
     yield "floats", Case(lambda: jxl((NOISE / 255).astype("f4")), from_linear(NOISE / 255), 1)
 
 
+def deep_jpeg_2000(pixels, **options):
+    return bytes(pytest.importorskip("imagecodecs").jpeg2k_encode(pixels, reversible=True, **options))
+
+
 def _cropped_avif():
     """Its turn becomes a crop of 100x60 around the middle, for which its profile makes room."""
     content = saved(WIDE, "AVIF", quality=100, exif=exif(3), icc_profile=bytes(39))
@@ -244,6 +248,7 @@ def _others():
         yield f"jpeg 2000: {mode}", _by_pillow("JPEG2000", mode, RGBA, error=1 if mode == "RGBA" else 0.01)
     yield "jpeg 2000: bare, tiled", _by_pillow("JPEG2000", no_jp2=True, tile_size=(32, 32))
     yield "jpeg 2000: 16 bits", Case(lambda: saved(WORDS[..., 0], "JPEG2000"), WORDS[..., :1] / 257)
+    yield "jpeg 2000: 16-bit rgb", Case(lambda: deep_jpeg_2000(WORDS), WORDS / 257)
     for mode in ("RGB", "P", "L", "1"):
         yield f"bmp: {mode}", _by_pillow("BMP", mode)
     yield "bmp: wrong size", Case(lambda: _overwritten(saved(NOISE, "BMP"), 2, b"\xff\xff"), NOISE)

@@ -14,7 +14,7 @@ from tercel._core import Error, Frame, Preprocess
 from tercel._decoders.pixels import CutOffError, Pixels, UnsupportedError
 from tercel._files import Encoded, error_about, read_whole, without_name
 
-_MODULES = {"AVIF": "heif", "HEIC": "heif", "PFM": "pnm", "PNM": "pnm", "TIFF": "tiff"}
+_MODULES = {"AVIF": "heif", "HEIC": "heif", "JPEG 2000": "jpeg2000", "PFM": "pnm", "PNM": "pnm", "TIFF": "tiff"}
 
 
 def read_picture(

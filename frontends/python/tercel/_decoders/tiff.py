@@ -46,6 +46,8 @@ def _require_supported(page: Any) -> None:
     check_picture_size(page.imagewidth, page.imagelength)
     if max(page.nbytes, math.prod(page.chunks) * page.bitspersample // 8) > _MOST_BYTES:
         raise UnsupportedError("its tiles are too large, or it has too many bands or slices")
+    if page.is_tiled:
+        check_picture_size(page.tilewidth, page.tilelength)
     if page.is_reduced and _SUB_DIRECTORIES in page.tags:
         raise UnsupportedError("its first picture is only a preview, as in a camera's raw file")
     if page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
