@@ -1,5 +1,7 @@
 #include "frames/tone.h"
 
+#include <cmath>
+
 namespace tercel {
 namespace {
 
@@ -11,6 +13,10 @@ constexpr std::array<std::array<Color, 3>, 3> kToBt709{{
 }};
 
 }  // namespace
+
+double ToneMap::Srgb::signal_of(double light) {
+  return light <= kToeEnd ? light * kToeSlope : (1 + kOffset) * std::pow(light, 1 / kGamma) - kOffset;
+}
 
 ToneMap ToneMap::of(const FrameDescription& description) {
   return {description.primaries != ColorPrimaries::bt709 || description.transfer != ColorTransfer::srgb,

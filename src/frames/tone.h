@@ -42,6 +42,9 @@ struct ToneMap {
     static constexpr float kOffset = 0.055F;
     static constexpr float kToeSlope = 12.92F;
     static constexpr float kToeEnd = 0.0031308F;  ///< In light.
+
+    /// Both run from 0 to 1.
+    static double signal_of(double light);
   };
 
   static ToneMap of(const FrameDescription& description);

@@ -49,10 +49,8 @@ double to_light(ColorTransfer transfer, double signal) {
 }
 
 double to_signal(const ToneMap& tone, double light) {
-  using Srgb = ToneMap::Srgb;
   if (tone.is_hdr()) return std::min(std::pow(light, 1 / ToneMap::kVideoGamma), light * ToneMap::kToeSlope);
-  return light <= Srgb::kToeEnd ? light * Srgb::kToeSlope
-                                : (1 + Srgb::kOffset) * std::pow(light, 1 / Srgb::kGamma) - Srgb::kOffset;
+  return ToneMap::Srgb::signal_of(light);
 }
 
 Sum tone_mapped(const ToneMap& tone, const Sum& levels) {

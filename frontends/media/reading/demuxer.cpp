@@ -20,6 +20,10 @@ VideoHeader::AudioTrack describe_audio(const AVStream& stream) {
   return track;
 }
 
+bool is_piped_mp4(const AVFormatContext& container) {
+  return container.pb != nullptr && container.pb->seekable == 0 && av_match_name("mp4", container.iformat->name);
+}
+
 double seconds(std::int64_t time) { return time == AV_NOPTS_VALUE ? 0 : static_cast<double>(time) / AV_TIME_BASE; }
 
 }  // namespace
@@ -59,9 +63,7 @@ std::shared_ptr<AVPacket> Demuxer::read() {
       std::this_thread::sleep_for(kUntilDeviceIsAskedAgain);
       continue;
     }
-    const bool is_piped_mp4 =
-        container_->pb != nullptr && container_->pb->seekable == 0 && av_match_name("mp4", container_->iformat->name);
-    if (status == AVERROR_INVALIDDATA && is_piped_mp4)
+    if (status == AVERROR_INVALIDDATA && is_piped_mp4(*container_))
       fail("cannot read: the video is damaged, or has its index at the end, where a pipe cannot reach it");
     check(status, "read");
     sort(std::move(packet));

@@ -65,8 +65,10 @@ struct Writer::State {
     if (frame.empty() || frame.location() != Location())
       fail<ErrorCode::invalid_argument>("expected a frame that has pixels in the host's memory");
     if (!std::isfinite(original.running_time)) fail<ErrorCode::invalid_argument>("expected a frame with a finite time");
-    if (!sink && original.index > 0) audio_start = original.running_time;
-    if (!sink) open();
+    if (!sink) {
+      open();
+      if (original.index > 0) audio_start = original.running_time;
+    }
     sink->write(frame, original.running_time);
     write_audio_up_to(original.index);
     following = {.index = original.index + 1, .running_time = original.running_time + period};

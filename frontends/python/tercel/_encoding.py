@@ -61,11 +61,9 @@ class VideoTrack:
         formats = [format.name for format in codec.video_formats or ()]
         encoder = _core.LibavEncoder(codec.name, codec.canonical_name, codec.lossy, formats)
         first = _storable(first)
-        if (first.primaries, first.transfer) != _STANDARD_COLORS and not libav_format(
-            _core.libav_name_of(first)
-        ).is_yuv:
-            first = first.converted(first.format)  # It is a photo, and the next may differ.
         given = libav_format(name := _core.libav_name_of(first))
+        if (first.primaries, first.transfer) != _STANDARD_COLORS and not given.is_yuv:
+            first = first.converted(first.format)  # It is a photo, and the next may differ.
         chosen_format = encoder.format_for(given, first.width, first.height)
         self._format: str = chosen_format or av.codec.find_best_pix_fmt_of_list(formats, name, given.alpha)[0].name
         self._size = first.width, first.height

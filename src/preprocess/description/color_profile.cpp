@@ -56,7 +56,7 @@ std::shared_ptr<void> transform_for(std::span<const std::byte> profile, PixelLay
 }
 
 /// Null if the profile, which is sound and for RGB, has a table of colors.
-std::shared_ptr<const MatrixShaper> shaper_for(std::span<const std::byte> profile) {
+std::shared_ptr<const MatrixShaper> shaper_for(std::span<const std::byte> profile, bool has_alpha) {
   const OpenProfile from = open_profile(profile);
   if (!from || cmsIsMatrixShaper(from.get()) == 0) return nullptr;
   if (cmsIsCLUT(from.get(), INTENT_PERCEPTUAL, LCMS_USED_AS_INPUT) != 0 || cmsIsTag(from.get(), cmsSigDToB0Tag) != 0)
@@ -68,7 +68,7 @@ std::shared_ptr<const MatrixShaper> shaper_for(std::span<const std::byte> profil
   const std::unique_ptr<void, decltype(&cmsDeleteTransform)> to_light(
       to ? cmsCreateTransform(from.get(), TYPE_RGB_FLT, to.get(), TYPE_RGB_FLT, INTENT_PERCEPTUAL, 0) : nullptr,
       cmsDeleteTransform);
-  return to_light ? std::make_shared<MatrixShaper>(to_light.get()) : nullptr;
+  return to_light ? std::make_shared<MatrixShaper>(to_light.get(), has_alpha) : nullptr;
 }
 
 /// The primaries that give the same colors as a transform of grey or RGB bytes, if any do.
@@ -97,8 +97,7 @@ std::optional<ColorPrimaries> primaries_like(void* transform, int colors) {
 
 }  // namespace
 
-ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layout)
-    : channels_(layout.colors + (layout.has_alpha ? 1 : 0)) {
+ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layout) {
   const PixelLayout bytes{layout.colors};
   if (!profile.empty()) transform_ = transform_for(profile, bytes);
   if (!transform_) return;
@@ -107,7 +106,7 @@ ColorProfile::ColorProfile(std::span<const std::byte> profile, PixelLayout layou
     transform_.reset();
     return;
   }
-  if (layout.colors == 3 && layout.sample_bytes == 1) shaper_ = shaper_for(profile);
+  if (layout.colors == 3 && layout.sample_bytes == 1) shaper_ = shaper_for(profile, layout.has_alpha);
   if (layout != bytes && !shaper_) transform_ = transform_for(profile, layout);
   if (transform_) primaries_ = primaries_of_result(layout);
 }
@@ -131,8 +130,7 @@ ColorProfile ColorProfile::of(std::span<const std::byte> profile, PixelLayout la
 
 void ColorProfile::convert(const std::byte* from, std::byte* to, std::int64_t pixels) const {
   if (shaper_) {
-    shaper_->convert(reinterpret_cast<const std::uint8_t*>(from), reinterpret_cast<std::uint8_t*>(to), pixels,
-                     channels_);
+    shaper_->convert(reinterpret_cast<const std::uint8_t*>(from), reinterpret_cast<std::uint8_t*>(to), pixels);
   } else {
     cmsDoTransform(transform_.get(), from, to, static_cast<cmsUInt32Number>(pixels));
   }

@@ -41,7 +41,6 @@ class ColorProfile {
   ColorPrimaries primaries_ = ColorPrimaries::bt709;
   std::shared_ptr<void> transform_;
   std::shared_ptr<const MatrixShaper> shaper_;  ///< In its place, where that can be.
-  int channels_;
 };
 
 }  // namespace tercel

@@ -8,7 +8,7 @@
 
 namespace tercel {
 
-MatrixShaper::MatrixShaper(void* to_light) {
+MatrixShaper::MatrixShaper(void* to_light, bool has_alpha) : has_alpha_(has_alpha) {
   for (int channel = 0; channel < 3; ++channel) {
     std::array<Color, 256> ramp{}, light{};
     for (int level = 0; level < 256; ++level) ramp[level][channel] = static_cast<float>(level) / 255;
@@ -20,17 +20,12 @@ MatrixShaper::MatrixShaper(void* to_light) {
     for (Light& share : shares_[channel]) share += offset;
   }
 
-  using Srgb = ToneMap::Srgb;
-  for (int step = 0; step <= kWhite; ++step) {
-    const float light = static_cast<float>(step) / kWhite;
-    const float signal = light < Srgb::kToeEnd
-                             ? Srgb::kToeSlope * light
-                             : (1 + Srgb::kOffset) * std::pow(light, 1 / Srgb::kGamma) - Srgb::kOffset;
-    levels_[step] = static_cast<std::uint8_t>(std::lround(255 * signal));
-  }
+  for (int step = 0; step <= kWhite; ++step)
+    levels_[step] = static_cast<std::uint8_t>(std::lround(255 * ToneMap::Srgb::signal_of(step / double{kWhite})));
 }
 
-void MatrixShaper::convert(const std::uint8_t* from, std::uint8_t* to, std::int64_t pixels, int channels) const {
+void MatrixShaper::convert(const std::uint8_t* from, std::uint8_t* to, std::int64_t pixels) const {
+  const int channels = has_alpha_ ? 4 : 3;
   using Steps [[gnu::vector_size(16)]] = int;
   constexpr Light kNone{}, kMost = kNone + float{kWhite};
   for (; pixels > 0; --pixels, from += channels, to += channels) {

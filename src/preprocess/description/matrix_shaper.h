@@ -10,10 +10,10 @@ namespace tercel {
 class MatrixShaper {
  public:
   /// `to_light` is Little CMS's transform of the profile's RGB floats to those of linear sRGB, without bounds.
-  explicit MatrixShaper(void* to_light);
+  MatrixShaper(void* to_light, bool has_alpha);
 
-  /// A fourth channel is copied.
-  void convert(const std::uint8_t* from, std::uint8_t* to, std::int64_t pixels, int channels) const;
+  /// Alpha is copied.
+  void convert(const std::uint8_t* from, std::uint8_t* to, std::int64_t pixels) const;
 
  private:
   using Light [[gnu::vector_size(16)]] = float;
@@ -24,6 +24,7 @@ class MatrixShaper {
   /// What each level of each channel adds to red, green and blue, where white is `kWhite`.
   Light shares_[3][256];
   std::array<std::uint8_t, kWhite + 1> levels_;
+  bool has_alpha_;
 };
 
 }  // namespace tercel

@@ -65,9 +65,8 @@ def _require_whole(page: Any, data: bytes) -> None:
     for start, size in zip(page.dataoffsets, page.databytecounts, strict=False):
         if start + size > len(data):
             raise CutOffError
-        if page.compression == COMPRESSION.JPEG and data[start : start + size].partition(_END_OF_JPEG)[2].strip(
-            b"\0\xff"
-        ):
+        is_jpeg = page.compression == COMPRESSION.JPEG
+        if is_jpeg and data[start : start + size].partition(_END_OF_JPEG)[2].strip(b"\0\xff"):
             raise ValueError("a part of it is missing")
 
 
