@@ -14,10 +14,10 @@ from pathlib import Path
 from bench.harness import module
 from bench.harness.agreement import DisagreementError
 from bench.harness.contest import Contest
-from bench.harness.engines import ENGINES
+from bench.harness.engines import ENGINES, LINEUPS
 from bench.harness.worker import WorkerError
-from bench.inference import paced, peak, speed, startup, widths
-from bench.models import store
+from bench.inference import classes, paced, peak, speed, startup, widths
+from bench.models import files, quantized, store
 from bench.models.catalog import MODELS, SETS
 from bench.stand_ins import ffmpeg, ffmpeg_onnx
 
@@ -26,6 +26,8 @@ _COMMAND_MODES = ["pictures", "video", "cameras", "reconnects", "ffmpeg", "ffmpe
 #: These have peers of their own.
 _MEDIA_MODES = ["frames", "ray", *_COMMAND_MODES]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
+#: The precisions of each mode that has any but f32. The first is the default.
+_PRECISIONS = {"speed": LINEUPS, "startup": LINEUPS, "paced": LINEUPS, "ffmpeg": ["f32", "f16"], "classes": ["f16"]}
 
 
 def _positive(text: str) -> int:
@@ -34,13 +36,19 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _models(text: str) -> list[str]:
+    if text in SETS or text in MODELS or (Path(text).suffix in files.SUFFIXES and Path(text).is_file()):
+        return SETS.get(text, [text])
+    raise argparse.ArgumentTypeError(f"{text} is not a set, a model of the catalog, or an .onnx or .xml file")
+
+
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
     add(
         "mode",
         nargs="?",
-        choices=_ENGINE_MODES + _MEDIA_MODES,
+        choices=[*_ENGINE_MODES, "classes", *_MEDIA_MODES],
         default="speed",
         help="what to measure (default: speed)",
     )
@@ -48,12 +56,28 @@ def _parse_arguments() -> argparse.Namespace:
         "-m",
         "--models",
         nargs="+",
-        choices=[*SETS, *MODELS],
-        default=["suite"],
+        type=_models,
+        default=[SETS["suite"]],
         metavar="NAME",
-        help="sets or models, of %(choices)s (default: suite)",
+        help=f"ONNX or IR files, or sets or models, of {', '.join([*SETS, *MODELS])} (default: suite)",
     )
-    add("-e", "--engines", nargs="+", choices=ENGINES, help="what to compare (default: all)")
+    add("-p", "--precision", choices=LINEUPS, help="speed, startup, paced, ffmpeg: the arithmetic (default: f32)")
+    add(
+        "-q",
+        "--quantizers",
+        nargs="+",
+        choices=quantized.QUANTIZERS,
+        default=list(quantized.QUANTIZERS),
+        help="int8: the tools that quantise the models (default: all)",
+    )
+    add(
+        "-e",
+        "--engines",
+        nargs="+",
+        choices=dict.fromkeys(itertools.chain(*LINEUPS.values())),
+        metavar="NAME",
+        help="what to compare, of %(choices)s (default: all)",
+    )
     add("-t", "--threads", nargs="+", type=_positive, default=[1, 2], help="a table for each number (default: 1 2)")
     add(
         "-s",
@@ -69,37 +93,49 @@ def _parse_arguments() -> argparse.Namespace:
     module.add_option(parser)
     arguments = parser.parse_args()
 
-    if arguments.mode in _MEDIA_MODES and arguments.engines:
+    precisions = list(_PRECISIONS.get(arguments.mode, ["f32"]))
+    arguments.precision = arguments.precision or precisions[0]
+    if arguments.precision not in precisions:
+        parser.error(f"{arguments.mode}: the precision must be {' or '.join(precisions)}")
+    if arguments.mode not in _ENGINE_MODES and arguments.engines:
         parser.error(f"{arguments.mode}: the peers cannot be chosen")
     if arguments.mode in _COMMAND_MODES and arguments.module and arguments.module != store.BUILD / "python":
         parser.error(f"{arguments.mode}: the command comes from {store.BUILD}; TERCEL_BUILD names another build")
-    able = _ONNX_READERS if arguments.mode == "widths" else list(ENGINES)
+    able = _ONNX_READERS if arguments.mode == "widths" else LINEUPS[arguments.precision]
     if unable := sorted(set(arguments.engines or []) - set(able)):
-        parser.error(f"widths: models for {' and '.join(unable)} are converted for one shape only")
+        parser.error(f"{arguments.mode} in {arguments.precision} compares {', '.join(able)}, not {', '.join(unable)}")
     if arguments.chart and (arguments.chart.suffix not in (".svg", ".png") or not arguments.chart.parent.is_dir()):
         parser.error(f"--chart: {arguments.chart} is not an .svg or .png file in a folder that exists")
     arguments.engines = [engine for engine in able if engine in (arguments.engines or able)]
-    arguments.models = list(dict.fromkeys(model for name in arguments.models for model in SETS.get(name, [name])))
+    arguments.models = list(dict.fromkeys(itertools.chain(*arguments.models)))
     return arguments
 
 
-def _describe_setting(engines: Sequence[str]) -> str:
+def _describe_setting(engines: Sequence[str], precision: str) -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    peers = [ENGINES[engine] for engine in engines if engine != "tercel"]
+    peers = [ENGINES[name] for name in dict.fromkeys(each.partition("-")[0] for each in engines) if name != "tercel"]
     facts = [
         processor[1] if processor else platform.machine(),
         f"{len(os.sched_getaffinity(0))} CPUs",
-        "f32",
-        *(f"{peer.title} {importlib.metadata.version(peer.module)}" for peer in peers),
+        precision,
+        *(f"{peer.title} {importlib.metadata.version(peer.module.partition('.')[0])}" for peer in peers),
     ]
     return ", ".join(facts)
 
 
-def _gather(models: Sequence[str], engines: Sequence[str]) -> list[Contest]:
+def _workloads(name: str, arguments: argparse.Namespace) -> list[store.Workload]:
+    if name not in MODELS:
+        return [files.get(Path(name))]
+    if arguments.precision == "int8":
+        return [quantized.get(name, quantizer) for quantizer in arguments.quantizers]
+    return [store.get(name)]
+
+
+def _gather(arguments: argparse.Namespace) -> list[Contest]:
     contests = []
-    for name in models:
+    for name in arguments.models:
         try:
-            contests.append(Contest(store.get(name), engines))
+            contests += [Contest(each, arguments.engines, arguments.precision) for each in _workloads(name, arguments)]
         except store.UnavailableError as error:
             print(f"Skipped {name}: {error}.\n")
     if not contests:
@@ -109,12 +145,13 @@ def _gather(models: Sequence[str], engines: Sequence[str]) -> list[Contest]:
 
 def _measure_speed(contests: Sequence[Contest], arguments: argparse.Namespace) -> None:
     latencies = {threads: speed.report(contests, threads, arguments.seconds) for threads in arguments.threads}
-    for threads in arguments.threads:
-        peak.report(contests, latencies[threads], threads)
+    if arguments.precision == "f32" and all(contest.workload.model.suffix == ".onnx" for contest in contests):
+        for threads in arguments.threads:
+            peak.report(contests, latencies[threads], threads)
     if arguments.chart:
         from bench.inference import chart  # Matplotlib is slow to import.
 
-        chart.draw(latencies, _describe_setting(arguments.engines), arguments.chart)
+        chart.draw(latencies, _describe_setting(arguments.engines, arguments.precision), arguments.chart)
 
 
 def _build_command() -> None:
@@ -141,7 +178,7 @@ def _measure_media(arguments: argparse.Namespace) -> None:
         module.use(arguments.module)
     elif not arguments.module:
         _build_command()
-    print(_describe_setting([]), end=".\n\n")
+    print(_describe_setting([], arguments.precision), end=".\n\n")
     match arguments.mode:
         case "frames":
             frames.report(arguments.seconds)
@@ -158,7 +195,7 @@ def _measure_media(arguments: argparse.Namespace) -> None:
             module.use(arguments.module)
             reconnects.report(store.COMMAND, Path(sys.path[0]), arguments.minutes)
         case "ffmpeg":
-            ffmpeg.report()
+            ffmpeg.report(in_f16=arguments.precision == "f16")
         case "ffmpeg-onnx":
             ffmpeg_onnx.report(arguments.threads)
 
@@ -168,15 +205,18 @@ def _main(arguments: argparse.Namespace) -> bool:
     if arguments.mode in _MEDIA_MODES:
         _measure_media(arguments)
         return True
-    if "tercel" in arguments.engines:
+    if any(ENGINES[engine].module == "tercel" for engine in arguments.engines):
         module.use(arguments.module)
-    print(_describe_setting(arguments.engines), end=".\n\n")
+    if arguments.mode == "classes":
+        print(_describe_setting([], arguments.precision), end=".\n\n")
+        return classes.report(arguments.models)
+    print(_describe_setting(arguments.engines, arguments.precision), end=".\n\n")
     if arguments.mode == "widths":
         for threads, engine in itertools.product(arguments.threads, arguments.engines):
             widths.report(engine, threads, arguments.step)
         return True
 
-    contests = _gather(arguments.models, arguments.engines)
+    contests = _gather(arguments)
     match arguments.mode:
         case "speed":
             _measure_speed(contests, arguments)
@@ -185,7 +225,7 @@ def _main(arguments: argparse.Namespace) -> bool:
                 startup.report(contests, threads, arguments.repeats)
         case "paced":
             paced.report(contests, arguments.seconds)
-    return not any("tercel" in contest.failures for contest in contests)
+    return not any(ENGINES[engine].module == "tercel" for contest in contests for engine in contest.failures)
 
 
 if __name__ == "__main__":

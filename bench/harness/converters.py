@@ -5,7 +5,10 @@ import json
 import subprocess
 import sys
 import tempfile
+import venv
 from pathlib import Path
+
+import numpy as np
 
 
 class ConversionError(Exception):
@@ -47,4 +50,31 @@ def to_mnn(source: Path) -> Path:
         program = "import sys, _tools; _tools.mnnconvert(sys.argv)"
         options = ["-f", "ONNX", "--modelFile", "model.onnx", "--MNNModel", "converted.mnn"]
         _convert([sys.executable, "-c", program, *options], source, [model])
+    return model
+
+
+def _python_for_litert() -> Path:
+    """onnx2tf pins old releases of NumPy and ONNX Runtime, so it is installed apart."""
+    bench = Path(__file__).resolve().parents[1]
+    folder = bench.parent / ".cache" / "litert-venv"
+    python = folder / "bin/python"
+    install: list[str | Path] = [python, "-m", "pip", "install", "--quiet", "-r", bench / "requirements-litert.txt"]
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    if subprocess.call(install, stdout=sys.stderr):
+        raise ConversionError("onnx2tf cannot be installed")
+    return python
+
+
+def to_litert(source: Path) -> Path:
+    """Quantises a float model of the catalog."""
+    from bench.models import quantized  # Here, to keep it out of the processes that are measured.
+
+    model = source.with_suffix(".int8.tflite")
+    if not model.exists():
+        with tempfile.NamedTemporaryFile(suffix=".npy") as samples:
+            np.save(samples.name, [array for each in quantized.calibration(source.stem) for array in each.values()])
+            _convert(
+                [_python_for_litert(), "-I", Path(__file__).with_name("to_litert.py"), samples.name], source, [model]
+            )
     return model

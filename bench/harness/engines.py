@@ -1,14 +1,17 @@
-"""Loads a model into each engine, at the engine's best settings for f32 latency.
+"""Loads a model into each engine, at the engine's best settings for latency.
 
 `threads=0` leaves the number to the engine. Every engine takes and returns NumPy arrays, and none
 is made to copy what it can lend: an output is valid until the next run.
 """
 
+# mypy: disable-error-code="import-not-found"
+
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,20 +21,21 @@ from bench.harness import converters
 Inputs = dict[str, NDArray[Any]]
 Outputs = list[NDArray[Any]]
 Run = Callable[[Inputs], Outputs]
+Precision = Literal["f32", "f16", "int8"]
 
 
 def apply(run: Run, inputs: Inputs) -> Outputs:
     return run(inputs)
 
 
-def tercel(path: Path, threads: int) -> Run:
+def tercel(path: Path, threads: int, precision: Literal["f32", "f16"] = "f32") -> Run:
     import tercel
 
-    model = tercel.Model(path, threads=threads)
+    model = tercel.Model(path, threads=threads, precision=precision)
     return lambda inputs: list(model.run(inputs).values())
 
 
-def onnxruntime(path: Path, threads: int) -> Run:
+def onnxruntime(path: Path, threads: int, exact: bool = False) -> Run:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
@@ -39,22 +43,24 @@ def onnxruntime(path: Path, threads: int) -> Run:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.set_denormal_as_zero", "1")  # Tercel flushes denormals too.
+    if exact:  # QDQ is computed in f32 as it is written, and the integer operators do not saturate.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)
 
 
-def openvino(path: Path, threads: int) -> Run:
+def openvino(path: Path, threads: int, **arithmetic: object) -> Run:
     import openvino as ov
 
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads,
         "CPU_DENORMALS_OPTIMIZATION": True,
     }
-    model = ov.Core().compile_model(path, "CPU", settings)
-    # Left to itself, OpenVINO takes bf16 or f16 where the processor has them.
-    assert model.get_property("INFERENCE_PRECISION_HINT") == ov.Type.f32
+    model = ov.Core().compile_model(path, "CPU", settings | arithmetic)
+    if "INFERENCE_PRECISION_HINT" in arithmetic:
+        assert model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == arithmetic["INFERENCE_PRECISION_HINT"]
     request = model.create_infer_request()
     return lambda inputs: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
 
@@ -107,6 +113,28 @@ def mnn(path: Path, threads: int) -> Run:
     return run
 
 
+def litert(path: Path, threads: int) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(path), num_threads=threads or None)  # It hands the layers to XNNPACK.
+    interpreter.allocate_tensors()
+    (input_port,) = interpreter.get_input_details()
+    output_ports = interpreter.get_output_details()
+
+    def run(inputs: Inputs) -> Outputs:  # It refuses to run while a view of its memory is held, so it has to copy.
+        interpreter.set_tensor(input_port["index"], *inputs.values())
+        interpreter.invoke()
+        return [interpreter.get_tensor(port["index"]) for port in output_ports]
+
+    return run
+
+
+# Left to itself, OpenVINO takes bf16 or f16 where the processor has them.
+_openvino_f32 = partial(openvino, INFERENCE_PRECISION_HINT="f32")
+# Without its low-precision transformations, it computes FakeQuantize in f32 as it is written.
+_openvino_exact = partial(_openvino_f32, LP_TRANSFORMS_MODE=False, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)
+
+
 @dataclass(frozen=True)
 class Engine:
     title: str
@@ -114,12 +142,29 @@ class Engine:
     load: Callable[[Path, int], Run]
     #: Turns an ONNX file into the file that `load` takes.
     convert: Callable[[Path], Path] = lambda path: path
+    reads_ir: bool = False
+    #: Beside a quantised model, this engine is given the float model that it was made from.
+    takes_original: bool = False
 
 
+#: A name with a hyphen is another way to run the engine that is named before the hyphen.
 ENGINES = {
-    "tercel": Engine("Tercel", "tercel", tercel),
+    "tercel": Engine("Tercel", "tercel", tercel, reads_ir=True),
+    "tercel-f16": Engine("Tercel f16", "tercel", partial(tercel, precision="f16"), reads_ir=True),
+    "tercel-f32": Engine("Tercel f32", "tercel", tercel, reads_ir=True, takes_original=True),
     "onnxruntime": Engine("ONNX Runtime", "onnxruntime", onnxruntime),
-    "openvino": Engine("OpenVINO", "openvino", openvino),
+    "onnxruntime-exact": Engine("ONNX Runtime exact", "onnxruntime", partial(onnxruntime, exact=True)),
+    "openvino": Engine("OpenVINO", "openvino", _openvino_f32, reads_ir=True),
+    "openvino-default": Engine("OpenVINO default", "openvino", openvino, reads_ir=True),
+    "openvino-exact": Engine("OpenVINO exact", "openvino", _openvino_exact, reads_ir=True),
     "ncnn": Engine("ncnn", "ncnn", ncnn, converters.to_ncnn),
     "mnn": Engine("MNN", "MNN", mnn, converters.to_mnn),
+    "litert": Engine("LiteRT", "ai_edge_litert.interpreter", litert, converters.to_litert, takes_original=True),
+}
+
+#: The engines that are compared at each precision, at which "tercel" then runs.
+LINEUPS: dict[Precision, list[str]] = {
+    "f32": ["tercel", "onnxruntime", "openvino", "ncnn", "mnn"],
+    "f16": ["tercel", "tercel-f32", "openvino-default"],
+    "int8": ["tercel", "tercel-f32", "onnxruntime", "openvino", "openvino-default", "litert"],
 }

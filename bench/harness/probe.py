@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.harness import agreement
 from bench.harness.engines import ENGINES, Inputs, Outputs
 
 # After another engine's turn, caches are cold and threads asleep.
@@ -51,6 +52,9 @@ class Probe:
 
     def outputs(self) -> Outputs:
         return self._run(self._inputs)
+
+    def quantized_reference(self) -> agreement.Reference:
+        return agreement.quantized_reference(self._run, self._inputs)
 
     def resident_bytes(self) -> int:
         return status_bytes("VmRSS")

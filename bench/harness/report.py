@@ -25,8 +25,11 @@ class Table:
             print(*(f"- {note}" for note in self._notes), sep="\n", end="\n\n")
 
     def row(self, label: str, *cells: str) -> None:
+        """Cells that are left out at the end are empty."""
+        cells += ("",) * (len(self._widths) - len(cells))
         padded = (cell.rjust(width) for cell, width in zip(cells, self._widths, strict=True))
         print("|", " | ".join([label.ljust(_FIRST_COLUMN_WIDTH), *padded]), "|", flush=True)
 
     def note(self, text: str) -> None:
-        self._notes.append(text)
+        if text not in self._notes:
+            self._notes.append(text)

@@ -16,7 +16,9 @@ _BAR_COLOUR = "#d9772b"
 _PEER_MARKERS = {
     "onnxruntime": ("o", "#1b4f8a"),
     "openvino": ("s", "#58a6d6"),
+    "openvino-default": ("P", "#2f7fb0"),
     "ncnn": ("^", "#1d7a55"),
+    "litert": ("v", "#a03a68"),
     "mnn": ("D", "#55505c"),
 }
 
@@ -25,7 +27,7 @@ def _speeds(latencies: Mapping[str, Costs], engine: str) -> dict[int, float]:
     """For each row in which the engine ran, its speed as a multiple of the fastest peer's."""
     speeds = {}
     for row, costs in enumerate(latencies.values()):
-        peers = [cost for peer, cost in costs.items() if peer != "tercel"]
+        peers = [cost for peer, cost in costs.items() if peer in _PEER_MARKERS]
         if peers and engine in costs:
             speeds[row] = min(peers) / costs[engine]
     return speeds

@@ -7,6 +7,8 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+import numpy as np
+
 from bench.harness import summary
 from bench.harness.contest import Contest
 from bench.harness.engines import ENGINES
@@ -50,19 +52,35 @@ def _largest_error(contests: Sequence[Contest], engine: str) -> str:
     return f"{max(errors):.0e}" if errors else ""
 
 
+def _error_and_tolerance(contest: Contest) -> str:
+    if "tercel" not in contest.remaining():
+        return ""
+    return f"{contest.errors['tercel']:.1%} / {np.max(contest.reference.tolerance):.1%}"
+
+
+def _rivals(engines: Sequence[str]) -> dict[str, list[str]]:
+    """For each column of ratios, the engines whose fastest Tercel is compared with."""
+    peers = [engine for engine in engines if ENGINES[engine].module != "tercel"]
+    main_peers = [peer for peer in peers if ENGINES[peer].module in _MAIN_PEERS]
+    titles = dict.fromkeys(ENGINES[ENGINES[peer].module].title for peer in main_peers)
+    rivals = {f"vs {' or '.join(titles)}": main_peers} if main_peers else {}
+    if peers != main_peers:
+        rivals["vs any peer"] = peers
+    if "tercel-f32" in engines:
+        rivals["vs Tercel f32"] = ["tercel-f32"]
+    return rivals
+
+
 def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[str, Costs]:
     """Returns each model's median latencies in seconds."""
     engines = contests[0].engines
-    peers = [engine for engine in engines if engine != "tercel"]
-    main_peers = [peer for peer in peers if peer in _MAIN_PEERS]
-    rivals = {f"vs {' or '.join(ENGINES[peer].title for peer in main_peers)}": main_peers} if main_peers else {}
-    if peers != main_peers:
-        rivals["vs any peer"] = peers
+    rivals = _rivals(engines)
     ratios: dict[str, list[float | None]] = {column: [] for column in rivals}
 
     latencies = {}
     columns = ["Model", *(ENGINES[engine].title for engine in engines), *rivals]
-    with Table(f"Median latency in ms, threads: {threads}", columns) as table:
+    is_int8 = contests[0].precision == "int8"
+    with Table(f"Median latency in ms, threads: {threads}", columns + ["Error / allowed"] * is_int8) as table:
         for contest in contests:
             times = _measure(contest, threads, seconds)
             medians = {engine: statistics.median(runs) for engine, runs in times.items()}
@@ -70,8 +88,9 @@ def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[st
             for column, group in rivals.items():
                 ratios[column].append(summary.advantage(medians, group))
             figures = {engine: f"{medians[engine] * 1e3:.2f} ±{summary.spread(times[engine]):3.0%}" for engine in times}
-            table.row(contest.name, *contest.cells(figures), *(summary.format_ratio(r[-1]) for r in ratios.values()))
+            cells = [*contest.cells(figures), *(summary.format_ratio(column[-1]) for column in ratios.values())]
+            table.row(contest.name, *cells, *[_error_and_tolerance(contest)] * is_int8)
             contest.explain_failures(table)
         table.row("Geometric mean", *[""] * len(engines), *map(summary.format_mean, ratios.values()))
-        table.row("Largest error", *(_largest_error(contests, engine) for engine in engines), *[""] * len(rivals))
+        table.row("Largest error", *(_largest_error(contests, engine) for engine in engines))
     return latencies

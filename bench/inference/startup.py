@@ -11,6 +11,8 @@ from bench.harness.probe import Probe
 from bench.harness.report import Table
 from bench.harness.summary import Costs
 
+_RIVALS = ("tercel-f32", "onnxruntime")
+
 
 def _measure(contest: Contest, threads: int, repeats: int) -> tuple[Costs, Costs]:
     """Each engine's median milliseconds and megabytes."""
@@ -30,13 +32,15 @@ def _measure(contest: Contest, threads: int, repeats: int) -> tuple[Costs, Costs
 
 def _print(title: str, contests: Sequence[Contest], rows: Sequence[Costs]) -> None:
     engines = contests[0].engines
-    ratios = [summary.advantage(costs, ["onnxruntime"]) for costs in rows]
-    with Table(title, ["Model", *(ENGINES[engine].title for engine in engines), "vs ONNX Runtime"]) as table:
-        for contest, costs, ratio in zip(contests, rows, ratios, strict=True):
+    rivals = [engine for engine in engines if engine in _RIVALS]
+    ratios = [[summary.advantage(costs, [rival]) for rival in rivals] for costs in rows]
+    columns = [*(ENGINES[engine].title for engine in engines), *(f"vs {ENGINES[rival].title}" for rival in rivals)]
+    with Table(title, ["Model", *columns]) as table:
+        for contest, costs, row in zip(contests, rows, ratios, strict=True):
             figures = {engine: f"{cost:.1f}" for engine, cost in costs.items()}
-            table.row(contest.name, *contest.cells(figures), summary.format_ratio(ratio))
+            table.row(contest.name, *contest.cells(figures), *map(summary.format_ratio, row))
             contest.explain_failures(table)
-        table.row("Geometric mean", *[""] * len(engines), summary.format_mean(ratios))
+        table.row("Geometric mean", *[""] * len(engines), *map(summary.format_mean, zip(*ratios, strict=True)))
 
 
 def report(contests: Sequence[Contest], threads: int, repeats: int) -> None:

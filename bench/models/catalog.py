@@ -22,11 +22,13 @@ Source = Recipe | SharedModel
 SUITE: dict[str, Source] = {
     "resnet18": Recipe("timm", "resnet18.a1_in1k", trained=True),
     "resnet50": Recipe("timm", "resnet50.a1_in1k", trained=True),
-    "mobilenet_v2": Recipe("torchvision", "mobilenet_v2"),
-    "mobilenet_v3_small": Recipe("torchvision", "mobilenet_v3_small"),
-    "efficientnet_b0": Recipe("torchvision", "efficientnet_b0"),
-    "convnext_tiny": Recipe("timm", "convnext_tiny"),
-    "vit_small": Recipe("timm", "vit_small_patch16_224"),
+    "mobilenet_v2": Recipe("torchvision", "mobilenet_v2", trained=True, timm_twin="mobilenetv2_100.ra_in1k"),
+    "mobilenet_v3_small": Recipe(
+        "torchvision", "mobilenet_v3_small", trained=True, timm_twin="mobilenetv3_small_100.lamb_in1k"
+    ),
+    "efficientnet_b0": Recipe("torchvision", "efficientnet_b0", trained=True, timm_twin="efficientnet_b0.ra_in1k"),
+    "convnext_tiny": Recipe("timm", "convnext_tiny.fb_in1k", trained=True),
+    "vit_small": Recipe("timm", "vit_small_patch16_224.augreg_in21k_ft_in1k", trained=True, mean=(0.5,), std=(0.5,)),
     "yolo_nano": Recipe("local", "NanoDetector", (1, 3, 640, 640)),
     "espcn_x3": SharedModel((1, 1, 224, 224)),
     "yunet_n_dynamic": SharedModel((1, 3, 480, 640), (0, 255)),
@@ -58,7 +60,7 @@ HELD_OUT: dict[str, Source] = {
 MODELS: dict[str, Source] = {
     **SUITE,
     **HELD_OUT,
-    "espcn_1080p": Recipe("local", "Espcn", (1, 1, 1080, 1920)),
+    "espcn_1080p": Recipe("local", "Espcn", (1, 1, 1080, 1920), mean=(0.5,), std=(0.25,)),
 }
 
 SETS: dict[str, list[str]] = {

@@ -84,6 +84,15 @@ def _calibrate(network: nn.Module, shape: Sequence[int]) -> None:
         hook.remove()
 
 
+def _copy_weights(twin: nn.Module, network: nn.Module) -> None:
+    """Two libraries name the tensors of one architecture differently, but list them in the same order."""
+    for source, target in zip(twin.state_dict().values(), network.state_dict().values(), strict=True):
+        target.copy_(source.reshape(target.shape))
+    norms = ([layer for layer in each.modules() if isinstance(layer, nn.BatchNorm2d)] for each in (twin, network))
+    for source_norm, target_norm in zip(*norms, strict=True):
+        target_norm.eps = source_norm.eps
+
+
 def _construct(recipe: Recipe) -> Any:
     match recipe.library:
         case "timm":
@@ -91,7 +100,10 @@ def _construct(recipe: Recipe) -> Any:
 
             return timm.create_model(recipe.architecture, pretrained=recipe.trained, exportable=True, **recipe.options)
         case "torchvision":
-            return torchvision.models.get_model(recipe.architecture, **recipe.options)
+            network = torchvision.models.get_model(recipe.architecture, **recipe.options)
+            if recipe.timm_twin:
+                _copy_weights(_construct(Recipe("timm", recipe.timm_twin, trained=True)), network)
+            return network
         case "transformers":
             import transformers  # Slow to import, and seldom needed.
 

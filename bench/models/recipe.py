@@ -14,6 +14,11 @@ class Recipe:
     shape: Shape = (1, 3, 224, 224)
     #: Trained weights come from Hugging Face. Otherwise they are seeded and calibrated.
     trained: bool = False
+    #: For torchvision, whose weights are not there: the timm model of the same architecture that has them.
+    timm_twin: str | None = None
+    #: Pixels from 0 to 1 are scaled with these. The defaults are ImageNet's.
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
     exporter: Literal["torchscript", "dynamo"] = "torchscript"
     #: A second input shape. The axes in which it differs from `shape` are exported as dynamic.
     other_shape: Shape | None = None

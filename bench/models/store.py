@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
+from bench.harness.engines import Inputs
 from bench.models import pictures
-from bench.models.catalog import MODELS, SharedModel
+from bench.models.catalog import MODELS, SharedModel, Source
 from bench.models.recipe import Recipe
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -16,6 +18,7 @@ BUILD = Path(os.environ.get("TERCEL_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "bin/tercel"
 CACHE = Path(os.environ.get("TERCEL_BENCH_CACHE", ROOT / ".cache" / "bench"))
 SHARED = Path(os.environ.get("TERCEL_SHARED", ROOT.parent / "shared"))
+PICTURES = os.environ.get("TERCEL_BENCH_PICTURES")
 
 
 class UnavailableError(Exception):
@@ -24,10 +27,12 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True)
 class Workload:
-    """An ONNX file with static shapes, and an .npz file of its inputs by name."""
+    """A model file with static shapes, and an .npz file of its inputs by name."""
 
     model: Path
     inputs: Path
+    #: The float model that a quantised one was made from, if that is known.
+    original: Path | None = None
 
 
 def shared_file(name: str) -> Path:
@@ -37,6 +42,24 @@ def shared_file(name: str) -> Path:
     return path
 
 
+def pictures_of_the_user(most: int) -> list[Path]:
+    """Spread evenly over the folder, whose files may be sorted by subject."""
+    files = Path(PICTURES).rglob("*") if PICTURES else []
+    found = sorted(path for path in files if path.suffix.lower() in (".jpg", ".jpeg", ".png"))
+    if not found:
+        raise UnavailableError("TERCEL_BENCH_PICTURES should name a folder of JPEG or PNG pictures")
+    count = min(most, len(found))
+    return [found[index * len(found) // count] for index in range(count)]
+
+
+def _photograph(source: Source, path: Path) -> NDArray[np.float32]:
+    if isinstance(source, SharedModel):
+        black, white = source.value_range
+        return black + (white - black) * pictures.photograph(path, source.shape, channels_last=source.channels_last)
+    mean, std = (np.array(values, np.float32).reshape(-1, 1, 1) for values in (source.mean, source.std))
+    return (pictures.photograph(path, source.shape, channels_last=False) - mean) / std
+
+
 def _export(recipe: Recipe, workload: Workload) -> None:
     from bench.models.export import export  # PyTorch takes seconds to import.
 
@@ -44,25 +67,33 @@ def _export(recipe: Recipe, workload: Workload) -> None:
     np.savez(workload.inputs, images=pictures.synthetic(recipe.shape))
 
 
-def _copy_with_static_shapes(name: str, source: SharedModel, workload: Workload) -> None:
-    model = onnx.load(shared_file(f"models/{name}.onnx"))
-    photo = shared_file(f"media/{source.picture}")
-    graph = model.graph
-
-    # ONNX Runtime does not optimise weights that are also listed as inputs, as old files have it.
+def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Old files list their weights as inputs too."""
     weights = {weight.name for weight in graph.initializer}
-    (port,) = (port.name for port in graph.input if port.name not in weights)
+    return [port for port in graph.input if port.name not in weights]
+
+
+def save_with_static_shapes(source: Path, inputs: Inputs, target: Path) -> None:
+    model = onnx.load(source)
+    graph = model.graph
+    # ONNX Runtime does not optimise weights that are also listed as inputs.
     model.ir_version = max(model.ir_version, 4)
     del graph.input[:], graph.value_info[:]
-    graph.input.append(onnx.helper.make_tensor_value_info(port, onnx.TensorProto.FLOAT, source.shape))
+    for name, array in inputs.items():
+        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(name, element, array.shape))
     for output in graph.output:
         for dimension in output.type.tensor_type.shape.dim:
             dimension.Clear()
-    onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), workload.model)
+    onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), target)
 
-    pixels = pictures.photograph(photo, source.shape, channels_last=source.channels_last)
-    black, white = source.value_range
-    np.savez(workload.inputs, allow_pickle=False, **{port: black + (white - black) * pixels})
+
+def _copy(name: str, source: SharedModel, workload: Workload) -> None:
+    model = shared_file(f"models/{name}.onnx")
+    (port,) = true_inputs(onnx.load(model).graph)
+    inputs = {port.name: _photograph(source, shared_file(f"media/{source.picture}"))}
+    save_with_static_shapes(model, inputs, workload.model)
+    np.savez(workload.inputs, allow_pickle=False, **inputs)
 
 
 def get(name: str) -> Workload:
@@ -73,5 +104,10 @@ def get(name: str) -> Workload:
             case Recipe() as recipe:
                 _export(recipe, workload)
             case SharedModel() as source:
-                _copy_with_static_shapes(name, source, workload)
+                _copy(name, source, workload)
     return workload
+
+
+def picture_as_inputs(name: str, picture: Path) -> Inputs:
+    (port,) = np.load(get(name).inputs)
+    return {port: _photograph(MODELS[name], picture)}

@@ -1,18 +1,19 @@
 """FFmpeg's network filters on OpenVINO, and the same program on Tercel's stand-in."""
 
+import math
 import os
 import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from bench.harness.agreement import DisagreementError
+from bench.harness.agreement import F16_TOLERANCE, DisagreementError
 from bench.harness.report import Table
 from bench.models import store
 
@@ -31,6 +32,8 @@ class Engine:
     library: str
     launcher: Sequence[str | Path] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    #: How far its answers may be from f32's, as a share of the largest of their kind.
+    tolerance: float = 0
 
     def run(self, command: Sequence[str | Path], **environment: str) -> subprocess.CompletedProcess[bytes]:
         variables = {**os.environ, **self.environment, **environment}
@@ -56,10 +59,19 @@ TERCEL = Engine("Tercel", "libtercel", (store.COMMAND, "exec", "--"))
 OPENVINO_AS_IT_COMES = Engine("OpenVINO, default", "libopenvino")
 
 
+def _precision_hint(precision: str, folder: Path) -> dict[str, str]:
+    """The environment in which a program asks for the precision."""
+    source, library = Path(__file__).with_name("precision_hint.c"), folder / f"{precision}_hint.so"
+    subprocess.run(["cc", "-shared", "-fPIC", f'-DPRECISION="{precision}"', source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 def openvino_in_f32(folder: Path) -> Engine:
-    source, library = Path(__file__).with_name("openvino_f32.c"), folder / "openvino_f32.so"
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
-    return Engine("OpenVINO, f32", "libopenvino", environment={"LD_PRELOAD": str(library)})
+    return Engine("OpenVINO, f32", "libopenvino", environment=_precision_hint("f32", folder))
+
+
+def _tercel_in_f16(folder: Path) -> Engine:
+    return replace(TERCEL, title="Tercel, f16", environment=_precision_hint("f16", folder), tolerance=F16_TOLERANCE)
 
 
 @dataclass(frozen=True)
@@ -96,13 +108,14 @@ class Answers:
     labels: list[str]
     confidences: np.ndarray
 
-    def check(self, expected: "Answers") -> None:
-        """FFmpeg rounds or truncates each of these, so they may differ by one step."""
+    def check(self, expected: "Answers", tolerance: float = 0) -> None:
+        """FFmpeg rounds or truncates each of these, so they may differ by one step beyond the tolerance."""
         if self.labels != expected.labels:
             raise DisagreementError(f"the labels are {self.labels}, expected {expected.labels}")
         for name in "pixels", "boxes", "confidences":
             got, want = getattr(self, name).astype(int), getattr(expected, name).astype(int)
-            if got.shape != want.shape or np.abs(got - want).max(initial=0) > 1:
+            allowed = 1 + math.floor(tolerance * np.abs(want).max(initial=0))
+            if got.shape != want.shape or np.abs(got - want).max(initial=0) > allowed:
                 raise DisagreementError(f"the {name} are {got}, expected {want}")
 
 
@@ -149,7 +162,7 @@ def race(job: Job, program: Path, engines: Sequence[Engine], seconds: float, tri
     expected = job.answers(program, peer)
     if job.filters.startswith("dnn_detect") and not expected.labels:
         raise DisagreementError(f"{peer.title} detected nothing, which leaves nothing to compare")
-    job.answers(program, ours).check(expected)
+    job.answers(program, ours).check(expected, ours.tolerance)
     trial = max(timed(peer, trial_loops) - timed(peer, 0), 0.02)
     loops = max(trial_loops, round(trial_loops * seconds / trial))
     times = [[(timed(each, 0), timed(each, loops)) for each in engines] for _ in range(_ROUNDS)]
@@ -159,11 +172,15 @@ def race(job: Job, program: Path, engines: Sequence[Engine], seconds: float, tri
     return [*(f"{rate:.0f}" for rate in rates), *ratios, f"{short[0] * 1e3:.0f} / {short[1] * 1e3:.0f}"]
 
 
-def report() -> None:
+def report(in_f16: bool) -> None:
     if not PREBUILT.is_file():
         raise store.UnavailableError(f"{PREBUILT} is missing; scripts/compare-openvino installs it")
-    columns = ["Model", "Tercel", "OpenVINO, f32", "OpenVINO, default", "To f32", "To default", "Short run, ms"]
-    with tempfile.TemporaryDirectory() as folder, Table("FFmpeg's filters, frames a second", columns) as table:
-        engines = TERCEL, openvino_in_f32(Path(folder)), OPENVINO_AS_IT_COMES
-        for name, job in _jobs(Path(folder)).items():
-            table.row(name, *race(job, PREBUILT, engines, seconds=1))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        peers = [openvino_in_f32(folder), OPENVINO_AS_IT_COMES]
+        engines = [_tercel_in_f16(folder), *peers, TERCEL] if in_f16 else [TERCEL, *peers]
+        titles = [engine.title for engine in engines]
+        columns = ["Model", *titles, *(f"To {title}" for title in titles[1:]), "Short run, ms"]
+        with Table("FFmpeg's filters, frames a second", columns) as table:
+            for model, job in _jobs(folder).items():
+                table.row(model, *race(job, PREBUILT, engines, seconds=1))

@@ -9,9 +9,11 @@ import onnx.parser
 import pytest
 
 from bench.harness import agreement, summary
+from bench.harness.contest import Contest
 from bench.harness.worker import Worker, WorkerError
 from bench.inference import peak
 from bench.media import cameras
+from bench.models import files, store
 from bench.models.store import Workload
 
 EXPECTED = np.array([1, -1000], np.float32)
@@ -92,3 +94,56 @@ def test_a_change_of_latency_neither_loses_nor_wins_a_cameras_frames(first, last
         if index not in lost
     ]
     assert cameras._score(lines, [0], 2.9, 1).share_answered == (40 - len(lost)) / 40
+
+
+def _workload(folder, text):
+    path = folder / "net.onnx"
+    onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + text), path)
+    return files.get(path)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "CACHE", tmp_path / "cache")
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_file_gets_static_shapes_and_the_inputs_beside_it(tmp_path):
+    text = "net (float[batch, width] x) => (float[batch, width] y) { y = Neg(x) }"
+    with pytest.raises(store.UnavailableError, match="'x' is dynamic"):
+        _workload(tmp_path, text)
+    np.savez(tmp_path / "net.npz", x=np.ones((2, 3), np.float32))
+    (port,) = onnx.load(_workload(tmp_path, text).model).graph.input
+    assert [size.dim_value for size in port.type.tensor_type.shape.dim] == [2, 3]
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("precision", ["f16", "int8"])
+def test_an_inexact_peer_stays_in_the_contest_but_tercel_does_not(tmp_path, precision):
+    workload = _workload(tmp_path, "net (float[batch, 1000] x) => (float[batch, 1000] y) { y = Neg(x) }")
+    right = -np.load(workload.inputs)["x"]
+    contest = Contest(workload, ["tercel", "openvino-default"], precision)
+    for error, cells in (5e-4, ["1", "2"]), (2e-2, ["wrong", "*2"]):
+        for engine in contest.engines:
+            with contest.attempt(engine):
+                contest.check(engine, [right * (1 + error)])
+        assert contest.cells({"tercel": "1", "openvino-default": "2"}) == cells
+
+
+def test_a_quantized_model_is_allowed_its_rounding_noise_and_no_more():
+    random = np.random.default_rng(0)
+    layers = random.standard_normal((8, 256, 256)) / 16
+
+    def run(inputs, tie=0.5):
+        codes = inputs["x"]
+        for weights in layers:
+            codes = np.floor(np.round(codes @ weights, 2) + tie)
+        return [codes]
+
+    inputs = {"x": random.standard_normal((4, 256)) * 40}
+    reference = agreement.quantized_reference(run, inputs)
+    assert reference.check(run(inputs, tie=0.499)) > agreement.TOLERANCE
+    (right,) = reference.outputs
+    for wrong in right * 1.15, np.where(np.arange(256) < 8, 0, right):
+        with pytest.raises(agreement.DisagreementError):
+            reference.check([wrong])
