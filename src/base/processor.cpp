@@ -11,7 +11,10 @@
 #include <thread>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace tercel {
@@ -94,6 +97,20 @@ bool has_spare_adders() {
 #if defined(__x86_64__)
   // Zen 4 spends two cycles on each AVX-512 instruction. Zen 5, which brought VP2INTERSECT, spends one.
   return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f") && !__builtin_cpu_supports("avx512vp2intersect");
+#else
+  return false;
+#endif
+}
+
+bool has_dot_products([[maybe_unused]] int bits) {
+#if defined(__x86_64__)
+  if (bits == 512) return __builtin_cpu_supports("avx512vnni") != 0;
+  // Clang before 18 has no name for AVX-VNNI.
+  unsigned features = 0;
+  unsigned unused = 0;
+  return bits == 256 && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 && (features >> 4 & 1) != 0;
+#elif defined(__aarch64__)
+  return bits == 128 && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else
   return false;
 #endif

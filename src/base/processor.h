@@ -24,6 +24,9 @@ std::int64_t level2_cache_bytes();
 /// Whether a core has vector adders beside its multipliers, and can issue instructions quickly enough to fill them all.
 bool has_spare_adders();
 
+/// Whether a core has instructions that add up products of bytes in vectors of this many bits: VNNI, or Arm's SDOT.
+bool has_dot_products(int bits);
+
 /// Tells the core that this thread is waiting in a loop.
 void relax();
 

@@ -149,6 +149,34 @@ struct Bitcast {
   TensorType infer(Operands in) const;
 };
 
+// Quantisation. Codes are u8 or i8, zero points are f32, and operands broadcast.
+
+inline bool is_code(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }
+
+/// (x, scale, zero point) to `saturate(round(x / scale) + zero point)`. Ties go to even, and NaN to the lowest code.
+struct Quantize {
+  static constexpr std::string_view name = "Quantize";
+  DType to = DType::u8;
+  /// The zero point is added before the rounding, so it need not be whole.
+  bool shifts_first = false;
+  void fields(auto& field) const { field("to", to), field("shifts_first", shifts_first); }
+  TensorType infer(Operands in) const;
+};
+
+/// (codes, scale, zero point) to `(codes - zero point) * scale`, in the scale's type: f32, or i32 for exact sums.
+struct Dequantize {
+  static constexpr std::string_view name = "Dequantize";
+  void fields(auto& /*field*/) const {}
+  TensorType infer(Operands in) const;
+};
+
+/// (codes, a constant table of 256 codes): each byte is replaced by the entry that it numbers.
+struct Lookup {
+  static constexpr std::string_view name = "Lookup";
+  void fields(auto& /*field*/) const {}
+  TensorType infer(Operands in) const;
+};
+
 // Data movement
 
 struct Reshape {
@@ -375,7 +403,10 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
-/// (x, weights [out, in / groups, rows, columns], bias [out]), padded with zeros.
+/// (x, weights [out, in / groups, rows, columns], bias [out]), padded with zeros. They are floats or i32.
+///
+/// Of codes, it is (x, weights, the zero point of x or one for each channel, the weights' zero points [out]). The zero
+/// points are whole, and the result is the i32 sums of the products of the codes less their zero points.
 struct Conv {
   /// Along one axis of a convolution that stands for a transposed one, whose outputs in each group are [phase of the
   /// row, phase of the column, channel]. The phases from `whole` on lack the first tap, and have zeros in its place.
@@ -456,9 +487,10 @@ struct Custom {
   TensorType infer(Operands /*in*/) const { return type; }
 };
 
-using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Reshape, Transpose, Slice,
-                        Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate, TopK,
-                        Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames, Custom>;
+using Op =
+    std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Quantize, Dequantize, Lookup, Reshape,
+                 Transpose, Slice, Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate,
+                 TopK, Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames, Custom>;
 
 /// "Conv", or for the element-wise families the member's name, such as "add".
 std::string_view name_of(const Op& op);

@@ -69,19 +69,28 @@ void require_sound(const Window& window) {
 
 /// Checks what convolution and its transpose have in common.
 void require_filter(Operands in, const Window& rows, const Window& columns, int64_t groups) {
-  require_count(in, 3);
   const Value& weights = in[1];
   require_image(in[0]);
-  require_float(in[0]);
-  same_dtype(in[0], weights);
-  same_dtype(in[0], in[2]);
   require(weights.rank() == 4 && weights.dim(2) == rows.size && weights.dim(3) == columns.size,
           "weights {} do not fit a {}x{} window", weights, rows.size, columns.size);
   require(groups >= 1 && groups <= kMaxWindowNumber && weights.dim(0) % groups == 0,
           "weights {} do not divide into {} groups", weights, groups);
 }
 
-void require_bias(const Value& bias, int64_t channels) {
+void require_codes(const Value& x) { require(is_code(x.dtype()), "expected 8-bit integers, got {}", x); }
+
+void require_f32(const Value& x) { require(x.dtype() == DType::f32, "expected f32, got {}", x); }
+
+Shape broadcast_of_three(Operands in) {
+  require_count(in, 3);
+  return broadcast_shapes(in[0].shape(), broadcast_shapes(in[1].shape(), in[2].shape()));
+}
+
+/// The last of (x, weights, bias).
+void require_bias(Operands in, int64_t channels) {
+  const Value& bias = in[2];
+  same_dtype(in[0], in[1]);
+  same_dtype(in[0], bias);
   require(bias.shape() == Shape{channels}, "expected a bias for {} channels, got {}", channels, bias);
 }
 
@@ -139,9 +148,9 @@ TensorType Compare::infer(Operands in) const {
 }
 
 TensorType Select::infer(Operands in) const {
-  require_count(in, 3);
+  const Shape shape = broadcast_of_three(in);
   require_well_formed(in[0].dtype() == DType::boolean, "expected a boolean condition, got {}", in[0]);
-  return {same_dtype(in[1], in[2]), broadcast_shapes(in[0].shape(), broadcast_shapes(in[1].shape(), in[2].shape()))};
+  return {same_dtype(in[1], in[2]), shape};
 }
 
 TensorType Cast::infer(Operands in) const { return {to, only(in).shape()}; }
@@ -150,6 +159,27 @@ TensorType Bitcast::infer(Operands in) const {
   const Value& x = only(in);
   require(size_of(to) == size_of(x.dtype()) && to != DType::boolean, "cannot read the bits of {} as {}", x, to);
   return {to, x.shape()};
+}
+
+TensorType Quantize::infer(Operands in) const {
+  std::ranges::for_each(in, require_f32);
+  require(is_code(to), "cannot quantise to {}", to);
+  return {to, broadcast_of_three(in)};
+}
+
+TensorType Dequantize::infer(Operands in) const {
+  const Shape shape = broadcast_of_three(in);
+  require_codes(in[0]);
+  if (in[1].dtype() != DType::i32) require_f32(in[1]);
+  require_f32(in[2]);
+  return {in[1].dtype(), shape};
+}
+
+TensorType Lookup::infer(Operands in) const {
+  require_count(in, 2);
+  std::ranges::for_each(in, require_codes);
+  require(in[1].is_constant() && in[1].shape() == Shape{256}, "expected a constant table of 256 codes, got {}", in[1]);
+  return {in[1].dtype(), in[0].shape()};
 }
 
 TensorType Reshape::infer(Operands in) const {
@@ -330,22 +360,35 @@ TensorType Recur::infer(Operands in) const {
 }
 
 TensorType Conv::infer(Operands in) const {
+  const bool is_coded = in.size() == 4;
+  if (!is_coded) require_count(in, 3);
   require_filter(in, rows, columns, groups);
   const Value& x = in[0];
   const Value& weights = in[1];
   require(x.dim(3) % groups == 0 && x.dim(3) / groups == weights.dim(1),
           "weights {} in {} groups do not fit {} input channels", weights, groups, x.dim(3));
-  require_bias(in[2], weights.dim(0));
-  return {x.dtype(), {x.dim(0), rows.positions(x.dim(1)), columns.positions(x.dim(2)), weights.dim(0)}};
+  if (is_coded) {
+    std::ranges::for_each(in.first(2), require_codes);
+    std::ranges::for_each(in.last(2), require_f32);
+    require((in[2].rank() == 0 || in[2].shape() == Shape{x.dim(3)}) && in[3].shape() == Shape{weights.dim(0)},
+            "zero points {} and {} do not fit {} and {}", in[2], in[3], x, weights);
+  } else {
+    if (x.dtype() != DType::i32) require_float(x);
+    require_bias(in, weights.dim(0));
+  }
+  return {is_coded ? DType::i32 : x.dtype(),
+          {x.dim(0), rows.positions(x.dim(1)), columns.positions(x.dim(2)), weights.dim(0)}};
 }
 
 TensorType ConvTranspose::infer(Operands in) const {
+  require_count(in, 3);
+  require_float(in[0]);
   require_filter(in, rows, columns, groups);
   const Value& x = in[0];
   const Value& weights = in[1];
   require(x.dim(3) == weights.dim(0), "weights {} do not fit {} input channels", weights, x.dim(3));
   const int64_t channels = Shape{weights.dim(1), groups}.elements();
-  require_bias(in[2], channels);
+  require_bias(in, channels);
   return {x.dtype(), {x.dim(0), transposed_length(rows, x.dim(1)), transposed_length(columns, x.dim(2)), channels}};
 }
 

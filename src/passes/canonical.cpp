@@ -65,13 +65,14 @@ Value matmul_as_conv(const Site& site) {
   const Value& y = site.value;
   Capture a;
   Capture b;
-  if (y.dtype() != DType::f32 || !matches(y, op<MatMul>(a, constant(b)))) return {};
+  if (!matches(y, op<MatMul>(a, constant(b)))) return {};
+  if (y.dtype() != DType::f32 && !b->as<Dequantize>()) return {};
   const int64_t depth = b->dim(-2);
   const int64_t width = b->dim(-1);
   if (depth == 0 || b->elements() != depth * width) return {};
   const Shape image = a->rank() <= 4 ? with_rank(a->shape(), 4) : Shape{1, 1, a->elements() / depth, depth};
   const Value weights = reshape(transpose(reshape(*b, {depth, width}), {1, 0}), {width, depth, 1, 1});
-  return reshape({Conv{}, {reshape(*a, image), weights, full({width}, 0, DType::f32)}}, y.shape());
+  return reshape({Conv{}, {reshape(*a, image), weights, full({width}, 0, y.dtype())}}, y.shape());
 }
 
 Value drop_broadcast(const Site& site) {

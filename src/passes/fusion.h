@@ -14,7 +14,11 @@ class Fusion {
   enum class Role {
     none,
     head,
+    /// A head that writes where the group's result goes, so both have one element type.
+    head_in_place,
     step,
+    /// A step whose result is so cheap to store that it ends a group, unless the next has room for all of that one.
+    narrowing_step,
     /// A step whose result cannot be stored. It must have one user, a step of the same shape.
     inner_step,
   };

@@ -62,7 +62,26 @@ Value with_first_operand(Op op, const Value& value, const Value& first) {
 
 bool is_elementwise(const Value& value) {
   return value.as<Unary>() || value.as<Binary>() || value.as<Compare>() || value.as<Select>() || value.as<Cast>() ||
-         value.as<Bitcast>();
+         value.as<Bitcast>() || value.as<Quantize>() || value.as<Dequantize>();
+}
+
+bool only_picks_elements(const Value& value) {
+  if (const auto* op = value.as<Pool>()) {
+    // A window that has nothing but padding gives the lowest number of its type.
+    const auto is_never_empty = [](const Window& window) {
+      return window.dilation == 1 && std::max(window.before, window.after) < window.size;
+    };
+    return op->kind == ReduceKind::max && is_never_empty(op->rows) && is_never_empty(op->columns);
+  }
+  if (value.as<Resample>())
+    return std::ranges::all_of(value.operands().subspan(1), [](const Value& table) { return table.dim(1) == 1; });
+  return value.as<Reshape>() || value.as<Transpose>() || value.as<Slice>();
+}
+
+bool is_quantized(const Graph& graph) {
+  return std::ranges::any_of(graph.values(), [](const Value& value) {
+    return !value.is_constant() && (value.as<Quantize>() || value.as<Dequantize>() || value.as<Lookup>());
+  });
 }
 
 bool is_depthwise(const Value& value) {

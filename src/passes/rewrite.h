@@ -44,6 +44,13 @@ inline bool same(const Value& a, const Value& b) { return a.fingerprint() == b.f
 /// Whether each element of the result depends on the operands' elements at the same place alone.
 bool is_elementwise(const Value& value);
 
+/// Whether each element of the result is one of the first operand's, picked by its place or as the largest. A rising
+/// function then gives the same before it as after it.
+bool only_picks_elements(const Value& value);
+
+/// Whether anything is quantised or dequantised as the graph runs.
+bool is_quantized(const Graph& graph);
+
 /// Whether `value` is a `Conv` in which each channel is made from that channel alone.
 bool is_depthwise(const Value& value);
 

@@ -17,6 +17,10 @@ void compute(const Compare& op, Tensors in, const Tensor& out);
 void compute(const Select& op, Tensors in, const Tensor& out);
 void compute(const Cast& op, Tensors in, const Tensor& out);
 
+void compute(const Quantize& op, Tensors in, const Tensor& out);
+void compute(const Dequantize& op, Tensors in, const Tensor& out);
+void compute(const Lookup& op, Tensors in, const Tensor& out);
+
 void compute(const Input& op, Tensors in, const Tensor& out);
 void compute(const Literal& op, Tensors in, const Tensor& out);
 void compute(const Bitcast& op, Tensors in, const Tensor& out);

@@ -80,9 +80,9 @@ void convolve(const Tensor& x, const Tensor& weights, const Tensor& bias, const 
   const int64_t group_inputs = weights.shape()[2];
   const int64_t group_outputs = weights.shape()[3];
   const int64_t inputs = x.shape()[3];
-  visit_float(out.dtype(), [&]<class T>(T) {
+  const auto sum_as = [&]<class T>(T) {
     const std::span<const T> start = bias.values<const T>();
-    std::vector<double> sums(start.begin(), start.end());
+    std::vector<Wide<T>> sums(start.begin(), start.end());
     const auto take = [&](int64_t tap, int64_t pixel) {
       const T* element = data_as<T>(x) + pixel * inputs;
       const T* row = data_as<T>(weights) + tap * inputs * group_outputs;
@@ -97,7 +97,16 @@ void convolve(const Tensor& x, const Tensor& weights, const Tensor& bias, const 
       std::copy(start.begin(), start.end(), sums.begin());
     };
     for_each_window(x.shape(), out.shape(), rows, columns, find, take, finish);
-  });
+  };
+  out.dtype() == DType::i32 ? sum_as(std::int32_t{}) : visit_float(out.dtype(), sum_as);
+}
+
+/// `codes - zero` as i32.
+Tensor centered(const Tensor& codes, const Tensor& zero) {
+  std::int32_t one = 1;
+  Tensor result(DType::i32, codes.shape());
+  if (!result.empty()) compute(Dequantize(), std::array{codes, Tensor::borrow(&one, {}), zero}, result);
+  return result;
 }
 
 template <class T, class Total, Total (*kCombine)(Total, Total)>
@@ -118,6 +127,11 @@ void pool(const Pool& op, const Tensor& x, Total identity, const Tensor& out) {
 }  // namespace
 
 void compute(const Conv& op, Tensors in, const Tensor& out) {
+  if (is_code(in[0].dtype())) {
+    const Tensor weights = centered(in[1], {DType::f32, with_dim(filled(4, 1), 0, in[3].elements()), in[3].buffer()});
+    std::vector<std::int32_t> zeros(in[3].elements());
+    return compute(op, std::array{centered(in[0], in[2]), weights, Tensor::borrow(zeros.data(), in[3].shape())}, out);
+  }
   convolve(in[0], regrouped(in[1], op.groups, {3, 0, 2, 1}), in[2], op.rows, op.columns, sliding_taps, out);
 }
 

@@ -67,8 +67,9 @@ struct Box {
   Extent extent() const { return {rows.size(), columns.size(), channels.size()}; }
 };
 
-/// Where the f32 elements of an image lie. A stride of 0 repeats them. Memory may exist for only a part of the image,
-/// which is why the place of (0, 0, 0) is an offset and not a pointer.
+/// Where the elements of an image lie. A stride of 0 repeats them. Memory may exist for only a part of the image, which
+/// is why the place of (0, 0, 0) is an offset and not a pointer. Offsets and strides count elements, which are f32
+/// unless the reader names another type.
 struct Image {
   float* data;
   int64_t origin;
@@ -83,14 +84,25 @@ struct Image {
   int64_t offset(int64_t row, int64_t column, int64_t channel) const {
     return origin + row * row_stride + column * pixel_stride + channel * channel_stride;
   }
-  float* at(int64_t row, int64_t column, int64_t channel) const { return data + offset(row, column, channel); }
-  float* at(const Box& box) const { return at(box.rows.begin, box.columns.begin, box.channels.begin); }
+  template <class T = float>
+  T* at(int64_t row, int64_t column, int64_t channel) const {
+    return reinterpret_cast<T*>(data) + offset(row, column, channel);
+  }
+  template <class T = float>
+  T* at(const Box& box) const {
+    return at<T>(box.rows.begin, box.columns.begin, box.channels.begin);
+  }
+  /// The place of (0, 0, 0), for elements of this many bytes.
+  std::byte* corner(int64_t element_size) const { return reinterpret_cast<std::byte*>(data) + origin * element_size; }
 
   /// The image whose (0, 0, 0) is this place.
   Image from(int64_t row, int64_t column, int64_t channel) const {
     return {data, offset(row, column, channel), row_stride, pixel_stride, channel_stride};
   }
   Image from(const Box& box) const { return from(box.rows.begin, box.columns.begin, box.channels.begin); }
+
+  /// The image that has this one's (0, 0, 0) at the start of `box`.
+  Image moved_to(const Box& box) const { return from(-box.rows.begin, -box.columns.begin, -box.channels.begin); }
 
   /// Whether rows of this many pixels follow one another as if they were one long row.
   bool is_seamless(int64_t columns) const { return row_stride == columns * pixel_stride; }

@@ -1,23 +1,25 @@
 #pragma once
 
-// Quantised tensors. Arithmetic on them is done in f32, where the tuned kernels are.
+// Quantised tensors. Codes of 8 bits have core operators, and wider ones become formulas.
 
 #include "graph/build.h"
 
 namespace tercel::compose {
 
-/// `saturate(round(steps) + zero_point)`, in the type of `zero_point`. Ties round to even.
-Value quantize_steps(const Value& steps, const Value& zero_point);
+/// `saturate(round(x / scale) + zero_point)`, in the type of `zero_point`. Ties round to even.
+Value quantize(const Value& x, const Value& scale, const Value& zero_point);
 
-inline Value quantize(const Value& x, const Value& scale, const Value& zero_point) {
-  return quantize_steps(x / scale, zero_point);
+/// The same for what is divided already.
+inline Value quantize_steps(const Value& steps, const Value& zero_point) {
+  return quantize(steps, scalar_like(1, steps), zero_point);
 }
 
-/// `codes - zero_point` as f32. There need be no zero point.
-Value centered(const Value& codes, const Value& zero_point);
+/// `(codes - zero_point) * scale`, in the type of `scale`. There need be no zero point.
+Value dequantize(const Value& codes, const Value& scale, const Value& zero_point);
 
-inline Value dequantize(const Value& codes, const Value& scale, const Value& zero_point) {
-  return centered(codes, zero_point) * scale;
+/// `codes - zero_point`.
+inline Value centered(const Value& codes, const Value& zero_point, DType dtype = DType::f32) {
+  return dequantize(codes, scalar(1, dtype), zero_point);
 }
 
 /// The first `count` fields of `bits` bits along the last axis of a u8 tensor, lowest bits first, as u8 or i8.

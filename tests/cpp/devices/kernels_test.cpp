@@ -261,11 +261,11 @@ TEST_P(Kernel, UnaryFunctionsAreAccurateEverywhere) {
   for (const UnaryKind kind : {abs, neg, floor, ceil, round, sqrt, exp, log, erf, tanh, sigmoid, softplus, silu, gelu,
                                gelu_tanh, hard_swish}) {
     Tensor result(DType::f32, numbers.shape());
-    kernels().find_map(Unary{kind})({{cpu::Mapping::Source{numbers.values<float>().data()}},
-                                     result.values<float>().data(),
-                                     0,
-                                     1,
-                                     numbers.elements()});
+    kernels().find_map(Unary{kind}, DType::f32)({{cpu::Mapping::Source{numbers.values<float>().data()}},
+                                                 result.values<float>().data(),
+                                                 0,
+                                                 1,
+                                                 numbers.elements()});
     const std::vector<double> wanted = to_vector<double>(reference::evaluate(unary(kind, literal(numbers))));
     for (size_t i = 0; i < wanted.size(); ++i) {
       const float x = numbers.values<float>()[i];

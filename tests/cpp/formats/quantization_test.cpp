@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/elements.h"
-#include "graph/graph.h"
+#include "devices/common/expansions.h"
 #include "reference/reference.h"
 
 namespace tercel::compose {
@@ -18,13 +18,16 @@ std::vector<float> result_for(const Value& output, const std::vector<float>& num
   return to_vector<float>(reference::evaluate({&output, 1}, {&given, 1})[0]);
 }
 
-TEST(Quantization, ARoundTripNeverLeavesF32) {
+TEST(Quantization, AnExpandedRoundTripNeverLeavesF32) {
   const Value scale = scalar(0.5, DType::f32);
   const Value zero_point = scalar(3, DType::u8);
   const Value codes = quantize(input(0, {DType::f32, {4}}), scale, zero_point);
   const Value output = dequantize(transpose(reshape(codes, {2, 2}), {1, 0}), scale, zero_point);
-  EXPECT_TRUE(computes_in_f32_only(output));
-  EXPECT_THAT(result_for(output, {-9, 0.25, 0.75, 999}), testing::ElementsAre(-1.5, 1, 0, 126));
+  const Graph graph = expand_quantization(Graph({&output, 1}));
+  const Value& expanded = graph[graph.outputs()[0]];
+  EXPECT_TRUE(computes_in_f32_only(expanded));
+  for (const Value& form : {output, expanded})
+    EXPECT_THAT(result_for(form, {-9, 0.25, 0.75, 999}), testing::ElementsAre(-1.5, 1, 0, 126));
 }
 
 TEST(Quantization, AnOrdinaryCastStillTruncates) {

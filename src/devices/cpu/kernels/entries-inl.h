@@ -22,6 +22,8 @@ inline constexpr int kRegisters = 16;
 
 void add_multiply(Kernels& kernels);
 void add_balancing(Kernels& kernels);
+void add_dots(Kernels& kernels, bool has_dot_products);
+void add_codes(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);
 void add_maps(Kernels& kernels);

@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "devices/cpu/image.h"
+#include "devices/cpu/kernels/integers.h"
 
 namespace tercel::cpu {
 
@@ -19,21 +19,6 @@ struct Finish {
   const Image* addend = nullptr;
   float low = -kInfinity;
   float high = kInfinity;
-};
-
-/// A run of a matrix's columns that are adjacent in memory.
-struct Segment {
-  int64_t offset;
-  int64_t length;
-};
-
-/// Where the rows of a matrix start. Each is a pixel.
-struct LeftRows {
-  const float* first;
-  int64_t stride;
-  /// After each `run` rows, the next lies `jump` further on.
-  int64_t run = std::numeric_limits<int64_t>::max();
-  int64_t jump = 0;
 };
 
 /// result = finish(start + left * panel).
@@ -147,17 +132,17 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTiles& job, const float* bias, const Finish& finish);
 };
 
-/// One element-wise operation on pixels x channels.
+/// One element-wise operation on pixels x channels. Its kernel knows the types of the elements.
 struct Mapping {
   struct Source {
-    const float* data;
+    const void* data;
     int64_t pixel_stride;
     /// One element stands for all. Not every source may be one, nor the first of three.
     bool is_number;
   };
 
   std::array<Source, 3> sources;
-  float* result;
+  void* result;
   int64_t result_stride;
   int64_t pixels;
   int64_t channels;
@@ -201,14 +186,19 @@ struct Kernels {
   ProductKernel plain;
   PairedKernels paired;
   std::array<WinogradKernels, 3> winograd;
+  IntegerKernels integers;
 
   /// For each vector of channels, `packed` has the bias and then the taps. The box starts at a whole vector.
   void (*depthwise)(const Sliding& job, const float* packed, const Finish& finish);
   void (*pool)(const Sliding& job, ReduceKind kind);
+  void (*max_pool_bytes)(const Sliding& job);
 
-  /// Null if the operator has none. A comparison gives 1 or 0, which is also what a selection takes.
-  MapKernel (*find_map)(const Op& op);
+  /// Null if the operator has none for a first operand of this type. A comparison gives 1 or 0 as f32, which is also
+  /// what a selection takes.
+  MapKernel (*find_map)(const Op& op, DType first);
   MapKernel multiply_add;
+  MapKernel scale_sums;  ///< `multiply_add` with an i32 first source.
+  MapKernel look_up;     ///< Its second source is the table.
   MapKernel clamp;
 
   void (*reduce)(const Lines& job, ReduceKind kind);
@@ -221,11 +211,14 @@ struct Kernels {
   /// How many are smaller than `limit` in size, but not zero.
   int64_t (*count_smaller)(std::span<const float> numbers, float limit);
 
-  /// Takes any strides.
-  void (*copy)(const Image& from, const Image& to, const Extent& extent);
+  /// These take any strides. The first is for all elements of four bytes.
+  using Copy = void (*)(const Image& from, const Image& to, const Extent& extent);
+  Copy copy;
+  Copy copy_bytes;
+  Copy copy_of(DType dtype) const { return size_of(dtype) == 1 ? copy_bytes : copy; }
 };
 
-/// The targets that this processor runs, the best first.
+/// The targets that this processor runs, the best first. One that has dot products is there with and without them.
 std::span<const Kernels> supported_kernels();
 
 }  // namespace tercel::cpu

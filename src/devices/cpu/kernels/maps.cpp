@@ -6,16 +6,20 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/maps.cpp"
 #include <hwy/foreach_target.h>
 
+#include "devices/cpu/kernels/bytes-inl.h"
 #include "devices/cpu/kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
-template <auto kFunction, class Access>
-HWY_INLINE Vector apply(const Access& access, const Vector (&numbers)[3], const bool (&varies)[3],
+template <auto kFunction, class From, class Access>
+HWY_INLINE Vector apply(const Access& access, const Vector (&numbers)[3], const bool (&varies)[3], const From* first,
                         const float* const (&rows)[3], int64_t channel) {
-  const auto operand = [&](int i) HWY_ATTR { return varies[i] ? access.load(rows[i] + channel) : numbers[i]; };
+  const auto operand = [&](int i) HWY_ATTR {
+    if (!varies[i]) return numbers[i];
+    return i == 0 ? load_floats(access, first + channel) : access.load(rows[i] + channel);
+  };
   if constexpr (std::is_invocable_v<decltype(kFunction), Vector>) {
     return kFunction(operand(0));
   } else if constexpr (std::is_invocable_v<decltype(kFunction), Vector, Vector>) {
@@ -25,8 +29,13 @@ HWY_INLINE Vector apply(const Access& access, const Vector (&numbers)[3], const 
   }
 }
 
-/// `kNumbers` has a bit for each source that is a number.
-template <auto kFunction, int kArity, int kNumbers>
+HWY_INLINE void put(const auto& access, Vector x, float* to) { access.store(x, to); }
+HWY_INLINE void put(const auto& access, Vector x, std::uint8_t* to) {
+  store_codes(access, saturated(nearest(within(x, splat(0), splat(255)))), to);
+}
+
+/// `kNumbers` has a bit for each source that is a number. `From` is the type of the first.
+template <auto kFunction, int kArity, int kNumbers, class From = float, class To = float>
 void map_with(const Mapping& given) {
   Mapping job = given;
   constexpr bool kVaries[3] = {(kNumbers & 1) == 0, (kNumbers & 2) == 0, (kNumbers & 4) == 0};
@@ -34,7 +43,7 @@ void map_with(const Mapping& given) {
   bool seamless = job.result_stride == job.channels;
   TERCEL_UNROLL
   for (int i = 0; i < kArity; ++i) {
-    if (!kVaries[i]) numbers[i] = splat(*job.sources[i].data);
+    if (!kVaries[i]) numbers[i] = splat(*static_cast<const float*>(job.sources[i].data));
     seamless &= !kVaries[i] || job.sources[i].pixel_stride == job.channels;
   }
   if (seamless) job.channels *= std::exchange(job.pixels, 1);
@@ -42,20 +51,21 @@ void map_with(const Mapping& given) {
   const int64_t whole = job.channels / kLanes * kLanes;
   const Part rest(job.channels - whole);
   for (int64_t pixel = 0; pixel < job.pixels; ++pixel) {
+    const From* first = static_cast<const From*>(job.sources[0].data) + pixel * job.sources[0].pixel_stride;
     const float* rows[3] = {};
     TERCEL_UNROLL
-    for (int i = 0; i < kArity; ++i) rows[i] = job.sources[i].data + pixel * job.sources[i].pixel_stride;
-    float* to = job.result + pixel * job.result_stride;
-    for (int64_t channel = 0; channel < whole; channel += kLanes) {
-      store(apply<kFunction>(Whole(), numbers, kVaries, rows, channel), to + channel);
-    }
-    if (whole < job.channels) rest.store(apply<kFunction>(rest, numbers, kVaries, rows, whole), to + whole);
+    for (int i = 1; i < kArity; ++i)
+      rows[i] = static_cast<const float*>(job.sources[i].data) + pixel * job.sources[i].pixel_stride;
+    To* to = static_cast<To*>(job.result) + pixel * job.result_stride;
+    for (int64_t channel = 0; channel < whole; channel += kLanes)
+      put(Whole(), apply<kFunction>(Whole(), numbers, kVaries, first, rows, channel), to + channel);
+    if (whole < job.channels) put(rest, apply<kFunction>(rest, numbers, kVaries, first, rows, whole), to + whole);
   }
 }
 
-template <Vector (*kFunction)(Vector)>
+template <Vector (*kFunction)(Vector), class From = float>
 void map(const Mapping& job) {
-  map_with<kFunction, 1, 0>(job);
+  map_with<kFunction, 1, 0, From>(job);
 }
 
 template <Vector (*kFunction)(Vector, Vector)>
@@ -64,10 +74,10 @@ void map(const Mapping& job) {
   job.sources[1].is_number ? map_with<kFunction, 2, 2>(job) : map_with<kFunction, 2, 0>(job);
 }
 
-template <Vector (*kFunction)(Vector, Vector, Vector)>
+template <Vector (*kFunction)(Vector, Vector, Vector), class From = float, class To = float>
 void map(const Mapping& job) {
-  constexpr MapKernel kByNumbers[] = {map_with<kFunction, 3, 0>, map_with<kFunction, 3, 2>, map_with<kFunction, 3, 4>,
-                                      map_with<kFunction, 3, 6>};
+  constexpr MapKernel kByNumbers[] = {map_with<kFunction, 3, 0, From, To>, map_with<kFunction, 3, 2, From, To>,
+                                      map_with<kFunction, 3, 4, From, To>, map_with<kFunction, 3, 6, From, To>};
   kByNumbers[(job.sources[1].is_number ? 1 : 0) + (job.sources[2].is_number ? 2 : 0)](job);
 }
 
@@ -91,6 +101,11 @@ HWY_INLINE Vector less_equal(Vector a, Vector b) { return truth(a <= b); }
 
 HWY_INLINE Vector select(Vector condition, Vector a, Vector b) { return hn::IfThenElse(condition == splat(0), b, a); }
 HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
+
+HWY_INLINE Vector identity(Vector x) { return x; }
+HWY_INLINE Vector dequantize(Vector code, Vector scale, Vector zero) { return (code - zero) * scale; }
+HWY_INLINE Vector quantize(Vector x, Vector scale, Vector zero) { return hn::Round(x / scale) + zero; }
+HWY_INLINE Vector quantize_shifted(Vector x, Vector scale, Vector zero) { return x / scale + zero; }
 
 MapKernel find_unary(UnaryKind kind) {
   switch (kind) {
@@ -127,10 +142,25 @@ MapKernel find_binary(BinaryKind kind) {
   }
 }
 
-MapKernel find_map(const Op& op) {
+/// For those that change the type.
+MapKernel find_conversion(const Op& op, DType first) {
+  using std::uint8_t;
+  if (const auto* narrowing = std::get_if<Quantize>(&op); narrowing != nullptr && narrowing->to == DType::u8)
+    return narrowing->shifts_first ? map<quantize_shifted, float, uint8_t> : map<quantize, float, uint8_t>;
+  if (std::holds_alternative<Dequantize>(op) && first == DType::u8) return map<dequantize, uint8_t>;
+  const auto* cast = std::get_if<Cast>(&op);
+  if (cast == nullptr || cast->to != DType::f32) return nullptr;
+  if (first == DType::u8) return map<identity, uint8_t>;
+  if (first == DType::i32) return map<identity, std::int32_t>;
+  return nullptr;
+}
+
+MapKernel find_map(const Op& op, DType first) {
+  if (std::holds_alternative<Select>(op)) return map<select>;
+  if (const MapKernel conversion = find_conversion(op, first)) return conversion;
+  if (first != DType::f32) return nullptr;
   if (const auto* unary = std::get_if<Unary>(&op)) return find_unary(unary->kind);
   if (const auto* binary = std::get_if<Binary>(&op)) return find_binary(binary->kind);
-  if (std::holds_alternative<Select>(op)) return map<select>;
   const auto* compare = std::get_if<Compare>(&op);
   if (compare == nullptr) return nullptr;
   switch (compare->kind) {
@@ -146,6 +176,7 @@ MapKernel find_map(const Op& op) {
 void add_maps(Kernels& kernels) {
   kernels.find_map = find_map;
   kernels.multiply_add = map<multiply_add>;
+  kernels.scale_sums = map<multiply_add, std::int32_t>;
   kernels.clamp = map<clamped>;
 }
 

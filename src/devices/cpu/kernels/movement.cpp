@@ -6,42 +6,46 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/movement.cpp"
 #include <hwy/foreach_target.h>
 
-#include "devices/cpu/kernels/vectors-inl.h"
+#include "devices/cpu/kernels/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
 /// A matrix of pixels by channels.
+template <class T>
 struct Rows {
-  float* data;
+  T* data;
   int64_t pixel_stride;
   int64_t channel_stride;
 
-  float* at(int64_t pixel, int64_t channel) const { return data + pixel * pixel_stride + channel * channel_stride; }
+  T* at(int64_t pixel, int64_t channel) const { return data + pixel * pixel_stride + channel * channel_stride; }
   Rows transposed() const { return {data, channel_stride, pixel_stride}; }
 };
 
-void copy_one_by_one(Rows from, Rows to, Range pixels, Range channels) {
+template <class T>
+void copy_one_by_one(Rows<T> from, Rows<T> to, Range pixels, Range channels) {
   if (channels.size() < pixels.size() && channels.size() < 8) {
     return copy_one_by_one(from.transposed(), to.transposed(), channels, pixels);
   }
   for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     for (int64_t channel = channels.begin; channel < channels.end; ++channel)
-      *to.at(pixel, channel) = *from.at(pixel, channel);
+      std::memcpy(to.at(pixel, channel), from.at(pixel, channel), sizeof(T));
   }
 }
 
-template <bool kRepeat>
-void copy_runs(Rows from, Rows to, int64_t pixels, int64_t channels) {
-  const int64_t whole = channels / kLanes * kLanes;
-  const Part rest(channels - whole);
+template <bool kRepeat, class T>
+void copy_runs(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kStep = hn::MaxLanes(d);
+  const int64_t whole = channels / kStep * kStep;
+  const std::conditional_t<sizeof(T) == 1, BytePart<>, Part<>> rest(channels - whole);
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    const float* source = from.at(pixel, 0);
-    float* target = to.at(pixel, 0);
-    const Vector repeated = splat(*source);
-    for (int64_t channel = 0; channel < whole; channel += kLanes)
-      store(kRepeat ? repeated : load(source + channel), target + channel);
+    const T* source = from.at(pixel, 0);
+    T* target = to.at(pixel, 0);
+    const auto repeated = hn::Set(d, *source);
+    for (int64_t channel = 0; channel < whole; channel += kStep)
+      hn::StoreU(kRepeat ? repeated : hn::LoadU(d, source + channel), d, target + channel);
     if (whole < channels) rest.store(kRepeat ? repeated : rest.load(source + whole), target + whole);
   }
 }
@@ -49,16 +53,18 @@ void copy_runs(Rows from, Rows to, int64_t pixels, int64_t channels) {
 #if HWY_TARGET != HWY_SCALAR
 
 // Wider vectors gain little in a transpose, and leave more over.
-using Eights = hn::CappedTag<float, 8>;
-constexpr int kEight = hn::MaxLanes(Eights());
+template <class T>
+using Narrow = hn::CappedTag<T, sizeof(T) == 1 ? 16 : 8>;
+template <class T>
+constexpr int kNarrow = hn::MaxLanes(Narrow<T>());
 
 /// Between `kPlanes` planes and pixels with as many channels, packed. The last vector overlaps the one before it.
-template <int kPlanes, bool kToPlanes>
-void interleave(float* planes, int64_t plane_stride, float* packed, int64_t pixels) {
-  const Eights d;
-  for (int64_t next = 0; next < pixels; next += kEight) {
-    const int64_t pixel = std::min(next, pixels - kEight);
-    hn::Vec<Eights> v[kPlanes];
+template <int kPlanes, bool kToPlanes, class T>
+void interleave(T* planes, int64_t plane_stride, T* packed, int64_t pixels) {
+  const Narrow<T> d;
+  for (int64_t next = 0; next < pixels; next += kNarrow<T>) {
+    const int64_t pixel = std::min(next, pixels - kNarrow<T>);
+    hn::Vec<Narrow<T>> v[kPlanes];
     if constexpr (kToPlanes) {
       if constexpr (kPlanes == 2) hn::LoadInterleaved2(d, packed + pixel * 2, v[0], v[1]);
       if constexpr (kPlanes == 3) hn::LoadInterleaved3(d, packed + pixel * 3, v[0], v[1], v[2]);
@@ -74,62 +80,92 @@ void interleave(float* planes, int64_t plane_stride, float* packed, int64_t pixe
 }
 
 /// Every second element, as one half of a channel shuffle takes them.
-void copy_alternate(Rows from, Rows to, int64_t pixels, int64_t channels) {
-  const Eights d;
+template <class T>
+void copy_alternate(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
+  const Narrow<T> d;
+  const hn::Repartition<hwy::UnsignedFromSize<2 * sizeof(T)>, Narrow<T>> pairs;
   // The second vector is loaded one element early, so that it ends on the last one that is wanted.
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    for (int64_t next = 0; next < channels; next += kEight) {
-      const int64_t channel = std::min(next, channels - kEight);
-      const float* source = from.at(pixel, channel);
-      const auto late = hn::Reverse2(d, hn::LoadU(d, source + kEight - 1));
-      hn::StoreU(hn::ConcatEven(d, late, hn::LoadU(d, source)), d, to.at(pixel, channel));
+    for (int64_t next = 0; next < channels; next += kNarrow<T>) {
+      const int64_t channel = std::min(next, channels - kNarrow<T>);
+      const T* source = from.at(pixel, channel);
+      const auto late = hn::ShiftRight<8 * sizeof(T)>(hn::BitCast(pairs, hn::LoadU(d, source + kNarrow<T> - 1)));
+      hn::StoreU(hn::ConcatEven(d, hn::BitCast(d, late), hn::LoadU(d, source)), d, to.at(pixel, channel));
     }
   }
 }
 
-/// From adjacent pixels to adjacent channels, four by four.
-void transpose(Rows from, Rows to, int64_t pixels, int64_t channels) {
-  const hn::Full128<float> d;
-  const hn::Full128<std::uint64_t> pairs;
+/// The side of the square that is transposed in registers.
+template <class T>
+constexpr int kSide = sizeof(T) == 1 ? 8 : 4;
+
+template <class T>
+HWY_INLINE void transpose_square(const T* source, int64_t source_stride, T* target, int64_t target_stride) {
+  // Zipping the first half of the vectors with the second moves one bit of the row's number into the column's.
+  const hn::Full128<T> d;
+  const hn::CappedTag<T, kSide<T>> row;
+  constexpr int kVectors = 4;
+  hn::Vec128<T> v[kVectors];
+  TERCEL_UNROLL
+  for (int i = 0; i < kVectors; ++i) {
+    if constexpr (sizeof(T) == 1) {
+      v[i] = hn::InterleaveLower(d, hn::ZeroExtendVector(d, hn::LoadU(row, source + i * source_stride)),
+                                 hn::ZeroExtendVector(d, hn::LoadU(row, source + (i + 4) * source_stride)));
+    } else {
+      v[i] = hn::LoadU(d, source + i * source_stride);
+    }
+  }
+  TERCEL_UNROLL
+  for (int round = 0; round < 2; ++round) {
+    const hn::Vec128<T> in[] = {v[0], v[1], v[2], v[3]};
+    TERCEL_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      v[2 * i] = hn::InterleaveLower(d, in[i], in[i + 2]);
+      v[2 * i + 1] = hn::InterleaveUpper(d, in[i], in[i + 2]);
+    }
+  }
+  TERCEL_UNROLL
+  for (int i = 0; i < kVectors; ++i) {
+    if constexpr (sizeof(T) == 1) {
+      hn::StoreU(hn::LowerHalf(v[i]), row, target + 2 * i * target_stride);
+      hn::StoreU(hn::UpperHalf(row, v[i]), row, target + (2 * i + 1) * target_stride);
+    } else {
+      hn::StoreU(v[i], d, target + i * target_stride);
+    }
+  }
+}
+
+/// From adjacent pixels to adjacent channels.
+template <class T>
+void transpose(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
   // Blocks a cache line square, so that both sides use all of each line while it is at hand.
-  constexpr int64_t kBlock = 16;
+  constexpr int64_t kBlock = 64 / sizeof(T);
   for (int64_t block = 0; block < pixels; block += kBlock) {
-    for (int64_t next_channel = 0; next_channel < channels; next_channel += 4) {
-      const int64_t channel = std::min(next_channel, channels - 4);
-      for (int64_t next = block; next < std::min(block + kBlock, pixels); next += 4) {
-        const int64_t pixel = std::min(next, pixels - 4);
-        const float* source = from.data + pixel + channel * from.channel_stride;
-        float* target = to.data + pixel * to.pixel_stride + channel;
-        hn::Vec128<float> in[4];
-        TERCEL_UNROLL
-        for (int i = 0; i < 4; ++i) in[i] = hn::LoadU(d, source + i * from.channel_stride);
-        TERCEL_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          const auto front = hn::BitCast(
-              pairs, half == 0 ? hn::InterleaveLower(d, in[0], in[1]) : hn::InterleaveUpper(d, in[0], in[1]));
-          const auto back = hn::BitCast(
-              pairs, half == 0 ? hn::InterleaveLower(d, in[2], in[3]) : hn::InterleaveUpper(d, in[2], in[3]));
-          hn::StoreU(hn::BitCast(d, hn::InterleaveLower(pairs, front, back)), d, target + 2 * half * to.pixel_stride);
-          hn::StoreU(hn::BitCast(d, hn::InterleaveUpper(pairs, front, back)), d,
-                     target + (2 * half + 1) * to.pixel_stride);
-        }
+    for (int64_t next_channel = 0; next_channel < channels; next_channel += kSide<T>) {
+      const int64_t channel = std::min(next_channel, channels - kSide<T>);
+      for (int64_t next = block; next < std::min(block + kBlock, pixels); next += kSide<T>) {
+        const int64_t pixel = std::min(next, pixels - kSide<T>);
+        transpose_square(from.data + pixel + channel * from.channel_stride, from.channel_stride,
+                         to.data + pixel * to.pixel_stride + channel, to.pixel_stride);
       }
     }
   }
 }
 
 /// Returns false if no vector code suits. `to` has adjacent channels.
-bool copy_shuffled(Rows from, Rows to, int64_t pixels, int64_t channels) {
+template <class T>
+bool copy_shuffled(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
   const bool transposes = from.pixel_stride == 1;
-  const bool packs = transposes && to.pixel_stride == channels && pixels >= kEight;
-  const bool unpacks = transposes && from.channel_stride == pixels && channels >= kEight;
+  const bool packs = transposes && to.pixel_stride == channels && pixels >= kNarrow<T>;
+  const bool unpacks = transposes && from.channel_stride == pixels && channels >= kNarrow<T>;
   if (packs && (channels == 2 || channels == 3)) {
-    (channels == 2 ? interleave<2, false> : interleave<3, false>)(from.data, from.channel_stride, to.data, pixels);
+    (channels == 2 ? interleave<2, false, T> : interleave<3, false, T>)(from.data, from.channel_stride, to.data,
+                                                                        pixels);
   } else if (unpacks && (pixels == 2 || pixels == 3)) {
-    (pixels == 2 ? interleave<2, true> : interleave<3, true>)(to.data, to.pixel_stride, from.data, channels);
-  } else if (transposes && pixels >= 4 && channels >= 4) {
+    (pixels == 2 ? interleave<2, true, T> : interleave<3, true, T>)(to.data, to.pixel_stride, from.data, channels);
+  } else if (transposes && pixels >= kSide<T> && channels >= kSide<T>) {
     transpose(from, to, pixels, channels);
-  } else if (from.channel_stride == 2 && channels >= kEight) {
+  } else if (from.channel_stride == 2 && channels >= kNarrow<T>) {
     copy_alternate(from, to, pixels, channels);
   } else {
     return false;
@@ -138,10 +174,14 @@ bool copy_shuffled(Rows from, Rows to, int64_t pixels, int64_t channels) {
 }
 
 #else
-bool copy_shuffled(Rows /*from*/, Rows /*to*/, int64_t /*pixels*/, int64_t /*channels*/) { return false; }
+template <class T>
+bool copy_shuffled(Rows<T> /*from*/, Rows<T> /*to*/, int64_t /*pixels*/, int64_t /*channels*/) {
+  return false;
+}
 #endif
 
-void copy_rows(Rows from, Rows to, int64_t pixels, int64_t channels) {
+template <class T>
+void copy_rows(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
   if (channels == 1 || (to.channel_stride != 1 && to.pixel_stride == 1)) {
     from = from.transposed();
     to = to.transposed();
@@ -158,12 +198,13 @@ void copy_rows(Rows from, Rows to, int64_t pixels, int64_t channels) {
   copy_one_by_one(from, to, {0, pixels}, {0, channels});
 }
 
+template <class T>
 void copy(const Image& from, const Image& to, const Extent& extent) {
   const bool seamless = from.is_seamless(extent.columns) && to.is_seamless(extent.columns);
   for (int64_t y = 0; y < (seamless ? 1 : extent.rows); ++y) {
-    copy_rows({from.at(y, 0, 0), from.pixel_stride, from.channel_stride},
-              {to.at(y, 0, 0), to.pixel_stride, to.channel_stride}, seamless ? extent.pixels() : extent.columns,
-              extent.channels);
+    copy_rows<T>({from.at<T>(y, 0, 0), from.pixel_stride, from.channel_stride},
+                 {to.at<T>(y, 0, 0), to.pixel_stride, to.channel_stride}, seamless ? extent.pixels() : extent.columns,
+                 extent.channels);
   }
 }
 
@@ -198,7 +239,8 @@ void interpolate(const Interpolation& job) {
 }  // namespace
 
 void add_movement(Kernels& kernels) {
-  kernels.copy = copy;
+  kernels.copy = copy<float>;
+  kernels.copy_bytes = copy<std::uint8_t>;
   kernels.interpolate = interpolate;
 }
 

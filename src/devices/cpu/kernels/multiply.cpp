@@ -203,7 +203,8 @@ struct Paired {
   static HWY_INLINE void find_rows(const float* (&left)[kPixels], const Product& job, Cursor& cursor) {
     constexpr int64_t kStride = PairedKernels::row_stride(kLanes);
     TERCEL_UNROLL
-    for (int i = 0; i < kPixels; ++i) left[i] = job.left.first + (cursor.pixel + i) * kStride;
+    for (int i = 0; i < kPixels; ++i)
+      left[i] = static_cast<const float*>(job.left.first) + (cursor.pixel + i) * kStride;
   }
 };
 
@@ -297,19 +298,13 @@ void multiply(const Product& job) {
       tile_kernels<Method>(std::make_integer_sequence<int, Method::kMaxVectors * kLanes / kGrain * kMaxPixels>());
   const TileKernel* by_pixels = &kKernels[(ceil_div(job.width, kGrain) - 1) * kMaxPixels];
 
-  // A short tile waits on its loads, so the last few tiles give up a pixel each in place of one giving up many.
-  const int64_t most = most_pixels<Method>(job.width);
-  const int64_t tiles = ceil_div(job.pixels, most);
-  const int64_t pixels = tiles >= most ? most : ceil_div(job.pixels, tiles);
-  const int64_t short_tiles = tiles * pixels - job.pixels;
-
+  const auto [tiles, pixels, short_tiles] = Tiling(job.pixels, most_pixels<Method>(job.width));
   Cursor cursor{.left = RowWalk(job.left), .upcoming = reinterpret_cast<const char*>(job.panel)};
   if (!job.upcoming.empty()) {
-    constexpr int64_t kCacheLine = 64;
     int64_t steps = 0;
     for (const Segment& segment : job.segments) steps += tiles * segment.length;
     cursor.upcoming = reinterpret_cast<const char*>(job.upcoming.data());
-    cursor.upcoming_step = std::min<int64_t>(kCacheLine, job.upcoming.size_bytes() / steps);
+    cursor.upcoming_step = prefetch_step(job.upcoming.size_bytes(), steps);
   }
   by_pixels[pixels - 1](job, cursor, tiles - short_tiles);
   if (short_tiles > 0) by_pixels[pixels - 2](job, cursor, short_tiles);

@@ -428,10 +428,10 @@ namespace tercel::cpu {
 
 const PixelKernels& pixel_kernels([[maybe_unused]] std::string_view target) {
 #if HWY_TARGETS & HWY_AVX3
-  if (target == hwy::TargetName(HWY_AVX3)) return N_AVX3::kPixelKernels;
+  if (target.starts_with(hwy::TargetName(HWY_AVX3))) return N_AVX3::kPixelKernels;
 #endif
 #if HWY_TARGETS & HWY_AVX2
-  if (target == hwy::TargetName(HWY_AVX2)) return N_AVX2::kPixelKernels;
+  if (target.starts_with(hwy::TargetName(HWY_AVX2))) return N_AVX2::kPixelKernels;
 #endif
   return HWY_STATIC_DISPATCH(kPixelKernels);
 }

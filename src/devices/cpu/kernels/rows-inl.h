@@ -16,8 +16,9 @@ class RowWalk {
  public:
   HWY_INLINE explicit RowWalk(const LeftRows& rows) : rows_(rows), left_of_run_(rows.run) {}
 
-  HWY_INLINE const float* next() {
-    const float* row = rows_.first + offset_;
+  template <class T = float>
+  HWY_INLINE const T* next() {
+    const T* row = static_cast<const T*>(rows_.first) + offset_;
     offset_ += rows_.stride;
     if (--left_of_run_ == 0) {
       offset_ += rows_.jump;
@@ -31,6 +32,25 @@ class RowWalk {
   int64_t offset_ = 0;
   int64_t left_of_run_;
 };
+
+/// Rows in tiles of at most `most`. A short tile waits on its loads, so the last few tiles give up a row each in place
+/// of one giving up many.
+struct Tiling {
+  HWY_INLINE Tiling(int64_t rows, int64_t most)
+      : tiles(ceil_div(rows, most)),
+        pixels(tiles >= most ? most : ceil_div(rows, tiles)),
+        short_tiles(tiles * pixels - rows) {}
+
+  int64_t tiles;
+  int64_t pixels;
+  int64_t short_tiles;
+};
+
+/// How far each of a product's steps moves on in what it fetches ahead.
+HWY_INLINE int64_t prefetch_step(int64_t bytes, int64_t steps) {
+  constexpr int64_t kCacheLine = 64;
+  return std::min(kCacheLine, bytes / steps);
+}
 
 struct Sum {
   static constexpr float kIdentity = 0;

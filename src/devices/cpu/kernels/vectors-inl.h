@@ -41,6 +41,7 @@ class Part {
  public:
   HWY_INLINE explicit Part(int64_t count) : count_(std::min(count, kAll)), mask_(hn::FirstN(Tag(), count_)) {}
 
+  HWY_INLINE int64_t count() const { return count_; }
   HWY_INLINE hn::Mask<Tag> mask() const { return mask_; }
 
   HWY_INLINE hn::Vec<Tag> load(const float* from) const {

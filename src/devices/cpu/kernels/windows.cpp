@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/windows.cpp"
 #include <hwy/foreach_target.h>
 
-#include "devices/cpu/kernels/vectors-inl.h"
+#include "devices/cpu/kernels/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
@@ -233,22 +233,40 @@ void depthwise(const Sliding& job, const float* packed, const Finish& finish) {
   }
 }
 
+// The kinds of pooling.
+
+struct Summing {
+  using Element = float;
+  using Access = Part<>;
+  static HWY_INLINE Vector identity() { return splat(0); }
+  static HWY_INLINE Vector of(Vector a, Vector b) { return a + b; }
+};
+
+struct LargestFloat : Summing {
+  static HWY_INLINE Vector identity() { return splat(-Finish::kInfinity); }
+  static HWY_INLINE Vector of(Vector a, Vector b) { return max_or_nan(a, b); }
+};
+
+struct LargestByte {
+  using Element = std::uint8_t;
+  using Access = BytePart<>;
+  static HWY_INLINE ByteVector identity() { return hn::Zero(Bytes()); }
+  static HWY_INLINE ByteVector of(ByteVector a, ByteVector b) { return hn::Max(a, b); }
+};
+
 /// `kPixels` neighbouring results, whose windows have the same taps inside the image and lie `step` apart.
-template <bool kMax, int kPixels>
-HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t step, float* to, int64_t result_step) {
-  for (int64_t channel = 0; channel < extent.channels; channel += kLanes) {
-    const Part part(extent.channels - channel);
-    Vector totals[kPixels];
+template <class Kind, int kPixels, class Element>
+HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t step, Element* to, int64_t result_step) {
+  for (int64_t channel = 0; channel < extent.channels; channel += hn::MaxLanes(hn::ScalableTag<Element>())) {
+    const typename Kind::Access part(extent.channels - channel);
+    decltype(Kind::identity()) totals[kPixels];
     TERCEL_UNROLL
-    for (Vector& total : totals) total = splat(kMax ? -Finish::kInfinity : 0);
+    for (auto& total : totals) total = Kind::identity();
     for (int64_t y = 0; y < extent.rows; ++y) {
       for (int64_t x = 0; x < extent.columns; ++x) {
-        const float* from = taps.at(y, x, 0) + channel;
+        const Element* from = taps.at<Element>(y, x, 0) + channel;
         TERCEL_UNROLL
-        for (int i = 0; i < kPixels; ++i) {
-          const Vector element = part.load(from + i * step);
-          totals[i] = kMax ? max_or_nan(totals[i], element) : totals[i] + element;
-        }
+        for (int i = 0; i < kPixels; ++i) totals[i] = Kind::of(totals[i], part.load(from + i * step));
       }
     }
     TERCEL_UNROLL
@@ -256,7 +274,7 @@ HWY_INLINE void pool_pixels(const Image& taps, const Extent& extent, int64_t ste
   }
 }
 
-template <bool kMax>
+template <class Kind>
 void pool_box(const Sliding& given) {
   constexpr int kPixels = 8;
   const Sliding job = given;
@@ -279,21 +297,24 @@ void pool_box(const Sliding& given) {
       const Image taps{job.input.data, job.input.offset(top, left, box.channels.begin),
                        job.input.row_stride * job.rows.dilation, job.input.pixel_stride * job.columns.dilation, 1};
       const Extent extent{rows.size(), columns.size(), box.channels.size()};
-      float* to = job.result.at(y, x, box.channels.begin);
-      is_wide ? pool_pixels<kMax, kPixels>(taps, extent, step, to, job.result.pixel_stride)
-              : pool_pixels<kMax, 1>(taps, extent, step, to, job.result.pixel_stride);
+      auto* to = job.result.at<typename Kind::Element>(y, x, box.channels.begin);
+      is_wide ? pool_pixels<Kind, kPixels>(taps, extent, step, to, job.result.pixel_stride)
+              : pool_pixels<Kind, 1>(taps, extent, step, to, job.result.pixel_stride);
       x += is_wide ? kPixels : 1;
     }
   }
 }
 
-void pool(const Sliding& job, ReduceKind kind) { kind == ReduceKind::max ? pool_box<true>(job) : pool_box<false>(job); }
+void pool(const Sliding& job, ReduceKind kind) {
+  kind == ReduceKind::max ? pool_box<LargestFloat>(job) : pool_box<Summing>(job);
+}
 
 }  // namespace
 
 void add_windows(Kernels& kernels) {
   kernels.depthwise = depthwise;
   kernels.pool = pool;
+  kernels.max_pool_bytes = pool_box<LargestByte>;
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

@@ -82,14 +82,15 @@ void DirectSums::compute(const Box& box, std::span<const Image> operands, const 
       rest = rest.subspan(group.size());
       const Image input = operands[0].from(0, 0, group[0].first_input);
       bool is_cold = is_first_block;
-      patches_.for_each_part(block, input, result, finish, scratch, [&](Box part, const LeftRows& left) {
-        for (const Panel& panel : group) {
-          part.channels = panel.outputs;
-          multiply(part, left, panel, is_cold);
-          epilogue.apply(part, operands, result);
-        }
-        is_cold = false;
-      });
+      patches_.for_each_part(block, {input}, has_even_steps(block, result, finish), scratch,
+                             [&](Box part, const LeftRows& left) {
+                               for (const Panel& panel : group) {
+                                 part.channels = panel.outputs;
+                                 multiply(part, left, panel, is_cold);
+                                 epilogue.apply(part, operands, result);
+                               }
+                               is_cold = false;
+                             });
     }
     is_first_block = false;
   });

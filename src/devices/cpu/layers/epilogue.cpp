@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "passes/rewrite.h"
 #include "reference/reference.h"
@@ -12,14 +13,19 @@ namespace {
 // Room for all of a block's temporaries: a half of the smallest first-level cache.
 constexpr int64_t kScratchFloats = 4096;
 
+MapKernel kernel_of(const Value& step, const Kernels& kernels) {
+  if (step.as<Lookup>()) return kernels.look_up;
+  const bool has_type = step.dtype() == DType::f32 || step.as<Quantize>() || step.as<Compare>();
+  return has_type && !step.operands().empty() ? kernels.find_map(step.op(), step.operand(0).dtype()) : nullptr;
+}
+
 }  // namespace
 
 std::vector<Fusion::Role> Epilogue::roles_in(const Graph& graph, const Kernels& kernels) {
   std::vector<Fusion::Role> roles(graph.size(), Fusion::Role::none);
   for (Graph::Id id = 0; id < graph.size(); ++id) {
     const Value& value = graph[id];
-    if (value.is_constant() || value.dtype() != DType::f32 || value.elements() == 0 || !kernels.find_map(value.op()))
-      continue;
+    if (value.is_constant() || value.as<Compare>() || value.elements() == 0 || !kernel_of(value, kernels)) continue;
     if (value.as<Select>()) {
       const Graph::Id condition = graph.operands(id)[0];
       const Value& test = graph[condition];
@@ -27,21 +33,21 @@ std::vector<Fusion::Role> Epilogue::roles_in(const Graph& graph, const Kernels& 
       if (!is_private || test.is_constant() || !test.as<Compare>() || test.operand(0).dtype() != DType::f32) continue;
       roles[condition] = Fusion::Role::inner_step;
     }
-    roles[id] = Fusion::Role::step;
+    roles[id] = is_code(value.dtype()) ? Fusion::Role::narrowing_step : Fusion::Role::step;
   }
   return roles;
 }
 
 class Epilogue::Compiler {
  public:
-  Compiler(Epilogue& epilogue, const Graph& graph, const Fusion::Group& group, bool exact,
+  Compiler(Epilogue& epilogue, const Graph& graph, const Fusion::Group& group, const Setting& setting,
            FunctionRef<Operand(Graph::Id)> read)
       : out_(epilogue),
         graph_(graph),
         steps_(group.steps),
         result_(group.result()),
         stored_(group.head),
-        exact_(exact),
+        setting_(setting),
         read_(read) {}
 
   /// Takes the steps that the head's kernel can do in registers.
@@ -64,13 +70,27 @@ class Epilogue::Compiler {
   }
 
   void take_rest() {
-    if (stored_ >= 0) live_[stored_] = {Slot{}, graph_.uses(stored_)};
+    if (stored_ >= 0) live_[stored_] = {Slot{Slot::Kind::head, graph_[stored_].dtype()}, graph_.uses(stored_)};
+    find_requantizers();
     while (!steps_.empty()) {
       const Value& value = graph_[steps_[0]];
       std::vector<Graph::Id> sources(graph_.operands(steps_[0]).begin(), graph_.operands(steps_[0]).end());
-      MapKernel kernel = out_.kernels_->find_map(value.op());
-      Graph::Id id = take(name_of(value.op()));
-      if (is(value, BinaryKind::mul) && !value.operand(0).is_constant() && next_takes_sum(id)) {
+      MapKernel kernel = kernel_of(value, *out_.kernels_);
+      const bool is_silent = absorbed_.contains(steps_[0]) && only_rescales(value);
+      Graph::Id id = take(is_silent ? "" : name_in_profile(value));
+      if (absorbed_.contains(id)) continue;
+      if (const auto found = requantizer_of_.find(id); found != requantizer_of_.end()) {
+        emit(nullptr, out_.requantizers_[found->second].sources(), id).requantizer = found->second;
+        continue;
+      }
+      const bool widens_sums = value.as<Cast>() && value.operand(0).dtype() == DType::i32;
+      if (widens_sums && next_continues(id, BinaryKind::mul) && next_takes_sum(steps_[0], 1)) {
+        kernel = out_.kernels_->scale_sums;
+        for (const std::string_view name : {"mul", "add"}) {
+          sources.push_back(partner(steps_[0], id));
+          id = take(name);
+        }
+      } else if (is(value, BinaryKind::mul) && !value.operand(0).is_constant() && next_takes_sum(id)) {
         kernel = out_.kernels_->multiply_add;
         sources.push_back(partner(steps_[0], id));
         id = take("add");
@@ -94,13 +114,39 @@ class Epilogue::Compiler {
     return number && !std::isnan(*number) ? std::optional<float>(*number) : std::nullopt;
   }
 
-  /// Whether the next step is of this kind and the only one to read `id`.
-  bool next_continues(Graph::Id id, BinaryKind kind) const {
-    return !steps_.empty() && is(graph_[steps_[0]], kind) && graph_.uses(id) == 1 &&
-           std::ranges::count(graph_.operands(steps_[0]), id) == 1;
+  static std::string_view name_in_profile(const Value& step) {
+    if (step.as<Quantize>()) return "quantize";
+    if (step.as<Dequantize>()) return "dequantize";
+    return step.as<Lookup>() ? "look up" : step.as<Cast>() ? "to f32" : name_of(step.op());
   }
 
-  bool next_takes_sum(Graph::Id id) const { return !exact_ && next_continues(id, BinaryKind::add); }
+  static bool only_rescales(const Value& step) {
+    const bool is_linear = is(step, BinaryKind::mul) || is(step, BinaryKind::add);
+    return step.as<Cast>() || step.as<Dequantize>() || (is_linear && step.operand(1).is_constant());
+  }
+
+  void find_requantizers() {
+    const auto is_private = [&](Graph::Id id) { return graph_.uses(id) == 1 && std::ranges::count(steps_, id) == 1; };
+    for (const Graph::Id id : steps_) {
+      if (!graph_[id].as<Quantize>()) continue;
+      std::optional<Requantizer> found = Requantizer::of(graph_, id, setting_.channels, is_private);
+      // A number that comes straight from memory, such as an input, is divided as written and gets the very same code.
+      if (!found || (found->steps().empty() && !is_private(found->sources()[0]))) continue;
+      absorbed_.insert(found->steps().begin(), found->steps().end());
+      requantizer_of_[id] = static_cast<int>(out_.requantizers_.size());
+      out_.requantizers_.push_back(std::move(*found));
+    }
+  }
+
+  /// Whether the next step, or one that many after it, is of this kind and the only one to read `id`.
+  bool next_continues(Graph::Id id, BinaryKind kind, size_t later = 0) const {
+    return later < steps_.size() && is(graph_[steps_[later]], kind) && graph_.uses(id) == 1 &&
+           std::ranges::count(graph_.operands(steps_[later]), id) == 1 && !absorbed_.contains(steps_[later]);
+  }
+
+  bool next_takes_sum(Graph::Id id, size_t later = 0) const {
+    return !setting_.exact && next_continues(id, BinaryKind::add, later);
+  }
 
   std::optional<float> next_bound(Graph::Id id, BinaryKind kind) const {
     return next_continues(id, kind) ? bound_in(graph_[steps_[0]], kind) : std::nullopt;
@@ -112,7 +158,7 @@ class Epilogue::Compiler {
   }
 
   Graph::Id take(std::string_view name) {
-    out_.names_ += out_.names_.empty() ? "" : ", ";
+    out_.names_ += out_.names_.empty() || name.empty() ? "" : ", ";
     out_.names_ += name;
     const Graph::Id id = steps_[0];
     steps_ = steps_.subspan(1);
@@ -124,27 +170,47 @@ class Epilogue::Compiler {
     return known != operands_.end() ? known->second : operands_[id] = read_(id);
   }
 
-  Slot source(Graph::Id id, bool may_be_number) {
+  /// A comparison's result is kept as f32.
+  DType dtype_of(Graph::Id id) const { return graph_[id].dtype() == DType::boolean ? DType::f32 : graph_[id].dtype(); }
+
+  /// Adds its place to `spent` if no later step reads it.
+  Slot source(Graph::Id id, bool may_be_number, std::vector<Slot>& spent) {
     if (const auto found = live_.find(id); found != live_.end()) {
-      if (--found->second.uses == 0) free_.push_back(found->second.slot);
-      return found->second.slot;
+      const Slot& slot = found->second.slot;
+      if (--found->second.uses == 0 && size_of(slot.dtype) == sizeof(float)) spent.push_back(slot);
+      return slot;
     }
     const std::optional<double> number = may_be_number ? reference::scalar_value(graph_[id]) : std::nullopt;
-    return number ? Slot{Slot::Kind::number, 0, static_cast<float>(*number)}
-                  : Slot{Slot::Kind::operand, operand(id).index};
+    return number ? Slot{.kind = Slot::Kind::number, .number = static_cast<float>(*number)}
+                  : Slot{Slot::Kind::operand, dtype_of(id), operand(id).index};
   }
 
-  void emit(MapKernel kernel, std::span<const Graph::Id> sources, Graph::Id id) {
+  Slot table(Graph::Id id) {
+    out_.tables_.push_back(reference::evaluate(graph_[id]));
+    return {Slot::Kind::table, DType::u8, static_cast<int>(out_.tables_.size()) - 1};
+  }
+
+  Instruction& emit(MapKernel kernel, std::span<const Graph::Id> sources, Graph::Id id) {
     Instruction instruction{kernel, static_cast<int>(sources.size())};
-    for (size_t i = 0; i < sources.size(); ++i)
-      instruction.sources[i] = source(sources[i], i > 0 || sources.size() == 2);
+    const bool keeps_size = size_of(dtype_of(id)) == sizeof(float);
+    std::vector<Slot> spent;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const bool may_be_number = kernel != nullptr && (i > 0 || sources.size() == 2);
+      instruction.sources[i] = i == 1 && graph_[id].as<Lookup>()
+                                   ? table(sources[i])
+                                   : source(sources[i], may_be_number, keeps_size ? free_ : spent);
+    }
+    instruction.target.dtype = dtype_of(id);
     if (id != result_) {
-      if (free_.empty()) free_.push_back({Slot::Kind::temporary, out_.temporaries_++});
+      // Narrower elements go neither over their own sources, nor over the head, whose strides are not theirs.
+      if (free_.empty() || !keeps_size) free_.push_back({.kind = Slot::Kind::temporary, .index = out_.temporaries_++});
       instruction.target = free_.back();
+      instruction.target.dtype = dtype_of(id);
       free_.pop_back();
       live_[id] = {instruction.target, graph_.uses(id)};
     }
-    out_.program_.push_back(instruction);
+    free_.insert(free_.end(), spent.begin(), spent.end());
+    return out_.program_.emplace_back(instruction);
   }
 
   Epilogue& out_;
@@ -152,18 +218,20 @@ class Epilogue::Compiler {
   std::span<const Graph::Id> steps_;
   Graph::Id result_;
   Graph::Id stored_;  ///< What the head's kernel leaves in the result's place.
-  bool exact_;
+  Setting setting_;
   FunctionRef<Operand(Graph::Id)> read_;
   std::map<Graph::Id, Operand> operands_;
   std::map<Graph::Id, Live> live_;
   std::vector<Slot> free_;
+  std::map<Graph::Id, int> requantizer_of_;
+  std::set<Graph::Id> absorbed_;
 };
 
-Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes, bool exact,
+Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, const Setting& setting,
                    FunctionRef<Operand(Graph::Id)> read)
     : kernels_(&kernels) {
-  Compiler compiler(*this, graph, group, exact, read);
-  if (finishes) compiler.take_finish();
+  Compiler compiler(*this, graph, group, setting, read);
+  if (setting.finishes) compiler.take_finish();
   compiler.take_rest();
 }
 
@@ -180,10 +248,11 @@ Box flattened(const Box& box, std::span<const Image> operands, const Image& resu
       box.rows.from(box.rows.begin, 1), {box.columns.begin, box.columns.begin + box.extent().pixels()}, box.channels};
 }
 
-void Epilogue::apply(const Box& box, std::span<const Image> operands, const Image& result) const {
-  if (program_.empty()) return;
+void Epilogue::apply(const Box& box, std::span<const Image> operands, const Image& head, const Image& result) const {
+  if (program_.empty()) return kernels_->copy(head.from(box), result.from(box), box.extent());
+  const Places places{operands, head, result};
   bool gathers = false;
-  bool seamless = result.is_seamless(box.columns.size());
+  bool seamless = result.is_seamless(box.columns.size()) && head.is_seamless(box.columns.size());
   for (const Instruction& instruction : program_) {
     for (const Slot& slot : instruction.sources) {
       if (slot.kind != Slot::Kind::operand) continue;
@@ -194,7 +263,7 @@ void Epilogue::apply(const Box& box, std::span<const Image> operands, const Imag
   const Box all = seamless ? flattened(box, {}, result) : box;
   if (program_.size() == 1 && !gathers) {
     for (int64_t y = all.rows.begin; y < all.rows.end; ++y)
-      apply_to_block({{y, y + 1}, all.columns, all.channels}, operands, result);
+      apply_to_block({{y, y + 1}, all.columns, all.channels}, places);
     return;
   }
   const int64_t room = kScratchFloats / (std::max(temporaries_, 1) + (gathers ? 3 : 1));
@@ -203,13 +272,13 @@ void Epilogue::apply(const Box& box, std::span<const Image> operands, const Imag
   for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
     for (int64_t x = all.columns.begin; x < all.columns.end; x += pixels) {
       for (int64_t c = all.channels.begin; c < all.channels.end; c += channels) {
-        apply_to_block({{y, y + 1}, all.columns.from(x, pixels), all.channels.from(c, channels)}, operands, result);
+        apply_to_block({{y, y + 1}, all.columns.from(x, pixels), all.channels.from(c, channels)}, places);
       }
     }
   }
 }
 
-void Epilogue::apply_to_block(const Box& block, std::span<const Image> operands, const Image& result) const {
+void Epilogue::apply_to_block(const Box& block, const Places& places) const {
   constexpr int64_t kLine = 16;
   alignas(64) float scratch[kScratchFloats + 32 * kLine];
   const Extent extent = block.extent();
@@ -218,27 +287,39 @@ void Epilogue::apply_to_block(const Box& block, std::span<const Image> operands,
   };
   const auto place = [&](const Slot& slot) {
     if (slot.kind == Slot::Kind::temporary) return temporary(slot.index);
-    return (slot.kind == Slot::Kind::result ? result : operands[slot.index]).from(block);
+    if (slot.kind == Slot::Kind::operand) return places.operands[slot.index].from(block);
+    return (slot.kind == Slot::Kind::head ? places.head : places.result).from(block);
+  };
+  const auto adjacent = [&](const Image& source, const Slot& slot, int index) {
+    if (source.channel_stride == 1) return source;
+    const Image gathered = temporary(temporaries_ + index);
+    kernels_->copy_of(slot.dtype)(source, gathered, extent);
+    return gathered;
   };
 
   for (const Instruction& instruction : program_) {
     const Image target = place(instruction.target);
-    Mapping job{{}, target.at(0, 0, 0), target.pixel_stride, extent.columns, extent.channels};
+    const std::array<Slot, 3>& slots = instruction.sources;
+    if (instruction.kernel == nullptr) {
+      const Image a = adjacent(place(slots[0]), slots[0], 0);
+      const Image b = instruction.arity > 1 ? adjacent(place(slots[1]), slots[1], 1) : a;
+      requantizers_[instruction.requantizer].apply(*kernels_, block, a, b, target);
+      continue;
+    }
+    Mapping job{
+        {}, target.corner(size_of(instruction.target.dtype)), target.pixel_stride, extent.columns, extent.channels};
     for (int i = 0; i < instruction.arity; ++i) {
-      const Slot& slot = instruction.sources[i];
-      if (slot.kind == Slot::Kind::number) {
+      const Slot& slot = slots[i];
+      if (slot.kind == Slot::Kind::number || slot.kind == Slot::Kind::table) {
         job.sources[i] = {&slot.number, 0, true};
+        if (slot.kind == Slot::Kind::table) job.sources[i].data = tables_[slot.index].data();
         continue;
       }
       Image source = place(slot);
       const bool is_uniform = source.pixel_stride == 0 && (source.channel_stride == 0 || extent.channels == 1);
       const bool is_number = is_uniform && i > 0 && !job.sources[0].is_number;
-      if (!is_number && source.channel_stride != 1) {
-        const Image gathered = temporary(temporaries_ + i);
-        kernels_->copy(source, gathered, extent);
-        source = gathered;
-      }
-      job.sources[i] = {source.at(0, 0, 0), source.pixel_stride, is_number};
+      if (!is_number) source = adjacent(source, slot, i);
+      job.sources[i] = {source.corner(size_of(slot.dtype)), source.pixel_stride, is_number};
     }
     instruction.kernel(job);
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "devices/cpu/kernels/kernels.h"
+#include "devices/cpu/layers/requantizer.h"
 #include "passes/fusion.h"
 
 namespace tercel::cpu {
@@ -24,9 +24,16 @@ class Epilogue {
   /// Which values can be steps.
   static std::vector<Fusion::Role> roles_in(const Graph& graph, const Kernels& kernels);
 
-  /// `finishes` says that the head's kernel takes a `Finish`. If the steps are `exact`, each sum is made in its turn
-  /// and rounded by itself.
-  Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, bool finishes, bool exact,
+  struct Setting {
+    /// Whether the head's kernel takes a `Finish`.
+    bool finishes;
+    /// Whether each sum must be made in its turn and rounded by itself.
+    bool exact;
+    /// How many the layer sees in its result.
+    int64_t channels;
+  };
+
+  Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels& kernels, const Setting& setting,
            FunctionRef<Operand(Graph::Id)> read);
 
   Finish finish(std::span<const Image> operands) const {
@@ -34,7 +41,12 @@ class Epilogue {
   }
 
   /// Runs the steps that `finish` leaves, on a box that holds the head's result.
-  void apply(const Box& box, std::span<const Image> operands, const Image& result) const;
+  void apply(const Box& box, std::span<const Image> operands, const Image& result) const {
+    if (!program_.empty()) apply(box, operands, result, result);
+  }
+
+  /// The same for a head whose result lies elsewhere. Without steps, that is copied.
+  void apply(const Box& box, std::span<const Image> operands, const Image& head, const Image& result) const;
 
   /// The addend, unless a later step reads it too.
   Range spent_operands() const;
@@ -48,27 +60,38 @@ class Epilogue {
   class Compiler;
 
   struct Slot {
-    enum class Kind { result, temporary, operand, number };
+    enum class Kind { result, head, temporary, operand, number, table };
 
     Kind kind = Kind::result;
+    DType dtype = DType::f32;
     int index = 0;
     float number = 0;
   };
 
   struct Instruction {
-    MapKernel kernel;
+    MapKernel kernel;  ///< Null for a requantizer.
     int arity;
     std::array<Slot, 3> sources;
     Slot target;
+    int requantizer = 0;
   };
 
-  void apply_to_block(const Box& block, std::span<const Image> operands, const Image& result) const;
+  /// What the slots of a run stand for.
+  struct Places {
+    std::span<const Image> operands;
+    const Image& head;
+    const Image& result;
+  };
+
+  void apply_to_block(const Box& block, const Places& places) const;
 
   const Kernels* kernels_;
   int addend_ = -1;
   float low_ = -Finish::kInfinity;
   float high_ = Finish::kInfinity;
   std::vector<Instruction> program_;
+  std::vector<Requantizer> requantizers_;
+  std::vector<Tensor> tables_;
   int temporaries_ = 0;
   std::string names_;
 };

@@ -8,8 +8,8 @@ Extent extent_of(const Shape& shape) {
 }
 
 // An axis of size 1 gets the stride that lets kernels run its neighbours together.
-Images::Images(const View& view)
-    : buffer(view.buffer), first{nullptr, view.offset, 0, 0, 1}, extent(extent_of(view.shape)) {
+Images::Images(const View& view, DType element)
+    : buffer(view.buffer), dtype(element), first{nullptr, view.offset, 0, 0, 1}, extent(extent_of(view.shape)) {
   if (extent.channels > 1) first.channel_stride = view.strides[-1];
   if (extent.columns > 1) first.pixel_stride = view.strides[-2];
   first.row_stride = extent.rows > 1 ? view.strides[-3] : extent.columns * first.pixel_stride;

@@ -9,7 +9,7 @@ namespace tercel::cpu {
 
 /// A view as images: its last three axes are rows, columns and channels, and the others are a batch.
 struct Images {
-  explicit Images(const View& view);
+  Images(const View& view, DType element);
 
   /// `index` counts through `batch`, row-major.
   Image at(std::span<std::byte* const> buffers, int64_t index) const {
@@ -20,7 +20,10 @@ struct Images {
     return image;
   }
 
+  int64_t bytes() const { return extent.elements() * size_of(dtype); }
+
   BufferId buffer;
+  DType dtype;
   Image first;
   Extent extent;
   Shape batch;

@@ -30,6 +30,8 @@ class Layer {
     Window columns;
     /// The operands whose every element it reads before it writes the result's element in that place.
     Range spent_operands;
+    /// The type of the factors in its products, unless that is f32.
+    std::string_view arithmetic;
   };
 
   virtual ~Layer() = default;

@@ -2,6 +2,7 @@
 
 #include "devices/cpu/layers/packed_weights.h"
 #include "passes/rewrite.h"
+#include "reference/reference.h"
 
 namespace tercel::cpu {
 namespace {
@@ -13,6 +14,7 @@ bool holds_integers(const Value& weights) {
   };
   const Value* source = &weights;
   while (keeps(*source)) source = &source->operand(0);
+  if (source->as<Dequantize>()) return reference::scalar_value(source->operand(1)) == 1;
   return source->as<Cast>() && !is_float(source->operand(0).dtype());
 }
 
@@ -34,10 +36,23 @@ MakeLayer method_for(const Value& conv, const Kernels& kernels) {
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) { return method_for(site.value(), site.kernels())(site); }
 
+bool is_one_resampling(const Value& value) {
+  const Dims& axes = value.as<Resample>()->axes;
+  return (axes.rank() == 1 || (axes.rank() == 2 && std::abs(axes[0] - axes[1]) == 1)) && value.rank() < Shape::kMaxRank;
+}
+
+/// For an operator whose first operand is u8.
+MakeLayer find_layer_of_codes(const Value& value) {
+  if (value.as<Conv>())
+    return is_depthwise(value) && value.dim(3) > 1 ? make_integer_depthwise_conv : make_integer_conv;
+  if (const auto* op = value.as<Pool>()) return op->kind == ReduceKind::max ? make_pool : nullptr;
+  return value.as<Resample>() && is_one_resampling(value) ? make_resample : nullptr;
+}
+
 }  // namespace
 
 OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
-  if (!value.as<Conv>() || find_layer(value) == nullptr) return OutlierReach::none;
+  if (!value.as<Conv>() || value.dtype() != DType::f32 || find_layer(value) == nullptr) return OutlierReach::none;
   if (value.as<Conv>()->lacks_taps()) return OutlierReach::outside_window;
   const MakeLayer method = method_for(value, kernels);
   if (method == make_paired_conv) return OutlierReach::inside_window;
@@ -47,8 +62,10 @@ OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
 
 MakeLayer find_layer(const Value& value) {
   const auto is_empty = [](const Value& operand) { return operand.elements() == 0; };
-  if (value.is_constant() || value.dtype() != DType::f32 || is_empty(value)) return nullptr;
+  if (value.is_constant() || value.operands().empty() || is_empty(value)) return nullptr;
   if (std::ranges::any_of(value.operands(), is_empty)) return nullptr;
+  if (value.operand(0).dtype() == DType::u8) return find_layer_of_codes(value);
+  if (value.dtype() != DType::f32) return nullptr;
   const auto along = [&](const Dims& axes) {
     return are_consecutive(axes, value.operand(0).shape()) ? make_lines : nullptr;
   };
@@ -61,11 +78,7 @@ MakeLayer find_layer(const Value& value) {
   if (value.as<Softmax>()) return make_lines;
   if (const auto* op = value.as<Normalize>()) return along(op->axes);
   if (const auto* op = value.as<Reduce>()) return op->kind != ReduceKind::product ? along(op->axes) : nullptr;
-  if (const auto* op = value.as<Resample>()) {
-    const bool suits = op->axes.rank() == 1 || (op->axes.rank() == 2 && std::abs(op->axes[0] - op->axes[1]) == 1);
-    return suits && value.rank() < Shape::kMaxRank ? make_resample : nullptr;
-  }
-  return nullptr;
+  return value.as<Resample>() && is_one_resampling(value) ? make_resample : nullptr;
 }
 
 Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue) {

@@ -26,6 +26,9 @@ std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
 /// Whether paired products are estimated to be quicker than plain ones.
 bool gains_by_pairs(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
+/// For convolutions of codes whose weights are constant.
+std::unique_ptr<Layer> make_integer_conv(LayerSite& site);
+std::unique_ptr<Layer> make_integer_depthwise_conv(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);
@@ -36,7 +39,7 @@ std::unique_ptr<Layer> make_recurrence(LayerSite& site);
 std::unique_ptr<Layer> make_lines(LayerSite& site);
 /// For element-wise steps without a head.
 std::unique_ptr<Layer> make_map(LayerSite& site);
-std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent);
+std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent, DType dtype);
 
 /// Cuts `box` into bands of about `floats` elements, and at least `rows` rows, so that a band is still in the cache
 /// when its element-wise steps run.

@@ -31,25 +31,27 @@ class Map final : public Layer {
 
 class Copy final : public Layer {
  public:
-  Copy(const Kernels& kernels, const Extent& extent) : kernels_(kernels) {
-    traits_ = {.kernel = "copy", .grain = {1, 16, 16}, .cost = 2 * kCostOfMoving * extent.elements() / kernels.lanes};
+  Copy(const Kernels& kernels, const Extent& extent, DType dtype) : copy_(kernels.copy_of(dtype)) {
+    const int64_t line = 64 / size_of(dtype);
+    const double vectors = static_cast<double>(extent.elements()) * size_of(dtype) / sizeof(float) / kernels.lanes;
+    traits_ = {.kernel = "copy", .grain = {1, line, line}, .cost = 2 * kCostOfMoving * vectors};
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result,
                float* /*scratch*/) const override {
-    kernels_.copy(operands[0].from(box), result.from(box), box.extent());
+    copy_(operands[0].from(box), result.from(box), box.extent());
   }
 
  private:
-  const Kernels& kernels_;
+  Kernels::Copy copy_;
 };
 
 }  // namespace
 
 std::unique_ptr<Layer> make_map(LayerSite& site) { return std::make_unique<Map>(site); }
 
-std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent) {
-  return std::make_unique<Copy>(kernels, extent);
+std::unique_ptr<Layer> make_copy(const Kernels& kernels, const Extent& extent, DType dtype) {
+  return std::make_unique<Copy>(kernels, extent, dtype);
 }
 
 }  // namespace tercel::cpu

@@ -10,7 +10,7 @@ Packer::Packer(Value weights, const Kernels& kernels, const Grouping& grouping, 
       grouping_(grouping),
       winograd_(winograd),
       taps_(weights.dim(2) * weights.dim(3)),
-      multiply_(kernels.find_map(Binary{BinaryKind::mul})) {
+      multiply_(kernels.find_map(Binary{BinaryKind::mul}, DType::f32)) {
   const int64_t outputs = weights.dim(0);
   const Shape per_output{outputs, 1, 1, 1};
   const Shape shape = weights.shape();

@@ -19,11 +19,8 @@
 namespace tercel::cpu {
 namespace {
 
-/// How many columns of the left matrix are sure to be adjacent. That must not depend on the input's size, so that plans
-/// for all sizes share the weights.
 int64_t adjacent_columns(const Value& conv) {
-  const Window& columns = conv.as<Conv>()->columns;
-  return conv.operand(0).dim(3) * (Patches::are_rows_whole(*conv.as<Conv>()) ? columns.size : 1);
+  return Patches::adjacent_columns(*conv.as<Conv>(), conv.operand(0).dim(3));
 }
 
 class PairedConv final : public Layer {
@@ -86,7 +83,7 @@ class PairedConv final : public Layer {
       is_cold = false;
     };
     patches_.for_each_block(box, operands, result, [&](const Box& block) {
-      patches_.for_each_part(block, operands[0], result, finish, patch, multiply);
+      patches_.for_each_part(block, {operands[0]}, has_even_steps(block, result, finish), patch, multiply);
     });
   }
 

@@ -1,5 +1,7 @@
 #include "devices/cpu/layers/patches.h"
 
+#include <cstring>
+
 namespace tercel::cpu {
 namespace {
 
@@ -13,30 +15,38 @@ bool needs_patch(const Conv& op) {
   return !is_one_tap(op.rows) || !is_one_tap(op.columns);
 }
 
-}  // namespace
-
-bool Patches::are_rows_whole(const Conv& op) {
+/// Whether the taps in each row of a window are sure to be one segment.
+bool are_rows_whole(const Conv& op) {
   const auto has_no_gaps = [](const Window& window) { return window.dilation == 1 && window.stride <= window.size; };
   return has_no_gaps(op.rows) && has_no_gaps(op.columns);
 }
 
-void Patches::read(LayerSite& site) {
-  using enum LayerSite::Channels;
-  site.read(0, site.value().operand(0).shape(), needs_patch(*site.value().as<Conv>()) ? anywhere : adjacent);
+}  // namespace
+
+int64_t Patches::adjacent_columns(const Conv& op, int64_t channels) {
+  return channels * (are_rows_whole(op) ? op.columns.size : 1);
 }
 
-Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels)
+void Patches::read(LayerSite& site, Elements elements) {
+  using enum LayerSite::Channels;
+  const bool takes_any_layout = needs_patch(*site.value().as<Conv>()) && elements != Elements::halves;
+  site.read(0, site.value().operand(0).shape(), takes_any_layout ? anywhere : adjacent);
+}
+
+Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels, Elements elements)
     : kernels_(site.kernels()),
       op_(*site.value().as<Conv>()),
+      elements_(elements),
       input_(extent_of(site.value().operand(0).shape())),
       part_pixels_(std::max(round_up(part_pixels, kPixelGrain), 2 * kPixelGrain)),
-      stages_(needs_patch(op_)),
+      // A product reads whole words, which must not reach past the input.
+      stages_(needs_patch(op_) || elements == Elements::halves || channels * element_size() % 4 != 0),
       patch_{1, 1, channels} {
   if (!stages_) return;
   // A block a few rows high copies few of them twice.
   const Extent result = extent_of(site.value().shape());
   const int64_t per_pixel = channels * std::min(taps(), op_.rows.stride * op_.columns.stride);
-  const int64_t staged = std::max(part_pixels_, kernels_.cache_floats / 16 / per_pixel);
+  const int64_t staged = std::max(part_pixels_, kernels_.cache_floats / 4 / element_size() / per_pixel);
   block_.columns = ceil_div(result.columns, ceil_div(result.columns, std::max(staged / 4, 2 * kPixelGrain)));
   block_.rows = std::min(ceil_div(staged, block_.columns), result.rows);
   patch_ = {reach_of(op_.rows, {0, block_.rows}).size(), reach_of(op_.columns, {0, block_.columns}).size(), channels};
@@ -44,6 +54,10 @@ Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels)
   by_tap_ = !are_rows_whole(op_) &&
             static_cast<double>(patch_.rows) * patch_.columns > static_cast<double>(taps()) * block_.pixels();
   if (by_tap_) patch_ = {block_.rows, block_.columns, channels};
+}
+
+int64_t Patches::scratch_floats() const {
+  return stages_ ? patch_.elements() * (by_tap_ ? taps() : 1) * element_size() / 4 + 2 : 0;
 }
 
 std::vector<Segment> Patches::segments(Range columns) const {
@@ -68,19 +82,18 @@ void Patches::for_each_block(const Box& box, std::span<const Image> operands, co
   }
 }
 
-void Patches::for_each_part(const Box& block, const Image& input, const Image& result, const Finish& finish,
-                            float* scratch, FunctionRef<void(Box, const LeftRows&)> body) const {
-  const Image windows = stages_ ? stage(block, input, scratch) : strided(input);
+void Patches::for_each_part(const Box& block, const Source& input, bool allowed, float* scratch,
+                            FunctionRef<void(Box, const LeftRows&)> body) const {
+  const Image windows = stages_ ? stage(block, input, scratch) : strided(input.image);
   const int64_t columns = block.columns.size();
   const int64_t across = ceil_div(columns, part_pixels_ + part_pixels_ / 2);
-  const bool joins_rows =
-      across == 1 && result.is_seamless(columns) && (!finish.addend || finish.addend->is_seamless(columns));
+  const bool joins_rows = across == 1 && allowed;
   const int64_t down = ceil_div(block.rows.size(), joins_rows ? ceil_div(part_pixels_, columns) : 1);
   for (int64_t y = 0; y < down; ++y) {
     for (int64_t x = 0; x < across; ++x) {
       const Box part{piece_of(block.rows, y, down), piece_of(block.columns, x, across, kPixelGrain)};
       if (part.columns.empty()) continue;
-      body(part, {windows.at(part), windows.pixel_stride, part.columns.size(),
+      body(part, {windows.from(part).corner(element_size()), windows.pixel_stride, part.columns.size(),
                   windows.row_stride - part.columns.size() * windows.pixel_stride});
     }
   }
@@ -100,12 +113,12 @@ Image Patches::strided(Image image) const {
 }
 
 /// Copies `inside`, a part of `all`, and fills the rest with zeros. `to` starts at the corner of `all`.
-void Patches::copy_padded(const Image& from, const Box& all, Box inside, const Image& to) const {
+void Patches::copy_padded(const Source& from, const Box& all, Box inside, const Image& to) const {
   if (inside.columns.empty()) inside.rows.end = inside.rows.begin;
   const auto clear = [&](int64_t y, Range columns) {
-    if (!columns.empty())
-      std::fill_n(to.at(y - all.rows.begin, columns.begin - all.columns.begin, 0), columns.size() * patch_.channels,
-                  0.0F);
+    if (columns.empty()) return;
+    std::memset(to.from(y - all.rows.begin, columns.begin - all.columns.begin, 0).corner(element_size()),
+                elements_ == Elements::bytes ? from.zero : 0, columns.size() * patch_.channels * element_size());
   };
   for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
     if (y < inside.rows.begin || y >= inside.rows.end) {
@@ -116,14 +129,18 @@ void Patches::copy_padded(const Image& from, const Box& all, Box inside, const I
     }
   }
   if (inside.rows.empty()) return;
-  kernels_.copy(from.from(inside),
-                to.from(inside.rows.begin - all.rows.begin, inside.columns.begin - all.columns.begin, 0),
-                {inside.rows.size(), inside.columns.size(), patch_.channels});
+  const Image source = from.image.from(inside);
+  const Image target = to.from(inside.rows.begin - all.rows.begin, inside.columns.begin - all.columns.begin, 0);
+  const Extent extent{inside.rows.size(), inside.columns.size(), patch_.channels};
+  if (elements_ == Elements::halves) return kernels_.integers.center(source, target, extent, 0, from.zero);
+  (elements_ == Elements::bytes ? kernels_.copy_bytes : kernels_.copy)(source, target, extent);
 }
 
 /// Returns what `strided` would for the padded input.
-Image Patches::stage(const Box& block, const Image& input, float* scratch) const {
-  const auto patch_at = [&](int64_t offset) { return Image::dense(scratch + offset, patch_.columns, patch_.channels); };
+Image Patches::stage(const Box& block, const Source& input, float* scratch) const {
+  const auto patch_at = [&](int64_t offset) {
+    return Image::dense(scratch, patch_.columns, patch_.channels).from(0, 0, offset);
+  };
   if (!by_tap_) {
     const Box all{reach_of(op_.rows, block.rows), reach_of(op_.columns, block.columns)};
     copy_padded(input, all, {all.rows.within({0, input_.rows}), all.columns.within({0, input_.columns})}, patch_at(0));
@@ -138,7 +155,7 @@ Image Patches::stage(const Box& block, const Image& input, float* scratch) const
     const int64_t across = tap % op_.columns.size * op_.columns.dilation - op_.columns.before;
     const Box inside{block.rows.within(landing_inside(op_.rows, down, input_.rows)),
                      block.columns.within(landing_inside(op_.columns, across, input_.columns))};
-    copy_padded(strided(input.from(down, across, 0)), block, inside, patch_at(offset_of_tap(tap)));
+    copy_padded({strided(input.image.from(down, across, 0)), input.zero}, block, inside, patch_at(offset_of_tap(tap)));
   }
   return patch_at(0).from(-block.rows.begin, -block.columns.begin, 0);
 }

@@ -13,16 +13,20 @@ namespace tercel::cpu {
 /// on three planes needs.
 class Patches {
  public:
-  /// Whether the taps in each row of a window are sure to be one segment.
-  static bool are_rows_whole(const Conv& op);
+  /// What the matrix is made of. Halves are codes less their zero point, as i16.
+  enum class Elements { floats, bytes, halves };
+
+  /// How many columns of the matrix are sure to be adjacent, if a window has `channels`. That does not depend on the
+  /// input's size, so weights that are packed to suit it serve all sizes.
+  static int64_t adjacent_columns(const Conv& op, int64_t channels);
 
   /// Asks for the convolution's input.
-  static void read(LayerSite& site);
+  static void read(LayerSite& site, Elements elements = Elements::floats);
 
   /// A window has `channels` channels, and a product takes about `part_pixels` of them at a time.
-  Patches(const LayerSite& site, int64_t channels, int64_t part_pixels);
+  Patches(const LayerSite& site, int64_t channels, int64_t part_pixels, Elements elements = Elements::floats);
 
-  int64_t scratch_floats() const { return stages_ ? patch_.elements() * (by_tap_ ? taps() : 1) : 0; }
+  int64_t scratch_floats() const;
   int64_t part_pixels() const { return part_pixels_; }
   /// No part has more.
   int64_t most_part_pixels() const { return part_pixels_ * 5 / 2; }
@@ -35,19 +39,27 @@ class Patches {
   void for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
                       FunctionRef<void(const Box& block)> body) const;
 
-  /// Cuts `block` into parts whose pixels lie at even steps in `result` and in the addend.
-  void for_each_part(const Box& block, const Image& input, const Image& result, const Finish& finish, float* scratch,
+  /// An input, and the code that stands for zero if it has codes.
+  struct Source {
+    Image image;
+    int zero = 0;
+  };
+
+  /// Cuts `block` into parts, which have several rows only if that is `allowed`.
+  void for_each_part(const Box& block, const Source& input, bool allowed, float* scratch,
                      FunctionRef<void(Box part, const LeftRows& left)> body) const;
 
  private:
   int64_t taps() const { return op_.rows.size * op_.columns.size; }
   int64_t offset_of_tap(int64_t tap) const;
   Image strided(Image image) const;
-  void copy_padded(const Image& from, const Box& all, Box inside, const Image& to) const;
-  Image stage(const Box& block, const Image& input, float* scratch) const;
+  int64_t element_size() const { return elements_ == Elements::floats ? 4 : elements_ == Elements::halves ? 2 : 1; }
+  void copy_padded(const Source& from, const Box& all, Box inside, const Image& to) const;
+  Image stage(const Box& block, const Source& input, float* scratch) const;
 
   const Kernels& kernels_;
   Conv op_;
+  Elements elements_;
   Extent input_;
   int64_t part_pixels_;
   bool stages_;
@@ -55,6 +67,12 @@ class Patches {
   Extent block_;
   Extent patch_;
 };
+
+/// Whether the pixels of `block` lie at even steps in `result` and in the addend, as those of one product must.
+inline bool has_even_steps(const Box& block, const Image& result, const Finish& finish) {
+  const int64_t columns = block.columns.size();
+  return result.is_seamless(columns) && (finish.addend == nullptr || finish.addend->is_seamless(columns));
+}
 
 /// The result, start and finish of one in a series of products. The first takes the bias and the addend, which may lie
 /// where the result goes, and the others add to the result.

@@ -21,11 +21,11 @@ class Recurrence final : public Layer {
         width_(site.value().operand(1).dim(1)),
         panels_(panels_of({0, width_}, kernels_.plain, kernels_.lanes)),
         extra_(site.weights().get(site.value().operand(3))),
-        sigmoid_(kernels_.find_map(Unary{UnaryKind::sigmoid})),
-        tanh_(kernels_.find_map(Unary{UnaryKind::tanh})),
-        add_(kernels_.find_map(Binary{BinaryKind::add})),
-        subtract_(kernels_.find_map(Binary{BinaryKind::sub})),
-        multiply_(kernels_.find_map(Binary{BinaryKind::mul})) {
+        sigmoid_(kernels_.find_map(Unary{UnaryKind::sigmoid}, DType::f32)),
+        tanh_(kernels_.find_map(Unary{UnaryKind::tanh}, DType::f32)),
+        add_(kernels_.find_map(Binary{BinaryKind::add}, DType::f32)),
+        subtract_(kernels_.find_map(Binary{BinaryKind::sub}, DType::f32)),
+        multiply_(kernels_.find_map(Binary{BinaryKind::mul}, DType::f32)) {
     const Value& weights = site.value().operand(1);
     packed_ = site.weights().get(Fingerprint::of(std::string_view("recurrence"), weights.fingerprint()),
                                  [&] { return pack(weights); });

@@ -1,5 +1,7 @@
 // Resizing, a row at a time: the input rows that it needs are blended into one, and that is blended along its length.
 
+#include <cstring>
+
 #include "devices/cpu/layers/layers.h"
 
 namespace tercel::cpu {
@@ -29,7 +31,8 @@ class Resampling final : public Layer {
         epilogue_(site.epilogue(result, false)),
         input_(extent_of(input)),
         rows_(std::move(rows)),
-        columns_(std::move(columns)) {
+        columns_(std::move(columns)),
+        has_bytes_(site.value().dtype() == DType::u8) {
     const Extent extent = extent_of(result);
     traits_ = {.kernel = with_steps("resample", epilogue_),
                .grain = extent,
@@ -41,9 +44,14 @@ class Resampling final : public Layer {
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
     for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
       const Image row = blended_row(y, operands[0], scratch);
-      kernels_.interpolate({row.at(0, 0, 0), row.pixel_stride, columns_.indices_of(0), columns_.weights_of(0),
-                            columns_.taps, result.at(y, 0, 0), result.pixel_stride, box.columns.size(),
-                            input_.channels});
+      if (has_bytes_) {
+        for (int64_t x = 0; x < box.columns.size(); ++x)
+          std::memcpy(result.at<std::byte>(y, x, 0), row.at<std::byte>(0, *columns_.indices_of(x), 0), input_.channels);
+      } else {
+        kernels_.interpolate({row.at(0, 0, 0), row.pixel_stride, columns_.indices_of(0), columns_.weights_of(0),
+                              columns_.taps, result.at(y, 0, 0), result.pixel_stride, box.columns.size(),
+                              input_.channels});
+      }
       epilogue_.apply({{y, y + 1}, box.columns, box.channels}, operands, result);
     }
   }
@@ -64,6 +72,7 @@ class Resampling final : public Layer {
   Extent input_;
   Table rows_;
   Table columns_;
+  bool has_bytes_;  ///< Those have one tap.
 };
 
 }  // namespace

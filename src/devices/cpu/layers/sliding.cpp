@@ -82,12 +82,18 @@ class Pooling final : public SlidingLayer {
  public:
   Pooling(LayerSite& site, const Pool& op)
       : SlidingLayer(site, op.kind == ReduceKind::max ? "max pool" : "sum pool", op.rows, op.columns, false),
-        kind_(op.kind) {}
+        kind_(op.kind),
+        has_bytes_(site.value().dtype() == DType::u8) {
+    if (has_bytes_) traits_.cost /= sizeof(float);
+  }
 
  private:
-  void slide(const Sliding& job, const Finish& /*finish*/) const override { kernels_.pool(job, kind_); }
+  void slide(const Sliding& job, const Finish& /*finish*/) const override {
+    has_bytes_ ? kernels_.max_pool_bytes(job) : kernels_.pool(job, kind_);
+  }
 
   ReduceKind kind_;
+  bool has_bytes_;
 };
 
 }  // namespace

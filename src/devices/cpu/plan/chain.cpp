@@ -86,13 +86,11 @@ class ChainFinder {
     return std::max(images.extent.rows, images.extent.columns) <= kMaxSide;
   }
 
-  static int64_t bytes_of(const Images& images) { return images.extent.elements() * sizeof(float); }
-
   bool are_bearable(const Overheads& overheads, const Images& first, const Images& last) const {
     constexpr int64_t kMaxOverlap = 40;
     if (first.batch != last.batch || overheads.overlap > kMaxOverlap) return false;
     // What overflows the last-level cache too is worth chaining at almost any price.
-    if (bytes_of(first) > 8 * cores_.cache_bytes) return true;
+    if (first.bytes() > 8 * cores_.cache_bytes) return true;
     return overheads.weight_bytes <= cores_.cache_bytes / 2 &&
            overheads.overlap * (cores_.count - 1) <= last.extent.rows / 8;
   }
@@ -103,10 +101,10 @@ class ChainFinder {
     const BufferSlot& buffer = buffers_[result.buffer];
     const Image dense = Image::dense(nullptr, result.extent.columns, result.extent.channels);
     const bool is_whole = buffer.kind == BufferSlot::Kind::arena && usage_[result.buffer].writers == 1 &&
-                          buffer.bytes == bytes_of(result) * result.batch.elements() &&
+                          buffer.bytes == result.bytes() * result.batch.elements() &&
                           result.first.row_stride == dense.row_stride &&
                           result.first.pixel_stride == dense.pixel_stride;
-    return is_whole && result.extent.rows > 1 && (forced || bytes_of(result) > cores_.cache_bytes / 2 * cores_.count);
+    return is_whole && result.extent.rows > 1 && (forced || result.bytes() > cores_.cache_bytes / 2 * cores_.count);
   }
 
   std::optional<std::vector<int>> sources_of(size_t first, size_t index) const {

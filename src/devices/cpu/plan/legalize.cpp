@@ -2,6 +2,7 @@
 
 #include "devices/common/expansions.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/plan/quantized.h"
 #include "passes/rules.h"
 
 namespace tercel::cpu {
@@ -100,7 +101,7 @@ Value split_axes(const Site& site) {
 
 Graph legalize(Graph graph) {
   static constexpr Rule kRules[] = {pad_as_concat, unfold_transposed_conv, sink_activation, split_axes};
-  return rewrite(std::move(graph), kRules);
+  return keep_codes(rewrite(std::move(graph), kRules));
 }
 
 }  // namespace tercel::cpu

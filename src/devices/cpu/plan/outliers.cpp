@@ -34,6 +34,10 @@ std::vector<OutlierPlan::Distance> OutlierPlan::distances_in(const Graph& graph)
     const Value& y = graph[id];
     if (y.is_constant() || y.as<ReadFrames>() || is_widened_bytes(y)) continue;
     Distance& distance = distances[id];
+    if (y.as<Dequantize>()) {
+      distance = Distance::deep;
+      continue;
+    }
     if (y.as<Input>() && y.dtype() == DType::f32) distance = Distance::linear;
     if (!is_linear(y))
       distance = y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() ? Distance::deep : Distance::raw;

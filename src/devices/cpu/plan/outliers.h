@@ -33,7 +33,7 @@ class OutlierPlan {
     levels,  ///< It is bytes or a frame, perhaps shifted and scaled.
     linear,  ///< It has outliers only if they do.
     raw,     ///< No product has come between.
-    deep,
+    deep,    ///< A product has, or codes, which have no outliers.
   };
 
   static std::vector<Distance> distances_in(const Graph& graph);

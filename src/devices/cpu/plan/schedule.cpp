@@ -15,7 +15,10 @@ namespace {
 
 Fusion fuse(const Graph& graph, const Kernels& kernels) {
   const std::vector<Fusion::Role> roles = Epilogue::roles_in(graph, kernels);
-  return {graph, [&](Graph::Id id) { return find_layer(graph[id]) ? Fusion::Role::head : roles[id]; }};
+  return {graph, [&](Graph::Id id) {
+            if (find_layer(graph[id]) == nullptr) return roles[id];
+            return graph[id].dtype() == DType::i32 ? Fusion::Role::head : Fusion::Role::head_in_place;
+          }};
 }
 
 class Scheduler final : LayerSite {
@@ -53,8 +56,8 @@ class Scheduler final : LayerSite {
     group_ = &group;
     const MakeLayer make = group.head >= 0 ? find_layer(value()) : make_map;
     std::unique_ptr<Layer> layer = with_context([&] { return make(*this); }, "node '{}'", value().origin());
-    PlacedLayer placed{std::move(layer), std::exchange(operands_, {}), Images(result_), value().origin(),
-                       value().shape()};
+    PlacedLayer placed{std::move(layer), std::exchange(operands_, {}), Images(result_, graph_[group.result()].dtype()),
+                       value().origin(), value().shape()};
     placed.keeps_denormals = has_step_in(denormal_) || (group.head >= 0 && denormal_[group.head]);
     if (group.head >= 0 && outliers_.is_harmed(group.head)) {
       const int64_t pixels = value().elements() / value().dim(-1);
@@ -93,14 +96,15 @@ class Scheduler final : LayerSite {
     const Graph::Id id = graph_.operands(group_->head)[operand];
     const Shape& whole = graph_[id].elements() < shape.elements() ? shape : graph_[id].shape();
     operands_.emplace_back(channels == Channels::adjacent ? storage_.with_adjacent_channels(id, whole, shape)
-                                                          : storage_.in_shape(id, whole, shape));
+                                                          : storage_.in_shape(id, whole, shape),
+                           graph_[id].dtype());
   }
 
   Epilogue epilogue(const Shape& shape, bool finishes) override {
     result_ = storage_.place(group_->result(), shape);
-    return {graph_, *group_, kernels_, finishes, has_step_in(exact_), [&](Graph::Id id) {
+    return {graph_, *group_, kernels_, {finishes, has_step_in(exact_), extent_of(shape).channels}, [&](Graph::Id id) {
               const View view = storage_.in_shape(id, value().shape(), shape);
-              operands_.emplace_back(view);
+              operands_.emplace_back(view, graph_[id].dtype());
               return Epilogue::Operand{static_cast<int>(operands_.size()) - 1, view.has_adjacent_channels()};
             }};
   }

@@ -7,10 +7,10 @@
 namespace tercel::cpu {
 namespace {
 
+bool has_tuned_copy(const Value& value) { return value.dtype() == DType::f32 || is_code(value.dtype()); }
+
 /// Only these values are ever strided. All others are dense, as reference kernels need them.
-bool takes_strides(const Value& value) {
-  return value.dtype() == DType::f32 && value.elements() > 0 && !value.is_constant();
-}
+bool takes_strides(const Value& value) { return has_tuned_copy(value) && value.elements() > 0 && !value.is_constant(); }
 
 /// The same pairs of elements in as few axes as possible, the last three being the best ones to copy as an image: its
 /// channels are adjacent in the target, and its columns in the source.
@@ -173,7 +173,7 @@ View Storage::dense(Graph::Id id) {
 View Storage::in_shape(Graph::Id id, const Shape& broadcast_to, const Shape& shape) {
   if (const auto direct = view(id).broadcast(broadcast_to).reshaped(shape)) return *direct;
   if (graph_[id].elements() == shape.elements()) return *dense(id).reshaped(shape);
-  const View spread = allocate({DType::f32, broadcast_to});
+  const View spread = allocate({graph_[id].dtype(), broadcast_to});
   copy(id, view(id).broadcast(broadcast_to), spread);
   return *spread.reshaped(shape);
 }
@@ -194,15 +194,18 @@ void Storage::deliver_outputs() {
 void Storage::copy(Graph::Id id, const View& from, const View& to) {
   if (from.coincides_with(to)) return;
   const Value& value = graph_[id];
-  if (value.dtype() != DType::f32) {
+  if (!has_tuned_copy(value) && from.is_dense() && to.is_dense()) {
     schedule_.items.emplace_back(make_reference_step({Reshape{value.shape()}, {value}}, {&from, 1}, to));
     return;
   }
   View source = from;
   View target = to;
   arrange_for_copy(source, target);
-  schedule_.items.emplace_back(PlacedLayer{
-      make_copy(kernels_, extent_of(target.shape)), {Images(source)}, Images(target), value.origin(), to.shape});
+  schedule_.items.emplace_back(PlacedLayer{make_copy(kernels_, extent_of(target.shape), value.dtype()),
+                                           {Images(source, value.dtype())},
+                                           Images(target, value.dtype()),
+                                           value.origin(),
+                                           to.shape});
 }
 
 }  // namespace tercel::cpu

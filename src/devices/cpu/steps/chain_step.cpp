@@ -43,8 +43,7 @@ class ChainStep final : public Step {
       heights_[i] = rows[i].size();
       own_scratch = std::max(own_scratch, layers_[i].layer->traits().scratch_floats);
       window_offsets_.push_back(floats_);
-      floats_ += i < last_ ? round_up(rows[i].size() * columns[i].size() * layers_[i].result.extent.channels, 16)
-                           : own_scratch;
+      floats_ += i < last_ ? round_up(rows[i].size() * columns[i].size() * pixel_bytes(i), 64) / 4 : own_scratch;
     }
   }
 
@@ -81,6 +80,9 @@ class ChainStep final : public Step {
 
  private:
   int64_t size_of(int layer, Axis axis) const { return layers_[layer].result.extent.*axis.size; }
+  int64_t pixel_bytes(int layer) const {
+    return layers_[layer].result.extent.channels * tercel::size_of(layers_[layer].result.dtype);
+  }
   int64_t grain_of(int layer, Axis axis) const { return layers_[layer].layer->traits().grain.*axis.size; }
 
   Range piece(Axis axis, int64_t index, int64_t count) const {
@@ -137,9 +139,9 @@ class ChainStep final : public Step {
     Ranges missing;
     trace(kRows, piece(kRows, strips / 2, strips), rows, missing);
     const Ranges columns = needs(kColumns, piece(kColumns, bands / 2, bands));
-    int64_t floats = 0;
-    for (int i = 0; i < last_; ++i) floats += rows[i].size() * columns[i].size() * layers_[i].result.extent.channels;
-    return floats * sizeof(float);
+    int64_t bytes = 0;
+    for (int i = 0; i < last_; ++i) bytes += rows[i].size() * columns[i].size() * pixel_bytes(i);
+    return bytes;
   }
 
   /// How far past the middle the first layer goes for the first half of the last, in the last one's pixels.
@@ -190,7 +192,8 @@ class ChainStep final : public Step {
         if (kept <= 0) {
           top = rows.begin;
         } else if (rows.end - top > heights_[i]) {
-          std::memmove(window.data, window.at(rows.begin - top, 0, 0), kept * window.row_stride * sizeof(float));
+          const int64_t row_bytes = columns.size() * pixel_bytes(i);
+          std::memmove(window.data, window.corner(1) + (rows.begin - top) * row_bytes, kept * row_bytes);
           top = rows.begin;
         }
         results[i] = window.from(-top, -columns.begin, 0);

@@ -29,9 +29,10 @@ void PlacedLayer::compute(const Outliers& outliers, int64_t index, const Box& bo
 }
 
 StepProfile PlacedLayer::describe() const {
+  const Layer::Traits& traits = layer->traits();
   return {.node = std::string(origin),
-          .kernel = layer->traits().kernel,
-          .output = to_string(TensorType{DType::f32, shape}),
+          .kernel = traits.arithmetic.empty() ? traits.kernel : fmt::format("{} {}", traits.arithmetic, traits.kernel),
+          .output = to_string(TensorType{result.dtype, shape}),
           .flops = layer->traits().flops * result.batch.elements()};
 }
 
@@ -40,7 +41,8 @@ std::vector<BufferId> PlacedLayer::spent_buffers() const {
   const Range candidates = layer->traits().spent_operands.within({0, std::ssize(operands)});
   for (int64_t index = candidates.begin; index < candidates.end; ++index) {
     const Images& operand = operands[index];
-    if (operand.first == result.first && operand.batch_strides == result.batch_strides) spent.push_back(operand.buffer);
+    const bool is_alike = operand.dtype == result.dtype && operand.batch_strides == result.batch_strides;
+    if (is_alike && operand.first == result.first) spent.push_back(operand.buffer);
   }
   return spent;
 }

@@ -1,4 +1,5 @@
 #include "devices/cuda/plan/plan.h"
+#include "devices/common/expansions.h"
 
 #include <algorithm>
 #include <set>
@@ -203,6 +204,7 @@ void cut_into_segments(GpuPlan& plan) {
 }  // namespace
 
 std::unique_ptr<const GpuPlan> make_plan(Graph graph, const Target& target, WeightStore& weights) {
+  graph = expand_quantization(std::move(graph));
   if (target.precision == Precision::f16) graph = in_half_precision(std::move(graph));
   graph = legalize(std::move(graph));
   auto plan = std::make_unique<GpuPlan>();

@@ -119,17 +119,29 @@ Lowered fake_quantize(NodeLowering& node, Data data) {
   const Value out_high = node.input(4);
   const double steps = data.number("levels") - 1;
   require(steps >= 1, "expected at least 2 levels, got {}", steps + 1);
-  const auto level_of = [&](const Value& position) {
-    return unary(UnaryKind::round, position) * ((out_high - out_low) / steps) + out_low;
-  };
-  // With a proper range, the steps are all ones that a kernel can apply as it stores its result.
-  if (!x.is_constant() && holds_everywhere(node, less(in_low, in_high))) {
-    const Value scale = steps / (in_high - in_low);
-    return level_of(minimum(maximum(x, in_low), in_high) * scale - in_low * scale);
+  const Value step = (out_high - out_low) / steps;
+  const Value position = (x - in_low) / (in_high - in_low) * steps;
+  const auto level_of = [&](const Value& place) { return unary(UnaryKind::round, place) * step + out_low; };
+  if (!holds_everywhere(node, less(in_low, in_high))) {
+    return select(less_equal(x, minimum(in_low, in_high)), out_low,
+                  select(less(maximum(in_low, in_high), x), out_high, level_of(position)));
   }
-  const Value inside = level_of((x - in_low) / (in_high - in_low) * steps);
-  return select(less_equal(x, minimum(in_low, in_high)), out_low,
-                select(less(maximum(in_low, in_high), x), out_high, inside));
+  // Codes of 8 bits are what integer kernels take: signed ones for weights, and unsigned ones for the rest.
+  if (steps <= 255 && x.dtype() == DType::f32 && holds_everywhere(node, less(scalar_like(0, x), abs(step)))) {
+    const Value zero = -out_low / step;
+    if (x.is_constant()) {
+      const double middle = std::ceil(steps / 2);
+      const Value codes = cast(unary(UnaryKind::round, clamp(position, 0, steps)) - middle, DType::i8);
+      return Value(Dequantize(), {codes, step, zero - middle});
+    }
+    const Value scale = (in_high - in_low) / steps;
+    const Value codes(Quantize{.shifts_first = true}, {steps < 255 ? minimum(x, in_high) : x, scale, -in_low / scale});
+    return Value(Dequantize(), {codes, step, zero});
+  }
+  if (x.is_constant()) return level_of(clamp(position, 0, steps));
+  // These steps are all ones that a kernel can apply as it stores its result.
+  const Value scale = steps / (in_high - in_low);
+  return level_of(minimum(maximum(x, in_low), in_high) * scale - in_low * scale);
 }
 
 void add_functions(OperatorTable& table) {

@@ -19,11 +19,11 @@ Value zero_point_at(Node& node, size_t index, size_t like) {
   return node.has_input(index) ? reshape(node.input(index), {}) : scalar_like(0, node.input(like));
 }
 
-Value centered_input(Node& node, size_t index) {
-  return centered(node.input(index), zero_point_at(node, index + 2, index));
+Value scaled_input(Node& node, size_t index, const Value& scale) {
+  return dequantize(node.input(index), scale, zero_point_at(node, index + 2, index));
 }
 
-Value real_input(Node& node, size_t index) { return centered_input(node, index) * scale_at(node, index + 1); }
+Value real_input(Node& node, size_t index) { return scaled_input(node, index, scale_at(node, index + 1)); }
 
 Value requantize(Node& node, const Value& x, size_t index, size_t like = 0) {
   return quantize(x, scale_at(node, index), zero_point_at(node, index + 1, like));
@@ -41,14 +41,15 @@ OperatorTable::Lower quantized_unary(std::string_view op) {
 // Dividing the scales first keeps ties exact. Half of all sums are ties when the output's scale is twice the inputs'.
 Lowered qlinear_add(Node& node) {
   const auto steps = [&](size_t index) {
-    return centered_input(node, index) * (scale_at(node, index + 1) / scale_at(node, 6));
+    return scaled_input(node, index, scale_at(node, index + 1) / scale_at(node, 6));
   };
   return quantize_steps(steps(0) + steps(3), zero_point_at(node, 7, 0));
 }
 
 Lowered qlinear_mul(Node& node) {
   const Value scale = scale_at(node, 1) * scale_at(node, 4) / scale_at(node, 6);
-  return quantize_steps(centered_input(node, 0) * centered_input(node, 3) * scale, zero_point_at(node, 7, 0));
+  return quantize_steps(scaled_input(node, 0, scale) * scaled_input(node, 3, scalar_like(1, scale)),
+                        zero_point_at(node, 7, 0));
 }
 
 Lowered qlinear_softmax(Node& node) {

@@ -1,4 +1,4 @@
-// Quantising, and quantised convolutions and matrix products. Sums are in f32, which is exact until one passes 2^24.
+// Quantising, and quantised convolutions and matrix products.
 
 #include "formats/onnx/operators/delegate.h"
 #include "formats/onnx/operators/families.h"
@@ -44,10 +44,11 @@ Lowered quantize_linear(Node& node) {
   const auto rounded_off = [&](const Value& value) {
     return is_half(precision) ? cast(cast(value, precision), DType::f32) : cast(value, DType::f32);
   };
-  const Value steps = rounded_off(rounded_off(x) / rounded_off(parameter(node, 1, x)));
+  const Value scale = rounded_off(parameter(node, 1, x));
   const Value zero_point =
       node.has_input(2) ? parameter(node, 2, x) : scalar(0, type_attribute(node, "output_dtype", DType::u8));
-  return quantize_steps(steps, zero_point);
+  if (is_half(precision)) return quantize_steps(rounded_off(rounded_off(x) / scale), zero_point);
+  return quantize(rounded_off(x), scale, zero_point);
 }
 
 Lowered dequantize_linear(Node& node) {
@@ -68,18 +69,16 @@ Lowered dynamic_quantize_linear(Node& node) {
 
 /// The sums of a convolution of codes, channels first. The weights may have a zero point for each output channel.
 Value convolve_codes(Node& node, const Value& x, const Value& x_zero, const Value& weights, const Value& weights_zero,
-                     const Value& bias) {
+                     const Value& bias, DType dtype = DType::f32) {
   require(!x_zero || x_zero.elements() == 1, "expected one zero point for the input, got {}", x_zero);
   return delegate(node, "Conv",
-                  {centered(x, along(x_zero, 0, 1)), centered(weights, along(weights_zero, 0, weights.rank())),
-                   bias ? cast(bias, DType::f32) : bias});
+                  {centered(x, along(x_zero, 0, 1), dtype),
+                   centered(weights, along(weights_zero, 0, weights.rank()), dtype), bias ? cast(bias, dtype) : bias});
 }
 
-Value to_i32(const Value& sums) { return cast(unary(UnaryKind::round, sums), DType::i32); }
-
 Lowered conv_integer(Node& node) {
-  return to_i32(
-      convolve_codes(node, node.input(0), optional_input(node, 2), node.input(1), optional_input(node, 3), {}));
+  return convolve_codes(node, node.input(0), optional_input(node, 2), node.input(1), optional_input(node, 3), {},
+                        DType::i32);
 }
 
 Lowered qlinear_conv(Node& node) {
@@ -99,12 +98,13 @@ Value per_column(const Value& parameter) {
   return parameter && parameter.rank() <= 1 ? along(parameter, 1, 2) : parameter;
 }
 
-Value multiply_codes(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
-  return numpy_matmul(centered(a, per_row(a_zero)), centered(b, per_column(b_zero)));
+Value multiply_codes(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero,
+                     DType dtype = DType::f32) {
+  return numpy_matmul(centered(a, per_row(a_zero), dtype), centered(b, per_column(b_zero), dtype));
 }
 
 Lowered matmul_integer(Node& node) {
-  return to_i32(multiply_codes(node.input(0), optional_input(node, 2), node.input(1), optional_input(node, 3)));
+  return multiply_codes(node.input(0), optional_input(node, 2), node.input(1), optional_input(node, 3), DType::i32);
 }
 
 Lowered qlinear_matmul(Node& node) {

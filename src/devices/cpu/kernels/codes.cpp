@@ -1,0 +1,234 @@
+// Making and changing 8-bit codes.
+
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "devices/cpu/kernels/codes.cpp"
+#include <hwy/foreach_target.h>
+
+#include "devices/cpu/kernels/bytes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tercel::cpu::HWY_NAMESPACE {
+namespace {
+
+using Second = Requantizing::Second;
+
+/// One vector of channels, with its numbers in registers, for some pixels.
+template <class First, Second kSecond, class Access>
+HWY_INLINE void requantize_column(const Requantizing& job, const Access& access, Range pixels, int64_t channel) {
+  constexpr bool kMultiplies = kSecond == Second::times_floats;
+  const Vector scale = load(job.scale + channel);
+  const Vector offset = load(job.offset + channel);
+  const Vector other = load(job.other + channel);
+  const Vector low = job.low != nullptr ? load(job.low + channel) : scale;
+  const Vector high = job.low != nullptr ? load(job.high + channel) : scale;
+  const IntVector rest = nearest(job.rest != nullptr ? load(job.rest + channel) : splat(0));
+
+  const auto* a = job.a.at<const First>(0, pixels.begin, channel);
+  const auto* b = job.b.at<std::conditional_t<kMultiplies, float, std::uint8_t>>(0, pixels.begin, channel);
+  auto* to = job.result.at<std::uint8_t>(0, pixels.begin, channel);
+  const auto next = [&]<int kCount>(IntVector(&numbers)[kCount]) TERCEL_INLINE {
+    Vector x[kCount];
+    TERCEL_UNROLL
+    for (Vector& one : x) {
+      one = hn::MulAdd(load_floats(access, a), scale, kMultiplies ? other : offset);
+      a += job.a.pixel_stride;
+      if constexpr (kSecond != Second::none) {
+        const Vector second = load_floats(access, b);
+        one = kMultiplies ? hn::MulAdd(second, one, offset) : hn::MulAdd(second, other, one);
+        b += job.b.pixel_stride;
+      }
+    }
+    if (job.low != nullptr) {
+      TERCEL_UNROLL
+      for (Vector& one : x) one = within(one, low, high);
+    }
+    TERCEL_UNROLL
+    for (int i = 0; i < kCount; ++i) numbers[i] = nearest(x[i]);
+    if (job.rest != nullptr) {
+      TERCEL_UNROLL
+      for (IntVector& number : numbers) number = number + rest;
+    }
+  };
+
+  int64_t left = pixels.size();
+  for (; left >= 4; left -= 4) {
+    IntVector numbers[4];
+    hn::Vec<Codes> codes[4];
+    next(numbers);
+    saturate(numbers, codes);
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i, to += job.result.pixel_stride) store_codes(access, codes[i], to);
+  }
+  for (; left > 0; --left, to += job.result.pixel_stride) {
+    IntVector numbers[1];
+    next(numbers);
+    store_codes(access, saturated(numbers[0]), to);
+  }
+}
+
+template <class First, Second kSecond>
+void requantize_with(const Requantizing& given) {
+  const Requantizing job = given;
+  // The cache lines of this many pixels stay at hand until all their channels are done.
+  const int64_t step = job.channels > kLanes ? 32 : job.pixels;
+  const int64_t whole = job.channels / kLanes * kLanes;
+  for (int64_t first = 0; first < job.pixels; first += step) {
+    const Range pixels = Range{0, job.pixels}.from(first, step);
+    for (int64_t channel = 0; channel < whole; channel += kLanes)
+      requantize_column<First, kSecond>(job, Whole(), pixels, channel);
+    if (whole < job.channels) requantize_column<First, kSecond>(job, Part(job.channels - whole), pixels, whole);
+  }
+}
+
+auto requantizer_for(const Requantizing& job) -> void (*)(const Requantizing&) {
+  using std::int32_t, std::uint8_t;
+  if (job.second == Second::times_floats) return requantize_with<uint8_t, Second::times_floats>;
+  const auto of = [&]<class First>(First) {
+    return job.second == Second::none ? requantize_with<First, Second::none>
+                                      : requantize_with<First, Second::plus_codes>;
+  };
+  return job.first == DType::i32 ? of(int32_t{}) : job.first == DType::u8 ? of(uint8_t{}) : of(float{});
+}
+
+void requantize(const Requantizing& job) {
+  const auto run = requantizer_for(job);
+  const auto is_dense = [&](const Image& image) { return image.pixel_stride == job.channels || job.pixels == 1; };
+  if (!job.is_uniform || !is_dense(job.a) || !is_dense(job.b) || !is_dense(job.result)) return run(job);
+
+  // One long run can be cut into pixels of a vector each.
+  Requantizing flat = job;
+  flat.pixels = job.pixels * job.channels / kLanes;
+  flat.channels = flat.a.pixel_stride = flat.b.pixel_stride = flat.result.pixel_stride = kLanes;
+  run(flat);
+  for (Image* image : {&flat.a, &flat.b, &flat.result}) *image = image->from(0, flat.pixels, 0);
+  flat.pixels = 1;
+  flat.channels = job.pixels * job.channels % kLanes;
+  if (flat.channels > 0) run(flat);
+}
+
+/// A table of 256 bytes, in the form that the target looks things up in.
+class Table {
+ public:
+#if HWY_TARGET <= HWY_AVX3
+  HWY_INLINE explicit Table(const std::uint8_t* entries) {
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) parts_[i] = _mm512_loadu_si512(entries + 64 * i);
+  }
+
+  // Not every processor permutes bytes, so this finds the pair of entries that each is in.
+  HWY_INLINE ByteVector operator[](ByteVector codes) const {
+    const auto pairs = [&](__m512i places) TERCEL_INLINE {
+      return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(places, _mm512_set1_epi16(64)),
+                                     _mm512_permutex2var_epi16(parts_[0], places, parts_[1]),
+                                     _mm512_permutex2var_epi16(parts_[2], places, parts_[3]));
+    };
+    const __m512i even = pairs(_mm512_srli_epi16(codes.raw, 1));
+    const __m512i odd = pairs(_mm512_srli_epi16(codes.raw, 9));
+    constexpr __mmask64 kOdd = 0xAAAA'AAAA'AAAA'AAAA;
+    return ByteVector{_mm512_mask_blend_epi8(_mm512_test_epi8_mask(codes.raw, _mm512_set1_epi8(1)),
+                                             _mm512_mask_blend_epi8(kOdd, even, _mm512_slli_epi16(odd, 8)),
+                                             _mm512_mask_blend_epi8(kOdd, _mm512_srli_epi16(even, 8), odd))};
+  }
+
+ private:
+  __m512i parts_[4];
+#elif HWY_TARGET == HWY_AVX2
+  // A shuffle gives 0 for a negative index. So each row of 16 holds its difference from the one before, and the
+  // differences up to a code's own row add up to its entry.
+  HWY_INLINE explicit Table(const std::uint8_t* entries) {
+    for (int i = 0; i < 16; ++i) {
+      rows_[i] = hn::LoadDup128(Bytes(), entries + 16 * i);
+      if (i % 8 > 0) rows_[i] = rows_[i] ^ hn::LoadDup128(Bytes(), entries + 16 * (i - 1));
+    }
+  }
+
+  HWY_INLINE ByteVector operator[](ByteVector codes) const {
+    ByteVector places = codes & hn::Set(Bytes(), 127);
+    ByteVector low = hn::Zero(Bytes());
+    ByteVector high = low;
+    TERCEL_UNROLL
+    for (int i = 0; i < 8; ++i, places = places - hn::Set(Bytes(), 16)) {
+      low = low ^ hn::TableLookupBytesOr0(rows_[i], places);
+      high = high ^ hn::TableLookupBytesOr0(rows_[8 + i], places);
+    }
+    return ByteVector{_mm256_blendv_epi8(low.raw, high.raw, codes.raw)};
+  }
+
+ private:
+  ByteVector rows_[16];
+#else
+  HWY_INLINE explicit Table(const std::uint8_t* entries) : entries_(entries) {}
+
+  HWY_INLINE ByteVector operator[](ByteVector codes) const {
+#if HWY_ARCH_ARM_A64 && (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
+    uint8x16_t found = vdupq_n_u8(0);
+    TERCEL_UNROLL
+    for (int first = 0; first < 256; first += 64)
+      found = vqtbx4q_u8(found, vld1q_u8_x4(entries_ + first), vsubq_u8(codes.raw, vdupq_n_u8(first)));
+    return ByteVector(found);
+#else
+    std::uint8_t lanes[kByteLanes];
+    hn::StoreU(codes, Bytes(), lanes);
+    for (std::uint8_t& lane : lanes) lane = entries_[lane];
+    return hn::LoadU(Bytes(), lanes);
+#endif
+  }
+
+ private:
+  const std::uint8_t* entries_;
+#endif
+};
+
+void look_up(const Mapping& given) {
+  Mapping job = given;
+  if (job.sources[0].pixel_stride == job.channels && job.result_stride == job.channels)
+    job.channels *= std::exchange(job.pixels, 1);
+  const Table table(static_cast<const std::uint8_t*>(job.sources[1].data));
+  const auto* from = static_cast<const std::uint8_t*>(job.sources[0].data);
+  auto* to = static_cast<std::uint8_t*>(job.result);
+  const int64_t whole = job.channels / kByteLanes * kByteLanes;
+  const BytePart rest(job.channels - whole);
+  for (; job.pixels > 0; --job.pixels, from += job.sources[0].pixel_stride, to += job.result_stride) {
+    for (int64_t channel = 0; channel < whole; channel += kByteLanes)
+      hn::StoreU(table[hn::LoadU(Bytes(), from + channel)], Bytes(), to + channel);
+    if (whole < job.channels) rest.store(table[rest.load(from + whole)], to + whole);
+  }
+}
+
+void center(const Image& from, const Image& to, const Extent& extent, int flip, int zero) {
+  const hn::ScalableTag<std::int16_t> halves;
+  const hn::Rebind<std::uint8_t, decltype(halves)> bytes;
+  constexpr int64_t kStep = hn::MaxLanes(halves);
+  const auto flips = hn::Set(bytes, static_cast<std::uint8_t>(flip));
+  const auto zeros = hn::Set(halves, static_cast<std::int16_t>(zero));
+  const bool is_dense = from.pixel_stride == extent.channels && to.pixel_stride == extent.channels;
+  const int64_t length = is_dense ? extent.columns * extent.channels : extent.channels;
+  for (int64_t y = 0; y < extent.rows; ++y) {
+    for (int64_t x = 0; x < (is_dense ? 1 : extent.columns); ++x) {
+      const auto* source = from.at<const std::uint8_t>(y, x, 0);
+      auto* target = to.at<std::int16_t>(y, x, 0);
+      if (length < kStep) {
+        for (int64_t i = 0; i < length; ++i) target[i] = static_cast<std::int16_t>((source[i] ^ flip) - zero);
+        continue;
+      }
+      // The last vector overlaps the one before it.
+      for (int64_t next = 0; next < length; next += kStep) {
+        const int64_t i = std::min(next, length - kStep);
+        hn::StoreU(hn::PromoteTo(halves, hn::LoadU(bytes, source + i) ^ flips) - zeros, halves, target + i);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void add_codes(Kernels& kernels) {
+  kernels.integers.requantize = requantize;
+  kernels.integers.center = center;
+  kernels.look_up = look_up;
+}
+
+}  // namespace tercel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/cpu/layers/packed_weights.h"
+
+namespace tercel::cpu {
+
+/// Bytes if the processor multiplies them and each weight less its zero point is sure to fit one, or else halves.
+const DotKernels& dots_for(const Value& conv, const Kernels& kernels);
+
+inline std::string_view arithmetic_of(const DotKernels& dots) { return dots.depth == 4 ? "i8" : "i16"; }
+
+/// Reads the weights of a convolution of codes, less their zero points.
+class CodeReader {
+ public:
+  CodeReader(const Value& weights, const Value& zeros, const Kernels& kernels);
+
+  /// Writes a row for each of `outputs`, with a pixel for each tap. The elements are those of `dots`.
+  void read(Range outputs, const DotKernels& dots, const Image& to) const;
+
+ private:
+  const Kernels& kernels_;
+  Tensor codes_;
+  Tensor zeros_;
+  Image weights_;  ///< Laid out as `read` writes them.
+  int64_t taps_;
+  int64_t inputs_;
+};
+
+/// The weights of a dense convolution of codes, packed as one array in the order in which they are used. Each panel has
+/// a row with the sums of its columns, and then a row for each word of a window.
+class IntegerWeights {
+ public:
+  using Panel = PackedWeights::Panel;
+
+  /// Each `run` of a window's elements starts a new word.
+  IntegerWeights(const LayerSite& site, const Grouping& grouping, const DotKernels& dots, int64_t run);
+
+  std::span<const Panel> panels() const { return panels_; }
+  const std::int32_t* column_sums(const Panel& panel) const { return words_.data() + panel.offset; }
+  const std::int32_t* of(const Panel& panel) const { return column_sums(panel) + panel.width; }
+  /// The panel that follows, for fetching ahead.
+  std::span<const std::int32_t> after(const Panel& panel) const;
+  int64_t size() const { return std::ssize(words_); }
+
+ private:
+  int64_t rows_;
+  std::vector<Panel> panels_;
+  Tensor packed_;
+  std::span<const std::int32_t> words_;
+};
+
+}  // namespace tercel::cpu
