@@ -65,11 +65,13 @@ def check(actual: Outputs, expected: Outputs) -> float:
 
 
 def _nudge(array: NDArray[np.generic], random: np.random.Generator) -> NDArray[np.generic]:
-    """Moves a few values by one 8-bit step. Integers may be indices, and are left alone."""
-    if array.dtype.kind != "f":
-        return array
+    """Moves a few values by one 8-bit step. Integers wider than pixels may be indices, and are left alone."""
     steps = random.choice([-1, 1], array.shape) * (random.random(array.shape) < _SHARE_NUDGED)
-    return np.asarray(array + steps * np.ptp(array.astype(np.float64)) / 255, array.dtype)
+    if array.dtype == np.uint8:
+        return np.asarray(np.clip(array + steps, 0, 255), array.dtype)
+    if array.dtype.kind == "f":
+        return np.asarray(array + steps * np.ptp(array.astype(np.float64)) / 255, array.dtype)
+    return array
 
 
 def quantized_reference(run: Run, inputs: Inputs) -> Reference:

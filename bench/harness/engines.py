@@ -50,7 +50,8 @@ def onnxruntime(path: Path, threads: int, exact: bool = False) -> Run:
     return lambda inputs: session.run(None, inputs)
 
 
-def openvino(path: Path, threads: int, **arithmetic: object) -> Run:
+def openvino(source: Any, threads: int, **arithmetic: object) -> Run:
+    """The source is a path, or a model that OpenVINO has read."""
     import openvino as ov
 
     settings = {
@@ -58,11 +59,31 @@ def openvino(path: Path, threads: int, **arithmetic: object) -> Run:
         "INFERENCE_NUM_THREADS": threads,
         "CPU_DENORMALS_OPTIMIZATION": True,
     }
-    model = ov.Core().compile_model(path, "CPU", settings | arithmetic)
+    model = ov.Core().compile_model(source, "CPU", settings | arithmetic)
     if "INFERENCE_PRECISION_HINT" in arithmetic:
         assert model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == arithmetic["INFERENCE_PRECISION_HINT"]
     request = model.create_infer_request()
     return lambda inputs: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
+
+
+# Left to itself, OpenVINO takes bf16 or f16 where the processor has them.
+_openvino_f32 = partial(openvino, INFERENCE_PRECISION_HINT="f32")
+
+
+def _openvino_exact(path: Path, threads: int) -> Run:
+    """Computes FakeQuantize in f32 as it is written."""
+    import openvino as ov
+
+    model = ov.Core().read_model(path)
+    count = len(model.outputs)
+    # An output is not fused away. Fused, OpenVINO 2026.5 has been 20% off on FastestDet and 50% on Swin.
+    for node in model.get_ops():
+        if node.get_type_name() == "FakeQuantize":
+            model.add_outputs(node.input_value(0))
+        elif node.get_type_name().endswith("Convolution"):
+            model.add_outputs(node.output(0))
+    run = _openvino_f32(model, threads, LP_TRANSFORMS_MODE=False, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)
+    return lambda inputs: run(inputs)[:count]
 
 
 def ncnn(path: Path, threads: int) -> Run:
@@ -127,12 +148,6 @@ def litert(path: Path, threads: int) -> Run:
         return [interpreter.get_tensor(port["index"]) for port in output_ports]
 
     return run
-
-
-# Left to itself, OpenVINO takes bf16 or f16 where the processor has them.
-_openvino_f32 = partial(openvino, INFERENCE_PRECISION_HINT="f32")
-# Without its low-precision transformations, it computes FakeQuantize in f32 as it is written.
-_openvino_exact = partial(_openvino_f32, LP_TRANSFORMS_MODE=False, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)
 
 
 @dataclass(frozen=True)

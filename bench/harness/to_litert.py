@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import onnx2tf
 import onnxruntime as ort
+import onnxsim
 import tensorflow as tf
 
 
@@ -34,8 +35,9 @@ def main() -> None:
     # Without this file, onnx2tf downloads pictures to check its work on.
     noise = np.random.default_rng(0).random((20, 128, 128, 3), np.float32)
     np.save("calibration_image_sample_data_20x128x128x3_float32.npy", noise)
+    simplified, _ = onnxsim.simplify("model.onnx")  # onnx2tf would do this in place.
     network = onnx2tf.convert(
-        "model.onnx",
+        onnx_graph=simplified,
         keep_shape_absolutely_input_names=[port] if is_channels_last else None,
         not_use_onnxsim=True,
         output_integer_quantized_tflite=True,  # Or MaxPool is padded with a value that cannot be quantised.

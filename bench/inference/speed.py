@@ -55,7 +55,8 @@ def _largest_error(contests: Sequence[Contest], engine: str) -> str:
 def _error_and_tolerance(contest: Contest) -> str:
     if "tercel" not in contest.remaining():
         return ""
-    return f"{contest.errors['tercel']:.1%} / {np.max(contest.reference.tolerance):.1%}"
+    tolerance = np.max(contest.reference.tolerance)
+    return f"{contest.errors['tercel']:.1%} / " + (f"{tolerance:.1%}" if tolerance < 1 else "any")
 
 
 def _rivals(engines: Sequence[str]) -> dict[str, list[str]]:

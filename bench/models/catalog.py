@@ -28,7 +28,7 @@ SUITE: dict[str, Source] = {
     ),
     "efficientnet_b0": Recipe("torchvision", "efficientnet_b0", trained=True, timm_twin="efficientnet_b0.ra_in1k"),
     "convnext_tiny": Recipe("timm", "convnext_tiny.fb_in1k", trained=True),
-    "vit_small": Recipe("timm", "vit_small_patch16_224.augreg_in21k_ft_in1k", trained=True, mean=(0.5,), std=(0.5,)),
+    "vit_small": Recipe("timm", "deit_small_patch16_224.fb_in1k", trained=True),  # DeiT is a ViT.
     "yolo_nano": Recipe("local", "NanoDetector", (1, 3, 640, 640)),
     "espcn_x3": SharedModel((1, 1, 224, 224)),
     "yunet_n_dynamic": SharedModel((1, 3, 480, 640), (0, 255)),

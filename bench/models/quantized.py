@@ -1,4 +1,4 @@
-"""Quantises the catalog's models to int8 with each maker's own tool, as its documentation advises."""
+"""Quantises the catalog's models to int8 with each maker's own tool."""
 
 # mypy: disable-error-code="import-not-found"
 
@@ -47,9 +47,14 @@ def _by_nncf(source: Path, samples: list[Inputs], target: Path) -> None:
 
     nncf.set_log_level(logging.ERROR)
     model = ov.convert_model(source)
-    has_attention = {"MVN", "Softmax"} <= {node.get_type_name() for node in model.get_ops()}
-    kind = nncf.ModelType.TRANSFORMER if has_attention else None
-    quantized = nncf.quantize(model, nncf.Dataset(samples), subset_size=len(samples), model_type=kind)
+    options = {}
+    kinds = {node.get_type_name() for node in model.get_ops()}
+    if "MVN" in kinds and kinds & {"Softmax", "ScaledDotProductAttention"}:
+        # With SmoothQuant, the error of vit_small's output can be as large as the output.
+        no_smoothing = nncf.AdvancedSmoothQuantParameters(matmul=-1)
+        advanced = nncf.AdvancedQuantizationParameters(smooth_quant_alphas=no_smoothing)
+        options = {"model_type": nncf.ModelType.TRANSFORMER, "advanced_parameters": advanced}
+    quantized = nncf.quantize(model, nncf.Dataset(samples), subset_size=len(samples), **options)
     ov.save_model(quantized, target, compress_to_fp16=False)
 
 
