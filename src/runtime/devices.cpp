@@ -23,7 +23,7 @@ std::unique_ptr<Device> open_device(const ModelOptions& options) {
   require_argument(options.threads >= 0, "threads must be 0 (automatic) or more, got {}", options.threads);
   require_argument(options.precision >= Precision::f32 && options.precision <= Precision::f16,
                    "the precision is not one of its enumerators");
-  if (options.device == "cpu") return cpu::open_device(options.threads);
+  if (options.device == "cpu") return cpu::open_device(options.threads, cpu::kernels_for(options.precision));
   if (options.device == "reference") return open_reference_device();
   if (const auto index = gpu_index(options.device)) {
     return cuda::open_device(*index, options, cpu::open_device(options.threads));

@@ -153,6 +153,15 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
+const Kernels& kernels_for(Precision precision) {
+  static const Kernels narrowing = [] {
+    Kernels kernels = supported_kernels().front();
+    kernels.narrow.are_allowed = true;
+    return kernels;
+  }();
+  return precision == Precision::f16 ? narrowing : supported_kernels().front();
+}
+
 std::unique_ptr<Device> open_device(int threads, const Kernels& kernels) {
   return std::make_unique<CpuDevice>(threads, kernels);
 }

@@ -164,8 +164,8 @@ void finish_panel(float* panel, int64_t steps, int64_t width, const float* facto
 
 void add_balancing(Kernels& kernels) {
   kernels.paired.balance_left = balance_left;
-  kernels.paired.balance_columns = balance_columns;
-  kernels.paired.add_squares = add_squares;
+  kernels.balance_columns = balance_columns;
+  kernels.add_squares = add_squares;
   kernels.paired.finish_panel = finish_panel;
 }
 

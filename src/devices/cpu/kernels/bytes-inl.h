@@ -107,28 +107,37 @@ HWY_INLINE hn::Vec<Codes> saturated(IntVector x) {
 #endif
 }
 
-/// Four at once, which share the shuffles.
-HWY_INLINE void saturate(const IntVector (&x)[4], hn::Vec<Codes> (&codes)[4]) {
+/// Stores four vectors as codes, `kVectors` in each row, or three in one. They share their shuffles.
+template <int kVectors>
+HWY_INLINE void store_saturated(const IntVector (&x)[4], std::uint8_t* to, int64_t stride) {
+#if HWY_TARGET <= HWY_AVX2
 #if HWY_TARGET <= HWY_AVX3
   const __m512i mixed =
       _mm512_packus_epi16(_mm512_packs_epi32(x[0].raw, x[1].raw), _mm512_packs_epi32(x[2].raw, x[3].raw));
-  const __m512i all =
-      _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), mixed);
-  codes[0].raw = _mm512_castsi512_si128(all);
-  codes[1].raw = _mm512_extracti32x4_epi32(all, 1);
-  codes[2].raw = _mm512_extracti32x4_epi32(all, 2);
-  codes[3].raw = _mm512_extracti32x4_epi32(all, 3);
-#elif HWY_TARGET == HWY_AVX2
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  const ByteVector all{_mm512_permutexvar_epi32(order, mixed)};
+#else
   const __m256i mixed =
       _mm256_packus_epi16(_mm256_packs_epi32(x[0].raw, x[1].raw), _mm256_packs_epi32(x[2].raw, x[3].raw));
-  const __m128i low = _mm256_castsi256_si128(mixed);
-  const __m128i high = _mm256_extracti128_si256(mixed, 1);
-  codes[0].raw = _mm_unpacklo_epi32(low, high);
-  codes[1].raw = _mm_unpackhi_epi64(codes[0].raw, codes[0].raw);
-  codes[2].raw = _mm_unpackhi_epi32(low, high);
-  codes[3].raw = _mm_unpackhi_epi64(codes[2].raw, codes[2].raw);
+  const ByteVector all{_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#endif
+  if (kVectors == 4 || (kVectors < 3 && stride == kVectors * kLanes)) return hn::StoreU(all, Bytes(), to);
+  const hn::Half<Bytes> half;
+  const hn::Vec<decltype(half)> halves[] = {hn::LowerHalf(half, all), hn::UpperHalf(half, all)};
+  if constexpr (kVectors == 1) {
+    TERCEL_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      hn::StoreU(hn::LowerHalf(Codes(), halves[i]), Codes(), to + 2 * i * stride);
+      hn::StoreU(hn::UpperHalf(Codes(), halves[i]), Codes(), to + (2 * i + 1) * stride);
+    }
+  } else {
+    hn::StoreU(halves[0], half, to);
+    kVectors == 2 ? hn::StoreU(halves[1], half, to + stride)
+                  : hn::StoreU(hn::LowerHalf(Codes(), halves[1]), Codes(), to + 2 * kLanes);
+  }
 #else
-  for (int i = 0; i < 4; ++i) codes[i] = saturated(x[i]);
+  for (int i = 0; i < 4 / kVectors * kVectors; ++i)
+    hn::StoreU(saturated(x[i]), Codes(), to + i / kVectors * stride + i % kVectors * kLanes);
 #endif
 }
 

@@ -14,57 +14,60 @@ namespace {
 
 using Second = Requantizing::Second;
 
-/// One vector of channels, with its numbers in registers, for some pixels.
-template <class First, Second kSecond, class Access>
-HWY_INLINE void requantize_column(const Requantizing& job, const Access& access, Range pixels, int64_t channel) {
+/// Some vectors of channels, with their numbers in registers, for some pixels.
+template <class First, Second kSecond, int kVectors, class Access>
+HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access, Range pixels, int64_t channel) {
   constexpr bool kMultiplies = kSecond == Second::times_floats;
-  const Vector scale = load(job.scale + channel);
-  const Vector offset = load(job.offset + channel);
-  const Vector other = load(job.other + channel);
-  const Vector low = job.low != nullptr ? load(job.low + channel) : scale;
-  const Vector high = job.low != nullptr ? load(job.high + channel) : scale;
-  const IntVector rest = nearest(job.rest != nullptr ? load(job.rest + channel) : splat(0));
+  constexpr bool kIsWhole = std::is_same_v<Access, Whole>;
+  constexpr int kPixels = kIsWhole ? 4 / kVectors : 1;
+  constexpr int kCount = kPixels * kVectors;
+  Vector scale[kVectors];
+  Vector offset[kVectors];
+  Vector other[kVectors];
+  TERCEL_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    scale[v] = load(job.scale + channel + v * kLanes);
+    offset[v] = load(job.offset + channel + v * kLanes);
+    other[v] = load(job.other + channel + v * kLanes);
+  }
 
   const auto* a = job.a.at<const First>(0, pixels.begin, channel);
   const auto* b = job.b.at<std::conditional_t<kMultiplies, float, std::uint8_t>>(0, pixels.begin, channel);
   auto* to = job.result.at<std::uint8_t>(0, pixels.begin, channel);
-  const auto next = [&]<int kCount>(IntVector(&numbers)[kCount]) TERCEL_INLINE {
+  for (int64_t left = pixels.size(); left >= kPixels; left -= kPixels) {
     Vector x[kCount];
     TERCEL_UNROLL
-    for (Vector& one : x) {
-      one = hn::MulAdd(load_floats(access, a), scale, kMultiplies ? other : offset);
-      a += job.a.pixel_stride;
+    for (int i = 0; i < kCount; ++i) {
+      const int v = i % kVectors;
+      const Vector first = load_floats(access, a + i / kVectors * job.a.pixel_stride + v * kLanes);
+      x[i] = hn::MulAdd(first, scale[v], kMultiplies ? other[v] : offset[v]);
       if constexpr (kSecond != Second::none) {
-        const Vector second = load_floats(access, b);
-        one = kMultiplies ? hn::MulAdd(second, one, offset) : hn::MulAdd(second, other, one);
-        b += job.b.pixel_stride;
+        const Vector second = load_floats(access, b + i / kVectors * job.b.pixel_stride + v * kLanes);
+        x[i] = kMultiplies ? hn::MulAdd(second, x[i], offset[v]) : hn::MulAdd(second, other[v], x[i]);
       }
     }
+    const auto row = [&](const float* numbers, int i)
+                         TERCEL_INLINE { return load(numbers + channel + i % kVectors * kLanes); };
     if (job.low != nullptr) {
       TERCEL_UNROLL
-      for (Vector& one : x) one = within(one, low, high);
+      for (int i = 0; i < kCount; ++i) x[i] = within(x[i], row(job.low, i), row(job.high, i));
     }
+    IntVector numbers[4];
     TERCEL_UNROLL
     for (int i = 0; i < kCount; ++i) numbers[i] = nearest(x[i]);
     if (job.rest != nullptr) {
       TERCEL_UNROLL
-      for (IntVector& number : numbers) number = number + rest;
+      for (int i = 0; i < kCount; ++i) numbers[i] = numbers[i] + hn::BitCast(Ints(), row(job.rest, i));
     }
-  };
-
-  int64_t left = pixels.size();
-  for (; left >= 4; left -= 4) {
-    IntVector numbers[4];
-    hn::Vec<Codes> codes[4];
-    next(numbers);
-    saturate(numbers, codes);
-    TERCEL_UNROLL
-    for (int i = 0; i < 4; ++i, to += job.result.pixel_stride) store_codes(access, codes[i], to);
-  }
-  for (; left > 0; --left, to += job.result.pixel_stride) {
-    IntVector numbers[1];
-    next(numbers);
-    store_codes(access, saturated(numbers[0]), to);
+    if constexpr (kIsWhole) {
+      if (kCount == 3) numbers[3] = numbers[2];
+      store_saturated<kVectors>(numbers, to, job.result.pixel_stride);
+    } else {
+      store_codes(access, saturated(numbers[0]), to);
+    }
+    a += kPixels * job.a.pixel_stride;
+    b += kPixels * job.b.pixel_stride;
+    to += kPixels * job.result.pixel_stride;
   }
 }
 
@@ -72,13 +75,22 @@ template <class First, Second kSecond>
 void requantize_with(const Requantizing& given) {
   const Requantizing job = given;
   // The cache lines of this many pixels stay at hand until all their channels are done.
-  const int64_t step = job.channels > kLanes ? 32 : job.pixels;
-  const int64_t whole = job.channels / kLanes * kLanes;
+  const int64_t step = job.channels > 4 * kLanes ? 32 : job.pixels;
   for (int64_t first = 0; first < job.pixels; first += step) {
     const Range pixels = Range{0, job.pixels}.from(first, step);
-    for (int64_t channel = 0; channel < whole; channel += kLanes)
-      requantize_column<First, kSecond>(job, Whole(), pixels, channel);
-    if (whole < job.channels) requantize_column<First, kSecond>(job, Part(job.channels - whole), pixels, whole);
+    int64_t channel = 0;
+    for (; channel + 4 * kLanes <= job.channels; channel += 4 * kLanes)
+      requantize_columns<First, kSecond, 4>(job, Whole(), pixels, channel);
+    const int64_t vectors = (job.channels - channel) / kLanes;
+    if (vectors == 3) requantize_columns<First, kSecond, 3>(job, Whole(), pixels, channel);
+    if (vectors == 2) requantize_columns<First, kSecond, 2>(job, Whole(), pixels, channel);
+    if (vectors == 1) requantize_columns<First, kSecond, 1>(job, Whole(), pixels, channel);
+    // What is left is the pixels that did not make up four vectors, and the last part of a vector.
+    const int64_t odd_pixels = vectors == 1 ? pixels.size() % 4 : vectors == 2 ? pixels.size() % 2 : 0;
+    for (int64_t v = 0; channel < job.channels; channel += kLanes, ++v) {
+      const Range rest = v < vectors ? Range{pixels.end - odd_pixels, pixels.end} : pixels;
+      if (!rest.empty()) requantize_columns<First, kSecond, 1>(job, Part(job.channels - channel), rest, channel);
+    }
   }
 }
 
@@ -95,16 +107,16 @@ auto requantizer_for(const Requantizing& job) -> void (*)(const Requantizing&) {
 void requantize(const Requantizing& job) {
   const auto run = requantizer_for(job);
   const auto is_dense = [&](const Image& image) { return image.pixel_stride == job.channels || job.pixels == 1; };
-  if (!job.is_uniform || !is_dense(job.a) || !is_dense(job.b) || !is_dense(job.result)) return run(job);
+  if (job.period == 0 || !is_dense(job.a) || !is_dense(job.b) || !is_dense(job.result)) return run(job);
 
-  // One long run can be cut into pixels of a vector each.
+  // One long run can be cut into pixels that fill their vectors.
   Requantizing flat = job;
-  flat.pixels = job.pixels * job.channels / kLanes;
-  flat.channels = flat.a.pixel_stride = flat.b.pixel_stride = flat.result.pixel_stride = kLanes;
+  flat.pixels = job.pixels * job.channels / job.period;
+  flat.channels = flat.a.pixel_stride = flat.b.pixel_stride = flat.result.pixel_stride = job.period;
   run(flat);
   for (Image* image : {&flat.a, &flat.b, &flat.result}) *image = image->from(0, flat.pixels, 0);
   flat.pixels = 1;
-  flat.channels = job.pixels * job.channels % kLanes;
+  flat.channels = job.pixels * job.channels % job.period;
   if (flat.channels > 0) run(flat);
 }
 

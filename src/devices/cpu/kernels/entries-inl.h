@@ -23,6 +23,7 @@ inline constexpr int kRegisters = 16;
 void add_multiply(Kernels& kernels);
 void add_balancing(Kernels& kernels);
 void add_dots(Kernels& kernels, bool has_dot_products);
+void add_narrowing(Kernels& kernels);
 void add_codes(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);

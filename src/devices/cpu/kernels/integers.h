@@ -94,9 +94,27 @@ struct Requantizing {
   const float* other;
   const float* low;  ///< Null if saturation is enough, which it is only within the range of i32.
   const float* high;
-  const float* rest;  ///< Null for zeros.
-  /// Whether all channels have the same numbers.
-  bool is_uniform;
+  const float* rest;  ///< Null for zeros. These are the bits of i32.
+  /// Unless it is 0, pixels that follow one another may be taken as pixels of this many channels, for which the numbers
+  /// are repeated.
+  int64_t period;
+};
+
+/// Makes each row of a matrix of floats, times `factors`, a row of i16 whose Euclidean length is at most about 2^15. By
+/// the Cauchy-Schwarz inequality, its product with a column of that length cannot overflow.
+struct Narrowing {
+  LeftRows left;
+  /// A row's runs, which all have `run` elements. Each starts a new word, in the result and in the factors.
+  std::span<const int64_t> offsets;
+  int64_t run;
+  int64_t pixels;
+  const float* factors;  ///< None is above 1. After them come two vectors to spare.
+
+  /// Each row needs a vector to spare, unless it has one run and goes where it came from.
+  std::int16_t* rows;
+  int64_t row_stride;
+  /// What 1 stands for in each row, or NaN if the row has a NaN or an infinity. It is written in whole vectors.
+  float* sizes;
 };
 
 struct IntegerKernels {

@@ -44,7 +44,8 @@ struct Product {
   /// Weights that are needed next, and are fetched from memory meanwhile.
   std::span<const float> upcoming;
 
-  /// For a paired product: what `Balancing` found, and the size that each of the panel's columns had.
+  /// For a paired or a narrow product: the sizes that the rows had, what else `Balancing` found, and the size that each
+  /// of the panel's columns had.
   const float* row_sizes = nullptr;
   const float* row_offsets = nullptr;
   const float* column_sizes = nullptr;
@@ -86,13 +87,23 @@ struct PairedKernels : ProductKernel {
   double cost;
 
   void (*balance_left)(const Balancing& job);
-  /// Divides each column by its size.
-  void (*balance_columns)(float* panel, int64_t rows, int64_t width, float* sizes);
-  /// Adds the squares of each row's elements to its vector in `totals`.
-  void (*add_squares)(const float* panel, int64_t rows, int64_t width, float* totals);
   /// Multiplies each row after the first by its factor, and makes the first the offsets that cancel the pairs'
   /// products.
   void (*finish_panel)(float* panel, int64_t steps, int64_t width, const float* factors);
+};
+
+/// Products of floats by way of 16-bit integers: see narrow_conv.cpp.
+struct NarrowKernels {
+  /// Whether layers may use them. They have about the accuracy of f16.
+  bool are_allowed = false;
+
+  void (*narrow_rows)(const Narrowing& job);
+  /// The same for the columns of a panel whose elements are about 1 in size, once each row is multiplied by its factor.
+  /// Each `run` rows start a new word. It multiplies `sizes` by what 1 stands for.
+  void (*narrow_columns)(const float* panel, int64_t rows, int64_t run, int64_t width, const float* factors,
+                         std::int32_t* words, float* sizes);
+  /// Ends a product whose `panel` is the sums, with a row for each pixel: scales them, adds the start, and finishes.
+  void (*widen)(const Product& job);
 };
 
 /// A window sliding over each channel of an image.
@@ -187,6 +198,7 @@ struct Kernels {
   PairedKernels paired;
   std::array<WinogradKernels, 3> winograd;
   IntegerKernels integers;
+  NarrowKernels narrow;
 
   /// For each vector of channels, `packed` has the bias and then the taps. The box starts at a whole vector.
   void (*depthwise)(const Sliding& job, const float* packed, const Finish& finish);
@@ -205,6 +217,11 @@ struct Kernels {
   void (*softmax)(const Lines& job);
   void (*normalize)(const Lines& job, float epsilon);
   void (*interpolate)(const Interpolation& job);
+
+  /// Divides each column of a panel by its size, which is about its root mean square.
+  void (*balance_columns)(float* panel, int64_t rows, int64_t width, float* sizes);
+  /// Adds the squares of each row's elements to its vector in `totals`.
+  void (*add_squares)(const float* panel, int64_t rows, int64_t width, float* totals);
 
   /// A NaN counts as infinite.
   float (*largest_magnitude)(std::span<const float> numbers);

@@ -74,6 +74,8 @@ class IntegerConv final : public Layer {
     for (job.sums_stride = 0; count < panels.size() && job.sums_stride + panels[count].width <= tile_width_; ++count)
       job.sums_stride += panels[count].width;
     const Range outputs{panels[0].outputs.begin, panels[count - 1].outputs.end};
+    // Each pixel's sums then overwrite the padding of the one before, and narrow pixels share vectors from here on.
+    if (count == 1 && outputs.size() <= kTileWidth / 2) job.sums_stride = outputs.size();
     for (const IntegerWeights::Panel& panel : panels.first(count)) {
       job.panel = weights_.of(panel);
       job.width = panel.width;

@@ -113,7 +113,7 @@ IntegerWeights::IntegerWeights(const LayerSite& site, const Grouping& grouping, 
   int64_t size = 0;
   for (int64_t group = 0; group < grouping.count; ++group) {
     const Range all{group * grouping.outputs, (group + 1) * grouping.outputs};
-    for (const Range& outputs : panels_of(all, {nullptr, dots.panel_vectors, dots.panel_vectors}, lanes)) {
+    for (const Range& outputs : panels_of(all, dots, lanes)) {
       panels_.push_back({outputs, group * grouping.inputs, round_up(outputs.size(), lanes), size});
       size += rows_ * panels_.back().width;
     }

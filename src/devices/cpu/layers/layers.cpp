@@ -1,5 +1,7 @@
 #include "devices/cpu/layers/layers.h"
 
+#include <cmath>
+
 #include "devices/cpu/layers/packed_weights.h"
 #include "passes/rewrite.h"
 #include "reference/reference.h"
@@ -27,14 +29,31 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
   return true;
 }
 
-MakeLayer method_for(const Value& conv, const Kernels& kernels) {
+MakeLayer method_for(const Value& conv, const Kernels& kernels, bool narrows) {
   if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv;
   if (holds_integers(conv.operand(1))) return make_direct_conv;
-  if (best_winograd(conv, kernels) != nullptr) return make_winograd_conv;
-  return gains_by_pairs(conv, kernels) ? make_paired_conv : make_direct_conv;
+  const Grouping grouping(conv, kernels);
+  const int64_t taps = conv.operand(1).dim(2) * conv.operand(1).dim(3);
+  const double weight_vectors =
+      static_cast<double>(taps) * grouping.inputs * kernels.padded(grouping.outputs) / kernels.lanes;
+  const double direct = product_cost(weight_vectors, extent_of(conv.shape()).pixels());
+  const double winograd = best_winograd(conv, kernels, narrows).cost;
+  const bool pairs = gains_by_pairs(conv, kernels);
+  const double wide = std::min(winograd, direct * (pairs ? kernels.paired.cost : 1));
+  if (narrows && conv.as<Conv>()->groups == 1 && narrow_conv_cost(conv, kernels) < wide) return make_narrow_conv;
+  if (winograd < direct) return make_winograd_conv;
+  return pairs ? make_paired_conv : make_direct_conv;
 }
 
-std::unique_ptr<Layer> make_conv(LayerSite& site) { return method_for(site.value(), site.kernels())(site); }
+OutlierReach reach_in(MakeLayer method, const Value& conv, const Kernels& kernels) {
+  if (method == make_paired_conv || method == make_narrow_conv) return OutlierReach::inside_window;
+  const bool merges_groups = method == make_direct_conv && Grouping(conv, kernels).merged > 1;
+  return method == make_winograd_conv || merges_groups ? OutlierReach::outside_window : OutlierReach::none;
+}
+
+std::unique_ptr<Layer> make_conv(LayerSite& site) {
+  return method_for(site.value(), site.kernels(), may_narrow(site))(site);
+}
 
 bool is_one_resampling(const Value& value) {
   const Dims& axes = value.as<Resample>()->axes;
@@ -54,10 +73,14 @@ MakeLayer find_layer_of_codes(const Value& value) {
 OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
   if (!value.as<Conv>() || value.dtype() != DType::f32 || find_layer(value) == nullptr) return OutlierReach::none;
   if (value.as<Conv>()->lacks_taps()) return OutlierReach::outside_window;
-  const MakeLayer method = method_for(value, kernels);
-  if (method == make_paired_conv) return OutlierReach::inside_window;
-  const bool merges_groups = method == make_direct_conv && Grouping(value, kernels).merged > 1;
-  return method == make_winograd_conv || merges_groups ? OutlierReach::outside_window : OutlierReach::none;
+  const OutlierReach wide = reach_in(method_for(value, kernels, false), value, kernels);
+  return kernels.narrow.are_allowed ? std::max(wide, reach_in(method_for(value, kernels, true), value, kernels)) : wide;
+}
+
+double product_cost(double weight_vectors, double rows) {
+  // A vector of weights arrives from memory in the time of about this many products, which go on meanwhile.
+  constexpr double kFetch = 10;
+  return weight_vectors * std::hypot(rows, kFetch);
 }
 
 MakeLayer find_layer(const Value& value) {

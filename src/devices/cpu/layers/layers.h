@@ -20,12 +20,30 @@ OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels);
 
 std::unique_ptr<Layer> make_direct_conv(LayerSite& site);
 std::unique_ptr<Layer> make_depthwise_conv(LayerSite& site);
-/// Null if the direct method is estimated to be quicker.
-const WinogradKernels* best_winograd(const Value& conv, const Kernels& kernels);
+
+// The methods of a dense convolution estimate their times in vector multiplications, for one group of one image.
+
+/// For multiplying `rows` rows by that many vectors of weights, which have to be fetched meanwhile.
+double product_cost(double weight_vectors, double rows);
+/// The same by way of 16-bit integers, for rows made of `runs` runs.
+double narrow_product_cost(int64_t runs, int64_t run, int64_t outputs, double rows, const Kernels& kernels);
+
+bool suits_winograd(const Conv& op);
+struct WinogradChoice {
+  const WinogradKernels* kernels = nullptr;  ///< Null if the convolution is not one for this method.
+  bool is_narrow = false;
+  double cost = std::numeric_limits<double>::infinity();
+};
+WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may_narrow);
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
 /// Whether paired products are estimated to be quicker than plain ones.
 bool gains_by_pairs(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
+double narrow_conv_cost(const Value& conv, const Kernels& kernels);
+std::unique_ptr<Layer> make_narrow_conv(LayerSite& site);
+/// The first product takes the input as it is, whose detail may lie far below its level.
+inline bool may_narrow(const LayerSite& site) { return site.kernels().narrow.are_allowed && !site.is_first_product(); }
+
 /// For convolutions of codes whose weights are constant.
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site);
 std::unique_ptr<Layer> make_integer_depthwise_conv(LayerSite& site);

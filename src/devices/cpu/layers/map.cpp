@@ -8,10 +8,18 @@ namespace {
 // Loading and storing a vector from the second-level cache takes about this long.
 constexpr double kCostOfMoving = 4;
 
+/// Without the last axes, if they would leave a row only one element.
+Shape shape_to_map(Shape shape) {
+  if (shape.rank() < 2 || shape[-1] * shape[-2] > 1) return shape;
+  while (shape.rank() > 1 && shape[-1] == 1) shape = subrange(shape, 0, shape.rank() - 1);
+  return shape;
+}
+
 class Map final : public Layer {
  public:
-  explicit Map(LayerSite& site) : epilogue_(site.epilogue(site.value().shape(), false)) {
-    const auto operations = static_cast<double>(extent_of(site.value().shape()).elements() * epilogue_.length());
+  explicit Map(LayerSite& site) : epilogue_(site.epilogue(shape_to_map(site.value().shape()), false)) {
+    const auto operations =
+        static_cast<double>(extent_of(shape_to_map(site.value().shape())).elements() * epilogue_.length());
     traits_ = {.kernel = epilogue_.names(),
                .grain = {1, 1, site.kernels().lanes},
                .flops = operations,

@@ -8,6 +8,9 @@ namespace tercel::cpu {
 
 /// Cuts `columns` into runs that suit `kernel`.
 std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lanes);
+inline std::vector<Range> panels_of(Range columns, const DotKernels& dots, int lanes) {
+  return panels_of(columns, ProductKernel{nullptr, dots.panel_vectors, dots.panel_vectors}, lanes);
+}
 
 /// How a convolution's channels divide into groups. Groups too narrow to fill a vector are merged, with zeros between.
 struct Grouping {

@@ -19,7 +19,7 @@ class PairedWeights::Balancer {
     const int64_t width = panel.width;
     const auto matrix = std::make_unique_for_overwrite<float[]>(rows * width);
     packer.pack(panel, matrix.get());
-    kernels_.paired.balance_columns(matrix.get(), rows, width, packed_ + layout_.column_sizes + panel.outputs.begin);
+    kernels_.balance_columns(matrix.get(), rows, width, packed_ + layout_.column_sizes + panel.outputs.begin);
     for (size_t pass = 0; pass < passes_.size(); ++pass) {
       float* to = packed_ + layout_.place_of(pass, panel) + width;
       for (const Range& chunk : passes_[pass]) {
@@ -41,7 +41,7 @@ class PairedWeights::Balancer {
     std::vector<float> totals(rows * lanes);
     for (const PackedWeights::Panel& panel : layout_.panels) {
       const float* first_row = packed_ + layout_.place_of(pass, panel) + panel.width;
-      kernels_.paired.add_squares(first_row, rows, panel.width, totals.data());
+      kernels_.add_squares(first_row, rows, panel.width, totals.data());
     }
     std::vector<float> by_row(rows);
     kernels_.reduce({totals.data(), lanes, by_row.data(), 1, rows, lanes, true}, ReduceKind::sum);

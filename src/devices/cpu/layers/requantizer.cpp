@@ -1,6 +1,8 @@
 #include "devices/cpu/layers/requantizer.h"
 
+#include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "passes/rewrite.h"
 #include "reference/reference.h"
@@ -156,14 +158,25 @@ class Requantizer::Matcher {
   /// Fails if a number is too large for f32.
   bool tabulate(const ChannelNumbers* const (&rows)[kRows]) {
     constexpr int64_t kWidestVector = 16;
-    result_.job_.is_uniform = std::ranges::all_of(rows, [](const ChannelNumbers* row) { return row->size() == 1; });
-    result_.row_length_ = channels_ + kWidestVector;
+    const bool is_uniform = std::ranges::all_of(rows, [](const ChannelNumbers* row) { return row->size() == 1; });
+    const int64_t period = std::lcm(is_uniform ? 1 : channels_, 4 * kWidestVector);
+    result_.channels_ = is_uniform ? 0 : channels_;
+    result_.job_.period = is_uniform || channels_ < 4 * kWidestVector ? period : 0;
+    if (result_.job_.period > 3 * 4 * kWidestVector) result_.job_.period = 4 * kWidestVector / channels_ * channels_;
+    result_.row_length_ = std::max(channels_, result_.job_.period) + kWidestVector;
     result_.table_.reserve(kRows * result_.row_length_);
     for (const ChannelNumbers* row : rows) {
+      if (!row->all([](double number) { return std::abs(number) < 0x1p127; })) return false;
+      const auto entry = [&](int64_t channel) {
+        const double number = (*row)[channel];
+        return row == rows[kRest] ? std::bit_cast<float>(static_cast<std::int32_t>(number))
+                                  : static_cast<float>(number);
+      };
+      std::vector<float>& table = result_.table_;
       for (int64_t channel = 0; channel < result_.row_length_; ++channel)
-        result_.table_.push_back(static_cast<float>((*row)[std::min(channel, channels_ - 1)]));
+        table.push_back(channel < row->size() ? entry(channel) : table[table.size() - row->size()]);
     }
-    return std::ranges::all_of(result_.table_, [](float number) { return std::isfinite(number); });
+    return true;
   }
 
   const Graph& graph_;
@@ -180,9 +193,10 @@ std::optional<Requantizer> Requantizer::of(const Graph& graph, Graph::Id quantiz
 void Requantizer::apply(const Kernels& kernels, const Box& block, const Image& a, const Image& b,
                         const Image& result) const {
   const auto row = [&](Row index) { return &table_[index * row_length_ + block.channels.begin]; };
+  const bool repeats = channels_ == 0 || block.channels.size() == channels_;
   kernels.integers.requantize({job_.first, job_.second, a, b, result, block.columns.size(), block.channels.size(),
                                row(kScale), row(kOffset), row(kOther), clamps_ ? row(kLow) : nullptr, row(kHigh),
-                               has_rest_ ? row(kRest) : nullptr, job_.is_uniform});
+                               has_rest_ ? row(kRest) : nullptr, repeats ? job_.period : 0});
 }
 
 }  // namespace tercel::cpu

@@ -34,6 +34,7 @@ class Requantizer {
   Requantizing job_{};  ///< Without its pointers.
   bool clamps_ = false;
   bool has_rest_ = false;
+  int64_t channels_ = 0;  ///< Or 0 if all have the same numbers.
   int64_t row_length_ = 0;
   std::vector<float> table_;
 };

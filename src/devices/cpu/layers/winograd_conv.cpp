@@ -1,41 +1,40 @@
 // 3x3 convolution by Winograd's method: a batch of tiles is transformed, multiplied place by place, and transformed
 // back while it is in the cache. Larger tiles need fewer products, but have more weights and waste more at the borders.
 
-#include <cmath>
-
 #include "devices/cpu/layers/direct_sums.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/layers/narrow_weights.h"
 
 namespace tercel::cpu {
 namespace {
 
-/// For one group of one image, in vector multiplications. A tile of 0 stands for the direct method.
-double estimated_cost(int64_t tile, const Extent& result, const Grouping& grouping, const Kernels& kernels) {
-  const double lanes = kernels.lanes;
-  const double places = tile > 0 ? (tile + 2) * (tile + 2) : 9;
-  const double tiles = tile > 0 ? ceil_div(result.rows, tile) * ceil_div(result.columns, tile) : result.pixels();
-  const double weight_vectors = places * grouping.inputs * kernels.padded(grouping.outputs) / lanes;
-  // A vector of weights arrives from memory in the time of about this many products, which go on meanwhile.
-  constexpr double kFetch = 10;
-  const double products = weight_vectors * std::hypot(tiles, kFetch);
-  if (tile == 0) return products;
+double estimated_cost(int64_t tile, bool is_narrow, const Extent& result, const Grouping& grouping,
+                      const Kernels& kernels) {
+  const double tiles = ceil_div(result.rows, tile) * ceil_div(result.columns, tile);
+  const double weight_vectors = static_cast<double>(grouping.inputs) * kernels.padded(grouping.outputs) / kernels.lanes;
+  const double products = is_narrow ? narrow_product_cost(1, grouping.inputs, grouping.outputs, tiles, kernels)
+                                    : product_cost(weight_vectors, tiles);
   // Each place of a tile is loaded and stored twice on the way in, and once more by the product on the way out.
   constexpr double kTransformIn = 6;
   constexpr double kTransformOut = 6;
-  const double per_place = kTransformIn * ceil_div(grouping.inputs, kernels.lanes) +
-                           kTransformOut * ceil_div(grouping.outputs, kernels.lanes);
-  return products + tiles * places * per_place;
+  const double transforms = kTransformIn * ceil_div(grouping.inputs, kernels.lanes) +
+                            kTransformOut * ceil_div(grouping.outputs, kernels.lanes);
+  return (tile + 2) * (tile + 2) * (products + tiles * transforms);
 }
 
+/// `Weights` are packed as f32, or narrow.
+template <class Weights>
 class WinogradConv final : public Layer {
  public:
-  WinogradConv(LayerSite& site, const WinogradKernels& winograd)
+  static constexpr bool kIsNarrow = std::is_same_v<Weights, NarrowWeights>;
+
+  WinogradConv(LayerSite& site, const WinogradKernels& winograd, double cost)
       : kernels_(site.kernels()),
         winograd_(winograd),
         op_(*site.value().as<Conv>()),
         input_(extent_of(site.value().operand(0).shape())),
         grouping_(site.value(), kernels_),
-        weights_(site, grouping_, &winograd),
+        weights_(weights_for(site)),
         epilogue_(site.epilogue(site.value().shape(), true)),
         direct_(site, weights_, epilogue_),
         places_((winograd.tile + 2) * (winograd.tile + 2)),
@@ -51,11 +50,13 @@ class WinogradConv final : public Layer {
 
     traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.grain = {tile, tile, kernels_.lanes};
-    traits_.cost = estimated_cost(tile, result, grouping_, kernels_) * grouping_.count;
+    traits_.arithmetic = kIsNarrow ? "i16" : "";
+    traits_.cost = cost * grouping_.count;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = batch_ * tile * tile;
     traits_.scratch_floats =
-        std::max(places_ * (place_stride(input_stride_) + place_stride(weights_.widest())), direct_.scratch_floats());
+        std::max(places_ * (place_stride(input_stride_) + place_stride(weights_.widest()) + sizes_stride()),
+                 direct_.scratch_floats());
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -71,7 +72,8 @@ class WinogradConv final : public Layer {
                      scratch,
                      place_stride(input_stride_),
                      input_stride_};
-    WinogradTiles out{result, box, {}, across, {}, scratch + places_ * in.place_stride};
+    float* sizes = scratch + places_ * in.place_stride;
+    WinogradTiles out{result, box, {}, across, {}, sizes + places_ * sizes_stride()};
 
     for (int64_t batch = 0; batch < batches; ++batch) {
       in.tiles = out.tiles = piece_of(tiles, batch, batches);
@@ -80,11 +82,14 @@ class WinogradConv final : public Layer {
         if (const Range inputs{panel.first_input, panel.first_input + grouping_.inputs}; inputs != in.box.channels) {
           in.box.channels = inputs;
           winograd_.transform_input(in);
+          if constexpr (kIsNarrow) {
+            for (int64_t place = 0; place < places_; ++place) kernels_.narrow.narrow_rows(narrowing(in, place, sizes));
+          }
         }
         out.box.channels = panel.outputs;
         out.tile_stride = panel.width;
         out.place_stride = place_stride(panel.width);
-        multiply(in, panel, out);
+        multiply(in, panel, out, sizes);
         winograd_.transform_output(out, weights_.bias(panel.outputs.begin), finish);
         apply_epilogue(out, operands);
       }
@@ -100,20 +105,45 @@ class WinogradConv final : public Layer {
   /// An odd number of cache lines, so that a tile's places do not all fall into one set of the cache.
   int64_t place_stride(int64_t tile_stride) const { return (ceil_div(batch_ * tile_stride, 16) | 1) * 16; }
 
-  void multiply(const WinogradTiles& in, const PackedWeights::Panel& panel, const WinogradTiles& out) const {
+  int64_t sizes_stride() const { return kIsNarrow ? round_up(batch_, 16) : 0; }
+
+  Weights weights_for(const LayerSite& site) const {
+    if constexpr (kIsNarrow) {
+      return {site, &winograd_, grouping_.inputs};
+    } else {
+      return {site, grouping_, &winograd_};
+    }
+  }
+
+  /// The integers take the place of the floats.
+  Narrowing narrowing(const WinogradTiles& in, int64_t place, float* sizes) const {
+    static constexpr int64_t kOffsets[] = {0};
+    float* matrix = in.matrices + place * in.place_stride;
+    return {{matrix, in.tile_stride}, kOffsets,
+            grouping_.inputs,         in.tiles.size(),
+            weights_.factors(place),  reinterpret_cast<std::int16_t*>(matrix),
+            2 * in.tile_stride,       sizes + place * sizes_stride()};
+  }
+
+  void multiply(const WinogradTiles& in, const PackedWeights::Panel& panel, const WinogradTiles& out,
+                float* sizes) const {
     const Segment all{0, grouping_.inputs};
-    const int64_t size = grouping_.inputs * panel.width;
     Product job{.left = {.stride = in.tile_stride},
                 .segments = {&all, 1},
                 .pixels = in.tiles.size(),
                 .width = panel.width,
                 .result_stride = out.tile_stride};
     for (int64_t place = 0; place < places_; ++place) {
-      job.left.first = in.matrices + place * in.place_stride;
-      job.panel = weights_.of(panel) + place * size;
       job.result = out.matrices + place * out.place_stride;
-      job.upcoming = weights_.ahead(job.panel + size, size);
-      kernels_.plain.multiply(job);
+      if constexpr (kIsNarrow) {
+        weights_.multiply(narrowing(in, place, sizes), place, panel, job.result, job, true);
+      } else {
+        const int64_t size = grouping_.inputs * panel.width;
+        job.left.first = in.matrices + place * in.place_stride;
+        job.panel = weights_.of(panel) + place * size;
+        job.upcoming = weights_.ahead(job.panel + size, size);
+        kernels_.plain.multiply(job);
+      }
     }
   }
 
@@ -136,7 +166,7 @@ class WinogradConv final : public Layer {
   Conv op_;
   Extent input_;
   Grouping grouping_;
-  PackedWeights weights_;
+  Weights weights_;
   Epilogue epilogue_;
   RecoveredSums direct_;
   int64_t places_;
@@ -146,20 +176,24 @@ class WinogradConv final : public Layer {
 
 }  // namespace
 
-const WinogradKernels* best_winograd(const Value& conv, const Kernels& kernels) {
+bool suits_winograd(const Conv& op) {
   const auto suits = [](const Window& window) {
     return window.size == 3 && window.stride == 1 && window.dilation == 1;
   };
-  if (!suits(conv.as<Conv>()->rows) || !suits(conv.as<Conv>()->columns)) return nullptr;
+  return suits(op.rows) && suits(op.columns);
+}
 
+WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may_narrow) {
+  // A larger tile magnifies rounding errors more than 16 bits can bear.
+  constexpr int kLargestNarrowTile = 4;
+  if (!suits_winograd(*conv.as<Conv>())) return {};
   const Grouping grouping(conv, kernels);
-  const Extent result = extent_of(conv.shape());
-  const WinogradKernels* best = nullptr;
-  double lowest = estimated_cost(0, result, grouping, kernels);
+  WinogradChoice best;
   for (const WinogradKernels& candidate : kernels.winograd) {
-    if (const double cost = estimated_cost(candidate.tile, result, grouping, kernels); cost < lowest) {
-      best = &candidate;
-      lowest = cost;
+    for (const bool is_narrow : {false, true}) {
+      if (is_narrow && (!may_narrow || conv.as<Conv>()->groups > 1 || candidate.tile > kLargestNarrowTile)) continue;
+      const double cost = estimated_cost(candidate.tile, is_narrow, extent_of(conv.shape()), grouping, kernels);
+      if (cost < best.cost) best = {&candidate, is_narrow, cost};
     }
   }
   return best;
@@ -167,7 +201,9 @@ const WinogradKernels* best_winograd(const Value& conv, const Kernels& kernels) 
 
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site) {
   site.read(0, site.value().operand(0).shape(), LayerSite::Channels::adjacent);
-  return std::make_unique<WinogradConv>(site, *best_winograd(site.value(), site.kernels()));
+  const auto [kernels, is_narrow, cost] = best_winograd(site.value(), site.kernels(), may_narrow(site));
+  if (is_narrow) return std::make_unique<WinogradConv<NarrowWeights>>(site, *kernels, cost);
+  return std::make_unique<WinogradConv<PackedWeights>>(site, *kernels, cost);
 }
 
 }  // namespace tercel::cpu

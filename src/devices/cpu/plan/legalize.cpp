@@ -13,7 +13,8 @@ bool is_tunable(const Value& value) { return value.dtype() == DType::f32 && valu
 /// pad(x) -> concat(fill, x, fill), so that `x` is made in place.
 Value pad_as_concat(const Site& site) {
   const auto* op = site.value.as<Pad>();
-  if (op == nullptr || !is_tunable(site.value)) return {};
+  if (op == nullptr || site.value.operand(0).elements() == 0) return {};
+  if (!is_tunable(site.value) && !is_code(site.value.dtype())) return {};
   Value x = site.value.operand(0);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const auto border = [&](int64_t size) {

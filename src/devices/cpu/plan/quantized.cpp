@@ -90,7 +90,7 @@ class Tabulation {
 
 /// `y` is a `Quantize` to u8.
 Value simplified_quantize(const Value& y, bool shares_operand, int depth = 0) {
-  constexpr int kMaxDepth = 4;
+  constexpr int kMaxDepth = 6;
   if (y.is_constant() || !is_per_tensor(y)) return y;
   for (const bool through_tables : {false, true}) {
     if (Value lookup = Tabulation(through_tables).lookup_for(y)) return lookup;
@@ -102,9 +102,10 @@ Value simplified_quantize(const Value& y, bool shares_operand, int depth = 0) {
     for (const Value& part : x.operands()) parts.push_back(simplified_quantize(applied_to(y, part), false, depth + 1));
     return concat(parts, op->axis);
   }
-  // Before a maximum, it joins the layer that makes the operand.
-  const bool goes_first = x.as<Pool>() && only_picks_elements(x) && reference::scalar_value(y.operand(1)) > 0;
-  return goes_first ? Value(x.op(), {applied_to(y, x.operand(0))}) : y;
+  // Before a move, it joins the layer that makes the operand, and there are fewer bytes to move.
+  if (!only_picks_elements(x) || (x.as<Slice>() && 4 * x.elements() < 3 * x.operand(0).elements())) return y;
+  if (x.as<Pool>() && !(reference::scalar_value(y.operand(1)) > 0)) return y;
+  return with_first_operand(x.op(), x, simplified_quantize(applied_to(y, x.operand(0)), false, depth + 1));
 }
 
 Value quantize_unsigned(const Site& site) {
@@ -197,6 +198,25 @@ Value convolve_codes(const Site& site) {
   return cast(sums, y.dtype()) * factor + y.operand(2);
 }
 
+/// Parts with scales of their own cannot be in one sum, so each gets a convolution.
+Value convolve_parts(const Site& site) {
+  constexpr int64_t kFewestChannels = 16;
+  const Value& y = site.value;
+  const Value& x = y.operand(0);
+  if (!y.as<Conv>() || y.as<Conv>()->groups > 1 || !x.as<Concat>() || x.as<Concat>()->axis != 3) return {};
+  if (x.dim(3) < kFewestChannels * std::ssize(x.operands())) return {};
+  Value total;
+  int64_t first = 0;
+  for (const Value& part : x.operands()) {
+    const Value bias = total ? full({y.dim(3)}, 0, y.dtype()) : y.operand(2);
+    const Value term = convolve_codes({Value(y.op(), {part, slice(y.operand(1), 1, first, part.dim(3)), bias})});
+    if (!term) return {};
+    total = total ? total + term : term;
+    first += part.dim(3);
+  }
+  return total;
+}
+
 Value join_lookups(const Site& site) {
   const Value& y = site.value;
   if (!y.as<Lookup>() || !y.operand(0).as<Lookup>() || site.shares_operand) return {};
@@ -208,7 +228,7 @@ Value join_lookups(const Site& site) {
 
 Graph keep_codes(Graph graph) {
   if (!is_quantized(graph)) return graph;
-  static constexpr Rule kRules[] = {quantize_unsigned, dequantize_unsigned, move_codes, convolve_codes};
+  static constexpr Rule kRules[] = {quantize_unsigned, dequantize_unsigned, move_codes, convolve_codes, convolve_parts};
   // This needs to see which codes are still shared.
   static constexpr Rule kLast[] = {join_lookups};
   return rewrite(rewrite(std::move(graph), kRules), kLast);

@@ -103,7 +103,10 @@ class Scheduler final : LayerSite {
   Epilogue epilogue(const Shape& shape, bool finishes) override {
     result_ = storage_.place(group_->result(), shape);
     return {graph_, *group_, kernels_, {finishes, has_step_in(exact_), extent_of(shape).channels}, [&](Graph::Id id) {
-              const View view = storage_.in_shape(id, value().shape(), shape);
+              // A transposing copy of bytes is quicker than gathering them row by row.
+              const bool is_turned = is_code(graph_[id].dtype()) && graph_[id].elements() == shape.elements();
+              const View view = is_turned ? storage_.with_adjacent_channels(id, value().shape(), shape)
+                                          : storage_.in_shape(id, value().shape(), shape);
               operands_.emplace_back(view, graph_[id].dtype());
               return Epilogue::Operand{static_cast<int>(operands_.size()) - 1, view.has_adjacent_channels()};
             }};
