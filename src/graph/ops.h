@@ -275,7 +275,12 @@ struct Reduce {
   static constexpr std::string_view name = "Reduce";
   ReduceKind kind{};
   Dims axes;
-  void fields(auto& field) const { field("kind", kind), field("axes", axes); }
+  /// The operand is codes, and the result f32.
+  bool widens = false;
+  void fields(auto& field) const {
+    field("kind", kind), field("axes", axes);
+    if (widens) field("widens", widens);
+  }
   TensorType infer(Operands in) const;
 };
 
@@ -325,7 +330,8 @@ struct Resample {
   TensorType infer(Operands in) const;
 };
 
-/// [..., M, K] by [..., K, N]; the leading axes broadcast.
+/// [..., M, K] by [..., K, N]; the leading axes broadcast. Codes may be followed by a whole zero point for each, and
+/// the result is then i32, as for a `Conv`.
 struct MatMul {
   static constexpr std::string_view name = "MatMul";
   void fields(auto& /*field*/) const {}

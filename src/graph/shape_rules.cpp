@@ -81,6 +81,12 @@ void require_codes(const Value& x) { require(is_code(x.dtype()), "expected 8-bit
 
 void require_f32(const Value& x) { require(x.dtype() == DType::f32, "expected f32, got {}", x); }
 
+/// Two tensors of codes, and their zero points.
+void require_coded_factors(Operands in) {
+  std::ranges::for_each(in.first(2), require_codes);
+  std::ranges::for_each(in.last(2), require_f32);
+}
+
 Shape broadcast_of_three(Operands in) {
   require_count(in, 3);
   return broadcast_shapes(in[0].shape(), broadcast_shapes(in[1].shape(), in[2].shape()));
@@ -280,7 +286,8 @@ TensorType Reduce::infer(Operands in) const {
   if (kind != ReduceKind::min && kind != ReduceKind::max) require_number(x);
   Shape shape = x.shape();
   for (const int64_t axis : axes) shape[axis] = 1;
-  return {x.dtype(), shape};
+  if (widens) require_codes(x);
+  return {widens ? DType::f32 : x.dtype(), shape};
 }
 
 TensorType Accumulate::infer(Operands in) const {
@@ -332,14 +339,16 @@ TensorType Resample::infer(Operands in) const {
 }
 
 TensorType MatMul::infer(Operands in) const {
-  require_count(in, 2);
+  const bool is_coded = in.size() == 4;
+  is_coded ? require_coded_factors(in) : require_count(in, 2);
+  require(!is_coded || in[2].rank() + in[3].rank() == 0, "expected one zero point for each matrix");
   const Value& a = in[0];
   const Value& b = in[1];
   require(a.rank() >= 2 && b.rank() >= 2, "expected matrices, got {} and {}", a, b);
   require(a.dim(-1) == b.dim(-2), "cannot multiply {} by {}: inner sizes differ", a, b);
   require_number(a);
   const Shape batch = broadcast_shapes(subrange(a.shape(), 0, a.rank() - 2), subrange(b.shape(), 0, b.rank() - 2));
-  return {same_dtype(a, b), joined(batch, {a.dim(-2), b.dim(-1)})};
+  return {is_coded ? DType::i32 : same_dtype(a, b), joined(batch, {a.dim(-2), b.dim(-1)})};
 }
 
 TensorType Recur::infer(Operands in) const {
@@ -368,8 +377,7 @@ TensorType Conv::infer(Operands in) const {
   require(x.dim(3) % groups == 0 && x.dim(3) / groups == weights.dim(1),
           "weights {} in {} groups do not fit {} input channels", weights, groups, x.dim(3));
   if (is_coded) {
-    std::ranges::for_each(in.first(2), require_codes);
-    std::ranges::for_each(in.last(2), require_f32);
+    require_coded_factors(in);
     require((in[2].rank() == 0 || in[2].shape() == Shape{x.dim(3)}) && in[3].shape() == Shape{weights.dim(0)},
             "zero points {} and {} do not fit {} and {}", in[2], in[3], x, weights);
   } else {

@@ -20,6 +20,8 @@ void compute(const Cast& op, Tensors in, const Tensor& out);
 void compute(const Quantize& op, Tensors in, const Tensor& out);
 void compute(const Dequantize& op, Tensors in, const Tensor& out);
 void compute(const Lookup& op, Tensors in, const Tensor& out);
+/// `codes - zero` as i32.
+Tensor centered(const Tensor& codes, const Tensor& zero);
 
 void compute(const Input& op, Tensors in, const Tensor& out);
 void compute(const Literal& op, Tensors in, const Tensor& out);

@@ -7,7 +7,8 @@
 
 namespace tercel::reference {
 
-void compute(const MatMul& /*op*/, Tensors in, const Tensor& out) {
+void compute(const MatMul& op, Tensors in, const Tensor& out) {
+  if (in.size() == 4) return compute(op, std::array{centered(in[0], in[2]), centered(in[1], in[3])}, out);
   const int64_t depth = in[0].shape()[-1];
   const int64_t columns = out.shape()[-1];
   if (depth == 0) {

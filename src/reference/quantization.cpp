@@ -47,6 +47,13 @@ void compute(const Dequantize& /*op*/, Tensors in, const Tensor& out) {
   });
 }
 
+Tensor centered(const Tensor& codes, const Tensor& zero) {
+  std::int32_t one = 1;
+  Tensor result(DType::i32, codes.shape());
+  if (!result.empty()) compute(Dequantize(), std::array{codes, Tensor::borrow(&one, {}), zero}, result);
+  return result;
+}
+
 void compute(const Lookup& /*op*/, Tensors in, const Tensor& out) {
   const auto* codes = data_as<std::uint8_t>(in[0]);
   std::transform(codes, codes + out.elements(), out.data(), [&](std::uint8_t code) { return in[1].data()[code]; });

@@ -55,6 +55,7 @@ std::uint64_t sort_key(T value) {
 }  // namespace
 
 void compute(const Reduce& op, Tensors in, const Tensor& out) {
+  if (op.widens) return compute(Reduce{op.kind, op.axes}, std::array{converted(in[0], DType::f32)}, out);
   visit_number(out.dtype(), [&]<class T>(T) {
     if (op.kind == ReduceKind::max) {
       fold_into<T, T, greater_of>(in[0], kLowest<T>, out);

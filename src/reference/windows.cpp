@@ -101,14 +101,6 @@ void convolve(const Tensor& x, const Tensor& weights, const Tensor& bias, const 
   out.dtype() == DType::i32 ? sum_as(std::int32_t{}) : visit_float(out.dtype(), sum_as);
 }
 
-/// `codes - zero` as i32.
-Tensor centered(const Tensor& codes, const Tensor& zero) {
-  std::int32_t one = 1;
-  Tensor result(DType::i32, codes.shape());
-  if (!result.empty()) compute(Dequantize(), std::array{codes, Tensor::borrow(&one, {}), zero}, result);
-  return result;
-}
-
 template <class T, class Total, Total (*kCombine)(Total, Total)>
 void pool(const Pool& op, const Tensor& x, Total identity, const Tensor& out) {
   const int64_t channels = x.shape()[3];

@@ -103,6 +103,72 @@ TEST_P(Quantized, DepthwiseSumsAreExact) {
   });
 }
 
+TEST_P(Quantized, WinogradsSumsAreExact) {
+  std::string steps;
+  for_each_seed(30, [&](Trial& trial, cpu::Kernels kernels) {
+    // As if bytes were so slow that nothing is left to the direct method.
+    kernels.integers.bytes.cost = 100;
+    const Conv op{{3, 1, 1, trial.between(0, 2), trial.between(0, 2)}, {3, 1, 1, trial.between(0, 2), 1}};
+    const int64_t side = trial.one_of({4, 13});
+    const int64_t inputs = trial.one_in(4) ? trial.between(220, 300) : 16 + trial.channels();
+    const Value x = trial.input(
+        random_codes(trial, DType::u8, {1, side + trial.between(0, 3), side + trial.between(0, 9), inputs}));
+    steps += trial.check(
+        kernels, {exact_conv(trial, op, x, weight(random_codes(trial, DType::u8, {})), 16 + trial.channels())}, 0);
+  });
+  EXPECT_THAT(steps, testing::AllOf(HasSubstr("i16 winograd 2x2"), HasSubstr("i16 winograd 4x4")));
+}
+
+TEST_P(Quantized, WinogradTakesTheLargestSums) {
+  cpu::Kernels slow_bytes = kernels();
+  slow_bytes.integers.bytes.cost = 100;
+  for (const auto& [dtype, code, inputs] :
+       {std::tuple(DType::i8, -128, 226), {DType::i8, -128, 228}, {DType::u8, 255, 114}, {DType::u8, 255, 116}}) {
+    Trial trial(0);
+    const Value x = trial.input(reference::evaluate(full({1, 18, 18, inputs}, 0, DType::u8)));
+    const Value weights = centered(full({16, inputs, 3, 3}, code, dtype), {}, DType::i32);
+    const Value sums(Conv{{3}, {3}},
+                     {centered(x, scalar(255, DType::u8), DType::i32), weights, full({16}, 0, DType::i32)});
+    EXPECT_EQ(trial.check(slow_bytes, {sums}, 0), "i16 winograd 4x4\n");
+  }
+}
+
+TEST_P(Quantized, ProductsOfTwoInputsAreExact) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const auto factor = [&](const Shape& shape) {
+      const DType dtype = either_sign(trial);
+      const Tensor zero = random_codes(trial, dtype, {});
+      const bool is_turned = trial.one_in(2);
+      const Value codes = trial.input(random_codes(trial, dtype, is_turned ? permuted(shape, {0, 1, 3, 2}) : shape));
+      return centered(is_turned ? swap_axes(codes, 2, 3) : codes, trial.one_in(3) ? trial.input(zero) : weight(zero),
+                      DType::i32);
+    };
+    const int64_t depth = trial.one_in(5) ? 700 : trial.channels();
+    const Value a = factor({2, trial.one_of({1, 3}), trial.between(1, 110), depth});
+    const Value b = factor({trial.one_of({1, 2}), 3, depth, trial.channels()});
+    EXPECT_THAT(trial.check(kernels, {matmul(a, b)}, 0), HasSubstr("i16 matmul"));
+  });
+}
+
+TEST_P(Quantized, CodesAreSummedAsTheyAre) {
+  for_each_seed(20, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Value x = real_input(trial, {2, trial.between(1, 30), trial.between(2, 30), 1 + trial.channels()});
+    const std::string steps =
+        trial.check(kernels, {reduce(trial.one_of({ReduceKind::sum, ReduceKind::mean}), x, {1, 2})}, 1e-6);
+    EXPECT_THAT(steps, testing::AllOf(Not(HasSubstr("dequantize")), Not(HasSubstr("*"))));
+  });
+}
+
+TEST_P(Quantized, NormalisedLinesBecomeCodesAtOnce) {
+  for_each_seed(20, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Value x = trial.input({trial.between(1, 90), trial.one_of<int64_t>({trial.channels() + 1, 2500})});
+    const Value codes =
+        quantize(normalize(x, {1}, 1e-5) * trial.weights({x.dim(1)}), scalar(0.01, DType::f32), scalar(128, DType::u8));
+    // One code in 255, for a number next to a tie.
+    EXPECT_EQ(trial.check(kernels, {codes}, 1.0 / 128), "normalize + quantize\n");
+  });
+}
+
 TEST_P(Quantized, LongSumsOfExtremeCodesAreExact) {
   constexpr int64_t kDepth = 33'001;
   for (const auto& [dtype, code, zero] : {std::tuple(DType::i8, -128, 0), {DType::i8, 127, 0}, {DType::u8, 255, 0}}) {

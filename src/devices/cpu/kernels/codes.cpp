@@ -209,6 +209,42 @@ void look_up(const Mapping& given) {
   }
 }
 
+void sum_pixels(const Image& codes, const Extent& extent, float* totals) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int64_t channel = 0; channel < extent.channels; ++channel) {
+    std::uint32_t total = 0;
+    for (int64_t x = 0; x < extent.columns; ++x) total += *codes.at<std::uint8_t>(0, x, channel);
+    totals[channel] = static_cast<float>(total);
+  }
+#else
+  // Each lane has four channels, of which two at a time have room for 256 codes each.
+  constexpr int64_t kRun = 256;
+  const hn::ScalableTag<std::uint32_t> words;
+  const auto low_bytes = hn::Set(words, 0x00FF'00FF);
+  const auto low_half = hn::Set(words, 0xFFFF);
+  for (int64_t channel = 0; channel < extent.channels; channel += 4 * kLanes) {
+    const BytePart part(extent.channels - channel);
+    hn::Vec<decltype(words)> sums[] = {hn::Zero(words), hn::Zero(words), hn::Zero(words), hn::Zero(words)};
+    for (int64_t first = 0; first < extent.columns; first += kRun) {
+      auto even = hn::Zero(words);
+      auto odd = even;
+      for (int64_t x = first; x < std::min(first + kRun, extent.columns); ++x) {
+        const auto four = hn::BitCast(words, part.load(codes.at<std::uint8_t>(0, x, channel)));
+        even = even + (four & low_bytes);
+        odd = odd + (hn::ShiftRight<8>(four) & low_bytes);
+      }
+      sums[0] = sums[0] + (even & low_half);
+      sums[1] = sums[1] + (odd & low_half);
+      sums[2] = sums[2] + hn::ShiftRight<16>(even);
+      sums[3] = sums[3] + hn::ShiftRight<16>(odd);
+    }
+    std::uint32_t all[4 * kLanes];
+    hn::StoreInterleaved4(sums[0], sums[1], sums[2], sums[3], words, all);
+    std::copy_n(all, std::min<int64_t>(4 * kLanes, extent.channels - channel), totals + channel);
+  }
+#endif
+}
+
 void center(const Image& from, const Image& to, const Extent& extent, int flip, int zero) {
   const hn::ScalableTag<std::int16_t> halves;
   const hn::Rebind<std::uint8_t, decltype(halves)> bytes;
@@ -238,6 +274,7 @@ void center(const Image& from, const Image& to, const Extent& extent, int flip, 
 
 void add_codes(Kernels& kernels) {
   kernels.integers.requantize = requantize;
+  kernels.integers.sum_pixels = sum_pixels;
   kernels.integers.center = center;
   kernels.look_up = look_up;
 }

@@ -24,6 +24,7 @@ void add_multiply(Kernels& kernels);
 void add_balancing(Kernels& kernels);
 void add_dots(Kernels& kernels, bool has_dot_products);
 void add_narrowing(Kernels& kernels);
+void add_integer_winograd(Kernels& kernels);
 void add_codes(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);

@@ -124,6 +124,8 @@ struct IntegerKernels {
 
   /// From bytes to the i16 `(byte ^ flip) - zero`.
   void (*center)(const Image& from, const Image& to, const Extent& extent, int flip, int zero);
+  /// Adds up one row's pixels, of which there are fewer than 2^23.
+  void (*sum_pixels)(const Image& codes, const Extent& extent, float* totals);
   void (*requantize)(const Requantizing& job);
 };
 

@@ -17,6 +17,7 @@ Kernels make_kernels(std::string_view name, int lanes, bool has_dot_products) {
   Kernels kernels{name, lanes, level2_cache_bytes() / int64_t{sizeof(float)}};
   add_dots(kernels, has_dot_products);
   add_narrowing(kernels);
+  add_integer_winograd(kernels);
   add_codes(kernels);
   add_multiply(kernels);
   add_balancing(kernels);

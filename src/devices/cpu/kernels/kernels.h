@@ -99,7 +99,7 @@ struct NarrowKernels {
 
   void (*narrow_rows)(const Narrowing& job);
   /// The same for the columns of a panel whose elements are about 1 in size, once each row is multiplied by its factor.
-  /// Each `run` rows start a new word. It multiplies `sizes` by what 1 stands for.
+  /// Each `run` rows start a new word. It multiplies `sizes` by what 1 stands for, or without them, only rounds.
   void (*narrow_columns)(const float* panel, int64_t rows, int64_t run, int64_t width, const float* factors,
                          std::int32_t* words, float* sizes);
   /// Ends a product whose `panel` is the sums, with a row for each pixel: scales them, adds the start, and finishes.
@@ -141,6 +141,19 @@ struct WinogradKernels {
   /// Writes whole vectors, so the tile stride is a multiple of the lanes.
   void (*transform_input)(const WinogradTiles& job);
   void (*transform_output)(const WinogradTiles& job, const float* bias, const Finish& finish);
+};
+
+/// F(m, 3) of codes, exactly: see integer_winograd_conv.cpp. The matrices have halves on the way in, and i32 after.
+struct IntegerWinogradKernels {
+  int tile;
+  /// Along one axis, what each place's transformed weights are multiplied by to be whole.
+  std::array<float, 6> weight_factors;
+  /// How many bits of a sum survive.
+  int bits;
+  /// Takes 128 from each code, and reads `zero` in the padding. It writes whole vectors.
+  void (*transform_input)(const WinogradTiles& job, int zero);
+  /// Writes the tiles side by side, in whole vectors, and adds `start` to them or else what is there.
+  void (*transform_output)(const WinogradTiles& job, const std::int32_t* start);
 };
 
 /// One element-wise operation on pixels x channels. Its kernel knows the types of the elements.
@@ -197,6 +210,7 @@ struct Kernels {
   ProductKernel plain;
   PairedKernels paired;
   std::array<WinogradKernels, 3> winograd;
+  std::array<IntegerWinogradKernels, 2> integer_winograd;  ///< For the first two tiles of `winograd`.
   IntegerKernels integers;
   NarrowKernels narrow;
 

@@ -127,8 +127,8 @@ void narrow_columns(const float* panel, int64_t rows, int64_t run, int64_t width
                              TERCEL_INLINE { return load(panel + row * width + column) * splat(factors[row]); };
     Vector total = splat(0x1p-100F);
     for (int64_t row = 0; row < rows; ++row) total = hn::MulAdd(element(row), element(row), total);
-    const Vector factor = splat(kLength) / hn::Sqrt(total);
-    store(load(sizes + column) / factor, sizes + column);
+    const Vector factor = sizes != nullptr ? splat(kLength) / hn::Sqrt(total) : splat(1);
+    if (sizes != nullptr) store(load(sizes + column) / factor, sizes + column);
     std::int32_t* to = words + column;
     for (int64_t first = 0; first < rows; first += run) {
       for (int64_t k = 0; k < run; k += 2, to += width) {

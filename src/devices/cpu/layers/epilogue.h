@@ -18,8 +18,8 @@ class Epilogue {
     bool has_adjacent_channels;
   };
 
-  /// Two for the head, and four for each step: a selection's two choices, and the two sides of its comparison.
-  static constexpr int kMaxOperands = 2 + 4 * Fusion::kMaxSteps;
+  /// Four for the head, and four for each step: a selection's two choices, and the two sides of its comparison.
+  static constexpr int kMaxOperands = 4 + 4 * Fusion::kMaxSteps;
 
   /// Which values can be steps.
   static std::vector<Fusion::Role> roles_in(const Graph& graph, const Kernels& kernels);
@@ -51,6 +51,8 @@ class Epilogue {
   /// The addend, unless a later step reads it too.
   Range spent_operands() const;
 
+  /// Whether the result is codes.
+  bool narrows() const { return !program_.empty() && is_code(program_.back().target.dtype); }
   bool is_idle() const { return program_.empty(); }
   int64_t length() const { return std::ssize(program_); }
   /// Such as "add, relu".

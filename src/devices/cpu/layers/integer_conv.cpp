@@ -51,7 +51,7 @@ class IntegerConv final : public Layer {
           job.left = left;
           job.pixels = part.rows.size() * part.columns.size();
           for (auto panels = group; !panels.empty();) {
-            part.channels = fill_tile(job, panels, scratch, is_cold || exceeds_cache_);
+            part.channels = fill_tile(job, take_tile(panels, tile_width_), scratch, is_cold || exceeds_cache_);
             const Image tile = Image::dense(scratch, part.columns.size(), job.sums_stride);
             epilogue_.apply(part, operands, tile.moved_to(part), result);
           }
@@ -63,20 +63,15 @@ class IntegerConv final : public Layer {
   }
 
  private:
-  /// A cache line of codes, and as many pixels as fill a third of the smallest first-level cache.
-  static constexpr int64_t kTileWidth = 64;
+  /// They fill a third of the smallest first-level cache.
   static constexpr int64_t kTileSums = 3072;
 
-  /// Takes as many `panels` as fit, and returns their outputs.
-  Range fill_tile(IntegerProduct& job, std::span<const IntegerWeights::Panel>& panels, float* tile,
-                  bool fetches) const {
-    size_t count = 0;
-    for (job.sums_stride = 0; count < panels.size() && job.sums_stride + panels[count].width <= tile_width_; ++count)
-      job.sums_stride += panels[count].width;
-    const Range outputs{panels[0].outputs.begin, panels[count - 1].outputs.end};
-    // Each pixel's sums then overwrite the padding of the one before, and narrow pixels share vectors from here on.
-    if (count == 1 && outputs.size() <= kTileWidth / 2) job.sums_stride = outputs.size();
-    for (const IntegerWeights::Panel& panel : panels.first(count)) {
+  /// Returns the outputs of `panels`.
+  Range fill_tile(IntegerProduct& job, std::span<const IntegerWeights::Panel> panels, float* tile, bool fetches) const {
+    const Range outputs = outputs_of(panels);
+    // Narrow pixels share vectors from here on: each one's sums overwrite the padding of the one before.
+    job.sums_stride = panels.size() == 1 && outputs.size() <= kTileWidth / 2 ? outputs.size() : width_of(panels);
+    for (const IntegerWeights::Panel& panel : panels) {
       job.panel = weights_.of(panel);
       job.width = panel.width;
       job.start = weights_.column_sums(panel);
@@ -84,7 +79,6 @@ class IntegerConv final : public Layer {
       job.upcoming = fetches ? weights_.after(panel) : std::span<const std::int32_t>();
       dots_.multiply(job);
     }
-    panels = panels.subspan(count);
     return outputs;
   }
 
@@ -103,9 +97,15 @@ class IntegerConv final : public Layer {
 }  // namespace
 
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site) {
-  const DotKernels& dots = dots_for(site.value(), site.kernels());
+  const Value& conv = site.value();
+  const DotKernels& dots = dots_for(conv, site.kernels());
+  const int64_t run = Patches::adjacent_columns(*conv.as<Conv>(), conv.operand(1).dim(1));
+  const double words = static_cast<double>(conv.operand(1).elements()) / conv.dim(3) / run * ceil_div(run, dots.depth);
+  const double cost =
+      product_cost(words * ceil_div(conv.dim(3), site.kernels().lanes), extent_of(conv.shape()).pixels() * dots.cost);
+  if (std::unique_ptr<Layer> quicker = make_integer_winograd_conv(site, cost)) return quicker;
   Patches::read(site, elements_of(dots));
-  site.read(2, {site.value().dim(0), 1, 1, 1}, LayerSite::Channels::adjacent);
+  read_zero_point(site);
   return std::make_unique<IntegerConv>(site, dots);
 }
 

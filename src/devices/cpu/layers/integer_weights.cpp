@@ -60,12 +60,21 @@ struct WordPacker {
 
 }  // namespace
 
-const DotKernels& dots_for(const Value& conv, const Kernels& kernels) {
-  if (kernels.integers.bytes.multiply == nullptr) return kernels.integers.halves;
+bool has_symmetric_weights(const Value& conv) {
   const float middle = conv.operand(1).dtype() == DType::i8 ? 0 : 128;
   const Tensor zeros = reference::evaluate(conv.operand(3));
-  const bool is_symmetric = std::ranges::all_of(zeros.values<float>(), [&](float zero) { return zero == middle; });
-  return is_symmetric ? kernels.integers.bytes : kernels.integers.halves;
+  return std::ranges::all_of(zeros.values<float>(), [&](float zero) { return zero == middle; });
+}
+
+const DotKernels& dots_for(const Value& conv, const Kernels& kernels) {
+  const bool takes_bytes = kernels.integers.bytes.multiply != nullptr && has_symmetric_weights(conv);
+  return takes_bytes ? kernels.integers.bytes : kernels.integers.halves;
+}
+
+std::span<const PackedWeights::Panel> take_tile(std::span<const PackedWeights::Panel>& panels, int64_t width) {
+  size_t count = 1;
+  while (count < panels.size() && width_of(panels.first(count + 1)) <= width) ++count;
+  return std::exchange(panels, panels.subspan(count)).first(count);
 }
 
 CodeReader::CodeReader(const Value& weights, const Value& zeros, const Kernels& kernels)

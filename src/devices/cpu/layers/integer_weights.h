@@ -6,10 +6,31 @@
 
 namespace tercel::cpu {
 
-/// Bytes if the processor multiplies them and each weight less its zero point is sure to fit one, or else halves.
+/// Whether each weight of a convolution of codes, less its zero point, is sure to fit a signed byte.
+bool has_symmetric_weights(const Value& conv);
+
+/// Bytes if the weights fit them and the processor multiplies them, or else halves.
 const DotKernels& dots_for(const Value& conv, const Kernels& kernels);
 
 inline std::string_view arithmetic_of(const DotKernels& dots) { return dots.depth == 4 ? "i8" : "i16"; }
+
+/// Asks for the one zero point of a convolution's input.
+inline void read_zero_point(LayerSite& site) {
+  site.read(2, {site.value().dim(0), 1, 1, 1}, LayerSite::Channels::adjacent);
+}
+
+/// Sums go to the element-wise steps in tiles of at most this many channels, which make a cache line of codes.
+inline constexpr int64_t kTileWidth = 64;
+
+/// Takes the leading `panels` that fit a tile of this width.
+std::span<const PackedWeights::Panel> take_tile(std::span<const PackedWeights::Panel>& panels, int64_t width);
+inline Range outputs_of(std::span<const PackedWeights::Panel> panels) {
+  return {panels.front().outputs.begin, panels.back().outputs.end};
+}
+/// With padding.
+inline int64_t width_of(std::span<const PackedWeights::Panel> panels) {
+  return panels.back().outputs.begin - panels.front().outputs.begin + panels.back().width;
+}
 
 /// Reads the weights of a convolution of codes, less their zero points.
 class CodeReader {

@@ -64,6 +64,13 @@ bool is_one_resampling(const Value& value) {
 MakeLayer find_layer_of_codes(const Value& value) {
   if (value.as<Conv>())
     return is_depthwise(value) && value.dim(3) > 1 ? make_integer_depthwise_conv : make_integer_conv;
+  if (value.as<MatMul>()) return value.dtype() == DType::i32 ? make_integer_matmul : nullptr;
+  if (const auto* op = value.as<Reduce>()) {
+    const bool is_across =
+        op->widens && subrange(value.shape(), static_cast<int>(op->axes[-1]) + 1, value.rank()).elements() > 1;
+    const bool fits = value.operand(0).elements() / value.elements() < 1 << 23;
+    return is_across && fits && are_consecutive(op->axes, value.operand(0).shape()) ? make_lines : nullptr;
+  }
   if (const auto* op = value.as<Pool>()) return op->kind == ReduceKind::max ? make_pool : nullptr;
   return value.as<Resample>() && is_one_resampling(value) ? make_resample : nullptr;
 }

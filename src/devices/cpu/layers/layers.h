@@ -11,6 +11,9 @@ using MakeLayer = std::unique_ptr<Layer> (*)(LayerSite& site);
 /// Null if `value` needs the reference kernel.
 MakeLayer find_layer(const Value& value);
 
+/// Whether the layer for `head` can give its element-wise steps a result that lies apart from theirs.
+bool leaves_result_apart(const Value& head);
+
 /// Which results an outlier spoils that it would not spoil in direct sums. An outlier is an infinity, a NaN, or a
 /// number so large that its rounding error drowns the others.
 enum class OutlierReach { none, inside_window, outside_window };
@@ -47,6 +50,11 @@ inline bool may_narrow(const LayerSite& site) { return site.kernels().narrow.are
 /// For convolutions of codes whose weights are constant.
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site);
 std::unique_ptr<Layer> make_integer_depthwise_conv(LayerSite& site);
+/// Null if it would not be quicker.
+std::unique_ptr<Layer> make_integer_winograd_conv(LayerSite& site, double cost_to_beat);
+std::unique_ptr<Layer> make_integer_matmul(LayerSite& site);
+/// Asks for the two matrices of a `MatMul`.
+void read_factors(LayerSite& site);
 std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);

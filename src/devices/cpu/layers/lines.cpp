@@ -12,7 +12,8 @@ class LineLayer final : public Layer {
         op_(site.value().op()),
         epilogue_(site.epilogue(result, false)),
         length_(input[along ? -1 : -2]),
-        along_(along) {
+        along_(along),
+        reads_codes_(site.value().operand(0).dtype() == DType::u8) {
     const Extent extent = extent_of(result);
     const auto* reduction = site.value().as<Reduce>();
     const std::string_view name = reduction                    ? to_string(reduction->kind)
@@ -20,10 +21,14 @@ class LineLayer final : public Layer {
                                                                : "normalize";
     const Extent read = extent_of(input);
     traits_ = {.kernel = with_steps(std::string(name), epilogue_),
-               .grain = along ? Extent{1, 1, extent.channels} : Extent{1, extent.columns, kernels_.lanes},
+               .grain = along ? Extent{1, 1, extent.channels}
+                              : Extent{1, extent.columns, (reads_codes_ ? 4 : 1) * int64_t{kernels_.lanes}},
                .flops = static_cast<double>(read.elements()),
-               .cost = (reduction ? 2.0 : 12.0) * read.pixels() * ceil_div(read.channels, kernels_.lanes),
-               .scratch_floats = turns() ? 2 * kBlockFloats : 0,
+               .cost = (reads_codes_ ? 1.0
+                        : reduction  ? 2.0
+                                     : 12.0) *
+                       read.pixels() * ceil_div(read.channels, kernels_.lanes),
+               .scratch_floats = 2 * kBlockFloats + (epilogue_.narrows() ? std::max(length_, kBlockFloats) : 0),
                .is_local = along && input == site.value().operand(0).shape()};
   }
 
@@ -34,13 +39,17 @@ class LineLayer final : public Layer {
     for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
       for (int64_t x = all.columns.begin; x < all.columns.end; x += step) {
         const Box part{{y, y + 1}, all.columns.from(x, step), all.channels};
-        if (turns()) {
-          run_turned(input.from(part), result.from(part), part.extent(), scratch);
+        const Image head =
+            epilogue_.narrows() ? Image::dense(scratch + 2 * kBlockFloats, 0, length_).moved_to(part) : result;
+        if (reads_codes_) {
+          kernels_.integers.sum_pixels(input.from(part), {1, length_, part.channels.size()}, head.at(part));
+        } else if (turns()) {
+          run_turned(input.from(part), head.from(part), part.extent(), scratch);
         } else {
-          run({input.at(part), input.pixel_stride, result.at(part), result.pixel_stride,
+          run({input.at(part), input.pixel_stride, head.at(part), head.pixel_stride,
                along_ ? part.columns.size() : part.channels.size(), length_, along_});
         }
-        epilogue_.apply(part, operands, result);
+        if (!epilogue_.is_idle()) epilogue_.apply(part, operands, head, result);
       }
     }
   }
@@ -72,6 +81,7 @@ class LineLayer final : public Layer {
   Epilogue epilogue_;
   int64_t length_;
   bool along_;
+  bool reads_codes_;
 };
 
 Dims axes_of(const Value& value) {
@@ -80,6 +90,11 @@ Dims axes_of(const Value& value) {
 }
 
 }  // namespace
+
+bool leaves_result_apart(const Value& head) {
+  if (head.dtype() == DType::i32) return true;
+  return (head.as<Softmax>() || head.as<Normalize>()) && axes_of(head)[-1] == head.rank() - 1;
+}
 
 std::unique_ptr<Layer> make_lines(LayerSite& site) {
   const Value& value = site.value();

@@ -62,11 +62,15 @@ class MatrixProduct final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_matmul(LayerSite& site) {
+void read_factors(LayerSite& site) {
   const Shape& shape = site.value().shape();
   const int64_t depth = site.value().operand(0).dim(-1);
   site.read(0, with_dim(shape, -1, depth), LayerSite::Channels::adjacent);
   site.read(1, with_dim(shape, -2, depth), LayerSite::Channels::anywhere);
+}
+
+std::unique_ptr<Layer> make_matmul(LayerSite& site) {
+  read_factors(site);
   return std::make_unique<MatrixProduct>(site);
 }
 

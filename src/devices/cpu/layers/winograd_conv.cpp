@@ -4,6 +4,7 @@
 #include "devices/cpu/layers/direct_sums.h"
 #include "devices/cpu/layers/layers.h"
 #include "devices/cpu/layers/narrow_weights.h"
+#include "devices/cpu/layers/tile_batches.h"
 
 namespace tercel::cpu {
 namespace {
@@ -31,53 +32,30 @@ class WinogradConv final : public Layer {
   WinogradConv(LayerSite& site, const WinogradKernels& winograd, double cost)
       : kernels_(site.kernels()),
         winograd_(winograd),
-        op_(*site.value().as<Conv>()),
-        input_(extent_of(site.value().operand(0).shape())),
         grouping_(site.value(), kernels_),
         weights_(weights_for(site)),
         epilogue_(site.epilogue(site.value().shape(), true)),
         direct_(site, weights_, epilogue_),
-        places_((winograd.tile + 2) * (winograd.tile + 2)),
-        input_stride_(round_up(grouping_.inputs, kernels_.lanes)) {
-    const Extent result = extent_of(site.value().shape());
-    const int64_t cache = kernels_.cache_floats;
+        input_stride_(round_up(grouping_.inputs, kernels_.lanes)),
+        batches_(site, winograd.tile, input_stride_, weights_.widest(), weights_.size()),
+        places_(batches_.places()) {
     const int64_t tile = winograd.tile;
-    // Weights that do not stay in the cache beside a batch have to serve enough tiles to hide their fetching.
-    const int64_t fewest = weights_.size() > cache / 2 ? 24 : 12;
-    batch_ = std::clamp<int64_t>(cache / 3 / (places_ * (input_stride_ + weights_.widest())) / 6 * 6, fewest, 48);
-    const int64_t tiles = ceil_div(result.rows, tile) * ceil_div(result.columns, tile);
-    batch_ = std::min(batch_ + batch_ / 3, tiles);
-
     traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.grain = {tile, tile, kernels_.lanes};
     traits_.arithmetic = kIsNarrow ? "i16" : "";
     traits_.cost = cost * grouping_.count;
     traits_.weight_floats = weights_.size();
-    traits_.block_pixels = batch_ * tile * tile;
-    traits_.scratch_floats =
-        std::max(places_ * (place_stride(input_stride_) + place_stride(weights_.widest()) + sizes_stride()),
-                 direct_.scratch_floats());
+    traits_.block_pixels = batches_.most_tiles() * tile * tile;
+    traits_.scratch_floats = std::max(
+        places_ * (batches_.place_stride(input_stride_) + batches_.place_stride(weights_.widest()) + sizes_stride()),
+        direct_.scratch_floats());
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
-    const int64_t across = ceil_div(box.columns.size(), winograd_.tile);
-    const Range tiles{0, across * ceil_div(box.rows.size(), winograd_.tile)};
-    const int64_t batches = ceil_div(tiles.size(), batch_);
     const Finish finish = epilogue_.finish(operands);
-    WinogradTiles in{operands[0],
-                     {reach_of(op_.rows, box.rows), reach_of(op_.columns, box.columns)},
-                     input_,
-                     across,
-                     {},
-                     scratch,
-                     place_stride(input_stride_),
-                     input_stride_};
-    float* sizes = scratch + places_ * in.place_stride;
-    WinogradTiles out{result, box, {}, across, {}, sizes + places_ * sizes_stride()};
-
-    for (int64_t batch = 0; batch < batches; ++batch) {
-      in.tiles = out.tiles = piece_of(tiles, batch, batches);
-      in.box.channels = {};
+    batches_.for_each(box, operands[0], scratch, [&](WinogradTiles in) {
+      float* sizes = scratch + places_ * in.place_stride;
+      WinogradTiles out{result, box, {}, in.tiles_across, in.tiles, sizes + places_ * sizes_stride()};
       for (const PackedWeights::Panel& panel : starting_in(weights_.panels(), box.channels)) {
         if (const Range inputs{panel.first_input, panel.first_input + grouping_.inputs}; inputs != in.box.channels) {
           in.box.channels = inputs;
@@ -88,12 +66,14 @@ class WinogradConv final : public Layer {
         }
         out.box.channels = panel.outputs;
         out.tile_stride = panel.width;
-        out.place_stride = place_stride(panel.width);
+        out.place_stride = batches_.place_stride(panel.width);
         multiply(in, panel, out, sizes);
         winograd_.transform_output(out, weights_.bias(panel.outputs.begin), finish);
-        apply_epilogue(out, operands);
+        if (epilogue_.is_idle()) continue;
+        batches_.for_each_row(out.box, out,
+                              [&](const Box& part, int64_t /*first*/) { epilogue_.apply(part, operands, result); });
       }
-    }
+    });
   }
 
   void compute_directly(const Box& box, std::span<const Image> operands, const Image& result,
@@ -102,10 +82,7 @@ class WinogradConv final : public Layer {
   }
 
  private:
-  /// An odd number of cache lines, so that a tile's places do not all fall into one set of the cache.
-  int64_t place_stride(int64_t tile_stride) const { return (ceil_div(batch_ * tile_stride, 16) | 1) * 16; }
-
-  int64_t sizes_stride() const { return kIsNarrow ? round_up(batch_, 16) : 0; }
+  int64_t sizes_stride() const { return kIsNarrow ? round_up(batches_.most_tiles(), 16) : 0; }
 
   Weights weights_for(const LayerSite& site) const {
     if constexpr (kIsNarrow) {
@@ -147,31 +124,15 @@ class WinogradConv final : public Layer {
     }
   }
 
-  void apply_epilogue(const WinogradTiles& out, std::span<const Image> operands) const {
-    if (epilogue_.is_idle()) return;
-    const int64_t tile = winograd_.tile;
-    for (int64_t first = out.tiles.begin; first < out.tiles.end;) {
-      const int64_t column = first % out.tiles_across;
-      const int64_t count = std::min(out.tiles_across - column, out.tiles.end - first);
-      const Range rows = out.box.rows.from(out.box.rows.begin + first / out.tiles_across * tile, tile);
-      epilogue_.apply(
-          {rows, out.box.columns.from(out.box.columns.begin + column * tile, count * tile), out.box.channels}, operands,
-          out.image);
-      first += count;
-    }
-  }
-
   const Kernels& kernels_;
   const WinogradKernels& winograd_;
-  Conv op_;
-  Extent input_;
   Grouping grouping_;
   Weights weights_;
   Epilogue epilogue_;
   RecoveredSums direct_;
-  int64_t places_;
   int64_t input_stride_;
-  int64_t batch_;  ///< The most tiles at a time.
+  TileBatches batches_;
+  int64_t places_;
 };
 
 }  // namespace

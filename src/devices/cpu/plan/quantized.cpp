@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "devices/cpu/layers/layers.h"
 #include "devices/cpu/plan/coded_weights.h"
 #include "passes/rewrite.h"
 #include "reference/reference.h"
@@ -166,6 +167,17 @@ bool is_made_of_codes(const Value& zero) {
   return zero.as<Cast>() && zero.operand(0).dtype() == DType::u8;
 }
 
+/// No value unless it is sure to be one of the codes.
+Value whole_zero_point(const Value& zero) {
+  if (zero.is_constant()) return whole_zero_points(zero, DType::u8);
+  return is_made_of_codes(zero) ? zero : Value();
+}
+
+bool is_all(const Value& x, float number) {
+  const auto equals = [&](float element) { return element == number; };
+  return x.is_constant() && std::ranges::all_of(reference::evaluate(cast(x, DType::f32)).values<float>(), equals);
+}
+
 /// conv(dequantize(x), dequantize(w), bias) -> conv(x, w) * scale + bias.
 Value convolve_codes(const Site& site) {
   const Value& y = site.value;
@@ -183,17 +195,12 @@ Value convolve_codes(const Site& site) {
   const Value scale = listed(x.operand(1));
   Value zero = listed(x.operand(2));
   if (!scale || !zero) return {};
-  zero = zero.is_constant() ? whole_zero_points(zero, DType::u8) : is_made_of_codes(zero) ? zero : Value();
+  zero = whole_zero_point(zero);
   const std::optional<CodedWeights> weights = zero ? find_codes(y.operand(1)) : std::nullopt;
   if (!weights) return {};
 
   const Value sums(y.op(), {codes, weights->codes, zero, weights->zero});
   const Value factor = cast(weights->scale, y.dtype()) * scale;
-  const auto is_all = [](const Value& constant, double number) {
-    const auto equals = [&](float element) { return element == number; };
-    return constant.is_constant() &&
-           std::ranges::all_of(reference::evaluate(cast(constant, DType::f32)).values<float>(), equals);
-  };
   if (is_exact && is_all(factor, 1) && is_all(y.operand(2), 0)) return sums;
   return cast(sums, y.dtype()) * factor + y.operand(2);
 }
@@ -217,6 +224,38 @@ Value convolve_parts(const Site& site) {
   return total;
 }
 
+/// matmul(dequantize(a), dequantize(b)) -> matmul(a, b) * scale.
+Value multiply_codes(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<MatMul>() || y.operand(0).elements() == 0) return {};
+  if (y.dtype() != DType::i32 && y.operand(0).dim(-1) > kMaxTerms) return {};
+  std::array<Value, 4> operands;
+  for (const int side : {0, 1}) {
+    const Value& x = y.operand(side);
+    if (!x.as<Dequantize>() || !is_per_tensor(x) || x.operand(0).dtype() != DType::u8) return {};
+    operands[side] = x.operand(0);
+    operands[2 + side] = whole_zero_point(reshape(x.operand(2), {}));
+    if (!operands[2 + side]) return {};
+  }
+  const Value sums = cast({MatMul(), operands}, y.dtype());
+  const Value factor = reshape(y.operand(0).operand(1), {}) * reshape(y.operand(1).operand(1), {});
+  return is_all(factor, 1) ? sums : sums * factor;
+}
+
+/// mean(dequantize(codes)) -> (sum(codes) / count - zero) * scale, and the same for a sum.
+Value sum_codes(const Site& site) {
+  const auto* op = site.value.as<Reduce>();
+  const Value& x = site.value.operand(0);
+  if (op == nullptr || op->kind > ReduceKind::mean || !x.as<Dequantize>() || x.dtype() != DType::f32 ||
+      !is_per_tensor(x))
+    return {};
+  const Value totals(Reduce{ReduceKind::sum, op->axes, true}, {x.operand(0)});
+  if (find_layer(totals) == nullptr) return {};
+  const double count = static_cast<double>(x.elements()) / totals.elements();
+  const Value sum = (totals - reshape(x.operand(2), {}) * count) * reshape(x.operand(1), {});
+  return op->kind == ReduceKind::mean ? sum / count : sum;
+}
+
 Value join_lookups(const Site& site) {
   const Value& y = site.value;
   if (!y.as<Lookup>() || !y.operand(0).as<Lookup>() || site.shares_operand) return {};
@@ -228,7 +267,8 @@ Value join_lookups(const Site& site) {
 
 Graph keep_codes(Graph graph) {
   if (!is_quantized(graph)) return graph;
-  static constexpr Rule kRules[] = {quantize_unsigned, dequantize_unsigned, move_codes, convolve_codes, convolve_parts};
+  static constexpr Rule kRules[] = {quantize_unsigned, dequantize_unsigned, move_codes, convolve_codes,
+                                    convolve_parts,    multiply_codes,      sum_codes};
   // This needs to see which codes are still shared.
   static constexpr Rule kLast[] = {join_lookups};
   return rewrite(rewrite(std::move(graph), kRules), kLast);

@@ -17,7 +17,7 @@ Fusion fuse(const Graph& graph, const Kernels& kernels) {
   const std::vector<Fusion::Role> roles = Epilogue::roles_in(graph, kernels);
   return {graph, [&](Graph::Id id) {
             if (find_layer(graph[id]) == nullptr) return roles[id];
-            return graph[id].dtype() == DType::i32 ? Fusion::Role::head : Fusion::Role::head_in_place;
+            return leaves_result_apart(graph[id]) ? Fusion::Role::head : Fusion::Role::head_in_place;
           }};
 }
 

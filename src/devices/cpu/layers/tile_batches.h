@@ -1,0 +1,66 @@
+#pragma once
+
+#include "devices/cpu/layers/layer.h"
+
+namespace tercel::cpu {
+
+/// How Winograd's method goes through a convolution's tiles: a batch at a time, which stays in the cache from the first
+/// transform to the last.
+class TileBatches {
+ public:
+  /// Each place of a tile takes `input_words` and `output_words` of four bytes, and all the weights `weight_words`.
+  TileBatches(const LayerSite& site, int64_t tile, int64_t input_words, int64_t output_words, int64_t weight_words)
+      : op_(*site.value().as<Conv>()),
+        input_(extent_of(site.value().operand(0).shape())),
+        tile_(tile),
+        input_words_(input_words) {
+    const Extent result = extent_of(site.value().shape());
+    const int64_t cache = site.kernels().cache_floats;
+    // Weights that do not stay in the cache beside a batch have to serve enough tiles to hide their fetching.
+    const int64_t fewest = weight_words > cache / 2 ? 24 : 12;
+    const int64_t usual =
+        std::clamp<int64_t>(cache / 3 / (places() * (input_words + output_words)) / 6 * 6, fewest, 48);
+    most_ = std::min(usual + usual / 3, ceil_div(result.rows, tile) * ceil_div(result.columns, tile));
+  }
+
+  int64_t places() const { return (tile_ + 2) * (tile_ + 2); }
+  int64_t most_tiles() const { return most_; }
+  /// An odd number of cache lines, so that a tile's places do not all fall into one set of the cache.
+  int64_t place_stride(int64_t tile_stride) const { return (ceil_div(most_ * tile_stride, 16) | 1) * 16; }
+
+  /// Calls `body(in)` for each batch of the tiles of `box`. Its channels are not set.
+  template <class Body>
+  void for_each(const Box& box, const Image& input, float* matrices, const Body& body) const {
+    const int64_t across = ceil_div(box.columns.size(), tile_);
+    const Range tiles{0, across * ceil_div(box.rows.size(), tile_)};
+    const int64_t batches = ceil_div(tiles.size(), most_);
+    const Box reach{reach_of(op_.rows, box.rows), reach_of(op_.columns, box.columns)};
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      body(WinogradTiles{input, reach, input_, across, piece_of(tiles, batch, batches), matrices,
+                         place_stride(input_words_), input_words_});
+    }
+  }
+
+  /// Calls `body(part, first)` for each part of `box` that tiles side by side in a batch cover, from its tile `first`
+  /// on.
+  template <class Body>
+  void for_each_row(const Box& box, const WinogradTiles& batch, const Body& body) const {
+    for (int64_t first = batch.tiles.begin; first < batch.tiles.end;) {
+      const int64_t column = first % batch.tiles_across;
+      const int64_t count = std::min(batch.tiles_across - column, batch.tiles.end - first);
+      body(Box{box.rows.from(box.rows.begin + first / batch.tiles_across * tile_, tile_),
+               box.columns.from(box.columns.begin + column * tile_, count * tile_), box.channels},
+           first - batch.tiles.begin);
+      first += count;
+    }
+  }
+
+ private:
+  Conv op_;
+  Extent input_;
+  int64_t tile_;
+  int64_t input_words_;
+  int64_t most_;
+};
+
+}  // namespace tercel::cpu
