@@ -7,28 +7,31 @@
 #include <hwy/foreach_target.h>
 
 #include "devices/cpu/kernels/bytes-inl.h"
+#include "devices/cpu/kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
-using Second = Requantizing::Second;
+using Extra = Requantizing::Extra;
 
 /// Some vectors of channels, with their numbers in registers, for some pixels.
-template <class First, Second kSecond, int kVectors, class Access>
+template <class First, Extra kExtra, int kVectors, class Access>
 HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access, Range pixels, int64_t channel) {
-  constexpr bool kMultiplies = kSecond == Second::times_floats;
+  constexpr bool kMultiplies = kExtra == Extra::times_floats;
   constexpr bool kIsWhole = std::is_same_v<Access, Whole>;
   constexpr int kPixels = kIsWhole ? 4 / kVectors : 1;
   constexpr int kCount = kPixels * kVectors;
   Vector scale[kVectors];
   Vector offset[kVectors];
   Vector other[kVectors];
+  Vector inner[kVectors];
   TERCEL_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     scale[v] = load(job.scale + channel + v * kLanes);
     offset[v] = load(job.offset + channel + v * kLanes);
     other[v] = load(job.other + channel + v * kLanes);
+    inner[v] = load(job.inner + channel + v * kLanes);
   }
 
   const auto* a = job.a.at<const First>(0, pixels.begin, channel);
@@ -40,11 +43,15 @@ HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access
     for (int i = 0; i < kCount; ++i) {
       const int v = i % kVectors;
       const Vector first = load_floats(access, a + i / kVectors * job.a.pixel_stride + v * kLanes);
-      x[i] = hn::MulAdd(first, scale[v], kMultiplies ? other[v] : offset[v]);
-      if constexpr (kSecond != Second::none) {
-        const Vector second = load_floats(access, b + i / kVectors * job.b.pixel_stride + v * kLanes);
-        x[i] = kMultiplies ? hn::MulAdd(second, x[i], offset[v]) : hn::MulAdd(second, other[v], x[i]);
-      }
+      const auto second = [&]() TERCEL_INLINE {
+        return load_floats(access, b + i / kVectors * job.b.pixel_stride + v * kLanes);
+      };
+      x[i] = kExtra >= Extra::times_floats ? hn::MulAdd(first, other[v], inner[v]) : first;
+      if constexpr (kExtra == Extra::silu) x[i] = math::silu(x[i]);
+      if constexpr (kExtra == Extra::gelu) x[i] = math::gelu(x[i]);
+      if constexpr (kExtra == Extra::hard_swish) x[i] = math::hard_swish(x[i]);
+      x[i] = hn::MulAdd(x[i], kMultiplies ? second() : scale[v], offset[v]);
+      if constexpr (kExtra == Extra::plus_codes) x[i] = hn::MulAdd(second(), other[v], x[i]);
     }
     const auto row = [&](const float* numbers, int i)
                          TERCEL_INLINE { return load(numbers + channel + i % kVectors * kLanes); };
@@ -71,7 +78,7 @@ HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access
   }
 }
 
-template <class First, Second kSecond>
+template <class First, Extra kExtra>
 void requantize_with(const Requantizing& given) {
   const Requantizing job = given;
   // The cache lines of this many pixels stay at hand until all their channels are done.
@@ -80,26 +87,28 @@ void requantize_with(const Requantizing& given) {
     const Range pixels = Range{0, job.pixels}.from(first, step);
     int64_t channel = 0;
     for (; channel + 4 * kLanes <= job.channels; channel += 4 * kLanes)
-      requantize_columns<First, kSecond, 4>(job, Whole(), pixels, channel);
+      requantize_columns<First, kExtra, 4>(job, Whole(), pixels, channel);
     const int64_t vectors = (job.channels - channel) / kLanes;
-    if (vectors == 3) requantize_columns<First, kSecond, 3>(job, Whole(), pixels, channel);
-    if (vectors == 2) requantize_columns<First, kSecond, 2>(job, Whole(), pixels, channel);
-    if (vectors == 1) requantize_columns<First, kSecond, 1>(job, Whole(), pixels, channel);
+    if (vectors == 3) requantize_columns<First, kExtra, 3>(job, Whole(), pixels, channel);
+    if (vectors == 2) requantize_columns<First, kExtra, 2>(job, Whole(), pixels, channel);
+    if (vectors == 1) requantize_columns<First, kExtra, 1>(job, Whole(), pixels, channel);
     // What is left is the pixels that did not make up four vectors, and the last part of a vector.
     const int64_t odd_pixels = vectors == 1 ? pixels.size() % 4 : vectors == 2 ? pixels.size() % 2 : 0;
     for (int64_t v = 0; channel < job.channels; channel += kLanes, ++v) {
       const Range rest = v < vectors ? Range{pixels.end - odd_pixels, pixels.end} : pixels;
-      if (!rest.empty()) requantize_columns<First, kSecond, 1>(job, Part(job.channels - channel), rest, channel);
+      if (!rest.empty()) requantize_columns<First, kExtra, 1>(job, Part(job.channels - channel), rest, channel);
     }
   }
 }
 
 auto requantizer_for(const Requantizing& job) -> void (*)(const Requantizing&) {
   using std::int32_t, std::uint8_t;
-  if (job.second == Second::times_floats) return requantize_with<uint8_t, Second::times_floats>;
+  if (job.extra == Extra::times_floats) return requantize_with<uint8_t, Extra::times_floats>;
+  if (job.extra == Extra::silu) return requantize_with<int32_t, Extra::silu>;
+  if (job.extra == Extra::gelu) return requantize_with<int32_t, Extra::gelu>;
+  if (job.extra == Extra::hard_swish) return requantize_with<int32_t, Extra::hard_swish>;
   const auto of = [&]<class First>(First) {
-    return job.second == Second::none ? requantize_with<First, Second::none>
-                                      : requantize_with<First, Second::plus_codes>;
+    return job.extra == Extra::none ? requantize_with<First, Extra::none> : requantize_with<First, Extra::plus_codes>;
   };
   return job.first == DType::i32 ? of(int32_t{}) : job.first == DType::u8 ? of(uint8_t{}) : of(float{});
 }

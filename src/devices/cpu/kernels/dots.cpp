@@ -43,6 +43,9 @@ void multiply_tiles(const IntegerProduct& job, const std::int32_t* start, Progre
     for (int i = 0; i < kPixels; ++i) {
       left[i] = progress.left.next<Element>();
       TERCEL_UNROLL
+      for (int column = 0; column < kVectors * kLanes; column += 16)
+        __builtin_prefetch(progress.sums + i * stride + column);
+      TERCEL_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[i][v] = load(start + v * kLanes);
     }
 

@@ -73,15 +73,19 @@ struct DotKernels {
 
 /// u8 codes = saturate(round(clamp(a * scale + offset)) + rest), for pixels x channels. NaN counts as lowest.
 struct Requantizing {
-  /// A second operand changes the formula.
-  enum class Second {
+  /// What else the formula has.
+  enum class Extra {
     none,
     plus_codes,    ///< a * scale + b * other + offset, with b in u8.
-    times_floats,  ///< (a * scale + other) * b + offset, with a in u8.
+    times_floats,  ///< (a * other + inner) * b + offset, with a in u8.
+    // activation(a * other + inner) * scale + offset, with a in i32:
+    silu,
+    gelu,
+    hard_swish,
   };
 
   DType first;  ///< i32, f32 or u8.
-  Second second;
+  Extra extra;
   Image a;
   Image b;  ///< `a` again, if there is none.
   Image result;
@@ -92,6 +96,7 @@ struct Requantizing {
   const float* scale;
   const float* offset;
   const float* other;
+  const float* inner;
   const float* low;  ///< Null if saturation is enough, which it is only within the range of i32.
   const float* high;
   const float* rest;  ///< Null for zeros. These are the bits of i32.
@@ -101,7 +106,7 @@ struct Requantizing {
 };
 
 /// Makes each row of a matrix of floats, times `factors`, a row of i16 whose Euclidean length is at most about 2^15. By
-/// the Cauchy-Schwarz inequality, its product with a column of that length cannot overflow.
+/// the Cauchy-Schwarz inequality, its product with a column of twice that length cannot overflow.
 struct Narrowing {
   LeftRows left;
   /// A row's runs, which all have `run` elements. Each starts a new word, in the result and in the factors.

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A little short of the largest i16, since the lengths themselves are rounded.
+/// Rounding makes a row of the most elements that layers allow longer by at most 64, and products still fit i32.
 constexpr float kLength = 32'700;
 
 /// Two vectors as halves, in order.
@@ -126,8 +126,13 @@ void narrow_columns(const float* panel, int64_t rows, int64_t run, int64_t width
     const auto element = [&](int64_t row)
                              TERCEL_INLINE { return load(panel + row * width + column) * splat(factors[row]); };
     Vector total = splat(0x1p-100F);
-    for (int64_t row = 0; row < rows; ++row) total = hn::MulAdd(element(row), element(row), total);
-    const Vector factor = sizes != nullptr ? splat(kLength) / hn::Sqrt(total) : splat(1);
+    Vector peak = splat(0);
+    for (int64_t row = 0; row < rows; ++row) {
+      total = hn::MulAdd(element(row), element(row), total);
+      peak = hn::Max(peak, hn::Abs(element(row)));
+    }
+    // Sums have room for columns twice as long as the rows, if their elements fit.
+    const Vector factor = sizes != nullptr ? splat(kLength) / at_least(hn::Sqrt(total) * splat(0.5F), peak) : splat(1);
     if (sizes != nullptr) store(load(sizes + column) / factor, sizes + column);
     std::int32_t* to = words + column;
     for (int64_t first = 0; first < rows; first += run) {

@@ -101,8 +101,8 @@ std::unique_ptr<Layer> make_integer_conv(LayerSite& site) {
   const DotKernels& dots = dots_for(conv, site.kernels());
   const int64_t run = Patches::adjacent_columns(*conv.as<Conv>(), conv.operand(1).dim(1));
   const double words = static_cast<double>(conv.operand(1).elements()) / conv.dim(3) / run * ceil_div(run, dots.depth);
-  const double cost =
-      product_cost(words * ceil_div(conv.dim(3), site.kernels().lanes), extent_of(conv.shape()).pixels() * dots.cost);
+  const double cost = integer_product_cost(words * ceil_div(conv.dim(3), site.kernels().lanes),
+                                           extent_of(conv.shape()).pixels(), dots, site.kernels().lanes);
   if (std::unique_ptr<Layer> quicker = make_integer_winograd_conv(site, cost)) return quicker;
   Patches::read(site, elements_of(dots));
   read_zero_point(site);

@@ -191,7 +191,8 @@ std::unique_ptr<Layer> make_integer_winograd_conv(LayerSite& site, double cost_t
     constexpr double kTransformOut = 8;
     const double transforms =
         kTransformIn * std::ceil(words / kernels.lanes) + kTransformOut * vectors * chunks_for(conv, candidate);
-    const double per_place = product_cost(words * vectors, tiles * kernels.integers.halves.cost) + tiles * transforms;
+    const double per_place =
+        integer_product_cost(words * vectors, tiles, kernels.integers.halves, kernels.lanes) + tiles * transforms;
     if (const double cost = (candidate.tile + 2) * (candidate.tile + 2) * per_place; cost < cost_to_beat) {
       best = &candidate;
       cost_to_beat = cost;

@@ -90,6 +90,10 @@ double product_cost(double weight_vectors, double rows) {
   return weight_vectors * std::hypot(rows, kFetch);
 }
 
+double integer_product_cost(double weight_vectors, double rows, const DotKernels& dots, int lanes) {
+  return weight_vectors * std::hypot(rows * dots.cost, 1.5 * lanes);
+}
+
 MakeLayer find_layer(const Value& value) {
   const auto is_empty = [](const Value& operand) { return operand.elements() == 0; };
   if (value.is_constant() || value.operands().empty() || is_empty(value)) return nullptr;

@@ -28,6 +28,8 @@ std::unique_ptr<Layer> make_depthwise_conv(LayerSite& site);
 
 /// For multiplying `rows` rows by that many vectors of weights, which have to be fetched meanwhile.
 double product_cost(double weight_vectors, double rows);
+/// The same for codes. Their layers are so quick that the weights of one run come from further away.
+double integer_product_cost(double weight_vectors, double rows, const DotKernels& dots, int lanes);
 /// The same by way of 16-bit integers, for rows made of `runs` runs.
 double narrow_product_cost(int64_t runs, int64_t run, int64_t outputs, double rows, const Kernels& kernels);
 

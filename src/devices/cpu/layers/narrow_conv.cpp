@@ -1,7 +1,7 @@
 // Convolution of floats by products of 16-bit integers, which a processor does twice as many of at a time.
 //
-// Each pixel's window is scaled to a Euclidean length of about 2^15 and rounded, as each output's weights have been. So
-// no sum can overflow, whatever the input is, and nothing needs calibrating. A window of n numbers keeps about
+// Each pixel's window is scaled to a Euclidean length of about 2^15 and rounded, as each output's weights have been to
+// 2^16. So no sum can overflow, whatever the input is, and nothing needs calibrating. A window of n numbers keeps about
 // 15 - log2(n) / 2 bits of each, where f16 keeps 11.
 
 #include "devices/cpu/layers/direct_sums.h"

@@ -71,18 +71,21 @@ class Requantizer::Matcher {
       a.id = take(a.id);
     }
     a = peeled(a);
-    const ChannelNumbers other = take_second(a);
+    take_second(a);
+    take_activation(a);
 
     Requantizer& out = result_;
     out.sources_.insert(out.sources_.begin(), a.id);
     out.job_.first = graph_[a.id].dtype();
-    const ChannelNumbers* const rows[] = {&a.scale, &a.offset, &other, &low, &high, &rest};
+    const ChannelNumbers* const rows[] = {&a.scale, &a.offset, &other_, &inner_, &low, &high, &rest};
     if (!tabulate(rows)) return std::nullopt;
     out.has_rest_ = !rest.all([](double number) { return number == 0; });
-    const bool has_floats = out.job_.first == DType::f32 || out.job_.second == Requantizing::Second::times_floats;
+    const bool has_floats = out.job_.first == DType::f32 || out.job_.extra == Requantizing::Extra::times_floats;
     const double largest = out.job_.first == DType::i32 ? 0x1p31 : 255;
     const auto size = [](const ChannelNumbers& x) { return combined(x, 0 - x, larger); };
-    const ChannelNumbers reach = size(a.scale) * largest + size(a.offset) + size(other) * 255;
+    const ChannelNumbers reach = size(a.offset) + (out.job_.extra >= Requantizing::Extra::silu
+                                                       ? size(a.scale) * (size(other_) * largest + size(inner_))
+                                                       : size(a.scale) * largest + size(other_) * 255);
     out.clamps_ = has_floats || !reach.all([](double number) { return number < 0x1p30; }) ||
                   !(low + rest).all([](double code) { return code < 0.5; }) ||
                   !(high + rest).all([](double code) { return code > 254.5; });
@@ -134,10 +137,10 @@ class Requantizer::Matcher {
     return term;
   }
 
-  /// Takes in a sum or product of which one side is codes, and returns the formula's `other`.
-  ChannelNumbers take_second(Term& a) {
+  /// Takes in a sum or product of which one side is codes.
+  void take_second(Term& a) {
     const bool adds = is_step(a.id, BinaryKind::add);
-    if (!adds && !is_step(a.id, BinaryKind::mul)) return 0;
+    if (!adds && !is_step(a.id, BinaryKind::mul)) return;
     const std::span sides = graph_.operands(a.id);
     for (const int side : {1, 0}) {
       const size_t taken = result_.steps_.size();
@@ -147,12 +150,31 @@ class Requantizer::Matcher {
         continue;
       }
       take(a.id);
-      result_.job_.second = adds ? Requantizing::Second::plus_codes : Requantizing::Second::times_floats;
+      result_.job_.extra = adds ? Requantizing::Extra::plus_codes : Requantizing::Extra::times_floats;
       result_.sources_.push_back(adds ? codes.id : sides[1 - side]);
       a = adds ? peeled({sides[1 - side], a.scale, a.offset + codes.offset}) : Term{codes.id, codes.scale, a.offset};
-      return adds ? codes.scale : codes.offset;
+      other_ = codes.scale;
+      inner_ = codes.offset;
+      return;
     }
-    return 0;
+  }
+
+  /// Takes in an activation of scaled sums.
+  void take_activation(Term& a) {
+    using enum Requantizing::Extra;
+    const Value& step = graph_[a.id];
+    const Requantizing::Extra kind = is(step, UnaryKind::silu)         ? silu
+                                     : is(step, UnaryKind::gelu)       ? gelu
+                                     : is(step, UnaryKind::hard_swish) ? hard_swish
+                                                                       : none;
+    if (kind == none || result_.job_.extra != none || !is_private_(a.id)) return;
+    const size_t taken = result_.steps_.size();
+    const Term sums = peeled({take(a.id), 1, 0});
+    if (graph_[sums.id].dtype() != DType::i32) return result_.steps_.resize(taken);
+    result_.job_.extra = kind;
+    a.id = sums.id;
+    other_ = sums.scale;
+    inner_ = sums.offset;
   }
 
   /// Fails if a number is too large for f32.
@@ -182,6 +204,8 @@ class Requantizer::Matcher {
   const Graph& graph_;
   int64_t channels_;
   FunctionRef<bool(Graph::Id)> is_private_;
+  ChannelNumbers other_ = 0;
+  ChannelNumbers inner_ = 0;
   Requantizer result_;
 };
 
@@ -194,9 +218,9 @@ void Requantizer::apply(const Kernels& kernels, const Box& block, const Image& a
                         const Image& result) const {
   const auto row = [&](Row index) { return &table_[index * row_length_ + block.channels.begin]; };
   const bool repeats = channels_ == 0 || block.channels.size() == channels_;
-  kernels.integers.requantize({job_.first, job_.second, a, b, result, block.columns.size(), block.channels.size(),
-                               row(kScale), row(kOffset), row(kOther), clamps_ ? row(kLow) : nullptr, row(kHigh),
-                               has_rest_ ? row(kRest) : nullptr, repeats ? job_.period : 0});
+  kernels.integers.requantize({job_.first, job_.extra, a, b, result, block.columns.size(), block.channels.size(),
+                               row(kScale), row(kOffset), row(kOther), row(kInner), clamps_ ? row(kLow) : nullptr,
+                               row(kHigh), has_rest_ ? row(kRest) : nullptr, repeats ? job_.period : 0});
 }
 
 }  // namespace tercel::cpu

@@ -27,7 +27,7 @@ class Requantizer {
  private:
   class Matcher;
 
-  enum Row { kScale, kOffset, kOther, kLow, kHigh, kRest, kRows };
+  enum Row { kScale, kOffset, kOther, kInner, kLow, kHigh, kRest, kRows };
 
   std::vector<Graph::Id> sources_;
   std::vector<Graph::Id> steps_;
