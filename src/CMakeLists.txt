@@ -22,6 +22,8 @@ target_include_directories(tercel_objects PUBLIC ${PROJECT_SOURCE_DIR}/include $
 target_include_directories(tercel_objects SYSTEM PRIVATE ${LCMS_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${YAML_INCLUDE_DIR})
 set(libraries fmt::fmt hwy::hwy pugixml::pugixml ${LCMS_LIBRARY} ${YAML_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(tercel_objects PUBLIC ${libraries} PRIVATE nlohmann_json::nlohmann_json)
+# The linker can then leave out what only tests call.
+target_compile_options(tercel_objects PRIVATE -ffunction-sections)
 # GCC would clear each Shape with `rep stos`, which takes longer to start than planning takes to use the shape.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(tercel_objects PRIVATE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)

@@ -46,7 +46,9 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
       {"f32", Precision::f32}, {"tf32", Precision::tf32}, {"f16", Precision::f16}};
   const auto set_precision = [&model](const std::string& name) { model.options.precision = precisions.at(name); };
   command
-      ->add_option_function<std::string>("--precision", set_precision, "The least that a GPU computes in (default f32)")
+      ->add_option_function<std::string>(
+          "--precision", set_precision,
+          "The least to compute in: f16 is quicker, with about three digits (default f32)")
       ->type_name("")
       ->check(CLI::IsMember(precisions));
   command
@@ -97,6 +99,7 @@ void add_other_inputs(CLI::App* command, std::vector<std::string>& inputs) {
 CLI::App* add_inspect(CLI::App& app, ModelArguments& model, InspectArguments& arguments) {
   CLI::App* command = add_command(app, "inspect", "Show a model's ports, metadata, pre-processing and labels", model);
   add_shapes(command, model);
+  command->add_flag("--steps", arguments.steps, "Run the model once, and show each step's kernel and arithmetic");
   std::map<std::string, Task> tasks;
   for (const Task task : {Task::classify, Task::detect, Task::filter}) {
     tasks.emplace(to_string(task), task);

@@ -61,7 +61,11 @@ bool has_gpu() try {
 }  // namespace
 
 ModelOptions SessionOptions::model_options() const {
-  if (!cuda) return {.threads = threads};
+  if (!cuda) {
+    const auto hint = config.find("mlas.enable_gemm_fastmath_arm64_bfloat16");
+    return {.threads = threads,
+            .precision = hint != config.end() && hint->second == "1" ? Precision::f16 : Precision::f32};
+  }
   return {.threads = threads,
           .device = fmt::format("cuda:{}", cuda->device_id),
           .precision = cuda->use_tf32 ? Precision::tf32 : Precision::f32,

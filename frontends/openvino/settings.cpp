@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kThreads = "CPU_THREADS_NUM";
 constexpr std::string_view kStreams = "CPU_THROUGHPUT_STREAMS";
 constexpr std::string_view kHint = "PERFORMANCE_HINT";
+constexpr std::string_view kEnforceBf16 = "ENFORCE_BF16";
 constexpr std::string_view kPrecision = "INFERENCE_PRECISION_HINT";
 constexpr std::string_view kRequests = "PERFORMANCE_HINT_NUM_REQUESTS";
 
@@ -31,7 +32,7 @@ constexpr Key kKeys[] = {
     {"DUMP_EXEC_GRAPH_AS_DOT", "", "*"},
     {"DYN_BATCH_ENABLED", "NO", "YES, NO"},
     {"DYN_BATCH_LIMIT", "0", "#"},
-    {"ENFORCE_BF16", "NO", "YES, NO"},
+    {kEnforceBf16, "NO", "YES, NO"},
     {"EXCLUSIVE_ASYNC_REQUESTS", "NO", "YES, NO"},
     {kHint, "LATENCY", "LATENCY, THROUGHPUT, CUMULATIVE_THROUGHPUT"},
     {kRequests, "0", "#"},
@@ -82,8 +83,10 @@ std::string Settings::keys() {
 }
 
 ModelOptions Settings::model_options() const {
-  return {
-      .threads = threads(), .device = device_, .precision = get(kPrecision) == "f16" ? Precision::f16 : Precision::f32};
+  // The CPU's f16 has the range of bf16, and more bits. A GPU's has not.
+  const bool takes_bf16 = get(kPrecision) == "bf16" || get(kEnforceBf16) == "YES";
+  const bool narrows = get(kPrecision) == "f16" || (takes_bf16 && device_ == "cpu");
+  return {.threads = threads(), .device = device_, .precision = narrows ? Precision::f16 : Precision::f32};
 }
 
 int Settings::threads() const { return number(kThreads); }

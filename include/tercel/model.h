@@ -15,11 +15,13 @@
 
 namespace tercel {
 
-/// The least precision that a GPU may compute floats in. The CPU always uses f32.
+/// The least precision that floats may be computed in. A model's inputs and outputs keep their types.
 enum class Precision {
   f32,
-  tf32,  ///< Convolutions and matrix products may round their factors to 10 bits.
-  f16,   ///< They and the tensors between them are f16. Sums stay f32, and so do the model's inputs and outputs.
+  tf32,  ///< On a GPU, convolutions and matrix products may round their factors to 10 bits. The CPU uses f32.
+  /// On the CPU, they may use 16-bit integers that are scaled as the model runs. On a GPU, they and the tensors between
+  /// them are f16, and sums stay f32.
+  f16,
 };
 
 /// What a model has allocated for a GPU, in bytes.
@@ -46,10 +48,9 @@ struct ModelOptions {
   /// Custom operators, for a model or a task that is given a path. A `Network` has been read with its own.
   Operators operators;
 
-  /// This and the next two count only on a GPU.
   Precision precision = Precision::f32;
 
-  /// Whether results stay on the GPU, unless a request supplies memory for them. Tasks ignore this.
+  /// Whether results stay on a GPU, unless a request supplies memory for them. Tasks ignore this.
   bool keep_on_device = false;
 
   /// Loading or running fails with `ErrorCode::out_of_memory` if `GpuMemory::held` would pass this. 0 means no limit.

@@ -19,7 +19,7 @@ namespace tercel {
 /// One step of a profiled run.
 struct StepProfile {
   std::string node;    ///< The model's name for the step's main node.
-  std::string kernel;  ///< The kernel, and what is fused into it.
+  std::string kernel;  ///< The kernel and what is fused into it. "i8" or "i16" in front means integer products.
   std::string output;  ///< The result's type, such as "f32[1,56,56,64]".
   double seconds = 0;
   double flops = 0;        ///< Arithmetic as the plain algorithm counts it; 0 for moving data.

@@ -23,6 +23,7 @@ struct BenchArguments {
 };
 
 struct InspectArguments {
+  bool steps = false;
   std::optional<Task> task;
   Settings settings;
   std::vector<std::string> inputs;           ///< For the inputs other than the picture.

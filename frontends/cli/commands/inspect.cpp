@@ -57,13 +57,24 @@ Rows recipe_rows(const Recipe& recipe) {
 }
 
 /// Only a run tells, since shapes and branches decide what the steps are.
-Rows steps_on_cpu(const Model& model, std::size_t memory_limit) {
+std::vector<StepProfile> steps_of(const Model& model, std::size_t memory_limit) {
   std::map<std::string, Tensor> inputs;
   make_up_inputs(model.inputs(), memory_limit, inputs);
   Request request(model);
   for (const auto& [name, tensor] : inputs) request.set_input(name, tensor);
+  return request.profile();
+}
+
+Rows step_rows(const Model& model, std::size_t memory_limit) {
   Rows rows;
-  for (const StepProfile& step : request.profile()) {
+  for (const StepProfile& step : steps_of(model, memory_limit))
+    rows.emplace_back(step.output, fmt::format("{}  ({})", printable(step.kernel), printable(step.node)));
+  return rows;
+}
+
+Rows steps_on_cpu(const Model& model, std::size_t memory_limit) {
+  Rows rows;
+  for (const StepProfile& step : steps_of(model, memory_limit)) {
     Rows::value_type row(printable(step.node), printable(step.kernel));
     if (step.on_host && std::ranges::count(rows, row) == 0) rows.push_back(std::move(row));
   }
@@ -95,6 +106,9 @@ int inspect(const ModelArguments& model_arguments, const InspectArguments& argum
   Rows metadata;
   for (const auto& [key, value] : model.metadata()) metadata.emplace_back(printable(key), abridge(value));
   print_section("metadata", metadata);
+  if (arguments.steps)
+    print_section("steps (products are f32, unless marked i8 or i16)",
+                  step_rows(model, model_arguments.options.memory_limit));
   if (model.location() != Location()) print_steps_on_cpu(model, model_arguments.options.memory_limit);
 
   if (arguments.sample_folder) return try_presets(network, model_arguments, arguments);

@@ -18,8 +18,9 @@ class Model(_core.Model):
     """A network prepared for a device, from a file, a folder, ONNX bytes or a Hugging Face name. Any thread may run it.
 
     `shapes` replaces the shapes of the inputs that it names. An input that is given a `preprocess` takes pictures and
-    regions. `operators` are custom ones. `memory_limit` is in bytes, and 0 means what the machine has. The rest counts
-    on a GPU: "tf32" or "f16" as the `precision`, results as `DeviceArray`s, and a limit in bytes.
+    regions. `operators` are custom ones. `memory_limit` is in bytes, and 0 means what the machine has. With "f16" as
+    the `precision`, products are quicker and have about three digits. The rest counts on a GPU: "tf32" as the
+    `precision`, results as `DeviceArray`s, and a limit in bytes.
     """
 
     def __init__(

@@ -18,7 +18,6 @@ from tercel._origin import Origin
 from tercel._session_options import RunOptions, SessionOptions
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_ON_CPU: dict[str, Any] = {"device": "cpu", "precision": "f32", "gpu_memory_limit": 0}
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
 
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
@@ -91,7 +90,7 @@ class InferenceSession:
             preprocess=None,
             operators=options._operators,
             keep_on_device=False,
-            **(_on_gpu(settings) if provider == _CUDA else _ON_CPU),
+            **(_on_gpu(settings) if provider == _CUDA else _on_cpu(options)),
         )
         self._model = Model._around(remake(source), origin, remake)
         self._dtypes = {port.name: port.dtype for port in self._model.inputs}
@@ -139,6 +138,11 @@ class InferenceSession:
 def _node_arg(port: Port) -> NodeArg:
     shape = [symbol or size for size, symbol in zip_longest(port.shape or (), port._symbols)]
     return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", shape)
+
+
+def _on_cpu(options: SessionOptions) -> dict[str, Any]:
+    narrows = options._entries.get("mlas.enable_gemm_fastmath_arm64_bfloat16") == "1"
+    return {"device": "cpu", "precision": "f16" if narrows else "f32", "gpu_memory_limit": 0}
 
 
 def _on_gpu(settings: Mapping[str, Any]) -> dict[str, Any]:

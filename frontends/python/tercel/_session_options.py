@@ -21,7 +21,7 @@ class ExecutionMode(IntEnum):
 
 
 class SessionOptions:
-    """`intra_op_num_threads`, named sizes and libraries of operators apply. The rest is accepted, without effect."""
+    """`intra_op_num_threads`, named sizes, custom operators and MLAS's bf16 entry apply. The rest has no effect."""
 
     def __init__(self) -> None:
         self.intra_op_num_threads = 0

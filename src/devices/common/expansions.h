@@ -3,7 +3,6 @@
 // Core operators as formulas in simpler ones, for a device whose kernels do not take every form of them.
 
 #include "graph/build.h"
-#include "graph/graph.h"
 
 namespace tercel {
 
@@ -15,9 +14,5 @@ Value expand_softmax(const Softmax& op, const Value& x, Reducer reduced);
 
 /// The `Resample` `y`, one axis at a time. A type that is not a float has one tap, which is a Gather.
 Value resample_each_axis(const Value& y);
-
-/// Quantised arithmetic as formulas in f32, where a sum is exact until it passes 2^24. Codes that are only dequantised
-/// again never leave f32.
-Graph expand_quantization(Graph graph);
 
 }  // namespace tercel

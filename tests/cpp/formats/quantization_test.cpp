@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/elements.h"
-#include "devices/common/expansions.h"
+#include "devices/cuda/plan/quantization.h"
 #include "reference/reference.h"
 
 namespace tercel::compose {
@@ -23,7 +23,7 @@ TEST(Quantization, AnExpandedRoundTripNeverLeavesF32) {
   const Value zero_point = scalar(3, DType::u8);
   const Value codes = quantize(input(0, {DType::f32, {4}}), scale, zero_point);
   const Value output = dequantize(transpose(reshape(codes, {2, 2}), {1, 0}), scale, zero_point);
-  const Graph graph = expand_quantization(Graph({&output, 1}));
+  const Graph graph = cuda::expand_quantization(Graph({&output, 1}));
   const Value& expanded = graph[graph.outputs()[0]];
   EXPECT_TRUE(computes_in_f32_only(expanded));
   for (const Value& form : {output, expanded})

@@ -261,7 +261,7 @@ def test_openvinos_gpu_is_the_cuda_device(monkeypatch):
 
     monkeypatch.setenv("TERCEL_CUDA_PLUGIN", "nothing.so")
     assert available() == [b"CPU"]
-    assert error_on("AUTO:GPU,CPU", INFERENCE_PRECISION_HINT="f16") == 0
+    assert error_on("AUTO:GPU,CPU") == 0
     for device in "GPU", "AUTO:GPU":
         assert ie.code_of(error_on, device) == -1
         assert b"there is no CUDA plugin" in c.CFUNCTYPE(c.c_char_p)(("tercel_last_error", ie.library()))()

@@ -39,14 +39,16 @@ void multiply_tiles(const IntegerProduct& job, const std::int32_t* start, Progre
   for (; tiles > 0; --tiles) {
     const Element* left[kPixels];
     IntVector sums[kPixels][kVectors];
+    progress.left.next(left);
     TERCEL_UNROLL
-    for (int i = 0; i < kPixels; ++i) {
-      left[i] = progress.left.next<Element>();
-      TERCEL_UNROLL
-      for (int column = 0; column < kVectors * kLanes; column += 16)
-        __builtin_prefetch(progress.sums + i * stride + column);
-      TERCEL_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[i][v] = load(start + v * kLanes);
+    for (int i = 0; i < kPixels * kVectors; ++i) sums[i / kVectors][i % kVectors] = load(start + i % kVectors * kLanes);
+    // With weights that have to be fetched, the sums are seldom in the first-level cache either.
+    if (progress.upcoming_step != 0) {
+      const std::int32_t* row = progress.sums;
+      for (int i = 0; i < kPixels; ++i, row += stride) {
+        TERCEL_UNROLL
+        for (int column = 0; column < kVectors * kLanes; column += 16) __builtin_prefetch(row + column);
+      }
     }
 
     const std::int32_t* panel = job.panel;

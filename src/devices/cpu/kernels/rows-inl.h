@@ -7,6 +7,8 @@
 #define TERCEL_CPU_ROWS_INL_H
 #endif
 
+#include <utility>
+
 #include "devices/cpu/kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,6 +27,20 @@ class RowWalk {
       left_of_run_ = rows_.run;
     }
     return row;
+  }
+
+  /// The same for several, which is quicker where they are all in one run.
+  template <class T, int kCount>
+  HWY_INLINE void next(const T* (&rows)[kCount]) {
+    if (left_of_run_ <= kCount) {
+      TERCEL_UNROLL
+      for (const T*& row : rows) row = next<T>();
+      return;
+    }
+    left_of_run_ -= kCount;
+    TERCEL_UNROLL
+    for (const T*& row : rows)
+      row = static_cast<const T*>(rows_.first) + std::exchange(offset_, offset_ + rows_.stride);
   }
 
  private:

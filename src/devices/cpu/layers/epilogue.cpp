@@ -1,3 +1,5 @@
+// Turning a group's steps into an epilogue's instructions.
+
 #include "devices/cpu/layers/epilogue.h"
 
 #include <cmath>
@@ -9,9 +11,6 @@
 
 namespace tercel::cpu {
 namespace {
-
-// Room for all of a block's temporaries: a half of the smallest first-level cache.
-constexpr int64_t kScratchFloats = 4096;
 
 MapKernel kernel_of(const Value& step, const Kernels& kernels) {
   if (step.as<Lookup>()) return kernels.look_up;
@@ -203,7 +202,10 @@ class Epilogue::Compiler {
     instruction.target.dtype = dtype_of(id);
     if (id != result_) {
       // Narrower elements go neither over their own sources, nor over the head, whose strides are not theirs.
-      if (free_.empty() || !keeps_size) free_.push_back({.kind = Slot::Kind::temporary, .index = out_.temporaries_++});
+      if (free_.empty() || !keeps_size) {
+        free_.push_back({.kind = Slot::Kind::temporary, .index = out_.temporary_bytes_});
+        out_.temporary_bytes_ += static_cast<int>(size_of(dtype_of(id)));
+      }
       instruction.target = free_.back();
       instruction.target.dtype = dtype_of(id);
       free_.pop_back();
@@ -239,90 +241,6 @@ Range Epilogue::spent_operands() const {
   const auto is_addend = [&](const Slot& slot) { return slot.kind == Slot::Kind::operand && slot.index == addend_; };
   const auto reads_addend = [&](const Instruction& step) { return std::ranges::any_of(step.sources, is_addend); };
   return addend_ < 0 || std::ranges::any_of(program_, reads_addend) ? Range() : Range{addend_, addend_ + 1};
-}
-
-Box flattened(const Box& box, std::span<const Image> operands, const Image& result) {
-  const auto is_seamless = [&](const Image& image) { return image.is_seamless(box.columns.size()); };
-  if (box.rows.size() == 1 || !is_seamless(result) || !std::ranges::all_of(operands, is_seamless)) return box;
-  return {
-      box.rows.from(box.rows.begin, 1), {box.columns.begin, box.columns.begin + box.extent().pixels()}, box.channels};
-}
-
-void Epilogue::apply(const Box& box, std::span<const Image> operands, const Image& head, const Image& result) const {
-  if (program_.empty()) return kernels_->copy(head.from(box), result.from(box), box.extent());
-  const Places places{operands, head, result};
-  bool gathers = false;
-  bool seamless = result.is_seamless(box.columns.size()) && head.is_seamless(box.columns.size());
-  for (const Instruction& instruction : program_) {
-    for (const Slot& slot : instruction.sources) {
-      if (slot.kind != Slot::Kind::operand) continue;
-      gathers |= operands[slot.index].channel_stride != 1;
-      seamless &= operands[slot.index].is_seamless(box.columns.size());
-    }
-  }
-  const Box all = seamless ? flattened(box, {}, result) : box;
-  if (program_.size() == 1 && !gathers) {
-    for (int64_t y = all.rows.begin; y < all.rows.end; ++y)
-      apply_to_block({{y, y + 1}, all.columns, all.channels}, places);
-    return;
-  }
-  const int64_t room = kScratchFloats / (std::max(temporaries_, 1) + (gathers ? 3 : 1));
-  const int64_t channels = all.channels.size() <= room ? all.channels.size() : room / 16 * 16;
-  const int64_t pixels = room / channels;
-  for (int64_t y = all.rows.begin; y < all.rows.end; ++y) {
-    for (int64_t x = all.columns.begin; x < all.columns.end; x += pixels) {
-      for (int64_t c = all.channels.begin; c < all.channels.end; c += channels) {
-        apply_to_block({{y, y + 1}, all.columns.from(x, pixels), all.channels.from(c, channels)}, places);
-      }
-    }
-  }
-}
-
-void Epilogue::apply_to_block(const Box& block, const Places& places) const {
-  constexpr int64_t kLine = 16;
-  alignas(64) float scratch[kScratchFloats + 32 * kLine];
-  const Extent extent = block.extent();
-  const auto temporary = [&](int64_t index) {
-    return Image::dense(scratch + index * round_up(extent.elements(), kLine), extent.columns, extent.channels);
-  };
-  const auto place = [&](const Slot& slot) {
-    if (slot.kind == Slot::Kind::temporary) return temporary(slot.index);
-    if (slot.kind == Slot::Kind::operand) return places.operands[slot.index].from(block);
-    return (slot.kind == Slot::Kind::head ? places.head : places.result).from(block);
-  };
-  const auto adjacent = [&](const Image& source, const Slot& slot, int index) {
-    if (source.channel_stride == 1) return source;
-    const Image gathered = temporary(temporaries_ + index);
-    kernels_->copy_of(slot.dtype)(source, gathered, extent);
-    return gathered;
-  };
-
-  for (const Instruction& instruction : program_) {
-    const Image target = place(instruction.target);
-    const std::array<Slot, 3>& slots = instruction.sources;
-    if (instruction.kernel == nullptr) {
-      const Image a = adjacent(place(slots[0]), slots[0], 0);
-      const Image b = instruction.arity > 1 ? adjacent(place(slots[1]), slots[1], 1) : a;
-      requantizers_[instruction.requantizer].apply(*kernels_, block, a, b, target);
-      continue;
-    }
-    Mapping job{
-        {}, target.corner(size_of(instruction.target.dtype)), target.pixel_stride, extent.columns, extent.channels};
-    for (int i = 0; i < instruction.arity; ++i) {
-      const Slot& slot = slots[i];
-      if (slot.kind == Slot::Kind::number || slot.kind == Slot::Kind::table) {
-        job.sources[i] = {&slot.number, 0, true};
-        if (slot.kind == Slot::Kind::table) job.sources[i].data = tables_[slot.index].data();
-        continue;
-      }
-      Image source = place(slot);
-      const bool is_uniform = source.pixel_stride == 0 && (source.channel_stride == 0 || extent.channels == 1);
-      const bool is_number = is_uniform && i > 0 && !job.sources[0].is_number;
-      if (!is_number) source = adjacent(source, slot, i);
-      job.sources[i] = {source.corner(size_of(slot.dtype)), source.pixel_stride, is_number};
-    }
-    instruction.kernel(job);
-  }
 }
 
 }  // namespace tercel::cpu

@@ -86,6 +86,7 @@ class Epilogue {
   };
 
   void apply_to_block(const Box& block, const Places& places) const;
+  static void run(const Instruction& instruction, Mapping job);
 
   const Kernels* kernels_;
   int addend_ = -1;
@@ -94,7 +95,7 @@ class Epilogue {
   std::vector<Instruction> program_;
   std::vector<Requantizer> requantizers_;
   std::vector<Tensor> tables_;
-  int temporaries_ = 0;
+  int temporary_bytes_ = 0;  ///< For each element of a block. A temporary's index counts those before it.
   std::string names_;
 };
 

@@ -93,8 +93,9 @@ void Patches::for_each_part(const Box& block, const Source& input, bool allowed,
     for (int64_t x = 0; x < across; ++x) {
       const Box part{piece_of(block.rows, y, down), piece_of(block.columns, x, across, kPixelGrain)};
       if (part.columns.empty()) continue;
-      body(part, {windows.from(part).corner(element_size()), windows.pixel_stride, part.columns.size(),
-                  windows.row_stride - part.columns.size() * windows.pixel_stride});
+      const int64_t jump = windows.row_stride - part.columns.size() * windows.pixel_stride;
+      body(part, {windows.from(part).corner(element_size()), windows.pixel_stride,
+                  jump != 0 ? part.columns.size() : LeftRows().run, jump});
     }
   }
 }

@@ -1,10 +1,10 @@
 #include "devices/cuda/plan/plan.h"
-#include "devices/common/expansions.h"
 
 #include <algorithm>
 #include <set>
 
 #include "devices/cuda/plan/half.h"
+#include "devices/cuda/plan/quantization.h"
 #include "graph/build.h"
 #include "reference/reference.h"
 
