@@ -1,0 +1,1 @@
+"""Quantised models, and the precision f16 on the CPU."""
