@@ -78,6 +78,19 @@ bool only_picks_elements(const Value& value) {
   return value.as<Reshape>() || value.as<Transpose>() || value.as<Slice>();
 }
 
+bool holds_integers(const Value& value) {
+  using enum BinaryKind;
+  const auto keeps = [](const Value& x) {
+    return x.as<Reshape>() || x.as<Transpose>() || x.as<Slice>() || x.as<Concat>() || is(x, sub) || is(x, add) ||
+           is(x, min) || is(x, max);
+  };
+  constexpr int kMaxSteps = 16;
+  const Value* source = &value;
+  for (int step = 0; step < kMaxSteps && keeps(*source); ++step) source = &source->operand(0);
+  if (source->as<Dequantize>()) return reference::scalar_value(source->operand(1)) == 1;
+  return is(*source, UnaryKind::round) || (source->as<Cast>() && !is_float(source->operand(0).dtype()));
+}
+
 bool is_quantized(const Graph& graph) {
   return std::ranges::any_of(graph.values(), [](const Value& value) {
     return !value.is_constant() && (value.as<Quantize>() || value.as<Dequantize>() || value.as<Lookup>());

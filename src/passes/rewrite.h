@@ -48,6 +48,9 @@ bool is_elementwise(const Value& value);
 /// function then gives the same before it as after it.
 bool only_picks_elements(const Value& value);
 
+/// Whether floats are integers in all but their type, as far as their making shows.
+bool holds_integers(const Value& value);
+
 /// Whether anything is quantised or dequantised as the graph runs.
 bool is_quantized(const Graph& graph);
 

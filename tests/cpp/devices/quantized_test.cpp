@@ -150,6 +150,30 @@ TEST_P(Quantized, ProductsOfTwoInputsAreExact) {
   });
 }
 
+TEST_P(Quantized, EachPanelOfAProductIsRequantisedAlike) {
+  for (const int64_t width : {64, 65, 80, 96, 100, 144, 288}) {
+    Trial trial(width);
+    const Value product = matmul(real_input(trial, {12, 8}), real_input(trial, {8, width}));
+    EXPECT_THAT(trial.check(kernels(), {requantized(trial, product)}, 0), HasSubstr("i16 matmul + quantize"));
+  }
+}
+
+TEST_P(Quantized, AZeroPointThatIsNotWholeIsKept) {
+  Trial trial(0);
+  const Value x(Dequantize(), {trial.input(random_codes(trial, DType::u8, {1, 6, 6, 16})), scalar(0.01, DType::f32),
+                               scalar(1.1, DType::f32)});
+  trial.check(kernels(), {real_conv(trial, {}, x, 16)});
+  const Value weights = cast(weight(random_codes(trial, DType::i8, {16, 16, 1, 1})), DType::f32) - 0.05;
+  trial.check(kernels(), {Value(Conv(), {real_input(trial, x.shape()), weights, trial.weights({16})})});
+}
+
+TEST_P(Quantized, GapsInADepthwiseWindowTakeNoMemory) {
+  Trial trial(0);
+  const Window sparse{3, 1, 200'000'000, 200'000'000, 200'000'000};
+  const Value x = trial.input(random_codes(trial, DType::u8, {1, 4, 4, 64}));
+  trial.check(kernels(), {exact_conv(trial, {sparse, sparse, 64}, x, scalar(7, DType::u8), 64)}, 0);
+}
+
 TEST_P(Quantized, CodesAreSummedAsTheyAre) {
   for_each_seed(20, [](Trial& trial, const cpu::Kernels& kernels) {
     const Value x = real_input(trial, {2, trial.between(1, 30), trial.between(2, 30), 1 + trial.channels()});

@@ -46,7 +46,7 @@ HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access
       const auto second = [&]() TERCEL_INLINE {
         return load_floats(access, b + i / kVectors * job.b.pixel_stride + v * kLanes);
       };
-      x[i] = kExtra >= Extra::times_floats ? hn::MulAdd(first, other[v], inner[v]) : first;
+      x[i] = kMultiplies || Requantizing::is_activation(kExtra) ? hn::MulAdd(first, other[v], inner[v]) : first;
       if constexpr (kExtra == Extra::silu) x[i] = math::silu(x[i]);
       if constexpr (kExtra == Extra::gelu) x[i] = math::gelu(x[i]);
       if constexpr (kExtra == Extra::hard_swish) x[i] = math::hard_swish(x[i]);
@@ -81,6 +81,11 @@ HWY_INLINE void requantize_columns(const Requantizing& job, const Access& access
 template <class First, Extra kExtra>
 void requantize_with(const Requantizing& given) {
   const Requantizing job = given;
+  if constexpr (kLanes == 1) {
+    for (int64_t channel = 0; channel < job.channels; ++channel)
+      requantize_columns<First, kExtra, 1>(job, Part(1), {0, job.pixels}, channel);
+    return;
+  }
   // The cache lines of this many pixels stay at hand until all their channels are done.
   const int64_t step = job.channels > 4 * kLanes ? 32 : job.pixels;
   for (int64_t first = 0; first < job.pixels; first += step) {

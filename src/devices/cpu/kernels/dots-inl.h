@@ -1,7 +1,8 @@
 // Products of words, once for each instruction set. Highway has none of the newer ones, and assembly lets a target's
 // code use them without being compiled again.
 //
-// Each way has `add(sum, left(x), right(w))`. `PlainDot` spells out what they all compute.
+// There is a way for bytes and one for 16-bit integers (half words), with and without the instructions for dot
+// products. Each has `add(sum, left(x), right(w))`. `PlainDot` spells out what they all compute.
 
 #if defined(TERCEL_CPU_DOTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TERCEL_CPU_DOTS_INL_H
@@ -57,14 +58,14 @@ struct PlainDot : Dot<T> {
 #define TERCEL_VNNI(name) asm(name " %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(w.raw))
 #endif
 
-struct QuickBytes : Dot<std::uint8_t> {
+struct BytesWithDots : Dot<std::uint8_t> {
   static HWY_INLINE IntVector add(IntVector sum, IntVector x, IntVector w) {
     TERCEL_VNNI("vpdpbusd");
     return sum;
   }
 };
 
-struct QuickHalves : Dot<std::int16_t> {
+struct HalvesWithDots : Dot<std::int16_t> {
   static HWY_INLINE IntVector add(IntVector sum, IntVector x, IntVector w) {
     TERCEL_VNNI("vpdpwssd");
     return sum;
@@ -74,9 +75,9 @@ struct QuickHalves : Dot<std::int16_t> {
 #undef TERCEL_VNNI
 
 /// The one instruction for bytes, `pmaddubsw`, saturates.
-using UsualBytes = void;
+using BytesWithoutDots = void;
 
-struct UsualHalves : Dot<std::int16_t> {
+struct HalvesWithoutDots : Dot<std::int16_t> {
   static constexpr double kCost = 1.2;
   static constexpr int kSpare = 1;
 
@@ -90,7 +91,7 @@ struct UsualHalves : Dot<std::int16_t> {
 
 #elif HWY_ARCH_ARM_A64 && (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
 
-struct QuickBytes : Dot<std::uint8_t> {
+struct BytesWithDots : Dot<std::uint8_t> {
   static constexpr int kLeftOffset = 128;
 
   static HWY_INLINE IntVector left(IntVector x) { return x ^ hn::BitCast(Ints(), hn::Set(Bytes(), 128)); }
@@ -100,9 +101,9 @@ struct QuickBytes : Dot<std::uint8_t> {
   }
 };
 
-using UsualBytes = void;
+using BytesWithoutDots = void;
 
-struct UsualHalves : Dot<std::int16_t> {
+struct HalvesWithoutDots : Dot<std::int16_t> {
   static constexpr double kCost = 2;
 
   /// All the first halves, and then all the second.
@@ -118,14 +119,14 @@ struct UsualHalves : Dot<std::int16_t> {
   }
 };
 
-using QuickHalves = UsualHalves;
+using HalvesWithDots = HalvesWithoutDots;
 
 #else
 
-using UsualBytes = PlainDot<std::uint8_t>;
-using UsualHalves = PlainDot<std::int16_t>;
-using QuickBytes = UsualBytes;
-using QuickHalves = UsualHalves;
+using BytesWithoutDots = PlainDot<std::uint8_t>;
+using HalvesWithoutDots = PlainDot<std::int16_t>;
+using BytesWithDots = BytesWithoutDots;
+using HalvesWithDots = HalvesWithoutDots;
 
 #endif
 

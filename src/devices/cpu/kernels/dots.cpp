@@ -223,8 +223,8 @@ DotKernels kernels_of() {
 }  // namespace
 
 void add_dots(Kernels& kernels, bool has_dot_products) {
-  kernels.integers.bytes = has_dot_products ? kernels_of<QuickBytes>() : kernels_of<UsualBytes>();
-  kernels.integers.halves = has_dot_products ? kernels_of<QuickHalves>() : kernels_of<UsualHalves>();
+  kernels.integers.bytes = has_dot_products ? kernels_of<BytesWithDots>() : kernels_of<BytesWithoutDots>();
+  kernels.integers.halves = has_dot_products ? kernels_of<HalvesWithDots>() : kernels_of<HalvesWithoutDots>();
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

@@ -61,10 +61,12 @@ HWY_INLINE void transform_codes(const Image& tile, Range rows, Range columns, in
 
 template <int kTile>
 void transform_input(const WinogradTiles& job, int zero) {
-  for_each_input_tile<kTile>(job, [&](const Image& tile, Range rows, Range columns, auto is_inside,
-                                      float* matrices) HWY_ATTR {
-    transform_codes<kTile, is_inside>(tile, rows, columns, job.box.channels.size(), zero, matrices, job.place_stride);
-  });
+  for_each_input_tile<kTile>(
+      job, [&](const Image& tile, Range rows, Range columns, auto is_inside, float* matrices) HWY_ATTR {
+        // The small tile serves small images, where most tiles meet a border.
+        transform_codes<kTile, is_inside && kTile == 4>(tile, rows, columns, job.box.channels.size(), zero, matrices,
+                                                        job.place_stride);
+      });
 }
 
 /// Gives 2 or 24 times the results. In the larger tile, three places had no room in their weights for a factor of 4.
@@ -121,6 +123,7 @@ void transform_output(const WinogradTiles& given, const std::int32_t* start) {
 }  // namespace
 
 void add_integer_winograd(Kernels& kernels) {
+  // Of 32 bits, a factor of 4 takes two, and one of 576 six.
   kernels.integer_winograd = {{{2, {2, 2, 2, 2}, 30, transform_input<2>, transform_output<2>},
                                {4, {24, 6, 6, 24, 24, 6}, 26, transform_input<4>, transform_output<4>}}};
 }

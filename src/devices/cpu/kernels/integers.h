@@ -84,6 +84,10 @@ struct Requantizing {
     hard_swish,
   };
 
+  static constexpr bool is_activation(Extra extra) {
+    return extra == Extra::silu || extra == Extra::gelu || extra == Extra::hard_swish;
+  }
+
   DType first;  ///< i32, f32 or u8.
   Extra extra;
   Image a;

@@ -197,6 +197,9 @@ struct Interpolation {
   int64_t channels;
 };
 
+/// The most lanes that any target has.
+inline constexpr int64_t kWidestVector = 16;
+
 struct Kernels {
   std::string_view target;
   int lanes;

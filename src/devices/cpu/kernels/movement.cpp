@@ -54,17 +54,17 @@ void copy_runs(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
 
 // Wider vectors gain little in a transpose, and leave more over.
 template <class T>
-using Narrow = hn::CappedTag<T, sizeof(T) == 1 ? 16 : 8>;
+using ShortVector = hn::CappedTag<T, sizeof(T) == 1 ? 16 : 8>;
 template <class T>
-constexpr int kNarrow = hn::MaxLanes(Narrow<T>());
+constexpr int kShortLanes = hn::MaxLanes(ShortVector<T>());
 
 /// Between `kPlanes` planes and pixels with as many channels, packed. The last vector overlaps the one before it.
 template <int kPlanes, bool kToPlanes, class T>
 void interleave(T* planes, int64_t plane_stride, T* packed, int64_t pixels) {
-  const Narrow<T> d;
-  for (int64_t next = 0; next < pixels; next += kNarrow<T>) {
-    const int64_t pixel = std::min(next, pixels - kNarrow<T>);
-    hn::Vec<Narrow<T>> v[kPlanes];
+  const ShortVector<T> d;
+  for (int64_t next = 0; next < pixels; next += kShortLanes<T>) {
+    const int64_t pixel = std::min(next, pixels - kShortLanes<T>);
+    hn::Vec<ShortVector<T>> v[kPlanes];
     if constexpr (kToPlanes) {
       if constexpr (kPlanes == 2) hn::LoadInterleaved2(d, packed + pixel * 2, v[0], v[1]);
       if constexpr (kPlanes == 3) hn::LoadInterleaved3(d, packed + pixel * 3, v[0], v[1], v[2]);
@@ -82,14 +82,14 @@ void interleave(T* planes, int64_t plane_stride, T* packed, int64_t pixels) {
 /// Every second element, as one half of a channel shuffle takes them.
 template <class T>
 void copy_alternate(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
-  const Narrow<T> d;
-  const hn::Repartition<hwy::UnsignedFromSize<2 * sizeof(T)>, Narrow<T>> pairs;
+  const ShortVector<T> d;
+  const hn::Repartition<hwy::UnsignedFromSize<2 * sizeof(T)>, ShortVector<T>> pairs;
   // The second vector is loaded one element early, so that it ends on the last one that is wanted.
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    for (int64_t next = 0; next < channels; next += kNarrow<T>) {
-      const int64_t channel = std::min(next, channels - kNarrow<T>);
+    for (int64_t next = 0; next < channels; next += kShortLanes<T>) {
+      const int64_t channel = std::min(next, channels - kShortLanes<T>);
       const T* source = from.at(pixel, channel);
-      const auto late = hn::ShiftRight<8 * sizeof(T)>(hn::BitCast(pairs, hn::LoadU(d, source + kNarrow<T> - 1)));
+      const auto late = hn::ShiftRight<8 * sizeof(T)>(hn::BitCast(pairs, hn::LoadU(d, source + kShortLanes<T> - 1)));
       hn::StoreU(hn::ConcatEven(d, hn::BitCast(d, late), hn::LoadU(d, source)), d, to.at(pixel, channel));
     }
   }
@@ -156,8 +156,8 @@ void transpose(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
 template <class T>
 bool copy_shuffled(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
   const bool transposes = from.pixel_stride == 1;
-  const bool packs = transposes && to.pixel_stride == channels && pixels >= kNarrow<T>;
-  const bool unpacks = transposes && from.channel_stride == pixels && channels >= kNarrow<T>;
+  const bool packs = transposes && to.pixel_stride == channels && pixels >= kShortLanes<T>;
+  const bool unpacks = transposes && from.channel_stride == pixels && channels >= kShortLanes<T>;
   if (packs && (channels == 2 || channels == 3)) {
     (channels == 2 ? interleave<2, false, T> : interleave<3, false, T>)(from.data, from.channel_stride, to.data,
                                                                         pixels);
@@ -165,7 +165,7 @@ bool copy_shuffled(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
     (pixels == 2 ? interleave<2, true, T> : interleave<3, true, T>)(to.data, to.pixel_stride, from.data, channels);
   } else if (transposes && pixels >= kSide<T> && channels >= kSide<T>) {
     transpose(from, to, pixels, channels);
-  } else if (from.channel_stride == 2 && channels >= kNarrow<T>) {
+  } else if (from.channel_stride == 2 && channels >= kShortLanes<T>) {
     copy_alternate(from, to, pixels, channels);
   } else {
     return false;

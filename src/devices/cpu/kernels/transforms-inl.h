@@ -153,7 +153,7 @@ HWY_INLINE void for_each_input_tile(const WinogradTiles& job, const Body& body) 
     const Range rows = kAll.within({all_rows.begin - top, all_rows.end - top});
     const Range columns = kAll.within({all_columns.begin - left, all_columns.end - left});
     const Image tile = job.image.from(top, left, job.box.channels.begin);
-    if (rows == kAll && columns == kAll) {
+    if (kLanes > 1 && rows == kAll && columns == kAll) {
       body(tile, rows, columns, std::true_type(), matrices);
     } else {
       body(tile, rows, columns, std::false_type(), matrices);

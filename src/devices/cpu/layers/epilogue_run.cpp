@@ -99,7 +99,6 @@ void Epilogue::apply_to_block(const Box& block, const Places& places) const {
 
 void Epilogue::run(const Instruction& instruction, Mapping job) {
   // Pixels that do not fill their vectors are taken several at a time, and what is the same for all is repeated.
-  constexpr int64_t kWidestVector = 16;
   constexpr int64_t kMostChannels = 96;
   const int64_t channels = job.channels;
   const int64_t joined = kWidestVector >> std::min(std::countr_zero(static_cast<std::uint64_t>(channels)), 4);

@@ -38,7 +38,7 @@ class IntegerConv final : public Layer {
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
-    const int zero = static_cast<int>(*operands[1].at(0, 0, 0));
+    const int zero = zero_point_in(operands[1]);
     IntegerProduct job{.segments = segments_, .start_factor = dots_.left_offset - zero};
     bool is_first_block = true;
     patches_.for_each_block(box, operands, result, [&](const Box& block) {

@@ -8,6 +8,7 @@
 
 #include "devices/cpu/layers/integer_weights.h"
 #include "devices/cpu/layers/layers.h"
+#include "passes/rewrite.h"
 
 namespace tercel::cpu {
 namespace {
@@ -187,6 +188,15 @@ class IntegerDepthwiseConv final : public Layer {
 };
 
 }  // namespace
+
+bool suits_integer_depthwise(const Value& conv) {
+  // The gaps in a window and between windows are stacked too. More taps could overflow the start of a sum.
+  constexpr int64_t kMaxGap = 64;
+  constexpr int64_t kMaxTaps = 32'768;
+  const Conv& op = *conv.as<Conv>();
+  return is_depthwise(conv) && conv.dim(3) > 1 && std::max(op.columns.stride, op.columns.dilation) <= kMaxGap &&
+         op.rows.size * op.columns.size <= kMaxTaps;
+}
 
 std::unique_ptr<Layer> make_integer_depthwise_conv(LayerSite& site) {
   const Value& conv = site.value();

@@ -35,11 +35,12 @@ class IntegerMatrixProduct final : public Layer {
     for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
       for (int64_t top = box.columns.begin; top < box.columns.end; top += block_rows_) {
         const Range rows = box.columns.from(top, block_rows_);
-        kernels_.integers.center(operands[0].from(y, top, 0), left, {1, rows.size(), depth_}, 0, zero_in(operands[2]));
+        kernels_.integers.center(operands[0].from(y, top, 0), left, {1, rows.size(), depth_}, 0,
+                                 zero_point_in(operands[2]));
         for (int64_t first = box.channels.begin; first < box.channels.end; first += width_) {
           const Range columns = box.channels.from(first, width_);
           const int64_t width = round_up(columns.size(), kernels_.lanes);
-          pack(operands[1].from(y, 0, first), zero_in(operands[3]), columns.size(), width, panel);
+          pack(operands[1].from(y, 0, first), zero_point_in(operands[3]), columns.size(), width, panel);
           const int64_t tiles = ceil_div(rows.size(), kTileRows);
           for (int64_t tile = 0; tile < tiles; ++tile) {
             const Box part{{y, y + 1}, piece_of(rows, tile, tiles), columns};
@@ -60,8 +61,6 @@ class IntegerMatrixProduct final : public Layer {
 
  private:
   static constexpr int64_t kTileRows = 48;
-
-  static int zero_in(const Image& operand) { return static_cast<int>(*operand.at(0, 0, 0)); }
 
   /// Each column becomes a row of bytes, then of halves, and then a column of words. After `panel` is room for that.
   void pack(const Image& right, int zero, int64_t columns, int64_t width, float* panel) const {

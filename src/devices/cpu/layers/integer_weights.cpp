@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "base/team.h"
 #include "devices/cpu/layers/packer.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -40,14 +39,7 @@ struct WordPacker {
                  {1, words, panel.width});
 
     // Halves need no sums, since their left side is centred.
-    const std::vector<std::uint8_t> ones(4 * words, dots.depth == 4 ? 1 + dots.left_offset : 0);
-    const Segment all{0, words * dots.depth};
-    dots.multiply({.left = {ones.data()},
-                   .segments = {&all, 1},
-                   .pixels = 1,
-                   .panel = matrix,
-                   .width = panel.width,
-                   .sums = packed});
+    dots.depth == 4 ? sum_columns(dots, matrix, words, panel.width, packed) : void(std::fill_n(packed, panel.width, 0));
   }
 
   const Kernels& kernels;
@@ -69,6 +61,13 @@ bool has_symmetric_weights(const Value& conv) {
 const DotKernels& dots_for(const Value& conv, const Kernels& kernels) {
   const bool takes_bytes = kernels.integers.bytes.multiply != nullptr && has_symmetric_weights(conv);
   return takes_bytes ? kernels.integers.bytes : kernels.integers.halves;
+}
+
+void sum_columns(const DotKernels& dots, const std::int32_t* panel, int64_t rows, int64_t width, std::int32_t* sums) {
+  const std::vector<std::uint32_t> ones(rows, dots.depth == 4 ? 0x0101'0101U * (1 + dots.left_offset) : 0x0001'0001U);
+  const Segment all{0, rows * dots.depth};
+  dots.multiply(
+      {.left = {ones.data()}, .segments = {&all, 1}, .pixels = 1, .panel = panel, .width = width, .sums = sums});
 }
 
 std::span<const PackedWeights::Panel> take_tile(std::span<const PackedWeights::Panel>& panels, int64_t width) {
@@ -130,17 +129,10 @@ IntegerWeights::IntegerWeights(const LayerSite& site, const Grouping& grouping, 
 
   const auto key = Fingerprint::of(std::string_view("words"), conv.operand(1).fingerprint(),
                                    conv.operand(3).fingerprint(), grouping.count, grouping.merged, run);
-  packed_ = site.weights().get(key, [&] {
-    Tensor packed(DType::i32, {size});
-    site.weights().defer([=, &dots, &kernels = site.kernels(), panels = panels_, weights = conv.operand(1),
-                          zeros = conv.operand(3), threads = packing_threads(site, size)] {
-      const WordPacker packer{kernels, dots, {weights, zeros, kernels}, grouping, taps, run};
-      Team(threads).for_each(std::ssize(panels), [&](int64_t index, int /*member*/) {
-        packer.pack(panels[index], &packed.values<std::int32_t>()[panels[index].offset]);
-      });
-    });
-    return packed;
-  });
+  const auto prepare = [=, &dots, &kernels = site.kernels(), weights = conv.operand(1), zeros = conv.operand(3)] {
+    return WordPacker{kernels, dots, {weights, zeros, kernels}, grouping, taps, run};
+  };
+  packed_ = pack_panels<std::int32_t>(site, key, size, panels_, prepare);
   words_ = packed_.values<std::int32_t>();
 }
 

@@ -19,6 +19,11 @@ inline void read_zero_point(LayerSite& site) {
   site.read(2, {site.value().dim(0), 1, 1, 1}, LayerSite::Channels::adjacent);
 }
 
+inline int zero_point_in(const Image& operand) { return static_cast<int>(*operand.at(0, 0, 0)); }
+
+/// Adds up the weights in each column of a panel with `rows` rows of words.
+void sum_columns(const DotKernels& dots, const std::int32_t* panel, int64_t rows, int64_t width, std::int32_t* sums);
+
 /// Sums go to the element-wise steps in tiles of at most this many channels, which make a cache line of codes.
 inline constexpr int64_t kTileWidth = 64;
 

@@ -6,7 +6,6 @@
 
 #include <cmath>
 
-#include "base/team.h"
 #include "devices/cpu/layers/integer_weights.h"
 #include "devices/cpu/layers/layers.h"
 #include "devices/cpu/layers/packer.h"
@@ -35,14 +34,8 @@ struct TransformedWords {
                                     packed + (1 + place * ceil_div(inputs, 2)) * panel.width, nullptr);
     }
     // At the point 1, a filter is the sum of its taps.
-    const std::vector<std::int16_t> ones(inputs + 1, 1);
-    const Segment all{0, inputs};
-    kernels.integers.halves.multiply({.left = {ones.data()},
-                                      .segments = {&all, 1},
-                                      .pixels = 1,
-                                      .panel = packed + (1 + (side + 1) * ceil_div(inputs, 2)) * panel.width,
-                                      .width = panel.width,
-                                      .sums = packed});
+    const int64_t words = ceil_div(inputs, 2);
+    sum_columns(kernels.integers.halves, packed + (1 + (side + 1) * words) * panel.width, words, panel.width, packed);
   }
 
   const Kernels& kernels;
@@ -79,7 +72,7 @@ class IntegerWinogradConv final : public Layer {
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
-    const int zero = static_cast<int>(*operands[1].at(0, 0, 0));
+    const int zero = zero_point_in(operands[1]);
     const int64_t tile = winograd_.tile;
     batches_.for_each(box, operands[0], scratch, [&](WinogradTiles in) {
       in.box.channels = {0, inputs_};
@@ -124,18 +117,11 @@ class IntegerWinogradConv final : public Layer {
     const Value weights(Dequantize(),
                         {conv.operand(1), scalar(1, DType::f32), reshape(conv.operand(3), {conv.dim(3), 1, 1, 1})});
     const auto key = Fingerprint::of(std::string_view("transformed words"), weights.fingerprint(), winograd_.tile);
-    packed_ = site.weights().get(key, [&] {
-      Tensor packed(DType::i32, {size});
-      site.weights().defer([packed, weights, &kernels, &winograd = winograd_, panels = panels_,
-                            grouping = Grouping(conv, kernels), threads = packing_threads(site, size)] {
-        const Packer packer(weights, kernels, grouping, &kernels.winograd[winograd.tile / 2 - 1]);
-        const TransformedWords words{kernels, winograd, packer, grouping.inputs};
-        Team(threads).for_each(std::ssize(panels), [&](int64_t index, int /*member*/) {
-          words.pack(panels[index], &packed.values<std::int32_t>()[panels[index].offset]);
-        });
-      });
-      return packed;
-    });
+    const auto prepare = [weights, &kernels, &winograd = winograd_, grouping = Grouping(conv, kernels)] {
+      const Packer packer(weights, kernels, grouping, &kernels.winograd[winograd.tile / 2 - 1]);
+      return TransformedWords{kernels, winograd, packer, grouping.inputs};
+    };
+    packed_ = pack_panels<std::int32_t>(site, key, size, panels_, prepare);
   }
 
   void multiply(const WinogradTiles& in, Range words, std::span<const PackedWeights::Panel> panels,

@@ -4,21 +4,9 @@
 
 #include "devices/cpu/layers/packed_weights.h"
 #include "passes/rewrite.h"
-#include "reference/reference.h"
 
 namespace tercel::cpu {
 namespace {
-
-/// Whether weights are integers in all but their type. Only plain products keep such sums exact.
-bool holds_integers(const Value& weights) {
-  const auto keeps = [](const Value& x) {
-    return x.as<Reshape>() || x.as<Transpose>() || x.as<Concat>() || is(x, BinaryKind::sub) || is(x, BinaryKind::add);
-  };
-  const Value* source = &weights;
-  while (keeps(*source)) source = &source->operand(0);
-  if (source->as<Dequantize>()) return reference::scalar_value(source->operand(1)) == 1;
-  return source->as<Cast>() && !is_float(source->operand(0).dtype());
-}
 
 /// Whether ascending axes have none between them but those of size 1.
 bool are_consecutive(const Dims& axes, const Shape& shape) {
@@ -31,6 +19,7 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
 
 MakeLayer method_for(const Value& conv, const Kernels& kernels, bool narrows) {
   if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv;
+  // Only plain products keep sums of integers exact.
   if (holds_integers(conv.operand(1))) return make_direct_conv;
   const Grouping grouping(conv, kernels);
   const int64_t taps = conv.operand(1).dim(2) * conv.operand(1).dim(3);
@@ -62,8 +51,7 @@ bool is_one_resampling(const Value& value) {
 
 /// For an operator whose first operand is u8.
 MakeLayer find_layer_of_codes(const Value& value) {
-  if (value.as<Conv>())
-    return is_depthwise(value) && value.dim(3) > 1 ? make_integer_depthwise_conv : make_integer_conv;
+  if (value.as<Conv>()) return suits_integer_depthwise(value) ? make_integer_depthwise_conv : make_integer_conv;
   if (value.as<MatMul>()) return value.dtype() == DType::i32 ? make_integer_matmul : nullptr;
   if (const auto* op = value.as<Reduce>()) {
     const bool is_across =

@@ -51,6 +51,7 @@ inline bool may_narrow(const LayerSite& site) { return site.kernels().narrow.are
 
 /// For convolutions of codes whose weights are constant.
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site);
+bool suits_integer_depthwise(const Value& conv);
 std::unique_ptr<Layer> make_integer_depthwise_conv(LayerSite& site);
 /// Null if it would not be quicker.
 std::unique_ptr<Layer> make_integer_winograd_conv(LayerSite& site, double cost_to_beat);

@@ -22,7 +22,8 @@ class NarrowConv final : public Layer {
         // An odd number of cache lines, so that rows fall into different sets of the cache.
         row_words_((ceil_div(weights_.words() + kernels_.lanes, 16) | 1) * 16),
         exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
-        patches_(site, site.value().operand(0).dim(3), exceeds_cache_ ? 96 : 3072 / (row_words_ + weights_.widest())),
+        patches_(site, site.value().operand(0).dim(3),
+                 exceeds_cache_ ? kPixelsForFetching : kPartWords / (row_words_ + weights_.widest())),
         most_pixels_(round_up(std::min(patches_.most_part_pixels(), extent_of(site.value().shape()).pixels()), 16)) {
     const Conv& op = *site.value().as<Conv>();
     const int64_t depth = op.rows.size * op.columns.size * site.value().operand(0).dim(3);
@@ -72,6 +73,10 @@ class NarrowConv final : public Layer {
   }
 
  private:
+  /// A part's rows and sums fill a third of the smallest first-level cache, unless more are needed to hide fetching.
+  static constexpr int64_t kPartWords = 3072;
+  static constexpr int64_t kPixelsForFetching = 96;
+
   const Kernels& kernels_;
   int64_t run_;
   NarrowWeights weights_;

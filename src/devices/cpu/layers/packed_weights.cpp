@@ -1,6 +1,5 @@
 #include "devices/cpu/layers/packed_weights.h"
 
-#include "base/team.h"
 #include "devices/cpu/layers/packer.h"
 
 namespace tercel::cpu {
@@ -48,17 +47,8 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
   if (winograd != nullptr && site.is_first_product()) originals_ = site.weights().get(weights);
   const auto key =
       Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile);
-  packed_ = site.weights().get(key, [&] {
-    Tensor packed(DType::f32, {size});
-    site.weights().defer([packed, weights, grouping, winograd, panels = panels_, &kernels = site.kernels(),
-                          threads = packing_threads(site, size)] {
-      const Packer packer(weights, kernels, grouping, winograd);
-      Team(threads).for_each(std::ssize(panels), [&](int64_t index, int /*member*/) {
-        packer.pack(panels[index], &packed.values<float>()[panels[index].offset]);
-      });
-    });
-    return packed;
-  });
+  packed_ = pack_panels<float>(site, key, size, panels_,
+                               [=, &kernels = site.kernels()] { return Packer(weights, kernels, grouping, winograd); });
   floats_ = packed_.values<float>();
 }
 

@@ -83,7 +83,7 @@ class Requantizer::Matcher {
     const bool has_floats = out.job_.first == DType::f32 || out.job_.extra == Requantizing::Extra::times_floats;
     const double largest = out.job_.first == DType::i32 ? 0x1p31 : 255;
     const auto size = [](const ChannelNumbers& x) { return combined(x, 0 - x, larger); };
-    const ChannelNumbers reach = size(a.offset) + (out.job_.extra >= Requantizing::Extra::silu
+    const ChannelNumbers reach = size(a.offset) + (Requantizing::is_activation(out.job_.extra)
                                                        ? size(a.scale) * (size(other_) * largest + size(inner_))
                                                        : size(a.scale) * largest + size(other_) * 255);
     out.clamps_ = has_floats || !reach.all([](double number) { return number < 0x1p30; }) ||
@@ -179,7 +179,6 @@ class Requantizer::Matcher {
 
   /// Fails if a number is too large for f32.
   bool tabulate(const ChannelNumbers* const (&rows)[kRows]) {
-    constexpr int64_t kWidestVector = 16;
     const bool is_uniform = std::ranges::all_of(rows, [](const ChannelNumbers* row) { return row->size() == 1; });
     const int64_t period = std::lcm(is_uniform ? 1 : channels_, 4 * kWidestVector);
     result_.channels_ = is_uniform ? 0 : channels_;
@@ -216,7 +215,9 @@ std::optional<Requantizer> Requantizer::of(const Graph& graph, Graph::Id quantiz
 
 void Requantizer::apply(const Kernels& kernels, const Box& block, const Image& a, const Image& b,
                         const Image& result) const {
-  const auto row = [&](Row index) { return &table_[index * row_length_ + block.channels.begin]; };
+  const auto row = [&](Row index) {
+    return &table_[index * row_length_ + (channels_ == 0 ? 0 : block.channels.begin)];
+  };
   const bool repeats = channels_ == 0 || block.channels.size() == channels_;
   kernels.integers.requantize({job_.first, job_.extra, a, b, result, block.columns.size(), block.channels.size(),
                                row(kScale), row(kOffset), row(kOther), row(kInner), clamps_ ? row(kLow) : nullptr,

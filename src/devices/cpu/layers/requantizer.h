@@ -34,6 +34,8 @@ class Requantizer {
   Requantizing job_{};  ///< Without its pointers.
   bool clamps_ = false;
   bool has_rest_ = false;
+  // Each row of the table has its numbers for all channels, repeated as far as the period and a vector more. A block
+  // reads from its first channel on, and from the start wherever it uses the period.
   int64_t channels_ = 0;  ///< Or 0 if all have the same numbers.
   int64_t row_length_ = 0;
   std::vector<float> table_;

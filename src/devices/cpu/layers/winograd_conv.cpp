@@ -145,14 +145,14 @@ bool suits_winograd(const Conv& op) {
 }
 
 WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may_narrow) {
-  // A larger tile magnifies rounding errors more than 16 bits can bear.
-  constexpr int kLargestNarrowTile = 4;
+  // Larger tiles magnify rounding errors more than 16 bits can bear, and longer rows have more of those.
+  const int largest_narrow_tile = conv.operand(0).dim(3) <= 256 ? 4 : 2;
   if (!suits_winograd(*conv.as<Conv>())) return {};
   const Grouping grouping(conv, kernels);
   WinogradChoice best;
   for (const WinogradKernels& candidate : kernels.winograd) {
     for (const bool is_narrow : {false, true}) {
-      if (is_narrow && (!may_narrow || conv.as<Conv>()->groups > 1 || candidate.tile > kLargestNarrowTile)) continue;
+      if (is_narrow && (!may_narrow || conv.as<Conv>()->groups > 1 || candidate.tile > largest_narrow_tile)) continue;
       const double cost = estimated_cost(candidate.tile, is_narrow, extent_of(conv.shape()), grouping, kernels);
       if (cost < best.cost) best = {&candidate, is_narrow, cost};
     }

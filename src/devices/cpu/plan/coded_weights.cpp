@@ -98,11 +98,12 @@ std::optional<CodedWeights> find_codes(const Value& weights) {
   return zero ? std::optional(CodedWeights{parts->codes, listed(parts->scale), listed(zero)}) : std::nullopt;
 }
 
-Value whole_zero_points(const Value& zero, DType codes) {
+Value whole_zero_points(const Value& zero, DType codes, bool is_from_range) {
   const float lowest = codes == DType::i8 ? -128 : 0;
   const auto is_code = [&](float number) {
     const float code = std::clamp(std::rint(number), lowest, lowest + 255);
-    return std::abs(number - code) <= 0.125F;
+    const float rounding = is_from_range ? (code - lowest) * (lowest + 255 - code) / 255 * 0x1p-10F : 0;
+    return std::abs(number - code) <= 1e-4F + rounding;
   };
   const Value known = reference::fold(zero);
   const bool are_codes = std::ranges::all_of(known.as<Literal>()->tensor.values<float>(), is_code);

@@ -103,7 +103,8 @@ Value simplified_quantize(const Value& y, bool shares_operand, int depth = 0) {
     for (const Value& part : x.operands()) parts.push_back(simplified_quantize(applied_to(y, part), false, depth + 1));
     return concat(parts, op->axis);
   }
-  // Before a move, it joins the layer that makes the operand, and there are fewer bytes to move.
+  // Before a move, it joins the layer that makes the operand, and there are fewer bytes to move. A slice that
+  // only crops a border is such a move.
   if (!only_picks_elements(x) || (x.as<Slice>() && 4 * x.elements() < 3 * x.operand(0).elements())) return y;
   if (x.as<Pool>() && !(reference::scalar_value(y.operand(1)) > 0)) return y;
   return with_first_operand(x.op(), x, simplified_quantize(applied_to(y, x.operand(0)), false, depth + 1));
@@ -169,7 +170,7 @@ bool is_made_of_codes(const Value& zero) {
 
 /// No value unless it is sure to be one of the codes.
 Value whole_zero_point(const Value& zero) {
-  if (zero.is_constant()) return whole_zero_points(zero, DType::u8);
+  if (zero.is_constant()) return whole_zero_points(zero, DType::u8, true);
   return is_made_of_codes(zero) ? zero : Value();
 }
 
@@ -187,9 +188,13 @@ Value convolve_codes(const Site& site) {
   if (codes.type() != TensorType{DType::u8, x.shape()} || codes.elements() == 0) return {};
   const bool is_exact = y.dtype() == DType::i32;
   if (!is_exact && y.operand(1).elements() / y.dim(3) > kMaxTerms) return {};
-  const bool has_channels_apart = is_depthwise(y) && y.dim(3) > 1;
+  const bool has_channels_apart = suits_integer_depthwise(y);
   const auto listed = [&](const Value& parameter) {
     if (parameter.elements() == 1) return reshape(parameter, {});
+    if (parameter.is_constant() && !has_channels_apart) {
+      const Value first = reshape(slice(reshape(parameter, {parameter.elements()}), 0, 0, 1), {});
+      return is_all(parameter, static_cast<float>(*reference::scalar_value(first))) ? first : Value();
+    }
     return has_channels_apart && is_per_channel(parameter) ? reshape(parameter, {y.dim(3)}) : Value();
   };
   const Value scale = listed(x.operand(1));
@@ -246,8 +251,8 @@ Value multiply_codes(const Site& site) {
 Value sum_codes(const Site& site) {
   const auto* op = site.value.as<Reduce>();
   const Value& x = site.value.operand(0);
-  if (op == nullptr || op->kind > ReduceKind::mean || !x.as<Dequantize>() || x.dtype() != DType::f32 ||
-      !is_per_tensor(x))
+  if (op == nullptr || (op->kind != ReduceKind::sum && op->kind != ReduceKind::mean) || !x.as<Dequantize>() ||
+      x.dtype() != DType::f32 || !is_per_tensor(x))
     return {};
   const Value totals(Reduce{ReduceKind::sum, op->axes, true}, {x.operand(0)});
   if (find_layer(totals) == nullptr) return {};

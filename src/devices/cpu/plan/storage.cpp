@@ -7,7 +7,9 @@
 namespace tercel::cpu {
 namespace {
 
-bool has_tuned_copy(const Value& value) { return value.dtype() == DType::f32 || is_code(value.dtype()); }
+bool has_tuned_copy(const Value& value) {
+  return value.dtype() == DType::f32 || value.dtype() == DType::i32 || is_code(value.dtype());
+}
 
 /// Only these values are ever strided. All others are dense, as reference kernels need them.
 bool takes_strides(const Value& value) { return has_tuned_copy(value) && value.elements() > 0 && !value.is_constant(); }

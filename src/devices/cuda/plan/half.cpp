@@ -48,6 +48,8 @@ Value sink_widening(const Site& site) {
   const Value& y = site.value;
   if (y.as<Cast>() && y.dtype() == DType::f16 && is_widened(y.operand(0))) return y.operand(0).operand(0);
   if (y.dtype() != DType::f32 || !(is_product(y) || stays_in_range(y))) return {};
+  // Sums of codes are far beyond its range.
+  if (is_product(y) && holds_integers(y.operand(1))) return {};
 
   std::vector<Value> operands(y.operands().begin(), y.operands().end());
   const std::span data = std::span(operands).first(y.as<Resample>() ? 1 : operands.size());

@@ -19,7 +19,11 @@ class QuantizationInFloats {
       const double lowest = op->to == DType::u8 ? 0 : -128;
       return narrowed(clamp(code, lowest, lowest + 255), op->to);
     }
-    if (y.as<Dequantize>()) return narrowed((widened(x) - y.operand(2)) * cast(y.operand(1), DType::f32), y.dtype());
+    if (y.as<Dequantize>()) {
+      const Value centred = widened(x) - y.operand(2);
+      const bool is_whole = holds_integers(y) && centred.shape() == y.shape();
+      return narrowed(is_whole ? centred : centred * cast(y.operand(1), DType::f32), y.dtype());
+    }
     if (y.as<Lookup>()) return gather(y.operand(1), x, 0);
     if (y.as<Cast>() && y.dtype() == DType::f32) return before_narrowing(x, kMaxMoves);
     const bool is_product = y.as<Conv>() || (y.as<MatMul>() && before_narrowing(x, kMaxMoves));

@@ -122,18 +122,27 @@ Lowered fake_quantize(NodeLowering& node, Data data) {
   const Value step = (out_high - out_low) / steps;
   const Value position = (x - in_low) / (in_high - in_low) * steps;
   const auto level_of = [&](const Value& place) { return unary(UnaryKind::round, place) * step + out_low; };
-  if (!holds_everywhere(node, less(in_low, in_high))) {
-    return select(less_equal(x, minimum(in_low, in_high)), out_low,
-                  select(less(maximum(in_low, in_high), x), out_high, level_of(position)));
+  const bool is_proper = holds_everywhere(node, less(in_low, in_high));
+  const auto between_ends = [&](const Value& low, const Value& inside, const Value& high) {
+    return select(less_equal(x, minimum(in_low, in_high)), low,
+                  select(less(maximum(in_low, in_high), x), high, inside));
+  };
+  // Codes of 8 bits are what integer kernels take: signed ones for weights, and unsigned ones for the rest. A pruned
+  // channel has a step of 0.
+  const Value is_flat = equal(step, scalar_like(0, x));
+  const Value zero = select(is_flat, scalar_like(0, x), -out_low / step);
+  const bool has_codes =
+      steps <= 255 && x.dtype() == DType::f32 &&
+      holds_everywhere(node, select(is_flat, equal(out_low, step), less(scalar_like(0, x), abs(step))));
+  if (has_codes && x.is_constant()) {
+    const double middle = std::ceil(steps / 2);
+    const Value level =
+        is_proper ? clamp(position, 0, steps) : between_ends(scalar_like(0, x), position, scalar_like(steps, x));
+    const Value codes = cast(unary(UnaryKind::round, level) - middle, DType::i8);
+    return Value(Dequantize(), {codes, step, select(is_flat, zero, zero - middle)});
   }
-  // Codes of 8 bits are what integer kernels take: signed ones for weights, and unsigned ones for the rest.
-  if (steps <= 255 && x.dtype() == DType::f32 && holds_everywhere(node, less(scalar_like(0, x), abs(step)))) {
-    const Value zero = -out_low / step;
-    if (x.is_constant()) {
-      const double middle = std::ceil(steps / 2);
-      const Value codes = cast(unary(UnaryKind::round, clamp(position, 0, steps)) - middle, DType::i8);
-      return Value(Dequantize(), {codes, step, zero - middle});
-    }
+  if (!is_proper) return between_ends(out_low, level_of(position), out_high);
+  if (has_codes) {
     const Value scale = (in_high - in_low) / steps;
     const Value codes(Quantize{.shifts_first = true}, {steps < 255 ? minimum(x, in_high) : x, scale, -in_low / scale});
     return Value(Dequantize(), {codes, step, zero});
