@@ -223,8 +223,11 @@ DotKernels kernels_of() {
 }  // namespace
 
 void add_dots(Kernels& kernels, bool has_dot_products) {
-  kernels.integers.bytes = has_dot_products ? kernels_of<BytesWithDots>() : kernels_of<BytesWithoutDots>();
-  kernels.integers.halves = has_dot_products ? kernels_of<HalvesWithDots>() : kernels_of<HalvesWithoutDots>();
+  kernels.integers.bytes = kernels_of<BytesWithoutDots>();
+  kernels.integers.halves = kernels_of<HalvesWithoutDots>();
+  if (!has_dot_products) return;
+  kernels.integers.bytes = kernels_of<BytesWithDots>();
+  kernels.integers.halves = kernels_of<HalvesWithDots>();
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

@@ -143,7 +143,8 @@ HWY_INLINE void for_each_tile(const WinogradTiles& job, const Body& body) {
 }
 
 /// Calls `body(tile, rows, columns, is_inside, matrices)`, with the parts of each tile that lie inside the image.
-template <int kTile, class Body>
+/// Without `kTellsInside`, no tile is said to be wholly inside, which halves the code.
+template <int kTile, bool kTellsInside = true, class Body>
 HWY_INLINE void for_each_input_tile(const WinogradTiles& job, const Body& body) {
   // A tile that overhangs the box must not read what no result needs: it may not have been computed.
   const Range all_rows = job.box.rows.within({0, job.valid.rows});
@@ -153,7 +154,7 @@ HWY_INLINE void for_each_input_tile(const WinogradTiles& job, const Body& body) 
     const Range rows = kAll.within({all_rows.begin - top, all_rows.end - top});
     const Range columns = kAll.within({all_columns.begin - left, all_columns.end - left});
     const Image tile = job.image.from(top, left, job.box.channels.begin);
-    if (kLanes > 1 && rows == kAll && columns == kAll) {
+    if (kTellsInside && kLanes > 1 && rows == kAll && columns == kAll) {
       body(tile, rows, columns, std::true_type(), matrices);
     } else {
       body(tile, rows, columns, std::false_type(), matrices);

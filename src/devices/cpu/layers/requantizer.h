@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "devices/cpu/kernels/kernels.h"
 #include "graph/graph.h"
 

@@ -204,7 +204,7 @@ Value convolve_codes(const Site& site) {
   const std::optional<CodedWeights> weights = zero ? find_codes(y.operand(1)) : std::nullopt;
   if (!weights) return {};
 
-  const Value sums(y.op(), {codes, weights->codes, zero, weights->zero});
+  Value sums(y.op(), {codes, weights->codes, zero, weights->zero});
   const Value factor = cast(weights->scale, y.dtype()) * scale;
   if (is_exact && is_all(factor, 1) && is_all(y.operand(2), 0)) return sums;
   return cast(sums, y.dtype()) * factor + y.operand(2);
