@@ -24,7 +24,7 @@ class Narrow : public EveryTarget {
     return kernels;
   }
 
-  /// `x` again, but from a product, since the first one stays in f32.
+  /// `x` again, but from a product, since the first one is never narrow Winograd.
   static Value after_product(const Value& x) {
     const int64_t channels = x.dim(3);
     return {Conv{.groups = channels}, {x, full({channels, 1, 1, 1}, 1, DType::f32), full({channels}, 0, DType::f32)}};
@@ -49,12 +49,6 @@ TEST_P(Narrow, ConvolutionsAreNearlyThoseOfF32) {
     all += trial.check(narrowing(kernels), {y}, may_be_winograd ? kWinogradError : kDirectError);
   });
   EXPECT_THAT(all, testing::AllOf(HasSubstr("i16 conv 1x1"), HasSubstr("i16 conv 5x5"), HasSubstr("i16 winograd")));
-}
-
-TEST_P(Narrow, TheFirstProductStaysInF32) {
-  Trial trial(0);
-  const Value y = trial.conv(trial.input({1, 12, 12, 64}), 64, {}, {});
-  EXPECT_THAT(trial.check(narrowing(kernels()), {y}), testing::Not(HasSubstr("i16")));
 }
 
 TEST_P(Narrow, EachPixelKeepsItsAccuracyWhateverItsSize) {

@@ -17,7 +17,7 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
   return true;
 }
 
-MakeLayer method_for(const Value& conv, const Kernels& kernels, bool narrows) {
+MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
   if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv;
   // Only plain products keep sums of integers exact.
   if (holds_integers(conv.operand(1))) return make_direct_conv;
@@ -26,10 +26,11 @@ MakeLayer method_for(const Value& conv, const Kernels& kernels, bool narrows) {
   const double weight_vectors =
       static_cast<double>(taps) * grouping.inputs * kernels.padded(grouping.outputs) / kernels.lanes;
   const double direct = product_cost(weight_vectors, extent_of(conv.shape()).pixels());
-  const double winograd = best_winograd(conv, kernels, narrows).cost;
+  const double winograd = best_winograd(conv, kernels, is_first).cost;
   const bool pairs = gains_by_pairs(conv, kernels);
   const double wide = std::min(winograd, direct * (pairs ? kernels.paired.cost : 1));
-  if (narrows && conv.as<Conv>()->groups == 1 && narrow_conv_cost(conv, kernels) < wide) return make_narrow_conv;
+  if (kernels.narrow.are_allowed && conv.as<Conv>()->groups == 1 && narrow_conv_cost(conv, kernels) < wide)
+    return make_narrow_conv;
   if (winograd < direct) return make_winograd_conv;
   return pairs ? make_paired_conv : make_direct_conv;
 }
@@ -41,7 +42,7 @@ OutlierReach reach_in(MakeLayer method, const Value& conv, const Kernels& kernel
 }
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) {
-  return method_for(site.value(), site.kernels(), may_narrow(site))(site);
+  return method_for(site.value(), site.kernels(), site.is_first_product())(site);
 }
 
 bool is_one_resampling(const Value& value) {
@@ -68,8 +69,8 @@ MakeLayer find_layer_of_codes(const Value& value) {
 OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
   if (!value.as<Conv>() || value.dtype() != DType::f32 || find_layer(value) == nullptr) return OutlierReach::none;
   if (value.as<Conv>()->lacks_taps()) return OutlierReach::outside_window;
-  const OutlierReach wide = reach_in(method_for(value, kernels, false), value, kernels);
-  return kernels.narrow.are_allowed ? std::max(wide, reach_in(method_for(value, kernels, true), value, kernels)) : wide;
+  const auto reach = [&](bool is_first) { return reach_in(method_for(value, kernels, is_first), value, kernels); };
+  return kernels.narrow.are_allowed ? std::max(reach(false), reach(true)) : reach(false);
 }
 
 double product_cost(double weight_vectors, double rows) {

@@ -39,15 +39,14 @@ struct WinogradChoice {
   bool is_narrow = false;
   double cost = std::numeric_limits<double>::infinity();
 };
-WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may_narrow);
+/// A model's first product is never narrow here, since its weights must be recovered exactly for outliers.
+WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_first);
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
 /// Whether paired products are estimated to be quicker than plain ones.
 bool gains_by_pairs(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_paired_conv(LayerSite& site);
 double narrow_conv_cost(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_narrow_conv(LayerSite& site);
-/// The first product takes the input as it is, whose detail may lie far below its level.
-inline bool may_narrow(const LayerSite& site) { return site.kernels().narrow.are_allowed && !site.is_first_product(); }
 
 /// For convolutions of codes whose weights are constant.
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site);

@@ -110,7 +110,10 @@ double narrow_product_cost(int64_t runs, int64_t run, int64_t outputs, double ro
 double narrow_conv_cost(const Value& conv, const Kernels& kernels) {
   const Extent result = extent_of(conv.shape());
   const int64_t runs = conv.operand(1).elements() / result.channels / run_of(conv);
-  return narrow_product_cost(runs, run_of(conv), result.channels, result.pixels(), kernels);
+  // Unlike in a plain product, no multiplications go on while a vector of the result is stored.
+  constexpr double kStore = 6;
+  return narrow_product_cost(runs, run_of(conv), result.channels, result.pixels(), kernels) +
+         kStore * result.pixels() * ceil_div(result.channels, kernels.lanes);
 }
 
 std::unique_ptr<Layer> make_narrow_conv(LayerSite& site) {

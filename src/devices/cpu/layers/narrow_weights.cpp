@@ -78,6 +78,10 @@ void NarrowWeights::multiply(const Narrowing& left, int64_t matrix, const Panel&
   const std::span all(reinterpret_cast<const std::int32_t*>(floats_), size());
   const int64_t first = layout_.words_of(matrix, panel);
   const Range next = Range{0, size()}.from(first + words() * panel.width, fetches ? words() * panel.width : 0);
+  // If no weights are fetched, the result is, since nothing is left to do while it is being stored.
+  const bool is_dense = job.result_stride <= 2 * panel.width && !fetches;
+  const std::span result(reinterpret_cast<const std::int32_t*>(job.result),
+                         is_dense ? (job.pixels - 1) * job.result_stride + job.width : 0);
   const Segment row{0, 2 * words()};
   kernels_.integers.halves.multiply({.left = {left.rows, left.row_stride},
                                      .segments = {&row, 1},
@@ -86,7 +90,7 @@ void NarrowWeights::multiply(const Narrowing& left, int64_t matrix, const Panel&
                                      .width = panel.width,
                                      .sums = reinterpret_cast<std::int32_t*>(sums),
                                      .sums_stride = panel.width,
-                                     .upcoming = all.subspan(next.begin, next.size())});
+                                     .upcoming = fetches ? all.subspan(next.begin, next.size()) : result});
   job.panel = sums;
   job.row_sizes = left.sizes;
   job.column_sizes = floats_ + layout_.sizes_of(matrix, panel);

@@ -144,7 +144,8 @@ bool suits_winograd(const Conv& op) {
   return suits(op.rows) && suits(op.columns);
 }
 
-WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may_narrow) {
+WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_first) {
+  const bool may_narrow = kernels.narrow.are_allowed && !is_first;
   // Larger tiles magnify rounding errors more than 16 bits can bear, and longer rows have more of those.
   const int largest_narrow_tile = conv.operand(0).dim(3) <= 256 ? 4 : 2;
   if (!suits_winograd(*conv.as<Conv>())) return {};
@@ -162,7 +163,7 @@ WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool may
 
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site) {
   site.read(0, site.value().operand(0).shape(), LayerSite::Channels::adjacent);
-  const auto [kernels, is_narrow, cost] = best_winograd(site.value(), site.kernels(), may_narrow(site));
+  const auto [kernels, is_narrow, cost] = best_winograd(site.value(), site.kernels(), site.is_first_product());
   if (is_narrow) return std::make_unique<WinogradConv<NarrowWeights>>(site, *kernels, cost);
   return std::make_unique<WinogradConv<PackedWeights>>(site, *kernels, cost);
 }
