@@ -196,7 +196,7 @@ void Storage::deliver_outputs() {
 void Storage::copy(Graph::Id id, const View& from, const View& to) {
   if (from.coincides_with(to)) return;
   const Value& value = graph_[id];
-  if (!has_tuned_copy(value) && from.is_dense() && to.is_dense()) {
+  if (!has_tuned_copy(value)) {
     schedule_.items.emplace_back(make_reference_step({Reshape{value.shape()}, {value}}, {&from, 1}, to));
     return;
   }
