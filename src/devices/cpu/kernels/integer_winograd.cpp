@@ -62,12 +62,10 @@ HWY_INLINE void transform_codes(const Image& tile, Range rows, Range columns, in
 template <int kTile>
 void transform_input(const WinogradTiles& job, int zero) {
   // The small tile serves small images, where most tiles meet a border.
-  for_each_input_tile<kTile, kTile == 4>(
-      job, [&](const Image& tile, Range rows, Range columns, auto is_inside, float* matrices) HWY_ATTR {
-        // The small tile serves small images, where most tiles meet a border.
-        transform_codes<kTile, is_inside && kTile == 4>(tile, rows, columns, job.box.channels.size(), zero, matrices,
-                                                        job.place_stride);
-      });
+  for_each_input_tile<kTile, kTile == 4>(job, [&](const Image& tile, Range rows, Range columns, auto is_inside,
+                                                  float* matrices) HWY_ATTR {
+    transform_codes<kTile, is_inside>(tile, rows, columns, job.box.channels.size(), zero, matrices, job.place_stride);
+  });
 }
 
 /// Gives 2 or 24 times the results. In the larger tile, three places had no room in their weights for a factor of 4.

@@ -97,7 +97,7 @@ void narrow_rows(const Narrowing& given) {
     const Vector total = lane_for_each<Sum>(totals);
     float factors[kLanes];
     store(splat(kLength) / hn::Sqrt(total), factors);
-    const auto is_unusual = hn::Or(total<splat(0x1p-80F), total> splat(0x1p80F));
+    const auto is_unusual = hn::Or(total < splat(0x1p-80F), splat(0x1p80F) < total);
     if (HWY_UNLIKELY(!hn::AllFalse(Floats(), is_unusual))) {
       std::uint8_t bits[8];
       hn::StoreMaskBits(Floats(), is_unusual, bits);
