@@ -43,8 +43,52 @@ DType imported_type(const Imported& array) {
   throw Error(ErrorCode::invalid_argument, "expected an array of real numbers or booleans");
 }
 
+/// DLPack's table of C functions, which a type of arrays may offer from version 1.3 on.
+struct ExchangeApi {
+  struct Managed {
+    std::uint32_t version[2];
+    void* context;
+    void (*release)(Managed*);
+  };
+
+  std::uint32_t version[2];
+  const void* older;
+  const void* allocate;
+  int (*export_array)(void* array, Managed** result);
+  const void* import_array;
+  const void* view_array;
+  int (*current_stream)(int device_type, std::int32_t device, void** stream);
+};
+
+/// Takes a tenth of the time of PyTorch's `__dlpack__`, but orders no streams. So it serves only a producer that is on
+/// the default stream. Where it fails, `__dlpack__` says why.
+std::optional<Imported> from_exchange_api(nb::handle array) {
+  static constexpr const char* kUnused = "dltensor_versioned";
+  constexpr const char* kApi = "dlpack_exchange_api";
+  const nb::object table = nb::getattr(array.type(), "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(table.ptr(), kApi) == 0) return std::nullopt;
+  const auto& api = *static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), kApi));
+  ExchangeApi::Managed* managed = nullptr;
+  if (api.version[0] == 1 && api.export_array(array.ptr(), &managed) == 0) {
+    const nb::object capsule = nb::steal(PyCapsule_New(managed, kUnused, [](PyObject* self) {
+      if (PyCapsule_IsValid(self, kUnused) == 0) return;
+      auto* unused = static_cast<ExchangeApi::Managed*>(PyCapsule_GetPointer(self, kUnused));
+      if (unused->release != nullptr) unused->release(unused);
+    }));
+    Imported imported;
+    void* stream = nullptr;
+    if (capsule && nb::try_cast(capsule, imported, false) && imported.device_type() == kCuda &&
+        api.current_stream(kCuda, imported.device_id(), &stream) == 0 && stream == nullptr) {
+      return imported;
+    }
+  }
+  PyErr_Clear();
+  return std::nullopt;
+}
+
 /// The producer makes the default stream wait for its own.
 Imported from_dlpack(nb::handle array) {
+  if (std::optional<Imported> imported = from_exchange_api(array)) return std::move(*imported);
   const nb::object export_array = array.attr("__dlpack__");
   nb::object capsule;
   try {
