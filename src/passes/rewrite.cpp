@@ -33,7 +33,7 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
-      Value better = rule({value, shared, exact[id]});
+      Value better = rule({value, shared, exact[id], graph.uses(id) > 1});
       if (!better) continue;
       if (better.type() != value.type()) {
         fail(ErrorCode::unsupported, "node '{}': a rewrite of {} turned {} into {}, which is a fault in Tercel",

@@ -17,6 +17,7 @@ struct Site {
   bool shares_operand = false;
   /// Whether its last bit may decide a later rounding or comparison. A rule must then keep each step's own rounding.
   bool is_exact = false;
+  bool has_several_users = false;
 };
 
 /// Returns an equal value that is better in some way, or no value.

@@ -12,5 +12,7 @@ foreach(function cudnnBackendSetAttribute cudnnBackendExecute cublasLtMatmulAlgo
   target_link_options(tercel_cuda_library_tests PRIVATE LINKER:--wrap=${function})
 endforeach()
 target_compile_options(tercel_cuda_library_tests PRIVATE -O0)
-set_target_properties(tercel_cuda_library_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_target_properties(tercel_cuda_library_tests PROPERTIES
+  CUDA_ARCHITECTURES OFF  # The plugin's folder alone knows what "native" stands for.
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 gtest_discover_tests(tercel_cuda_library_tests DISCOVERY_MODE PRE_TEST)

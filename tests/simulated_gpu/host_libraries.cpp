@@ -32,6 +32,7 @@ void validate(const Product& product) {
   for (const Product::Matrix& matrix : {product.weights, product.x, product.result}) {
     insist(matrix.rows > 0 && matrix.columns > 0 && matrix.pitch >= matrix.rows && matrix.batch_stride >= 0, "layout");
   }
+  insist(product.batch <= 65'535 && product.result.columns <= 1 << 21, "the size of a grid");
   insist(!product.result.is_transposed && rows_of(product.weights) == product.result.rows &&
              columns_of(product.weights) == rows_of(product.x) && columns_of(product.x) == product.result.columns,
          "the matrices' sizes");

@@ -172,6 +172,8 @@ class SimulatedDriver final : public cuda::Driver {
   explicit SimulatedDriver(int index) : index_(index) {}
 
  private:
+  const cuda::Abilities& abilities() const override { return machine.conditions.abilities; }
+
   void* allocate(cuda::Memory memory, std::size_t bytes) override {
     const std::scoped_lock lock(machine.mutex);
     ++machine.counts.allocations;

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "devices/cuda/driver.h"
+
 namespace tercel::simulated {
 
 /// What has been asked of either GPU since `take_counts` was last called.
@@ -31,6 +33,8 @@ struct Conditions {
   bool can_record = true;
   bool kernels_fail = false;
   bool libraries_refuse = false;
+  cuda::Abilities abilities{
+      .multiprocessors = 132, .shared_bytes = 227 << 10, .has_tensor_cores = true, .has_quick_tf32 = true};
 };
 void set_conditions(const Conditions& conditions);
 

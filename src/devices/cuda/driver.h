@@ -60,10 +60,21 @@ class Queue {
 
 enum class Memory { device, pinned };
 
+/// What a GPU offers to our kernels.
+struct Abilities {
+  int multiprocessors = 1;
+  int shared_bytes = 0;            ///< The most for one block.
+  bool has_tensor_cores = false;   ///< Those of sm_80 or later.
+  bool has_quick_tf32 = false;     ///< Three products in TF32 take less time than one in f32.
+  bool overlaps_launches = false;  ///< A kernel can be made ready while the one before it runs.
+};
+
 /// One GPU. Safe for threads.
 class Driver {
  public:
   virtual ~Driver() = default;
+
+  virtual const Abilities& abilities() const = 0;
 
   /// Aligned to 256 bytes. Null if there is not that much.
   virtual void* allocate(Memory memory, std::size_t bytes) = 0;

@@ -1,96 +1,17 @@
-// The CUDA device's kernels and library calls against the reference kernels. They run on whichever plugin
-// TERCEL_CUDA_PLUGIN names, which without a GPU is the one that runs them on the host.
+// Every operator on the CUDA device. tuned_kernels_test.cpp has the cases that take quicker kernels.
 
 #include <cmath>
 
 #include "base/elements.h"
-#include "devices/samples.h"
+#include "cuda/kernel_fixture.h"
 #include "frames/frame_fit.h"
-#include "passes/optimize.h"
 #include "reference/reference.h"
-#include "runtime/devices.h"
 
 namespace tercel {
 namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-
-struct Outcome {
-  std::vector<Tensor> got;
-  std::vector<Tensor> wanted;
-  std::string steps;  ///< One on each line, with a star before those that ran on the CPU. Transfers are left out.
-};
-
-class CudaKernel : public testing::Test {
- protected:
-  Outcome run(const Trial& trial, const std::vector<Value>& outputs) {
-    Outcome outcome{.wanted = reference::evaluate(outputs, trial.inputs())};
-    for (const Tensor& wanted : outcome.wanted) outcome.got.emplace_back(wanted.dtype(), wanted.shape());
-    std::vector<StepProfile> profile;
-    run(outputs, trial.inputs(), outcome.got, &profile);
-    for (const StepProfile& step : profile) {
-      if (!step.kernel.starts_with("copy ")) outcome.steps += (step.on_host ? "*" : "") + step.kernel + "\n";
-    }
-    return outcome;
-  }
-
-  void run(const std::vector<Value>& outputs, std::span<const Tensor> inputs, std::span<const Tensor> results,
-           std::vector<StepProfile>* profile) {
-    WeightStore store;
-    const std::unique_ptr<const Plan> plan = device_->compile(optimize(Graph(outputs)), store);
-    store.settle();
-    context_->run(*plan, inputs, results, profile);
-  }
-
-  std::string check(const Trial& trial, const std::vector<Value>& outputs, double tolerance = 2e-5) {
-    const Outcome outcome = run(trial, outputs);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      // Wide integers do not all fit in the doubles that `is_close` compares.
-      EXPECT_TRUE(is_float(outputs[i].dtype()) || identical(outcome.got[i], outcome.wanted[i])) << "output " << i;
-      EXPECT_TRUE(is_close(outcome.got[i], outcome.wanted[i], std::max(tolerance, coarsest_)))
-          << "output " << i << "\n"
-          << to_string(Graph(outputs)) << outcome.steps;
-    }
-    return outcome.steps;
-  }
-
-  void check_on_gpu(const Trial& trial, const Value& y, double tolerance = 2e-5) {
-    EXPECT_THAT(check(trial, {y}, tolerance), Not(HasSubstr("*")));
-  }
-
-  static void for_each_seed(unsigned count, FunctionRef<void(Trial&)> body) {
-    for (unsigned seed = 0; seed < count && !HasFailure(); ++seed) {
-      SCOPED_TRACE("seed " + std::to_string(seed));
-      Trial trial(seed);
-      body(trial);
-    }
-  }
-
-  /// Runs the seeds in f32, and a quarter of them again in f16, whose results are right to about three digits.
-  void for_each_seed_and_precision(unsigned count, FunctionRef<void(Trial&)> body) {
-    for_each_seed(count, body);
-    use(Precision::f16, 1e-2);
-    SCOPED_TRACE("f16");
-    for_each_seed(count / 4, body);
-  }
-
-  void use(Precision precision, double coarsest) {
-    context_.reset();
-    ModelOptions options{.device = "cuda"};
-    options.precision = precision;
-    device_ = open_device(options);
-    context_ = device_->make_context();
-    coarsest_ = coarsest;
-  }
-
-  void SetUp() override { use(Precision::f32, 0); }
-
- private:
-  std::unique_ptr<Device> device_;
-  std::unique_ptr<ExecutionContext> context_;
-  double coarsest_ = 0;
-};
 
 Value any_indices(Trial& trial, const Shape& shape, int64_t length) {
   std::vector<int64_t> indices(shape.elements());
@@ -109,10 +30,6 @@ Value any_integers(Trial& trial, DType dtype, const Shape& shape) {
   }
   return trial.input(converted(to_tensor(numbers, shape), dtype));
 }
-
-/// A 1x1 convolution that leaves the size of `x`'s elements as it is, and has what follows it computed in f16 if that
-/// is asked for.
-Value after_conv(Trial& trial, const Value& x) { return trial.conv(x, x.dim(3), {}, {}); }
 
 constexpr DType kIntegers[]{DType::u8, DType::u16, DType::u32, DType::u64,
                             DType::i8, DType::i16, DType::i32, DType::i64};
@@ -189,6 +106,14 @@ TEST_F(CudaKernel, MatMul) {
   });
 }
 
+TEST_F(CudaKernel, ProductsTooLargeForOneGrid) {
+  Trial trial(0);
+  check_on_gpu(trial, matmul(trial.input({70'000, 2, 3}), trial.input({70'000, 3, 2})) + trial.input({70'000, 2, 2}));
+  constexpr int64_t kRows = 2'200'001;
+  check_on_gpu(trial, matmul(swap_axes(trial.input({2, kRows}), 0, 1), trial.input({2, 1})));
+  check_on_gpu(trial, relu({Conv(), {trial.input({1, 1, kRows, 1}), trial.input({2, 1, 1, 1}), trial.weights({2})}}));
+}
+
 TEST_F(CudaKernel, F32IsNotTf32) {
   Trial trial(0);
   // TF32 would round each of these to 1, and so be wrong by 2^-12.
@@ -205,18 +130,13 @@ TEST_F(CudaKernel, F32IsNotTf32) {
 
 TEST_F(CudaKernel, LibrariesTakeBiasResidualAndRelu) {
   Trial trial(0);
-  const Window same{3, 1, 1, 1, 1};
   const Value x = trial.input({1, 5, 5, 8});
-  const Value y = relu(trial.conv(relu(trial.conv(x, 8, same, same)), 8, {}, {}) + x);
-  EXPECT_EQ(check(trial, {y}), "cuDNN conv 3x3 + max\ncuBLASLt conv 1x1 + add, max\n");
-}
-
-TEST_F(CudaKernel, AttentionReadsItsHeadsInPlace) {
-  Trial trial(0);
-  const Value all = transpose(reshape(trial.input({1, 10, 96}), {1, 10, 3, 4, 8}), {2, 0, 3, 1, 4});
-  const auto part = [&](int64_t index) { return gather(all, scalar(static_cast<double>(index), DType::i64), 0); };
-  const Value heads = matmul(softmax(matmul(part(0), swap_axes(part(1), -1, -2)) * 0.3, -1), part(2));
-  EXPECT_EQ(check(trial, {heads}), "cuBLASLt matmul + mul\nsoftmax\ncuBLASLt matmul\n");
+  // Our own kernel takes only constant weights.
+  const auto conv = [&](const Value& from, const Window& window) {
+    return Value(Conv{window, window}, {from, trial.input({8, 8, window.size, window.size}), trial.weights({8})});
+  };
+  EXPECT_EQ(check(trial, {relu(conv(relu(conv(x, {3, 1, 1, 1, 1})), {}) + x)}),
+            "cuDNN conv 3x3 + max\ncuBLASLt conv 1x1 + add, max\n");
 }
 
 TEST_F(CudaKernel, DepthwiseConvAndPool) {

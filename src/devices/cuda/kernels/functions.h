@@ -8,10 +8,37 @@
 namespace tercel::cuda {
 
 /// This and `max_or_nan` give NaN if either operand is.
-TERCEL_KERNEL_CODE float min_or_nan(float a, float b) { return b < a || std::isnan(b) ? b : a; }
-TERCEL_KERNEL_CODE float max_or_nan(float a, float b) { return b > a || std::isnan(b) ? b : a; }
+TERCEL_KERNEL_CODE float min_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return b < a || std::isnan(b) ? b : a;
+#endif
+}
 
-TERCEL_KERNEL_CODE float logistic(float x) { return 1 / (1 + expf(-x)); }
+TERCEL_KERNEL_CODE float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return b > a || std::isnan(b) ? b : a;
+#endif
+}
+
+TERCEL_KERNEL_CODE float logistic(float x) {
+#ifdef __CUDA_ARCH__
+  // This is within 2 ulp. A correctly rounded quotient takes a dozen instructions.
+  return __fdividef(1, 1 + expf(-x));
+#else
+  return 1 / (1 + expf(-x));
+#endif
+}
+
+TERCEL_KERNEL_CODE float silu(float x) { return x * logistic(x); }
+TERCEL_KERNEL_CODE float gelu(float x) { return 0.5F * x * (1 + erff(x * 0.70710678F)); }
+TERCEL_KERNEL_CODE float gelu_tanh(float x) { return x * logistic(1.5957691F * (x + 0.044715F * x * x * x)); }
+TERCEL_KERNEL_CODE float hard_swish(float x) { return x * clamped(x * (1.0F / 6) + 0.5F, 0.0F, 1.0F); }
 
 // Inlined four times over in every kernel, the long and seldom used functions would be most of the plugin's code.
 TERCEL_RARE_KERNEL_CODE float apply_rare(UnaryKind kind, float x) {
@@ -35,7 +62,7 @@ TERCEL_RARE_KERNEL_CODE float apply_rare(UnaryKind kind, float x) {
     case UnaryKind::acosh: return acoshf(x);
     case UnaryKind::atanh: return atanhf(x);
     case UnaryKind::softplus: return max_or_nan(x, 0) + log1pf(expf(-fabsf(x)));
-    default: return x * logistic(1.5957691F * (x + 0.044715F * x * x * x));  // gelu_tanh
+    default: return gelu_tanh(x);
   }
 }
 
@@ -54,9 +81,9 @@ TERCEL_KERNEL_CODE Quad apply(UnaryKind kind, const Quad& x) {
     case UnaryKind::exp: return each([](float v) { return expf(v); });
     case UnaryKind::tanh: return each([](float v) { return tanhf(v); });
     case UnaryKind::sigmoid: return each([](float v) { return logistic(v); });
-    case UnaryKind::silu: return each([](float v) { return v * logistic(v); });
-    case UnaryKind::gelu: return each([](float v) { return 0.5F * v * (1 + erff(v * 0.70710678F)); });
-    case UnaryKind::hard_swish: return each([](float v) { return v * clamped(v * (1.0F / 6) + 0.5F, 0.0F, 1.0F); });
+    case UnaryKind::silu: return each([](float v) { return silu(v); });
+    case UnaryKind::gelu: return each([](float v) { return gelu(v); });
+    case UnaryKind::hard_swish: return each([](float v) { return hard_swish(v); });
     default: return each([&](float v) { return apply_rare(kind, v); });
   }
 }

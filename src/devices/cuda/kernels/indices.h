@@ -4,7 +4,10 @@
 //
 // - One with a count of `threads` is called once for each, in any order.
 // - One with a `Shared` type is called once for each of its `blocks`, and works in phases: `block.each(body)` calls
-//   `body` for all threads of the block, and then has them wait for each other.
+//   `body` for all threads of the block, and then has them wait for each other. `block.threads(body)` and
+//   `block.warps(body)` do not wait: `block.sync()` does, and so does `block.any(holds)`.
+// - One that has `specialize(visit)` stands for several, and calls `visit` with the one that suits its fields.
+// - One may have `warm_up(block, thread)`, which a GPU may call while the kernel before it still runs.
 //
 // A tensor has fewer than 2^31 elements, so all indices are 32-bit.
 
@@ -41,12 +44,12 @@ inline constexpr int kMaxAxes = 8;
 struct Address {
   std::byte* base = nullptr;
   int buffer = -1;
-  int offset = 0;  ///< In elements.
+  int offset = 0;  ///< In elements, from the start of the buffer. `base` includes it.
   DType dtype{};
 
   template <class T>
   TERCEL_KERNEL_CODE T* as() const {
-    return reinterpret_cast<T*>(base) + offset;
+    return reinterpret_cast<T*>(base);
   }
 };
 

@@ -13,6 +13,9 @@ namespace tercel::cuda {
 
 /// `result = alpha * op(weights) * op(x)`, for each of a batch. Matrices are column-major.
 struct Product {
+  static constexpr std::int64_t kMaxBatch = 65'528;
+  static constexpr std::int64_t kMaxColumns = 1 << 20;
+
   struct Matrix {
     std::int64_t rows = 1;  ///< As stored.
     std::int64_t columns = 1;

@@ -1,25 +1,16 @@
 #pragma once
 
 #include "devices/cuda/kernels/epilogue.h"
+#include "devices/cuda/kernels/slide.h"
 
 namespace tercel::cuda {
 
-/// Depthwise convolution and pooling. A thread makes a quad of channels, of up to `kMaxPixels` neighbours in a row,
+/// Any depthwise convolution or pooling. A thread makes a quad of channels, of up to `kMaxPixels` neighbours in a row,
 /// which share their weights. Neighbouring threads have neighbouring channels.
 struct WindowKernel {
   enum class Kind : std::uint8_t { convolve, sum, max };
 
   static constexpr int kMaxPixels = 4;
-
-  /// How the window slides along one axis of `x`.
-  struct Slide {
-    int size = 1;
-    int stride = 1;
-    int dilation = 1;
-    int before = 0;
-    int length = 1;
-    int pitch = 0;  ///< From one of `x`'s pixels to the next.
-  };
 
   /// A thread's part of the result.
   struct Part {

@@ -17,7 +17,8 @@ class ListedLayer final : public Layer {
 
   void enqueue(Queue& queue, const Addresses& addresses) const override {
     const auto bind = [&](Address& address) {
-      if (address.buffer >= 0) address.base = base_of(slots_[address.buffer], addresses);
+      if (address.buffer < 0) return;
+      address.base = base_of(slots_[address.buffer], addresses) + address.offset * size_of(address.dtype);
     };
     for (std::variant<Launch, Call> item : work_) {
       if (auto* launch = std::get_if<Launch>(&item)) {
@@ -26,9 +27,8 @@ class ListedLayer final : public Layer {
       } else {
         Call& call = std::get<Call>(item);
         call.addresses(bind);
-        const auto at = [](const Address& address) { return address.base + address.offset * size_of(address.dtype); };
-        queue.call(*call.routine, {at(call.x), at(call.weights), at(call.bias), at(call.residual), at(call.result),
-                                   at(call.workspace)});
+        queue.call(*call.routine, {call.x.base, call.weights.base, call.bias.base, call.residual.base, call.result.base,
+                                   call.workspace.base});
       }
     }
   }
@@ -51,6 +51,17 @@ class ListedLayer final : public Layer {
 
 }  // namespace
 
+bool is_viewable(const Value& value) {
+  const bool is_movement = value.as<Transpose>() || value.as<Slice>() || value.as<Broadcast>();
+  return !value.is_constant() && (value.as<Reshape>() || (is_movement && role_of(value) != Fusion::Role::none));
+}
+
+std::optional<View> moved(const View& source, const Value& value) {
+  if (value.as<Reshape>()) return source.reshaped(value.shape());
+  if (const auto* op = value.as<Transpose>()) return source.transposed(op->order);
+  return value.as<Slice>() ? source.sliced(*value.as<Slice>()) : source.broadcast(value.shape());
+}
+
 Builder::Builder(LayerSite& site) : site_(site), slots_{{Slot::Kind::result, graph()[group().result()].dtype()}} {}
 
 View Builder::add_slot(const Slot& slot, const Shape& shape) {
@@ -68,14 +79,10 @@ View Builder::stored(Graph::Id id) {
 
 View Builder::view(Graph::Id id) {
   const Value& value = graph()[id];
-  if (value.is_constant()) return stored(id);
-  const auto source = [&] { return view(graph().operands(id)[0]); };
-  if (value.as<Reshape>()) return source().reshaped(value.shape()).value_or(stored(id));
-  const bool is_movement = value.as<Transpose>() || value.as<Slice>() || value.as<Broadcast>();
-  if (!is_movement || role_of(value) == Fusion::Role::none) return stored(id);
-  if (const auto* op = value.as<Transpose>()) return source().transposed(op->order);
-  return value.as<Slice>() ? source().sliced(*value.as<Slice>()) : source().broadcast(value.shape());
+  return is_viewable(value) ? moved(view(graph().operands(id)[0]), value).value_or(stored(id)) : stored(id);
 }
+
+bool Builder::can_view(Graph::Id id) const { return is_viewable(graph()[id]) || site_.can_be_stored(id); }
 
 View Builder::coalesced(Graph::Id id) {
   const View strided = view(id);
@@ -88,11 +95,13 @@ View Builder::dense(Graph::Id id) {
                             : stored(id);
 }
 
+View Builder::constant(const Value& value) {
+  return add_slot({Slot::Kind::operand, value.dtype(), static_cast<size_t>(site_.read(value))}, value.shape());
+}
+
 View Builder::transposed(Graph::Id id, const Dims& order) {
   const Value wanted = transpose(graph()[id], order);
-  if (wanted.is_constant()) {
-    return add_slot({Slot::Kind::operand, wanted.dtype(), static_cast<size_t>(site_.read(wanted))}, wanted.shape());
-  }
+  if (wanted.is_constant()) return constant(wanted);
   const View target = scratch(wanted.type());
   copy(*this, view(id).transposed(order), target);
   return target;

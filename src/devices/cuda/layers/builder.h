@@ -39,12 +39,18 @@ struct Call {
   Address workspace;
 };
 
+/// Whether a value only moves its operand's elements, in a way that strides may be able to say.
+bool is_viewable(const Value& value);
+/// Such a value as a view of its operand's. Nothing if that takes a copy.
+std::optional<View> moved(const View& source, const Value& value);
+
 /// Gathers the launches and library calls of one layer. A view's buffer is one of its slots.
 class Builder {
  public:
   explicit Builder(LayerSite& site);
 
   LayerSite& site() const { return site_; }
+  const Abilities& gpu() const { return site_.driver().abilities(); }
   const Graph& graph() const { return site_.graph(); }
   const Fusion::Group& group() const { return site_.group(); }
   const Value& head() const { return graph()[group().head]; }
@@ -52,11 +58,16 @@ class Builder {
 
   /// A value with whatever strides spare the copies that lead to it.
   View view(Graph::Id id);
-  /// The same, unless reading it in row-major order would waste most of each access of memory.
+  /// Whether that can be had of a value that is no operand of the group.
+  bool can_view(Graph::Id id) const;
+  /// A view, unless reading it in row-major order would waste most of each access of memory.
   View coalesced(Graph::Id id);
   View dense(Graph::Id id);
   /// A dense transpose. That of a constant is made once.
   View transposed(Graph::Id id, const Dims& order);
+
+  /// Uploaded once. It need not be in the graph.
+  View constant(const Value& value);
 
   View result() const { return View::dense(0, graph()[group().result()].shape()); }
   View scratch(const TensorType& type);

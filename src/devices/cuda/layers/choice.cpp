@@ -55,8 +55,9 @@ MakeLayer find_head(const Value& y) {
   if (!is_real(x.dtype())) return nullptr;
   const auto slides = [](const auto* op) { return op != nullptr && can_index(op->rows) && can_index(op->columns); };
   if (slides(y.as<Pool>()) || (slides(y.as<Conv>()) && is_depthwise(y))) return make_window;
-  if (slides(y.as<Conv>()) || slides(y.as<ConvTranspose>())) return make_convolution;
-  if (y.as<MatMul>()) return can_index_factors(y) ? make_matmul : nullptr;
+  if (slides(y.as<Conv>())) return make_convolution;
+  if (slides(y.as<ConvTranspose>())) return make_library_convolution;
+  if (y.as<MatMul>()) return can_index_factors(y) ? make_library_matmul : nullptr;
   if (y.as<Reduce>()) return make_reduce;
   if (y.as<Softmax>() || y.as<Normalize>()) return make_rescale;
   if (y.as<Accumulate>()) return make_accumulate;
@@ -79,9 +80,12 @@ Fusion::Role role_of(const Value& value) {
 
 std::unique_ptr<const Layer> make_layer(LayerSite& site) {
   Builder builder(site);
-  if (site.group().head >= 0) return find_head(builder.head())(builder);
-  map_steps(builder);
-  return builder.finish("");
+  if (site.group().head < 0) {
+    map_steps(builder);
+    return builder.finish("");
+  }
+  MadeLayer attention = make_attention(builder);
+  return attention != nullptr ? std::move(attention) : find_head(builder.head())(builder);
 }
 
 }  // namespace tercel::cuda

@@ -44,6 +44,7 @@ MadeLayer make_top_k(Builder& builder);
 
 // images.cpp
 
+Slide slide_along(const View& x, int axis, const Window& window);
 /// Pool, and a depthwise Conv.
 MadeLayer make_window(Builder& builder);
 MadeLayer make_resample(Builder& builder);
@@ -54,8 +55,23 @@ MadeLayer make_frames(Builder& builder);
 
 /// Whether padding `before` on both sides gives the same result, as cuDNN's engines need it to.
 bool has_even_padding(const Value& conv);
+bool library_does_all_steps(const Builder& builder);
 /// Conv and ConvTranspose.
+MadeLayer make_library_convolution(Builder& builder);
+MadeLayer make_library_matmul(Builder& builder);
+
+// convolution.cpp
+
+/// Whether `y` is a Conv that is a plain matrix product.
+bool is_pointwise(const Value& y);
+/// How our kernels would multiply the head's type. Nothing if the GPU is too old for them.
+std::optional<Math> math_for(const Builder& builder);
+/// By our kernel or by a library, whichever is quicker.
 MadeLayer make_convolution(Builder& builder);
-MadeLayer make_matmul(Builder& builder);
+
+// attention.cpp
+
+/// For a MatMul that ends an attention, or a Transpose of one. Null for any other.
+MadeLayer make_attention(Builder& builder);
 
 }  // namespace tercel::cuda

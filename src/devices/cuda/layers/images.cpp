@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "devices/cuda/layers/fixed_steps.h"
 #include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
 namespace {
-
-WindowKernel::Slide slide_along(const View& x, int axis, const Window& window) {
-  return {static_cast<int>(window.size),   static_cast<int>(window.stride), static_cast<int>(window.dilation),
-          static_cast<int>(window.before), static_cast<int>(x.shape[axis]), static_cast<int>(x.strides[axis])};
-}
 
 bool has_whole_quads(const View& view) {
   bool whole = view.strides[-1] == 1 && view.shape[-1] % kQuad == 0 && view.offset % kQuad == 0;
@@ -19,14 +15,43 @@ bool has_whole_quads(const View& view) {
   return whole;
 }
 
-}  // namespace
+bool try_square_window(Builder& builder, const Pool& op, const View& x) {
+  using Kernel = SquareWindowKernel;
+  const Value& y = builder.head();
+  const bool is_conv = y.as<Conv>() != nullptr;
+  const auto* form = std::ranges::find_if(Kernel::kForms, [&](const Kernel::Form& each) {
+    return op.rows.size == each.size && op.columns.size == each.size && op.columns.stride == each.stride &&
+           (each.is_max_pool ? op.kind == ReduceKind::max : is_conv);
+  });
+  if (form == std::end(Kernel::kForms) || op.rows.dilation != 1 || op.columns.dilation != 1) return false;
+  FixedSteps steps(builder, y.dim(3), is_conv ? builder.dense(builder.operand(2)) : View());
+  if (!has_packs(builder, x) || !steps.has_packs()) return false;
 
-MadeLayer make_window(Builder& builder) {
+  const bool is_small = y.elements() / Kernel::kPixels / Kernel::kFewChannels <= kPlentyOfThreads;
+  const int64_t packs = y.dim(3) / (is_small ? Kernel::kFewChannels : pack_width(y.dtype()));
+  const int64_t pairs = ceil_div(y.dim(2), Kernel::kPixels);
+  const Address weights = is_conv ? builder.address(builder.transposed(builder.operand(1), {1, 2, 3, 0})) : Address();
+  steps.run([&](const FixedEpilogue& epilogue) {
+    builder.add(Launch{Kernel{.threads = static_cast<int>(y.dim(0) * y.dim(1) * pairs * packs),
+                              .form = static_cast<int>(form - Kernel::kForms),
+                              .takes_few_channels = is_small,
+                              .x = builder.address(x),
+                              .weights = weights,
+                              .down = slide_along(x, 1, op.rows),
+                              .across = slide_along(x, 2, op.columns),
+                              .image_pitch = static_cast<int>(x.strides[0]),
+                              .packs = Divisor(packs),
+                              .pairs = Divisor(pairs),
+                              .height = Divisor(y.dim(1)),
+                              .width = static_cast<int>(y.dim(2)),
+                              .epilogue = epilogue}});
+  });
+  return true;
+}
+
+void add_any_window(Builder& builder, const Pool& op, const View& x) {
   using Kind = WindowKernel::Kind;
   const Value& y = builder.head();
-  const auto* conv = y.as<Conv>();
-  const Pool op = conv != nullptr ? Pool{ReduceKind::sum, conv->rows, conv->columns} : *y.as<Pool>();
-  const View x = builder.coalesced(builder.operand(0));
   const Row channels(y.dim(3));
   const int64_t pixels =
       std::clamp<int64_t>(channels.threads(y.elements()) / kPlentyOfThreads, 1, WindowKernel::kMaxPixels);
@@ -45,7 +70,7 @@ MadeLayer make_window(Builder& builder) {
                       .runs = Divisor(runs),
                       .height = Divisor(y.dim(1)),
                       .epilogue = epilogue_of(builder)};
-  if (conv != nullptr) {
+  if (y.as<Conv>()) {
     const View bias = builder.dense(builder.operand(2));
     kernel.kind = Kind::convolve;
     kernel.has_whole_quads &= has_whole_quads(bias);
@@ -53,6 +78,21 @@ MadeLayer make_window(Builder& builder) {
     kernel.bias = builder.address(bias);
   }
   builder.add(Launch{kernel});
+}
+
+}  // namespace
+
+Slide slide_along(const View& x, int axis, const Window& window) {
+  return {static_cast<int>(window.size),   static_cast<int>(window.stride), static_cast<int>(window.dilation),
+          static_cast<int>(window.before), static_cast<int>(x.shape[axis]), static_cast<int>(x.strides[axis])};
+}
+
+MadeLayer make_window(Builder& builder) {
+  const Value& y = builder.head();
+  const auto* conv = y.as<Conv>();
+  const Pool op = conv != nullptr ? Pool{ReduceKind::sum, conv->rows, conv->columns} : *y.as<Pool>();
+  const View x = builder.coalesced(builder.operand(0));
+  if (!try_square_window(builder, op, x)) add_any_window(builder, op, x);
   const std::string_view kind = conv != nullptr ? "depthwise" : op.kind == ReduceKind::max ? "max pool" : "sum pool";
   return builder.finish(fmt::format("{} {}x{}", kind, op.rows.size, op.columns.size),
                         conv != nullptr ? 2.0 * y.elements() * op.rows.size * op.columns.size : 0);

@@ -48,6 +48,9 @@ class LayerSite {
   virtual const Fusion::Group& group() const = 0;
   virtual Driver& driver() const = 0;
 
+  /// False for a value that only exists inside some group, which no other layer can read.
+  virtual bool can_be_stored(Graph::Id id) const = 0;
+
   /// Whether products of f32 may round their factors to TF32.
   virtual bool allows_tf32() const = 0;
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "devices/cuda/layers/heads.h"
-#include "passes/rewrite.h"
+#include "devices/cuda/layers/step_chain.h"
 
 namespace tercel::cuda {
 namespace {
@@ -14,51 +14,82 @@ struct Factors {
   View bias;  ///< None for a MatMul.
 };
 
-/// Follows the steps after a group's head, for as long as a library can do them.
-class LibraryFusion {
- public:
-  explicit LibraryFusion(const Builder& builder) : graph_(builder.graph()), group_(builder.group()) {}
-
-  size_t done() const { return done_; }
-  bool is_complete() const { return done_ == group_.steps.size(); }
-
-  /// Takes the next step if it is `kind(the value so far, other)` and `suits(other)`. Returns `other`, or -1.
-  Graph::Id take(BinaryKind kind, FunctionRef<bool(const Value& step, const Value& other)> suits) {
-    if (is_complete()) return -1;
-    const Graph::Id reached = done_ == 0 ? group_.head : group_.steps[done_ - 1];
-    const Graph::Id step = group_.steps[done_];
-    const std::span operands = graph_.operands(step);
-    if (!is(graph_[step], kind) || graph_.uses(reached) != 1 || std::ranges::count(operands, reached) != 1) return -1;
-    const Graph::Id other = operands[operands[0] == reached ? 1 : 0];
-    if (!suits(graph_[step], graph_[other])) return -1;
-    ++done_;
-    return other;
+/// The steps after a group's head that a library can do.
+struct LibrarySteps {
+  explicit LibrarySteps(const Builder& builder) {
+    const Value& y = builder.head();
+    StepChain chain(builder, builder.group().head);
+    // With a factor of zero, cuBLAS would not look at its operands.
+    if (y.as<MatMul>())
+      alpha = chain.take_number(BinaryKind::mul, [](double factor) { return factor != 0; }).value_or(1);
+    scaled = chain.done();
+    residual =
+        chain.take(BinaryKind::add, [&](Graph::Id other) { return builder.graph()[other].shape() == y.shape(); });
+    rectifies = chain.take_number(BinaryKind::max, [](double low) { return low == 0; }).has_value();
+    are_all = chain.left() == 0;
   }
 
- private:
-  const Graph& graph_;
-  const Fusion::Group& group_;
-  size_t done_ = 0;
+  float alpha = 1;
+  size_t scaled = 0;  ///< How many steps that stands for.
+  Graph::Id residual = -1;
+  bool rectifies = false;
+  bool are_all = false;
 };
+
+/// A call's share of a problem, and where that starts in each tensor, in elements.
+struct Piece {
+  Problem problem;
+  int64_t x = 0;
+  int64_t weights = 0;
+  int64_t result = 0;
+};
+
+/// cuBLAS has kernels that take the batch, or the tiles of columns, from an axis of the grid that ends at 65,535.
+std::vector<Piece> pieces_of(const Problem& problem) {
+  const auto* whole = std::get_if<Product>(&problem.core);
+  if (whole == nullptr) return {{problem}};
+  std::vector<Piece> pieces;
+  for (int64_t item = 0; item < whole->batch; item += Product::kMaxBatch) {
+    for (int64_t column = 0; column < whole->result.columns; column += Product::kMaxColumns) {
+      Piece& piece = pieces.emplace_back(
+          Piece{problem, item * whole->x.batch_stride + column * (whole->x.is_transposed ? 1 : whole->x.pitch),
+                item * whole->weights.batch_stride, item * whole->result.batch_stride + column * whole->result.pitch});
+      Product& part = std::get<Product>(piece.problem.core);
+      part.batch = static_cast<std::int32_t>(std::min(Product::kMaxBatch, whole->batch - item));
+      part.result.columns = std::min(Product::kMaxColumns, whole->result.columns - column);
+      (part.x.is_transposed ? part.x.rows : part.x.columns) = part.result.columns;
+    }
+  }
+  return pieces;
+}
 
 /// Queues the problem, if the library has a way.
 bool try_call(Builder& builder, Problem problem, const Factors& factors, const View& residual, const View& result) {
-  const auto address = [&](const View& view) {
-    if (!view) return Address();
-    const auto bytes = static_cast<std::uint32_t>(view.offset * size_of(problem.dtype));
-    while (bytes % problem.alignment != 0) problem.alignment /= 2;
-    return builder.address(view);
-  };
   problem.adds_bias = static_cast<bool>(factors.bias);
   problem.adds_residual = static_cast<bool>(residual);
-  Call call{nullptr,           address(factors.x), address(factors.weights), address(factors.bias),
-            address(residual), address(result)};
-  call.routine = builder.site().driver().prepare(problem);
-  if (call.routine == nullptr) return false;
-  if (const auto bytes = static_cast<int64_t>(call.routine->workspace_bytes()); bytes > 0) {
-    call.workspace = builder.address(builder.scratch({DType::u8, {bytes}}));
+  std::vector<Call> calls;
+  int64_t workspace_bytes = 0;
+  for (Piece& piece : pieces_of(problem)) {
+    const auto address = [&](View view, int64_t start) {
+      if (!view) return Address();
+      view.offset += start;
+      const auto bytes = static_cast<std::uint32_t>(view.offset * size_of(problem.dtype));
+      while (bytes % piece.problem.alignment != 0) piece.problem.alignment /= 2;
+      return builder.address(view);
+    };
+    Call& call = calls.emplace_back(Call{nullptr, address(factors.x, piece.x), address(factors.weights, piece.weights),
+                                         address(factors.bias, 0), address(residual, piece.result),
+                                         address(result, piece.result)});
+    call.routine = builder.site().driver().prepare(piece.problem);
+    if (call.routine == nullptr) return false;
+    workspace_bytes = std::max(workspace_bytes, static_cast<int64_t>(call.routine->workspace_bytes()));
   }
-  builder.add(std::move(call));
+  const Address workspace =
+      workspace_bytes > 0 ? builder.address(builder.scratch({DType::u8, {workspace_bytes}})) : Address();
+  for (Call& call : calls) {
+    call.workspace = workspace;
+    builder.add(std::move(call));
+  }
   return true;
 }
 
@@ -67,30 +98,18 @@ bool try_call(Builder& builder, Problem problem, const Factors& factors, const V
 bool solve(Builder& builder, Problem problem, const Factors& factors) {
   problem.dtype = builder.head().dtype();
   problem.allows_tf32 = builder.site().allows_tf32();
-  LibraryFusion steps(builder);
-  if (auto* product = std::get_if<Product>(&problem.core); product != nullptr && !factors.bias) {
-    steps.take(BinaryKind::mul, [&](const Value& step, const Value& /*other*/) {
-      const std::optional<double> factor = number_in(step, BinaryKind::mul);
-      // With a factor of zero, cuBLAS would not look at its operands.
-      if (factor.value_or(0) != 0) product->alpha = static_cast<float>(*factor);
-      return factor.value_or(0) != 0;
-    });
-  }
-  const size_t scaled = steps.done();
-  const Graph::Id residual =
-      steps.take(BinaryKind::add, [](const Value& step, const Value& other) { return other.shape() == step.shape(); });
+  const LibrarySteps steps(builder);
+  if (auto* product = std::get_if<Product>(&problem.core)) product->alpha = steps.alpha;
   Problem fused = problem;
-  fused.rectifies = steps.take(BinaryKind::max, [](const Value& step, const Value& /*other*/) {
-    return number_in(step, BinaryKind::max) == 0.0;
-  }) >= 0;
-  if (steps.is_complete() &&
-      try_call(builder, fused, factors, residual >= 0 ? builder.dense(residual) : View(), builder.result())) {
+  fused.rectifies = steps.rectifies;
+  if (steps.are_all && try_call(builder, fused, factors, steps.residual >= 0 ? builder.dense(steps.residual) : View(),
+                                builder.result())) {
     return true;
   }
 
   const View staged = builder.staging();
   if (!try_call(builder, problem, {factors.x, factors.weights}, {}, staged)) return false;
-  finish_from(builder, staged, factors.bias, scaled);
+  finish_from(builder, staged, factors.bias, steps.scaled);
   return true;
 }
 
@@ -148,7 +167,9 @@ bool has_even_padding(const Value& conv) {
   return suits(op.rows, 1) && suits(op.columns, 2);
 }
 
-MadeLayer make_convolution(Builder& builder) {
+bool library_does_all_steps(const Builder& builder) { return LibrarySteps(builder).are_all; }
+
+MadeLayer make_library_convolution(Builder& builder) {
   const Value& y = builder.head();
   const Conv op = windows_of(y);
   const bool is_transposed = y.as<ConvTranspose>() != nullptr;
@@ -158,7 +179,7 @@ MadeLayer make_convolution(Builder& builder) {
   const int64_t pixels = narrow.elements() / narrow.dim(3);
   const double flops = 2.0 * pixels * weights.shape.elements();
 
-  if (!is_transposed && op.groups == 1 && op.rows == Window() && op.columns == Window()) {
+  if (is_pointwise(y)) {
     const int64_t depth = weights.shape[3];
     const View x = as_matrices(builder, builder.view(builder.operand(0)), {1, pixels, depth});
     if (!multiply(builder, {x, weights.reshaped({1, y.dim(3), depth})->transposed({0, 2, 1}), bias})) return nullptr;
@@ -177,7 +198,7 @@ MadeLayer make_convolution(Builder& builder) {
       fmt::format("cuDNN {}conv {}x{}", is_transposed ? "transposed " : "", op.rows.size, op.columns.size), flops);
 }
 
-MadeLayer make_matmul(Builder& builder) {
+MadeLayer make_library_matmul(Builder& builder) {
   const Value& y = builder.head();
   const Shape batch = subrange(y.shape(), 0, y.rank() - 2);
   const auto factor = [&](int index) {

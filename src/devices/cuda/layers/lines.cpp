@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "devices/cuda/layers/fixed_steps.h"
 #include "devices/cuda/layers/heads.h"
 
 namespace tercel::cuda {
@@ -39,6 +40,37 @@ int64_t parts_for(const Lines& lines) {
 
 Lines lines_of(const Builder& builder, const Dims& axes) {
   return *Lines::along(builder.head().operand(0).shape(), axes);
+}
+
+bool try_short_rows(Builder& builder, const Lines& lines, bool is_softmax, float epsilon) {
+  if (lines.inner > 1) return false;
+  const int64_t packs = lines.length / pack_width(builder.head().dtype());
+  // Most of a warp would idle on shorter rows.
+  if (packs < kWarp / 4 || packs > ShortRowKernel::kMaxPacks) return false;
+  const View x = *as_rows(builder.dense(builder.operand(0)), lines.length);
+  FixedSteps steps(builder, lines.length);
+  if (!has_packs(builder, x) || !steps.has_packs()) return false;
+  steps.run([&](const FixedEpilogue& epilogue) {
+    builder.add(Launch{ShortRowKernel{.blocks = static_cast<int>(ceil_div(lines.outer, kBlockWarps)),
+                                      .rows = static_cast<int>(lines.outer),
+                                      .length = static_cast<int>(lines.length),
+                                      .is_softmax = is_softmax,
+                                      .epsilon = epsilon,
+                                      .x = rows_of(builder, x),
+                                      .epilogue = epilogue}});
+  });
+  return true;
+}
+
+void add_any_lines(Builder& builder, const Lines& lines, bool is_softmax, float epsilon) {
+  RescaleKernel kernel{.is_softmax = is_softmax,
+                       .epsilon = epsilon,
+                       .x = builder.address(builder.dense(builder.operand(0))),
+                       .teams = teams_for(lines),
+                       .epilogue = epilogue_of(builder)};
+  kernel.blocks = blocks_for(kernel.teams);
+  kernel.width = lines.inner == 1 ? kernel.epilogue.width_for(lines.length) : 1;
+  builder.add(Launch{kernel});
 }
 
 }  // namespace
@@ -83,15 +115,10 @@ MadeLayer make_rescale(Builder& builder) {
   const auto* normalize = builder.head().as<Normalize>();
   const Lines lines =
       lines_of(builder, normalize != nullptr ? normalize->axes : Dims{builder.head().as<Softmax>()->axis});
-  RescaleKernel kernel{.is_softmax = normalize == nullptr,
-                       .epsilon = normalize != nullptr ? static_cast<float>(normalize->epsilon) : 0,
-                       .x = builder.address(builder.dense(builder.operand(0))),
-                       .teams = teams_for(lines),
-                       .epilogue = epilogue_of(builder)};
-  kernel.blocks = blocks_for(kernel.teams);
-  kernel.width = lines.inner == 1 ? kernel.epilogue.width_for(lines.length) : 1;
-  builder.add(Launch{kernel});
-  return builder.finish(kernel.is_softmax ? "softmax" : "normalize");
+  const bool is_softmax = normalize == nullptr;
+  const float epsilon = is_softmax ? 0 : static_cast<float>(normalize->epsilon);
+  if (!try_short_rows(builder, lines, is_softmax, epsilon)) add_any_lines(builder, lines, is_softmax, epsilon);
+  return builder.finish(is_softmax ? "softmax" : "normalize");
 }
 
 MadeLayer make_accumulate(Builder& builder) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/cuda/layers/fixed_steps.h"
 #include "reference/reference.h"
 
 namespace tercel::cuda {
@@ -148,7 +149,7 @@ void copy(Builder& builder, const View& from, const View& to) {
                                      .operands = {merged.strided(builder, 0)}}});
   } else if (const int down = tiled_axis(merged); down > 0) {
     builder.add(Launch{in_tiles(builder, merged, down)});
-  } else {
+  } else if (!try_fixed_copy(builder, from, to)) {
     EpilogueBuilder epilogue(builder, to, -1);
     epilogue.start_from(from);
     epilogue.launch();
@@ -176,6 +177,7 @@ void finish_from(Builder& builder, const View& staged, const View& bias, size_t 
   const Fusion::Group& group = builder.group();
   if (!bias && done == group.steps.size() && staged.coincides_with(builder.result())) return;
   const Graph::Id reached = done == 0 ? group.head : group.steps[done - 1];
+  if (try_fixed_map(builder, staged, StepChain(builder, reached, done), bias)) return;
   EpilogueBuilder epilogue(builder, builder.result(), bias ? -1 : reached);
   epilogue.start_from(staged);
   if (bias) epilogue.add(bias, reached);
@@ -187,6 +189,7 @@ void map_steps(Builder& builder) {
   const std::vector<Graph::Id>& steps = builder.group().steps;
   const Graph::Id start = *std::ranges::find_if_not(builder.graph().operands(steps[0]),
                                                     [&](Graph::Id id) { return builder.graph()[id].is_constant(); });
+  if (try_fixed_map(builder, builder.coalesced(start), StepChain(builder, start))) return;
   EpilogueBuilder epilogue(builder, builder.result(), start);
   epilogue.start_from(builder.coalesced(start));
   epilogue.apply(steps);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "devices/cuda/plan/half.h"
+#include "devices/cuda/plan/layouts.h"
 #include "devices/cuda/plan/quantization.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -25,7 +26,7 @@ class Scheduler final : LayerSite {
 
   /// Gives up at a value that a library turns down, and adds it to `refused`. Those go to the CPU.
   bool run(std::set<Graph::Id>& refused) && {
-    const Fusion fusion(graph_, [&](Graph::Id id) {
+    const Fusion& fusion = fusion_.emplace(graph_, [&](Graph::Id id) {
       const bool may_be_layer = is_computed(graph_[id]) && !graph_[id].as<Custom>() && !refused.contains(id);
       return may_be_layer ? role_of(graph_[id]) : Fusion::Role::none;
     });
@@ -119,6 +120,11 @@ class Scheduler final : LayerSite {
   Driver& driver() const override { return target_.heap.gpu().driver(); }
   bool allows_tf32() const override { return target_.precision != Precision::f32; }
 
+  bool can_be_stored(Graph::Id id) const override {
+    const Fusion::Group* group = fusion_->group_of(id);
+    return group == nullptr || group->result() == id;
+  }
+
   int read(Graph::Id id) override { return add_operand(slot_for(id), graph_[id]); }
   int read(const Value& constant) override { return add_operand(upload(constant), constant); }
 
@@ -166,6 +172,7 @@ class Scheduler final : LayerSite {
   WeightStore& weights_;
   GpuPlan& plan_;
   std::vector<BufferId> slot_of_;
+  std::optional<Fusion> fusion_;
   const Fusion::Group* group_ = nullptr;  ///< Of the layer that is being made.
 };
 
@@ -205,8 +212,9 @@ void cut_into_segments(GpuPlan& plan) {
 
 std::unique_ptr<const GpuPlan> make_plan(Graph graph, const Target& target, WeightStore& weights) {
   graph = expand_quantization(std::move(graph));
+  graph = patches_as_products(std::move(graph));
   if (target.precision == Precision::f16) graph = in_half_precision(std::move(graph));
-  graph = legalize(std::move(graph));
+  graph = fuse_across_layouts(legalize(std::move(graph)));
   auto plan = std::make_unique<GpuPlan>();
   std::set<Graph::Id> refused;
   while (!Scheduler(graph, target, weights, *plan).run(refused)) *plan = {};

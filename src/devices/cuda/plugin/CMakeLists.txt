@@ -11,7 +11,12 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(CUDNN_INCLUDE_DIR)
+  # Only beside its headers, or it might be another release's. Debian has those in include/ARCHITECTURE.
+  string(REGEX REPLACE "/include(/${CMAKE_LIBRARY_ARCHITECTURE})?/?$" "" cudnn_root ${CUDNN_INCLUDE_DIR})
+  find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 NO_DEFAULT_PATH
+    PATHS ${cudnn_root} PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE} lib64 lib)
+endif()
 if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY OR CUDAToolkit_VERSION VERSION_LESS 12)
   message(WARNING "No CUDA plugin: it needs CUDA 12 and cuDNN 9, or later. Name cuDNN's folder in CMAKE_PREFIX_PATH")
   return()

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "devices/cuda/plugin/current_gpu.h"
+#include "devices/cuda/plugin/kernels.h"
 #include "devices/cuda/plugin/libraries.h"
 #include "devices/cuda/plugin/queue.h"
 #include "devices/cuda/plugin/status.h"
@@ -16,6 +17,8 @@ class CudaDriver final : public Driver {
   explicit CudaDriver(int index) : index_(index) {}
 
  private:
+  const Abilities& abilities() const override { return abilities_; }
+
   void* allocate(Memory memory, std::size_t bytes) override {
     const CurrentGpu current(index_);
     void* data = nullptr;
@@ -57,6 +60,7 @@ class CudaDriver final : public Driver {
   }
 
   int index_;
+  Abilities abilities_ = find_abilities(index_);
   std::shared_mutex capturing_;  ///< Nothing may wait for the whole GPU while one of its streams records.
   std::mutex preparing_;
   Libraries libraries_{nullptr};

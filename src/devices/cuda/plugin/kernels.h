@@ -6,6 +6,9 @@
 
 namespace tercel::cuda {
 
-void launch_kernel(const Launch& launch, cudaStream_t stream);
+/// The GPU must be current.
+Abilities find_abilities(int index);
+
+void launch_kernel(const Launch& launch, const Abilities& gpu, cudaStream_t stream);
 
 }  // namespace tercel::cuda

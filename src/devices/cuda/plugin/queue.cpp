@@ -72,7 +72,7 @@ class CudaQueue final : public Queue {
     check(cudaMemsetAsync(to, 0, bytes, stream_.get()), "cudaMemsetAsync");
   }
 
-  void launch(const Launch& launch) override { launch_kernel(launch, stream_.get()); }
+  void launch(const Launch& launch) override { launch_kernel(launch, abilities_, stream_.get()); }
 
   void call(const Routine& routine, const Arguments& arguments) override {
     if (!libraries_) libraries_.emplace(stream_.get());
@@ -118,6 +118,7 @@ class CudaQueue final : public Queue {
 
   int index_;
   std::shared_mutex& capturing_;
+  Abilities abilities_ = find_abilities(index_);
   StreamHandle stream_ = make_stream();
   Event default_reached_ = make_event(cudaEventDisableTiming);
   Event start_ = make_event(cudaEventDefault);
