@@ -22,7 +22,8 @@ _MIN_ROUNDS = 3
 _MAIN_PEERS = ("onnxruntime", "openvino")
 
 
-def _measure(contest: Contest, threads: int, seconds: float) -> dict[str, list[float]]:
+def measure(contest: Contest, threads: int, seconds: float) -> dict[str, list[float]]:
+    """Each engine's times in seconds, from rounds in which they take turns."""
     with ExitStack() as stack:
         workers = {}
         for engine in contest.remaining():
@@ -83,7 +84,7 @@ def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[st
     is_int8 = contests[0].precision == "int8"
     with Table(f"Median latency in ms, threads: {threads}", columns + ["Error / allowed"] * is_int8) as table:
         for contest in contests:
-            times = _measure(contest, threads, seconds)
+            times = measure(contest, threads, seconds)
             medians = {engine: statistics.median(runs) for engine, runs in times.items()}
             latencies[contest.name] = medians
             for column, group in rivals.items():

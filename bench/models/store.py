@@ -1,7 +1,7 @@
 """Makes the catalog's models on first use, and keeps them with their inputs."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -96,11 +96,16 @@ def _copy(name: str, source: SharedModel, workload: Workload) -> None:
     np.savez(workload.inputs, allow_pickle=False, **inputs)
 
 
-def get(name: str) -> Workload:
-    workload = Workload(CACHE / f"{name}.onnx", CACHE / f"{name}.npz")
+def get(name: str, offline: bool = False) -> Workload:
+    """With `offline`, seeded weights take the place of those that would have to be downloaded."""
+    wanted = MODELS[name]
+    if offline and isinstance(wanted, Recipe) and wanted.trained:
+        wanted = replace(wanted, trained=False, timm_twin=None)
+    stem = name if wanted is MODELS[name] else f"{name}.untrained"
+    workload = Workload(CACHE / f"{stem}.onnx", CACHE / f"{stem}.npz")
     if not (workload.model.exists() and workload.inputs.exists()):
         CACHE.mkdir(parents=True, exist_ok=True)
-        match MODELS[name]:
+        match wanted:
             case Recipe() as recipe:
                 _export(recipe, workload)
             case SharedModel() as source:
