@@ -46,13 +46,14 @@ def test_a_model_matches_the_cpu(shared, name, shape, level, precision, toleranc
 
 
 @needs_gpu
-def test_pytorch_shares_tensors_from_a_stream_of_its_own():
+@pytest.mark.parametrize("has_own_stream", [False, True])
+def test_pytorch_shares_tensors_from_any_stream(has_own_stream):
     torch = pytest.importorskip("torch")
     negate = tercel.Model(NEGATE, device="cuda", keep_on_device=True)
     x = torch.zeros(1 << 20, device="cuda")
     torch.cuda.synchronize()
     sums = []
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.Stream() if has_own_stream else None):
         for _ in range(4):
             torch.cuda._sleep(50_000_000)  # A run that did not wait would read the old elements.
             result = negate.run({"x": x.add_(1)})["y"]

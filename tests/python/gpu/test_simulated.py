@@ -43,6 +43,44 @@ class Foreign:
 
 
 @pytest.mark.parametrize(
+    ("version", "stream", "fails", "is_used"),
+    [(1, None, False, True), (1, SIDE_STREAM, False, False), (1, None, True, False), (2, None, False, False)],
+)
+def test_dlpacks_c_table_serves_a_producer_on_the_default_stream(version, stream, fails, is_used):
+    array = on_gpu(X)
+    capsule = array.__dlpack__()
+    exported, released = [], []
+    release = c.CFUNCTYPE(None, c.c_void_p)(released.append)
+    managed = (c.c_uint64 * 10)(1, 0, c.cast(release, c.c_void_p).value)
+    c.memmove(c.byref(managed, 32), c.byref(inside(capsule)), 48)
+
+    @c.CFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(c.c_void_p))
+    def export(_, result):
+        if fails:
+            return -1
+        result[0] = c.addressof(managed)
+        exported.append(result[0])
+        return 0
+
+    @c.CFUNCTYPE(c.c_int, c.c_int, c.c_int32, c.POINTER(c.c_void_p))
+    def current_stream(_kind, _device, result):
+        result[0] = stream
+        return 0
+
+    table = (c.c_void_p * 7)(version, 0, 0, c.cast(export, c.c_void_p), 0, 0, c.cast(current_stream, c.c_void_p))
+    wrap = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(("PyCapsule_New", c.pythonapi))
+    name = b"dlpack_exchange_api"
+
+    class Quick(Foreign):
+        __dlpack_c_exchange_api__ = wrap(table, name, None)
+
+    given = Quick(array)
+    assert_array_equal(tercel.Model(NEGATE, device="cuda").run({"x": given})["y"], -X)
+    assert given.streams == ([] if is_used else [1])
+    assert released == exported
+
+
+@pytest.mark.parametrize(
     ("kind", "dtype", "code"),
     [("float", "f4", 2), ("float16", "f2", 2), ("int64", "i8", 0), ("uint8", "u1", 1), ("bool", "?", 6)],
 )
