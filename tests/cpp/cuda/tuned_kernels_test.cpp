@@ -156,6 +156,7 @@ TEST_F(CudaKernel, Attention) {
     scores = trial.one_in(2) ? scores * 0.25 : scores / 3;
     if (trial.one_in(2))
       scores = scores + trial.input(trial.one_in(2) ? Shape{images, 1, 1, keys} : Shape{heads, queries, keys});
+    if (trial.one_in(3)) scores = trial.input({queries, keys}) + scores;
     Value y = matmul(softmax(scores, 3), split(keys, {0, 2, 1, 3}));
     if (trial.one_in(2)) y = reshape(transpose(y, {0, 2, 1, 3}), {images, queries, heads * depth});
     EXPECT_THAT(check(trial, {y}), testing::AllOf(HasSubstr("attention"), Not(HasSubstr("softmax"))));
@@ -177,6 +178,30 @@ TEST_F(CudaKernel, AttentionObeysMasksThatHideWholeRuns) {
         matmul(trial.input({3, 16}), trial.input({16, kKeys})) + trial.input(to_tensor(mask, {3, kKeys}));
     EXPECT_EQ(check(trial, {matmul(softmax(scores, 1), trial.input({kKeys, 8}))}), "attention\n");
   }
+}
+
+TEST_F(CudaKernel, AttentionKeepsInfinityAndNaNApart) {
+  for (const float odd : {INFINITY, -INFINITY, NAN}) {
+    for (int operand = 0; operand < 3; ++operand) {
+      Trial trial(0);
+      const auto matrix = [&](int index) {
+        std::vector<float> numbers = to_vector<float>(reference::evaluate(trial.weights({40, 12})));
+        if (index == operand) numbers[77] = odd;
+        return trial.input(to_tensor(numbers, {40, 12}));
+      };
+      const Value queries = matrix(0);
+      const Value scores = matmul(queries, swap_axes(matrix(1), 0, 1));
+      const Value weights = softmax(scores + trial.weights({40}), 1);
+      EXPECT_EQ(check(trial, {matmul(weights, matrix(2))}), "attention\n") << odd << " in operand " << operand;
+    }
+  }
+}
+
+TEST_F(CudaKernel, ConvOfAConstantImage) {
+  for_each_seed_and_precision(4, [&](Trial& trial) {
+    const Value bias = tanh(trial.input({8}));
+    check_on_gpu(trial, {Conv{kSame, kSame}, {trial.weights({1, 5, 5, 3}), trial.weights({8, 3, 3, 3}), bias}});
+  });
 }
 
 TEST_F(CudaKernel, AttentionWhoseWeightsAreWantedIsNotFused) {

@@ -6,7 +6,7 @@
 
 namespace tercel::cuda {
 
-/// `softmax(queries * transpose(keys) * scale + mask) * values`, on tensor cores. A warp takes 16 queries through the
+/// `softmax(queries * transpose(keys) * scale + masks) * values`, on tensor cores. A warp takes 16 queries through the
 /// keys, with a running maximum and sum, so no score reaches memory (Dao and others, FlashAttention).
 struct AttentionKernel {
   /// A head is padded to one of these.
@@ -14,10 +14,13 @@ struct AttentionKernel {
   /// Slabs of keys in each of the two stages.
   static constexpr int kSlabsOfStage = 2;
 
+  static constexpr int kMaxMasks = 2;
+
   /// One for each head.
   struct Matrices {
     Strided heads;
     int pitch = 0;
+    int step = 1;  ///< From a column to the next. Only a mask may have another.
   };
 
   template <Math kMath, int kDepth>
@@ -25,7 +28,7 @@ struct AttentionKernel {
 
   void specialize(const auto& visit) const;
   void addresses(const auto& visit) {
-    for (Matrices* each : {&queries, &keys, &values, &mask, &result}) visit(each->heads.first);
+    for (Matrices* each : {&queries, &keys, &values, &result, &masks[0], &masks[1]}) visit(each->heads.first);
   }
 
   static constexpr int shared_bytes_for(int depth, int element_bytes) {
@@ -47,9 +50,9 @@ struct AttentionKernel {
   Matrices queries;
   Matrices keys;
   Matrices values;
-  Matrices mask;  ///< It may be missing, and of any type.
-  int mask_step = 0;
   Matrices result;
+  int mask_count = 0;
+  Matrices masks[kMaxMasks];  ///< Of the others' type, or of f32.
 };
 
 template <Math kMath, int kDepth>
@@ -84,12 +87,8 @@ struct AttentionKernel::Instance : AttentionKernel {
   TERCEL_KERNEL_CODE void operator()(const Block& block, Shared& shared) const {
     int head = block.index;
     const int first_query = blocks_of_head.take(head) * busy_warps * Fragment::kRows;
-    const PerAxis place = heads.place_of(head);
-    const auto start_of = [&](const Matrices& each) { return heads.offset_of(place, each.heads.strides); };
-    const int key_start = start_of(keys);
-    const int value_start = start_of(values);
-    const int mask_start = start_of(mask);
-    const int result_start = start_of(result);
+    const int key_start = start_of(keys, head);
+    const int value_start = start_of(values, head);
     const auto top_of = [&](int warp) { return first_query + warp * Fragment::kRows; };
     const auto is_busy = [&](int warp) { return warp < busy_warps && top_of(warp) < query_count; };
     const auto fetch_keys = [&](int first, Stage& stage) {
@@ -101,8 +100,8 @@ struct AttentionKernel::Instance : AttentionKernel {
     };
 
     block.threads([&](int thread) {
-      fetch(thread, shared.queries, busy_warps * Fragment::kRows, queries, start_of(queries), first_query, query_count,
-            key_depth);
+      fetch(thread, shared.queries, busy_warps * Fragment::kRows, queries, start_of(queries, head), first_query,
+            query_count, key_depth);
     });
     fetch_keys(0, shared.stages[0]);
     PerWarp<Running> running{};
@@ -121,7 +120,7 @@ struct AttentionKernel::Instance : AttentionKernel {
           add_products<kMath>(scores, shared.queries + warp * Fragment::kRows * kPitch + slab * kSlab,
                               now.keys + slab * kSlab, kPitch);
         });
-        scale_and_mask(scores[0], mask_start, top_of(warp), first);
+        scale_and_mask(scores[0], head, top_of(warp), first);
         to_weights(scores[0], running[warp]);
         unrolled<kSlabsOfStage>([&](int slab) {
           if (first + slab * kSlab >= key_count) return;
@@ -131,8 +130,12 @@ struct AttentionKernel::Instance : AttentionKernel {
       });
     }
     block.warps([&](int warp) {
-      if (is_busy(warp)) finish(running[warp], result_start, top_of(warp));
+      if (is_busy(warp)) finish(running[warp], head, top_of(warp));
     });
+  }
+
+  TERCEL_KERNEL_CODE int start_of(const Matrices& each, int head) const {
+    return heads.offset_of(heads.place_of(head), each.heads.strides);
   }
 
   /// Rows from `first` on, with zeros past the matrix's `count` rows and `depth` columns.
@@ -151,7 +154,7 @@ struct AttentionKernel::Instance : AttentionKernel {
     }
   }
 
-  TERCEL_KERNEL_CODE void scale_and_mask(Fragment (&scores)[kScores], int mask_start, int top, int first) const {
+  TERCEL_KERNEL_CODE void scale_and_mask(Fragment (&scores)[kScores], int head, int top, int first) const {
     const auto update = [&](const auto& function) {
       unrolled<kScores>([&](int n) {
         Fragment::for_each_own([&](int i, int j) {
@@ -160,15 +163,19 @@ struct AttentionKernel::Instance : AttentionKernel {
         });
       });
     };
-    const auto add_mask = [&](const auto* elements) {
+    const auto add_mask = [&](const Matrices& mask, const auto* elements) {
+      elements += start_of(mask, head);
       update([&](float score, int query, int key) {
-        const int index = lesser(query, query_count - 1) * mask.pitch + lesser(key, key_count - 1) * mask_step;
-        return score + widened(elements[mask_start + index]);
+        const int index = lesser(query, query_count - 1) * mask.pitch + lesser(key, key_count - 1) * mask.step;
+        return score + widened(elements[index]);
       });
     };
     update([&](float score, int /*query*/, int /*key*/) { return score * scale; });
-    if (const Address& terms = mask.heads.first; terms.buffer >= 0) {
-      std::is_same_v<T, float> || terms.dtype == DType::f32 ? add_mask(terms.as<float>()) : add_mask(terms.as<T>());
+    TERCEL_DO_NOT_UNROLL
+    for (int index = 0; index < mask_count; ++index) {
+      const Address& terms = masks[index].heads.first;
+      const bool is_wide = std::is_same_v<T, float> || terms.dtype == DType::f32;
+      is_wide ? add_mask(masks[index], terms.as<float>()) : add_mask(masks[index], terms.as<T>());
     }
     if (first + kKeys > key_count) {
       update([&](float score, int /*query*/, int key) { return key < key_count ? score : -INFINITY; });
@@ -206,7 +213,9 @@ struct AttentionKernel::Instance : AttentionKernel {
 #endif
   }
 
-  TERCEL_KERNEL_CODE void finish(const Running& running, int start, int top) const {
+  TERCEL_KERNEL_CODE void finish(const Running& running, int head, int top) const {
+    T* const rows = result.heads.first.as<T>() + start_of(result, head);
+    bool has_nan[Fragment::kOwnRows]{};
     unrolled<Fragment::kOwnRows>([&](int i) {
       const float share =
           1 / across_lanes<Fragment::kLanesOfRow>(running.weight[i], [](float a, float b) { return a + b; });
@@ -217,10 +226,51 @@ struct AttentionKernel::Instance : AttentionKernel {
         const int column = n * Fragment::kColumns + Fragment::column(j);
         if (query >= query_count || column >= value_depth) return;
         const auto& sums = running.sums[n].rows[i].of;
-        store_pack(result.heads.first.as<T>() + (start + query * result.pitch + column),
-                   Floats<2>{{sums[j] * share, sums[j + 1] * share}});
+        has_nan[i] |= std::isnan(sums[j] + sums[j + 1]);
+        store_pack(rows + (query * result.pitch + column), Floats<2>{{sums[j] * share, sums[j + 1] * share}});
       });
     });
+    if constexpr (kMath == Math::split_f32) {
+      // Splitting turns an infinity into NaN. A row without a finite score is NaN anyway.
+      unrolled<Fragment::kOwnRows>([&](int i) {
+        if (!has_nan[i] || !std::isfinite(running.highest[i])) return;
+        const int query = top + Fragment::row(i);
+        redo_in_f32(head, query, running.highest[i], rows + query * result.pitch);
+      });
+    }
+  }
+
+  /// The lane's columns of one query's result.
+  TERCEL_RARE_KERNEL_CODE void redo_in_f32(int head, int query, float highest, float* sums) const {
+    const auto row_of = [&](const Matrices& each, int row) {
+      return each.heads.first.as<float>() + (start_of(each, head) + row * each.pitch);
+    };
+    const auto for_each_column = [&](const auto& body) {
+      for (int left = 0; left < value_depth; left += Fragment::kColumns) {
+        for (int j = 0; j < Fragment::kOwnColumns; ++j) {
+          if (left + Fragment::column(j) < value_depth) body(left + Fragment::column(j));
+        }
+      }
+    };
+    const auto score_of = [&](int key) {
+      const float* own = row_of(queries, query);
+      const float* other = row_of(keys, key);
+      float score = 0;
+      for (int k = 0; k < key_depth; ++k) score += own[k] * other[k];
+      score *= scale;
+      for (int index = 0; index < mask_count; ++index)
+        score += *(row_of(masks[index], query) + key * masks[index].step);
+      return score;
+    };
+    for_each_column([&](int column) { sums[column] = 0; });
+    float total = 0;
+    for (int key = 0; key < key_count; ++key) {
+      const float weight = expf(score_of(key) - highest);
+      const float* value = row_of(values, key);
+      total += weight;
+      for_each_column([&](int column) { sums[column] += weight * value[column]; });
+    }
+    for_each_column([&](int column) { sums[column] /= total; });
   }
 };
 

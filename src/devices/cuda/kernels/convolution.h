@@ -115,6 +115,8 @@ struct ConvKernel::Instance : ConvKernel {
     };
   };
 
+  static_assert(sizeof(Shared) == kTiles[kIndex].shared_bytes(kStages));
+
   /// What a block makes.
   struct Share {
     int pixel;
@@ -192,7 +194,7 @@ struct ConvKernel::Instance : ConvKernel {
         if (share.pixel + top_of(warp) >= pixels || share.channel + left_of(warp) >= outputs) return;
         const int left = depth - (first + ahead - (kStages - 1)) * kStep;
         unrolled<kStep / kSlab / kWarpsDeep>([&](int turn) {
-          const int start = (turn * kWarpsDeep + layer_of(warp)) * kSlab;
+          const int start = (turn * kWarpsDeep + slab_of(warp)) * kSlab;
           if (start >= left) return;
           add_products<kWith>(sums[warp], &oldest.x[0][0] + top_of(warp) * kPitch + start,
                               &oldest.weights[0][0] + left_of(warp) * kPitch + start, kPitch);
@@ -201,10 +203,10 @@ struct ConvKernel::Instance : ConvKernel {
     }
 
     bool has_nan = false;
-    unrolled<kWarpsDeep>([&](int layer) {
+    unrolled<kWarpsDeep>([&](int slab) {
       block.sync();
       block.warps([&](int warp) {
-        if (layer_of(warp) == layer) has_nan |= deposit(sums[warp], warp, layer > 0, shared);
+        if (slab_of(warp) == slab) has_nan |= deposit(sums[warp], warp, slab > 0, shared);
       });
     });
     return has_nan;
@@ -236,7 +238,7 @@ struct ConvKernel::Instance : ConvKernel {
   TERCEL_KERNEL_CODE static int left_of(unsigned warp) {
     return static_cast<int>(warp % kWarpsAcross) * kAcross * Fragment::kColumns;
   }
-  TERCEL_KERNEL_CODE static int layer_of(unsigned warp) {
+  TERCEL_KERNEL_CODE static int slab_of(unsigned warp) {
     return kWarpsDeep == 1 ? 0 : static_cast<int>(warp / kWarpsOfSlab);
   }
 

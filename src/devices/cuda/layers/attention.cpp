@@ -1,5 +1,5 @@
-// Finds `softmax(q * k * scale + mask) * v` behind a layer's head. Only what a layer reads gets computed, so the scores
-// never are.
+// Finds `softmax(q * k * scale + masks) * v` behind a layer's head. Only what a layer reads gets computed, so the
+// scores never are.
 
 #include "devices/cuda/layers/fixed_steps.h"
 #include "devices/cuda/layers/heads.h"
@@ -32,45 +32,60 @@ struct Attention {
   View queries;
   View keys;
   View values;
-  View mask;
+  std::vector<View> masks;
   double scale = 1;
 };
+
+bool is_product_for_gpu(const Value& y) {
+  return !y.is_constant() && y.as<MatMul>() && role_of(y) != Fusion::Role::none;
+}
+
+/// Tells the scores in a sum from the mask.
+bool comes_from_product(const Value& term, int steps = 6) {
+  if (term.is_constant() || steps == 0) return false;
+  if (!term.as<Cast>() && !term.as<Reshape>() && !term.as<Binary>()) return term.as<MatMul>() != nullptr;
+  return std::ranges::any_of(term.operands(),
+                             [&](const Value& operand) { return comes_from_product(operand, steps - 1); });
+}
 
 class AttentionFinder {
  public:
   explicit AttentionFinder(Builder& builder) : builder_(builder), graph_(builder.graph()) {}
 
   std::optional<Attention> ending_in(Graph::Id product) {
-    if (!graph_[product].as<MatMul>()) return std::nullopt;
+    const DType dtype = graph_[product].dtype();
     const Shape heads = subrange(graph_[product].shape(), 0, graph_[product].rank() - 2);
     id_ = graph_.operands(product)[0];
     const Shape scores = joined(heads, {graph_[id_].dim(-2), graph_[id_].dim(-1)});
     if (graph_[id_].elements() != scores.elements()) return std::nullopt;
     pass_casts_and_reshapes();
-    const auto* softmax = next().as<Softmax>();
-    if (softmax == nullptr || softmax->axis != next().rank() - 1 || !advance()) return std::nullopt;
+    const auto* softmax = reached().as<Softmax>();
+    if (softmax == nullptr || softmax->axis != reached().rank() - 1 || !advance()) return std::nullopt;
     pass_casts_and_reshapes();
 
     Attention found;
-    if (is(next(), BinaryKind::add)) {
-      const Graph::Id mask = graph_.operands(id_)[1];
-      if (!builder_.can_view(mask)) return std::nullopt;
-      found.mask = builder_.view(mask).broadcast(next().shape()).reshaped(scores).value_or(View());
-      if (!found.mask || !advance()) return std::nullopt;
+    while (is(reached(), BinaryKind::add) && std::ssize(found.masks) < AttentionKernel::kMaxMasks) {
+      const int side = comes_from_product(reached().operand(0)) ? 0 : 1;
+      const Graph::Id id = graph_.operands(id_)[1 - side];
+      const bool can_read = builder_.can_view(id) && (reached().dtype() == DType::f32 || dtype == DType::f16);
+      const std::optional<View> mask =
+          can_read ? builder_.view(id).broadcast(reached().shape()).reshaped(scores) : std::nullopt;
+      if (!mask || !advance(side)) return std::nullopt;
+      found.masks.insert(found.masks.begin(), *mask);
       pass_casts_and_reshapes();
     }
     for (const BinaryKind kind : {BinaryKind::mul, BinaryKind::div}) {
-      const std::optional<double> number = number_in(next(), kind);
+      const std::optional<double> number = number_in(reached(), kind);
       if (number && advance()) found.scale *= kind == BinaryKind::mul ? *number : 1 / *number;
     }
     pass_casts_and_reshapes();
-    if (!next().as<MatMul>() || graph_.uses(id_) != 1 || next().dtype() != graph_[product].dtype()) return std::nullopt;
+    if (!is_product_for_gpu(reached()) || graph_.uses(id_) != 1 || reached().dtype() != dtype) return std::nullopt;
 
     const auto for_each_head = [&](const View& view, const Shape& own_heads) {
       const Shape matrix{view.shape[-2], view.shape[-1]};
       return view.broadcast(joined(own_heads, matrix)).reshaped(joined(heads, matrix)).value_or(View());
     };
-    const Shape score_heads = subrange(next().shape(), 0, next().rank() - 2);
+    const Shape score_heads = subrange(reached().shape(), 0, reached().rank() - 2);
     const ScaledView queries = without_factors(builder_, graph_.operands(id_)[0]);
     const ScaledView keys = without_factors(builder_, graph_.operands(id_)[1]);
     found.queries = for_each_head(queries.view, score_heads);
@@ -84,22 +99,22 @@ class AttentionFinder {
   }
 
  private:
-  const Value& next() const { return graph_[id_]; }
+  const Value& reached() const { return graph_[id_]; }
 
-  /// Goes on to the first operand, if that has the same matrices and nothing else needs this value.
-  bool advance() {
-    if (next().is_constant() || graph_.uses(id_) != 1) return false;
-    const Value& source = next().operand(0);
-    if (source.elements() != next().elements() || source.rank() < 2 || source.dim(-1) != next().dim(-1) ||
-        source.dim(-2) != next().dim(-2) || (source.dtype() != DType::f32 && source.dtype() != DType::f16)) {
+  /// Goes on to an operand, if that has the same matrices and nothing else needs this value.
+  bool advance(int side = 0) {
+    if (reached().is_constant() || graph_.uses(id_) != 1) return false;
+    const Value& source = reached().operand(side);
+    if (source.elements() != reached().elements() || source.rank() < 2 || source.dim(-1) != reached().dim(-1) ||
+        source.dim(-2) != reached().dim(-2) || !is_real(source.dtype())) {
       return false;
     }
-    id_ = graph_.operands(id_)[0];
+    id_ = graph_.operands(id_)[side];
     return true;
   }
 
   void pass_casts_and_reshapes() {
-    while ((next().as<Cast>() || next().as<Reshape>()) && advance()) {
+    while ((reached().as<Cast>() || reached().as<Reshape>()) && advance()) {
     }
   }
 
@@ -138,21 +153,20 @@ View in_packs(Builder& builder, const View& view) {
 }
 
 void add_attention(Builder& builder, const Attention& found, const View& result, AttentionKernel kernel) {
-  const View matrices[]{in_packs(builder, found.queries), in_packs(builder, found.keys),
-                        in_packs(builder, found.values), result, found.mask};
-  AttentionKernel::Matrices* const fields[]{&kernel.queries, &kernel.keys, &kernel.values, &kernel.result,
-                                            &kernel.mask};
+  std::vector<View> matrices{in_packs(builder, found.queries), in_packs(builder, found.keys),
+                             in_packs(builder, found.values), result};
+  matrices.insert(matrices.end(), found.masks.begin(), found.masks.end());
+  AttentionKernel::Matrices* const fields[]{&kernel.queries, &kernel.keys,     &kernel.values,
+                                            &kernel.result,  &kernel.masks[0], &kernel.masks[1]};
   const int rank = result.shape.rank() - 2;
-  std::vector<View> heads;
-  for (const View& each : matrices) {
-    if (each)
-      heads.push_back({each.buffer, each.offset, subrange(each.shape, 0, rank), subrange(each.strides, 0, rank)});
-  }
+  std::vector<View> heads = matrices;
+  for (View& each : heads) each.shape = subrange(each.shape, 0, rank), each.strides = subrange(each.strides, 0, rank);
   const Merged merged(heads);
   for (size_t i = 0; i < heads.size(); ++i) {
-    *fields[i] = {merged.strided(builder, i), static_cast<int>(matrices[i].strides[-2])};
+    *fields[i] = {merged.strided(builder, i), static_cast<int>(matrices[i].strides[-2]),
+                  static_cast<int>(matrices[i].strides[-1])};
   }
-  if (found.mask) kernel.mask_step = static_cast<int>(found.mask.strides[-1]);
+  kernel.mask_count = static_cast<int>(found.masks.size());
   kernel.heads = merged.axes;
 
   const auto blocks_of_head = [&] { return ceil_div(kernel.query_count, kernel.busy_warps * Fragment::kRows); };
@@ -169,8 +183,7 @@ void add_attention(Builder& builder, const Attention& found, const View& result,
 MadeLayer make_attention(Builder& builder) {
   const Graph::Id product = source_of_head(builder);
   const Value& y = builder.graph()[product];
-  if (!builder.gpu().has_tensor_cores || y.is_constant() || !y.as<MatMul>() || role_of(y) == Fusion::Role::none)
-    return nullptr;
+  if (!builder.gpu().has_tensor_cores || !is_product_for_gpu(y)) return nullptr;
   const std::optional<Attention> found = AttentionFinder(builder).ending_in(product);
   const std::optional<View> layout = placed(builder, product, builder.result());
   if (!found || !layout || layout->strides[-1] != 1) return nullptr;
@@ -193,8 +206,8 @@ MadeLayer make_attention(Builder& builder) {
                  .value_depth = static_cast<int>(y.dim(-1)),
                  .scale = static_cast<float>(found->scale)});
   finish_from(builder, staged);
-  const double scores = static_cast<double>(y.elements() / y.dim(-1) * found->keys.shape[-2]);
-  return builder.finish("attention", 2 * scores * static_cast<double>(key_depth + y.dim(-1)));
+  const int64_t scores = y.elements() / y.dim(-1) * found->keys.shape[-2];
+  return builder.finish("attention", 2 * static_cast<double>(scores * (key_depth + y.dim(-1))));
 }
 
 }  // namespace tercel::cuda

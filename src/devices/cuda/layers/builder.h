@@ -39,6 +39,9 @@ struct Call {
   Address workspace;
 };
 
+/// The types that kernels compute on.
+inline bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f16; }
+
 /// Whether a value only moves its operand's elements, in a way that strides may be able to say.
 bool is_viewable(const Value& value);
 /// Such a value as a view of its operand's. Nothing if that takes a copy.

@@ -13,8 +13,6 @@ using MakeLayer = MadeLayer (*)(Builder&);
 /// Leaves 32-bit indices room to step past the end.
 constexpr int64_t kMostElements = 1 << 30;
 
-bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f16; }
-
 bool can_index(const Value& value) {
   return value.elements() <= kMostElements &&
          std::ranges::count_if(value.shape(), [](int64_t size) { return size > 1; }) <= kMaxAxes;

@@ -59,8 +59,9 @@ double kernel_time(const ConvWork& work, const Abilities& gpu, const ConvTile& t
   const auto wave = [&](int64_t together) {
     return together == 0 ? 0 : std::max(static_cast<double>(together) * busy, busy + 0.14 * static_cast<double>(steps));
   };
-  const int64_t full_waves = each / tile.resident_blocks;
-  const double waves = static_cast<double>(full_waves) * wave(tile.resident_blocks) + wave(each % tile.resident_blocks);
+  const int resident = std::min(tile.resident_blocks, gpu.shared_bytes / tile.shared_bytes(static_cast<int>(steps)));
+  const int64_t full_waves = each / resident;
+  const double waves = static_cast<double>(full_waves) * wave(resident) + wave(each % resident);
   const double adding_parts =
       parts > 1 ? 1.25 + memory_time(3 * static_cast<double>(parts) * results_of(work), gpu) : 0;
   return 1.8 + std::max(waves, 1.4 * traffic_time(work, gpu)) + adding_parts;

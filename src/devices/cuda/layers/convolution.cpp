@@ -12,15 +12,15 @@ View image_of(Builder& builder) {
   const Graph::Id id = builder.operand(0);
   const Value& x = builder.graph()[id];
   if (x.dim(3) >= pack_width(x.dtype())) return builder.coalesced(id);
-  if (!x.as<Cast>() || x.operand(0).dtype() != DType::f32) return builder.view(id);
+  if (x.is_constant() || !x.as<Cast>() || x.operand(0).dtype() != DType::f32) return builder.view(id);
   const Graph::Id wide = builder.graph().operands(id)[0];
   return builder.can_view(wide) ? builder.view(wide) : builder.view(id);
 }
 
-/// Places in the padding, and those that fill the last step, get an index too.
+/// Places in the padding get an index too, and so do the zeros that fill each filter's last step.
 bool can_index_windows(const Conv& op, const View& x, const ConvWork& work) {
   const auto reach = [&](const Window& window, int axis) {
-    return (window.before + window.after + ConvTile::kStepBytes * window.dilation) * std::abs(x.strides[axis]);
+    return (window.before + window.after) * std::abs(x.strides[axis]);
   };
   constexpr int64_t kRoom = 1 << 30;
   return reach(op.rows, 1) + reach(op.columns, 2) < kRoom &&

@@ -47,8 +47,7 @@ std::array<int64_t, 2> row_lengths_for(const Shape& shape) {
 
 }  // namespace
 
-bool has_packs(const Builder& builder, const View& view) {
-  const int64_t width = pack_width(builder.dtype(view));
+bool has_whole_runs(const View& view, int64_t width) {
   bool whole = view.strides[-1] == 1 && view.shape[-1] % width == 0 && view.offset % width == 0;
   for (int axis = 0; axis + 1 < view.shape.rank(); ++axis)
     whole &= view.shape[axis] == 1 || view.strides[axis] % width == 0;
@@ -95,7 +94,7 @@ FixedSteps::FixedSteps(Builder& builder, StepChain chain, DType dtype, int64_t c
   done_ = chain.done();
   is_complete_ = chain.left() == 0;
   epilogue_.has_packs = columns % pack_width(dtype) == 0 && std::ranges::all_of(terms_, [&](const View& term) {
-                          return !term || cuda::has_packs(builder, term);
+                          return !term || has_packs(builder, term);
                         });
 }
 
@@ -123,7 +122,7 @@ void map_rows(Builder& builder, const View& rows, FixedEpilogue epilogue, int64_
 
 bool try_fixed_map(Builder& builder, const View& start, StepChain chain, const View& bias) {
   DType dtype = builder.dtype(start);
-  if (dtype != DType::f32 && dtype != DType::f16) return false;
+  if (!is_real(dtype)) return false;
   // What follows a narrowing would see the digits that it should have lost.
   if (!bias && chain.left() == 1 && chain.take([](const Value& step) { return is_cast_to(step, DType::f16); })) {
     dtype = DType::f16;
@@ -133,7 +132,7 @@ bool try_fixed_map(Builder& builder, const View& start, StepChain chain, const V
     const std::optional<View> rows = as_rows(start.broadcast(shape), columns);
     if (!rows || !has_packs(builder, *rows) || (bias && columns != shape[-1])) continue;
     FixedSteps steps(builder, chain, dtype, columns, bias);
-    if (!steps.is_complete() || !steps.has_packs()) continue;
+    if (!steps.is_complete() || !steps.works_in_packs()) continue;
     steps.run([&](const FixedEpilogue& epilogue) { map_rows(builder, *rows, epilogue); });
     return true;
   }
@@ -142,7 +141,7 @@ bool try_fixed_map(Builder& builder, const View& start, StepChain chain, const V
 
 bool try_fixed_copy(Builder& builder, const View& from, const View& to) {
   const DType dtype = builder.dtype(to);
-  if ((dtype != DType::f32 && dtype != DType::f16) || builder.dtype(from) != dtype) return false;
+  if (!is_real(dtype) || builder.dtype(from) != dtype) return false;
   const View sides[]{from, to};
   const int64_t columns = Merged(sides).axes.sizes[0].value();
   const std::optional<View> source = as_rows(from, columns);

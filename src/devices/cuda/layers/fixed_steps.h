@@ -8,8 +8,12 @@ namespace tercel::cuda {
 
 inline int64_t pack_width(DType dtype) { return kPackBytes / static_cast<int64_t>(size_of(dtype)); }
 
-/// Whether a view's last axis is whole, aligned packs.
-bool has_packs(const Builder& builder, const View& view);
+/// Whether a view's last axis is aligned runs of that many adjacent elements.
+bool has_whole_runs(const View& view, int64_t width);
+
+inline bool has_packs(const Builder& builder, const View& view) {
+  return has_whole_runs(view, pack_width(builder.dtype(view)));
+}
 
 /// A view as [rows, columns], if its columns are adjacent.
 std::optional<View> as_rows(const View& view, int64_t columns);
@@ -24,7 +28,7 @@ class FixedSteps {
   FixedSteps(Builder& builder, StepChain chain, DType dtype, int64_t columns, const View& bias = {});
 
   bool is_complete() const { return is_complete_; }
-  bool has_packs() const { return epilogue_.has_packs; }
+  bool works_in_packs() const { return epilogue_.has_packs; }
 
   /// Calls `launch` with the epilogue, and then has the interpreter do the steps that are left.
   void run(FunctionRef<void(const FixedEpilogue&)> launch);

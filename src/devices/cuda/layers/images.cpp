@@ -8,13 +8,6 @@
 namespace tercel::cuda {
 namespace {
 
-bool has_whole_quads(const View& view) {
-  bool whole = view.strides[-1] == 1 && view.shape[-1] % kQuad == 0 && view.offset % kQuad == 0;
-  for (int axis = 0; axis + 1 < view.shape.rank(); ++axis)
-    whole &= view.shape[axis] == 1 || view.strides[axis] % kQuad == 0;
-  return whole;
-}
-
 bool try_square_window(Builder& builder, const Pool& op, const View& x) {
   using Kernel = SquareWindowKernel;
   const Value& y = builder.head();
@@ -25,7 +18,7 @@ bool try_square_window(Builder& builder, const Pool& op, const View& x) {
   });
   if (form == std::end(Kernel::kForms) || op.rows.dilation != 1 || op.columns.dilation != 1) return false;
   FixedSteps steps(builder, y.dim(3), is_conv ? builder.dense(builder.operand(2)) : View());
-  if (!has_packs(builder, x) || !steps.has_packs()) return false;
+  if (!has_packs(builder, x) || !steps.works_in_packs()) return false;
 
   const bool is_small = y.elements() / Kernel::kPixels / Kernel::kFewChannels <= kPlentyOfThreads;
   const int64_t packs = y.dim(3) / (is_small ? Kernel::kFewChannels : pack_width(y.dtype()));
@@ -58,7 +51,7 @@ void add_any_window(Builder& builder, const Pool& op, const View& x) {
   const int64_t runs = ceil_div(y.dim(2), pixels);
   WindowKernel kernel{.threads = channels.threads(y.elements() / y.dim(2) * runs),
                       .kind = op.kind == ReduceKind::max ? Kind::max : Kind::sum,
-                      .has_whole_quads = has_whole_quads(x),
+                      .has_whole_quads = has_whole_runs(x, kQuad),
                       .x = builder.address(x),
                       .down = slide_along(x, 1, op.rows),
                       .across = slide_along(x, 2, op.columns),
@@ -73,7 +66,7 @@ void add_any_window(Builder& builder, const Pool& op, const View& x) {
   if (y.as<Conv>()) {
     const View bias = builder.dense(builder.operand(2));
     kernel.kind = Kind::convolve;
-    kernel.has_whole_quads &= has_whole_quads(bias);
+    kernel.has_whole_quads &= has_whole_runs(bias, kQuad);
     kernel.weights = builder.address(builder.transposed(builder.operand(1), {1, 2, 3, 0}));
     kernel.bias = builder.address(bias);
   }

@@ -49,7 +49,7 @@ bool try_short_rows(Builder& builder, const Lines& lines, bool is_softmax, float
   if (packs < kWarp / 4 || packs > ShortRowKernel::kMaxPacks) return false;
   const View x = *as_rows(builder.dense(builder.operand(0)), lines.length);
   FixedSteps steps(builder, lines.length);
-  if (!has_packs(builder, x) || !steps.has_packs()) return false;
+  if (!has_packs(builder, x) || !steps.works_in_packs()) return false;
   steps.run([&](const FixedEpilogue& epilogue) {
     builder.add(Launch{ShortRowKernel{.blocks = static_cast<int>(ceil_div(lines.outer, kBlockWarps)),
                                       .rows = static_cast<int>(lines.outer),

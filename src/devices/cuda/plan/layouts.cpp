@@ -89,9 +89,10 @@ class LayoutRules {
       return {};
     }
     Value x = reshape(source.operand(0), source.shape());
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      x = step->as<Reshape>() ? reshape(x, step->shape()) : with_first_operand(step->op(), *step, x);
-      x.attribute_to(step->origin());
+    std::ranges::reverse(steps);
+    for (const Value& step : steps) {
+      x = step.as<Reshape>() ? reshape(x, step.shape()) : with_first_operand(step.op(), step, x);
+      x.attribute_to(step.origin());
     }
     return reshape(x, y.shape());
   }
