@@ -123,6 +123,14 @@ TEST_F(SimulatedGpu, ReplaysARepeatedShapeWhereverItsTensorsLie) {
   for (size_t i = 0; i < held.size(); i += 2) expect_as_on_cpu(softmaxes(), held[i], held[i + 1]);
 }
 
+TEST_F(SimulatedGpu, DoesNotRecordAFewOfItsOwnKernels) {
+  const Model model(from({{"Softmax", {"x"}, {"a"}}, {"Softmax", {"a"}, {"b"}}, {"Softmax", {"b"}, {"y"}}}), kOnGpu);
+  for (int run = 0; run < 3; ++run) model.run({{"x", ramp({8, 8})}});
+  const simulated::Counts counts = simulated::take_counts();
+  EXPECT_EQ(counts.recordings, 0);
+  EXPECT_EQ(counts.launches, 3 * 3);
+}
+
 TEST_F(SimulatedGpu, TriesOnlyOnceToRecordWhatCannotBe) {
   simulated::set_conditions({.can_record = false});
   const Model model(softmaxes(), kOnGpu);

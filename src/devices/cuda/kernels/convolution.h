@@ -145,13 +145,6 @@ struct ConvKernel::Instance : ConvKernel {
     return weights.as<T>() + (share.group * outputs + lesser(share.channel + within, outputs - 1)) * steps * kStep;
   }
 
-  /// The weights depend on no other kernel, and at a small batch they come from memory each time.
-  TERCEL_KERNEL_CODE void warm_up(int block, int thread) const {
-    const Share share = share_of(block);
-    const int step = share.part * steps_of_part + thread / kChannels;
-    if (share.pixel == 0 && step < steps) prefetch(filter_of(share, thread % kChannels) + step * kStep);
-  }
-
   template <class Block>
   TERCEL_KERNEL_CODE void operator()(const Block& block, Shared& shared) const {
     const Share share = share_of(block.index);

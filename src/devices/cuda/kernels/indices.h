@@ -7,7 +7,6 @@
 //   `body` for all threads of the block, and then has them wait for each other. `block.threads(body)` and
 //   `block.warps(body)` do not wait: `block.sync()` does, and so does `block.any(holds)`.
 // - One that has `specialize(visit)` stands for several, and calls `visit` with the one that suits its fields.
-// - One may have `warm_up(block, thread)`, which a GPU may call while the kernel before it still runs.
 //
 // A tensor has fewer than 2^31 elements, so all indices are 32-bit.
 

@@ -68,13 +68,6 @@ TERCEL_KERNEL_CODE void start_copy(T* to, const T* from, bool present) {
 #endif
 }
 
-/// Asks for a line to be brought into the second-level cache.
-TERCEL_KERNEL_CODE void prefetch([[maybe_unused]] const void* address) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
 /// Makes a batch of the copies that the thread has started since the last one.
 TERCEL_KERNEL_CODE void end_batch_of_copies() {
 #if __CUDA_ARCH__ >= 800

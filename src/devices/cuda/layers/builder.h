@@ -82,8 +82,14 @@ class Builder {
   /// The word that fails the run with this message.
   Address fault(std::string_view message);
 
-  void add(const Launch& launch) { work_.emplace_back(launch); }
-  void add(Call call) { work_.emplace_back(std::move(call)); }
+  void add(const Launch& launch) {
+    work_.emplace_back(launch);
+    ++traits_.launches;
+  }
+  void add(Call call) {
+    work_.emplace_back(std::move(call));
+    traits_.calls_library = true;
+  }
 
   /// `name` is the head's. The steps' names follow it.
   std::unique_ptr<const Layer> finish(std::string name, double flops = 0);

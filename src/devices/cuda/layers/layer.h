@@ -30,6 +30,8 @@ class Layer {
   struct Traits {
     std::string kernel;  ///< For the profile, such as "cuDNN conv 3x3 + add, max".
     double flops = 0;
+    int launches = 0;
+    bool calls_library = false;
     std::size_t scratch_bytes = 0;
     std::string_view fault;  ///< What a set `Addresses::fault` means. Empty if the layer never sets it, and gets none.
   };

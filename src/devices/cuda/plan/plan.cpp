@@ -192,6 +192,18 @@ std::vector<StepBuffers> buffers_of(const GpuPlan& plan) {
   return all;
 }
 
+/// A few of our own kernels are queued as quickly as a graph, and then overlap with those before and after them.
+bool is_worth_recording(const GpuPlan& plan, const GpuPlan::Segment& segment) {
+  constexpr int kFewLaunches = 3;
+  int launches = 0;
+  for (size_t step = segment.first; step < segment.last && launches <= kFewLaunches; ++step) {
+    const Layer::Traits traits = std::get<PlanStep::OnGpu>(plan.steps[step].work).layer->traits();
+    if (traits.calls_library) return true;
+    launches += traits.launches;
+  }
+  return launches > kFewLaunches;
+}
+
 void cut_into_segments(GpuPlan& plan) {
   const auto moves = [&](BufferId slot) {
     return plan.slots[slot].kind == BufferSlot::Kind::input || plan.slots[slot].kind == BufferSlot::Kind::output;
@@ -206,6 +218,8 @@ void cut_into_segments(GpuPlan& plan) {
       plan.segments.push_back({index, index + 1, is_recordable});
     }
   }
+  for (GpuPlan::Segment& segment : plan.segments)
+    segment.is_recordable = segment.is_recordable && is_worth_recording(plan, segment);
 }
 
 }  // namespace

@@ -62,7 +62,6 @@ constexpr int resident_blocks() {
 template <class Kernel>
 __global__ void __launch_bounds__(kBlockThreads, resident_blocks<Kernel>()) run(const __grid_constant__ Kernel kernel) {
 #if __CUDA_ARCH__ >= 900
-  if constexpr (requires { kernel.warm_up(0, 0); }) kernel.warm_up(blockIdx.x, threadIdx.x);
   // This kernel may have started early. It waits for the one before it, and then lets the next start early too.
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
