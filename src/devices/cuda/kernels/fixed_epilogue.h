@@ -23,6 +23,16 @@ struct Rows {
 struct FixedEpilogue {
   enum class Activation : std::uint8_t { none, clamp, leaky_relu, sigmoid, silu, gelu, gelu_tanh, hard_swish };
 
+  /// Starts to fetch the numbers for a column's channels. With a small batch they come from memory on every run, and
+  /// nothing else would hide the wait.
+  template <class T>
+  TERCEL_KERNEL_CODE void prefetch([[maybe_unused]] int column) const {
+#ifdef __CUDA_ARCH__
+    if (scale) asm volatile("prefetch.global.L1 [%0];" ::"l"(scale.at<T>(0, column)));
+    if (bias) asm volatile("prefetch.global.L1 [%0];" ::"l"(bias.at<T>(0, column)));
+#endif
+  }
+
   /// The operands are of type `T`. The result is too, or it is f32.
   template <class T, int kWidth>
   TERCEL_KERNEL_CODE void finish(int row, int column, Floats<kWidth> x) const {

@@ -8,6 +8,8 @@ namespace tercel::cuda {
 /// Softmax or `Normalize` along rows that fit in a warp's registers, and so are read once.
 struct ShortRowKernel {
   static constexpr int kMaxPacks = 256;
+  /// With more, their requests to prefetch the same lines queue up.
+  static constexpr int kFewRows = 256;
 
   template <class T, bool kIsSoftmax>
   struct Instance;
@@ -42,7 +44,9 @@ struct ShortRowKernel::Instance : ShortRowKernel {
     const auto column_of = [](int own) { return (own * kLanes + own_lane()) * kWidth; };
     Pack<T> packs[kOwnPacks];
     unrolled<kOwnPacks>([&](int own) {
-      if (column_of(own) < length) packs[own] = load_pack<kWidth>(x.at<T>(row, column_of(own)));
+      if (column_of(own) >= length) return;
+      packs[own] = load_pack<kWidth>(x.at<T>(row, column_of(own)));
+      if (rows <= kFewRows) epilogue.prefetch<T>(column_of(own));
     });
     const auto fold = [&](float total, const auto& combine, const auto& term) {
       unrolled<kOwnPacks>([&](int own) {
