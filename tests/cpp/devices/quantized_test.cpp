@@ -241,6 +241,15 @@ TEST_P(Quantized, BytesMoveInEveryOrder) {
   });
 }
 
+TEST_P(Quantized, BytesAreShuffledIntoPixels) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Shape shape{trial.between(1, 4), trial.between(1, 20), trial.between(1, 20), trial.between(1, 3),
+                      trial.between(1, 5)};
+    const Value x = trial.input(random_codes(trial, either_sign(trial), shape));
+    EXPECT_THAT(trial.check(kernels, {transpose(x, {0, 3, 1, 4, 2})}, 0), Not(HasSubstr("*")));
+  });
+}
+
 TEST_P(Quantized, AFunctionOfCodesIsATable) {
   for_each_seed(30, [](Trial& trial, const cpu::Kernels& kernels) {
     const Value x = real_input(trial, {trial.between(1, 300), trial.channels()});

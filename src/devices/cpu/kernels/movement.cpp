@@ -95,6 +95,31 @@ void copy_alternate(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) 
   }
 }
 
+/// Bytes that lie so close that a vector holds four of them, as those of a pixel shuffle by 2 do.
+constexpr int64_t kMostByteStride = 5;
+constexpr int64_t kPickedBytes = 8;
+
+void pick_bytes(Rows<std::uint8_t> from, Rows<std::uint8_t> to, int64_t pixels, int64_t channels) {
+  const hn::Full128<std::uint8_t> d;
+  const hn::Full128<std::uint32_t> words;
+  // The second vector ends on the last byte that is wanted.
+  const int64_t late = (kPickedBytes - 1) * from.channel_stride - 15;
+  std::uint8_t places[2][16]{};
+  for (int i = 0; i < kPickedBytes; ++i)
+    places[i / 4][i % 4] = static_cast<std::uint8_t>(i * from.channel_stride - i / 4 * late);
+  const auto four = [&](const std::uint8_t* source, int half) TERCEL_INLINE {
+    return hn::BitCast(words, hn::TableLookupBytes(hn::LoadU(d, source), hn::LoadU(d, places[half])));
+  };
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (int64_t next = 0; next < channels; next += kPickedBytes) {
+      const int64_t channel = std::min(next, channels - kPickedBytes);
+      const std::uint8_t* source = from.at(pixel, channel);
+      const auto picked = hn::BitCast(d, hn::InterleaveLower(words, four(source, 0), four(source + late, 1)));
+      hn::StoreU(hn::LowerHalf(picked), hn::Full64<std::uint8_t>(), to.at(pixel, channel));
+    }
+  }
+}
+
 /// The side of the square that is transposed in registers.
 template <class T>
 constexpr int kSide = sizeof(T) == 1 ? 8 : 4;
@@ -167,6 +192,9 @@ bool copy_shuffled(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
     transpose(from, to, pixels, channels);
   } else if (from.channel_stride == 2 && channels >= kShortLanes<T>) {
     copy_alternate(from, to, pixels, channels);
+  } else if constexpr (sizeof(T) == 1) {
+    if (from.channel_stride < 3 || from.channel_stride > kMostByteStride || channels < kPickedBytes) return false;
+    pick_bytes(from, to, pixels, channels);
   } else {
     return false;
   }
@@ -201,6 +229,14 @@ void copy_rows(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
 template <class T>
 void copy(const Image& from, const Image& to, const Extent& extent) {
   const bool seamless = from.is_seamless(extent.columns) && to.is_seamless(extent.columns);
+  // Rows of a few bytes, as a pixel shuffle has, take less time to copy than to start on.
+  if (sizeof(T) == 1 && !seamless && extent.columns <= 4 && extent.channels < 16 && extent.rows > extent.columns) {
+    for (int64_t x = 0; x < extent.columns; ++x) {
+      copy_rows<T>({from.at<T>(0, x, 0), from.row_stride, from.channel_stride},
+                   {to.at<T>(0, x, 0), to.row_stride, to.channel_stride}, extent.rows, extent.channels);
+    }
+    return;
+  }
   for (int64_t y = 0; y < (seamless ? 1 : extent.rows); ++y) {
     copy_rows<T>({from.at<T>(y, 0, 0), from.pixel_stride, from.channel_stride},
                  {to.at<T>(y, 0, 0), to.pixel_stride, to.channel_stride}, seamless ? extent.pixels() : extent.columns,
