@@ -5,6 +5,8 @@
 #include "base/elements.h"
 #include "cuda/kernel_fixture.h"
 #include "cuda/plugin_choice.h"
+#include "devices/cuda/gpu.h"
+#include "devices/cuda/layers/conv_cost.h"
 #include "devices/cuda/plan/layouts.h"
 #include "simulated_gpu/simulated_gpu.h"
 
@@ -50,6 +52,8 @@ Value any_conv(Trial& trial) {
   return with_usual_ending(trial, trial.conv(x, groups * trial.one_of({5, 16, 24, 72, 136}), window, window, groups));
 }
 
+bool has_real_gpu() { return std::getenv("TERCEL_CUDA_PLUGIN") != simulated_plugin(); }
+
 /// Has the simulated GPU play another for its scope. A real one stays as it is.
 struct OtherGpu {
   explicit OtherGpu(const cuda::Abilities& abilities) { simulated::set_conditions({.abilities = abilities}); }
@@ -71,7 +75,7 @@ TEST_F(CudaKernel, ConvOnASmallOldGpu) {
 
 TEST_F(CudaKernel, ConvOfManyPixelsTakesLargeTiles) {
   // A real GPU needs far more pixels for the same choices.
-  const bool is_real = std::getenv("TERCEL_CUDA_PLUGIN") != simulated_plugin();
+  const int64_t rows = has_real_gpu() ? 1463 : 11;
   const OtherGpu other(
       {.multiprocessors = 1, .shared_bytes = 99 << 10, .has_tensor_cores = true, .has_quick_tf32 = true});
   for (const auto& [precision, coarsest] :
@@ -79,10 +83,44 @@ TEST_F(CudaKernel, ConvOfManyPixelsTakesLargeTiles) {
     use(precision, coarsest);
     for (const int64_t outputs : {9, 32, 64, 128}) {
       Trial trial(0);
-      const Value x = trial.input({1, is_real ? 1463 : 11, 23, 24});
+      const Value x = trial.input({1, rows, 23, 24});
       EXPECT_THAT(check(trial, {unary(UnaryKind::silu, trial.conv(x, outputs, kSame, {}))}), Not(HasSubstr("*")));
     }
   }
+}
+
+/// The smallest 3x1 convolution, of those tried, for which the GPU takes a tile. Its last tile of pixels is not full.
+std::optional<cuda::ConvWork> work_for_tile(cuda::Math math, int index, const cuda::Abilities& gpu) {
+  const cuda::ConvTile& tile = cuda::ConvKernel::kTiles[index];
+  for (int64_t blocks = 1; blocks <= int64_t{4} * gpu.multiprocessors; blocks += ceil_div(blocks, 8)) {
+    for (const int64_t inputs : {8, 24, 72, 200}) {
+      const int64_t pixels = blocks * tile.pixels - 3;
+      const cuda::ConvWork work{math, 1, pixels, tile.channels - 1, 3 * inputs, pixels * inputs};
+      if (cuda::best_tiling(work, gpu).tile == index) return work;
+    }
+  }
+  return std::nullopt;
+}
+
+TEST_F(CudaKernel, EveryTileOfAConv) {
+  const OtherGpu other(
+      {.multiprocessors = 2, .shared_bytes = 227 << 10, .has_tensor_cores = true, .has_quick_tf32 = true});
+  const cuda::Abilities gpu = cuda::Gpu::open(0).driver().abilities();
+  const auto test = [&](Precision precision, cuda::Math math, double coarsest) {
+    use(precision, coarsest);
+    for (int index = 0; index < std::ssize(cuda::ConvKernel::kTiles); ++index) {
+      const std::optional<cuda::ConvWork> work = work_for_tile(math, index, gpu);
+      // A real GPU may lack the shared memory for it.
+      if (!work && has_real_gpu()) continue;
+      ASSERT_TRUE(work) << "no convolution takes tile " << index;
+      Trial trial(index);
+      // An odd number of outputs keeps the libraries out.
+      const Value y = trial.conv(trial.input({1, work->pixels, 1, work->depth / 3}), work->outputs, kSame, {});
+      EXPECT_THAT(check(trial, {relu(y)}), testing::ContainsRegex("(^|\n)conv 3x1")) << "tile " << index;
+    }
+  };
+  test(Precision::f32, gpu.has_quick_tf32 ? cuda::Math::split_f32 : cuda::Math::f32, 0);
+  if (gpu.has_tensor_cores) test(Precision::tf32, cuda::Math::tf32, 3e-3), test(Precision::f16, cuda::Math::f16, 1e-2);
 }
 
 TEST_F(CudaKernel, LongSumsHaveThePrecisionOfF32) {
