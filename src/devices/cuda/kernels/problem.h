@@ -13,6 +13,7 @@ namespace tercel::cuda {
 
 /// `result = alpha * op(weights) * op(x)`, for each of a batch. Matrices are column-major.
 struct Product {
+  /// Of one call. Both are multiples of 8, so that the next call's addresses are as well aligned.
   static constexpr std::int64_t kMaxBatch = 65'528;
   static constexpr std::int64_t kMaxColumns = 1 << 20;
 

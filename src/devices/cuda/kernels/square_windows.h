@@ -14,8 +14,6 @@ struct SquareWindowKernel {
     int size;
     int stride;
     bool is_max_pool;
-
-    friend bool operator==(const Form&, const Form&) = default;
   };
   static constexpr Form kForms[]{{3, 1, false}, {3, 2, false}, {5, 1, false}, {5, 2, false},
                                  {7, 1, false}, {2, 2, true},  {3, 2, true},  {5, 1, true}};

@@ -2,8 +2,6 @@
 
 // Work that the threads of a warp do together. On the host a warp has one lane, which does the work of all 32.
 
-#include <cstring>
-
 #include "devices/cuda/kernels/packs.h"
 
 namespace tercel::cuda {

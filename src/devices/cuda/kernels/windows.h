@@ -58,16 +58,16 @@ struct WindowKernel {
     for (Quad& total : totals) total = start;
 
     for (int i = 0; i < down.size; ++i) {
-      const int row = part.row * down.stride - down.before + i * down.dilation;
-      if (row < 0 || row >= down.length) continue;
+      const int row = down.start_of(part.row) + i * down.dilation;
+      if (!down.is_inside(row)) continue;
       const int row_start = part.image * image_pitch + row * down.pitch + channel * channel_pitch;
       for (int j = 0; j < across.size; ++j) {
         const Quad weight =
             has_weights ? read(weights, (i * across.size + j) * channels.length + channel, 1) : repeated(1);
         TERCEL_UNROLL
         for (int pixel = 0; pixel < kMaxPixels; ++pixel) {
-          const int column = (part.column + pixel) * across.stride - across.before + j * across.dilation;
-          if (pixel >= part.pixels || column < 0 || column >= across.length) continue;
+          const int column = across.start_of(part.column + pixel) + j * across.dilation;
+          if (pixel >= part.pixels || !across.is_inside(column)) continue;
           const Quad tap = read(x, row_start + column * across.pitch, channel_pitch);
           const Quad total = totals[pixel];
           totals[pixel] = quad_of([&](int lane) {

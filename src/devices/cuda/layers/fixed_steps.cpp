@@ -40,7 +40,7 @@ void take_activation(StepChain& chain, FixedEpilogue& epilogue) {
 
 bool is_cast_to(const Value& step, DType dtype) { return step.as<Cast>() && step.dtype() == dtype; }
 
-/// Rows as long as the last axis suit operands with a number for each channel. One long row suits any number of those.
+/// One long row serves any number of channels. An operand with a number for each channel needs a row for each pixel.
 std::array<int64_t, 2> row_lengths_for(const Shape& shape) {
   return {shape.elements(), shape.rank() > 0 ? shape[-1] : 1};
 }
@@ -92,21 +92,20 @@ FixedSteps::FixedSteps(Builder& builder, StepChain chain, DType dtype, int64_t c
   if (chain.left() == 1) chain.take([](const Value& step) { return is_cast_to(step, DType::f32); });
 
   done_ = chain.done();
-  is_complete_ = chain.left() == 0;
   epilogue_.has_packs = columns % pack_width(dtype) == 0 && std::ranges::all_of(terms_, [&](const View& term) {
                           return !term || has_packs(builder, term);
                         });
 }
 
 void FixedSteps::run(FunctionRef<void(const FixedEpilogue&)> launch) {
-  const View target = is_complete_ ? builder_.result() : builder_.staging();
+  const View target = is_complete() ? builder_.result() : builder_.staging();
   Rows* const terms[]{&epilogue_.scale, &epilogue_.bias, &epilogue_.residual, &epilogue_.skip};
   for (size_t i = 0; i < std::size(terms); ++i) {
     if (terms_[i]) *terms[i] = rows_of(builder_, terms_[i]);
   }
   epilogue_.result = rows_of(builder_, *as_rows(target, columns_));
   launch(epilogue_);
-  if (!is_complete_) finish_from(builder_, target, {}, done_);
+  if (!is_complete()) finish_from(builder_, target, {}, done_);
 }
 
 void map_rows(Builder& builder, const View& rows, FixedEpilogue epilogue, int64_t parts) {
@@ -139,11 +138,9 @@ bool try_fixed_map(Builder& builder, const View& start, StepChain chain, const V
   return false;
 }
 
-bool try_fixed_copy(Builder& builder, const View& from, const View& to) {
+bool try_fixed_copy(Builder& builder, const View& from, const View& to, int64_t columns) {
   const DType dtype = builder.dtype(to);
   if (!is_real(dtype) || builder.dtype(from) != dtype) return false;
-  const View sides[]{from, to};
-  const int64_t columns = Merged(sides).axes.sizes[0].value();
   const std::optional<View> source = as_rows(from, columns);
   const std::optional<View> target = as_rows(to, columns);
   if (!source || !target || !has_packs(builder, *source) || !has_packs(builder, *target)) return false;

@@ -27,7 +27,7 @@ class FixedSteps {
       : FixedSteps(builder, StepChain(builder, builder.group().head), builder.head().dtype(), columns, bias) {}
   FixedSteps(Builder& builder, StepChain chain, DType dtype, int64_t columns, const View& bias = {});
 
-  bool is_complete() const { return is_complete_; }
+  bool is_complete() const { return done_ == builder_.group().steps.size(); }
   bool works_in_packs() const { return epilogue_.has_packs; }
 
   /// Calls `launch` with the epilogue, and then has the interpreter do the steps that are left.
@@ -39,7 +39,6 @@ class FixedSteps {
   View terms_[4];  ///< Scale, bias, residual and skip, as rows.
   FixedEpilogue epilogue_;
   size_t done_ = 0;
-  bool is_complete_ = false;
 };
 
 /// Applies `epilogue` to the sum of `parts` tensors that follow each other, of which `rows` is the first.
@@ -48,7 +47,7 @@ void map_rows(Builder& builder, const View& rows, FixedEpilogue epilogue, int64_
 /// Does all that is left of a group from `start` in memory, if a fixed epilogue can.
 bool try_fixed_map(Builder& builder, const View& start, StepChain chain, const View& bias = {});
 
-/// The same for a copy.
-bool try_fixed_copy(Builder& builder, const View& from, const View& to);
+/// The same for a copy in rows of that many columns.
+bool try_fixed_copy(Builder& builder, const View& from, const View& to, int64_t columns);
 
 }  // namespace tercel::cuda

@@ -149,7 +149,7 @@ void copy(Builder& builder, const View& from, const View& to) {
                                      .operands = {merged.strided(builder, 0)}}});
   } else if (const int down = tiled_axis(merged); down > 0) {
     builder.add(Launch{in_tiles(builder, merged, down)});
-  } else if (!try_fixed_copy(builder, from, to)) {
+  } else if (!try_fixed_copy(builder, from, to, merged.axes.sizes[0].value())) {
     EpilogueBuilder epilogue(builder, to, -1);
     epilogue.start_from(from);
     epilogue.launch();
@@ -189,9 +189,10 @@ void map_steps(Builder& builder) {
   const std::vector<Graph::Id>& steps = builder.group().steps;
   const Graph::Id start = *std::ranges::find_if_not(builder.graph().operands(steps[0]),
                                                     [&](Graph::Id id) { return builder.graph()[id].is_constant(); });
-  if (try_fixed_map(builder, builder.coalesced(start), StepChain(builder, start))) return;
+  const View source = builder.coalesced(start);
+  if (try_fixed_map(builder, source, StepChain(builder, start))) return;
   EpilogueBuilder epilogue(builder, builder.result(), start);
-  epilogue.start_from(builder.coalesced(start));
+  epilogue.start_from(source);
   epilogue.apply(steps);
   epilogue.launch();
 }

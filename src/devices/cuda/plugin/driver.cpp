@@ -39,7 +39,7 @@ class CudaDriver final : public Driver {
 
   std::unique_ptr<Queue> open_queue() override {
     const CurrentGpu current(index_);
-    return open_cuda_queue(index_, capturing_);
+    return open_cuda_queue(index_, abilities_, capturing_);
   }
 
   std::shared_ptr<const Routine> prepare(const Problem& problem) override {

@@ -48,7 +48,8 @@ struct CudaGraph final : Recording {
 
 class CudaQueue final : public Queue {
  public:
-  CudaQueue(int index, std::shared_mutex& capturing) : index_(index), capturing_(capturing) {}
+  CudaQueue(int index, const Abilities& abilities, std::shared_mutex& capturing)
+      : index_(index), abilities_(abilities), capturing_(capturing) {}
   CudaQueue(const CudaQueue&) = delete;
   CudaQueue& operator=(const CudaQueue&) = delete;
 
@@ -117,8 +118,8 @@ class CudaQueue final : public Queue {
   }
 
   int index_;
+  Abilities abilities_;
   std::shared_mutex& capturing_;
-  Abilities abilities_ = find_abilities(index_);
   StreamHandle stream_ = make_stream();
   Event default_reached_ = make_event(cudaEventDisableTiming);
   Event start_ = make_event(cudaEventDefault);
@@ -128,8 +129,8 @@ class CudaQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<Queue> open_cuda_queue(int index, std::shared_mutex& capturing) {
-  return std::make_unique<CudaQueue>(index, capturing);
+std::unique_ptr<Queue> open_cuda_queue(int index, const Abilities& abilities, std::shared_mutex& capturing) {
+  return std::make_unique<CudaQueue>(index, abilities, capturing);
 }
 
 }  // namespace tercel::cuda

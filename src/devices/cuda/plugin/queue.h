@@ -8,6 +8,6 @@
 namespace tercel::cuda {
 
 /// A stream on GPU number `index`, which is current. It shares `capturing` while it records.
-std::unique_ptr<Queue> open_cuda_queue(int index, std::shared_mutex& capturing);
+std::unique_ptr<Queue> open_cuda_queue(int index, const Abilities& abilities, std::shared_mutex& capturing);
 
 }  // namespace tercel::cuda
