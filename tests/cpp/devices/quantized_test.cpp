@@ -91,6 +91,35 @@ TEST_P(Quantized, DenseAndGroupedSumsAreExact) {
   });
 }
 
+TEST_P(Quantized, SumsAreExactOnBothSidesOfTheWeightsBound) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Conv op{random_window(trial), {trial.one_of({1, 2, 5})}, trial.one_of({1, 1, 3})};
+    const Shape shape{op.groups * trial.channels(), 8 * trial.between(1, 5), op.rows.size, op.columns.size};
+    const int64_t taps = op.rows.size * op.columns.size;
+    Tensor codes(DType::i8, shape);
+    const std::span weights = codes.values<std::int8_t>();
+    for (std::int8_t& code : weights) code = static_cast<std::int8_t>(trial.between(-32, 32));
+
+    // Four weights that share a 16-bit sum come to the bound, or to one more.
+    const int excess = trial.one_of({0, 1});
+    const int sign = trial.one_of({-1, 1});
+    const int64_t first =
+        (trial.between(0, shape[0] * shape[1] / 8 - 1) * 8 + trial.one_of({0, 2})) * taps + trial.between(0, taps - 1);
+    for (const auto& [input, size] : {std::pair(0, 90), {1, 8}, {4, 20}, {5, 10 + excess}})
+      weights[first + input * taps] = static_cast<std::int8_t>(sign * size);
+
+    const Shape image = image_for(trial, op, op.groups * shape[1]);
+    const Value x = trial.input(trial.one_in(2) ? reference::evaluate(full(image, 255, DType::u8))
+                                                : random_codes(trial, DType::u8, image));
+    const Value sums(op, {centered(x, weight(random_codes(trial, DType::u8, {})), DType::i32),
+                          centered(weight(codes), {}, DType::i32), full({shape[0]}, 0, DType::i32)});
+    const std::string steps = trial.check(kernels, {sums}, 0);
+    if (kernels.integers.bounded_bytes.multiply != nullptr && excess == 0) {
+      EXPECT_THAT(steps, HasSubstr("i8 conv"));
+    }
+  });
+}
+
 TEST_P(Quantized, DepthwiseSumsAreExact) {
   for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
     const int64_t channels = trial.one_in(8) ? trial.between(200, 400) : 1 + trial.channels();

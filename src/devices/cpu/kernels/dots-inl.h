@@ -21,6 +21,8 @@ struct Dot {
   using Element = T;
   static constexpr int kDepth = 4 / sizeof(T);
   static constexpr int kLeftOffset = 0;
+  /// How many words of each side `add` takes at a time.
+  static constexpr int kWords = 1;
   static constexpr double kCost = 1;
   /// How many registers `add` takes for itself.
   static constexpr int kSpare = 0;
@@ -77,6 +79,27 @@ struct HalvesWithDots : Dot<std::int16_t> {
 /// The one instruction for bytes, `pmaddubsw`, saturates.
 using BytesWithoutDots = void;
 
+/// It cannot, though, with the weights of bounded_weights.h. Nor can the sum of two of its results.
+struct BoundedBytes : Dot<std::uint8_t> {
+  static constexpr int kWords = 2;
+  static constexpr double kCost = 1.65;
+  static constexpr int kSpare = 2;
+
+  static HWY_INLINE IntVector add(IntVector sum, IntVector x, IntVector w, IntVector next_x, IntVector next_w) {
+    struct alignas(64) Ones {
+      std::int32_t words[16];
+    };
+    constexpr std::int32_t k = 0x0001'0001;
+    static constexpr Ones kOnes{k, k, k, k, k, k, k, k, k, k, k, k, k, k, k, k};
+    decltype(x.raw) first, second;
+    asm("vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\tvpmaddwd %7, %1, %1\n\tvpaddd %1, %0, "
+        "%0"
+        : "+v"(sum.raw), "=&v"(first), "=&v"(second)
+        : "v"(x.raw), "v"(w.raw), "v"(next_x.raw), "v"(next_w.raw), "m"(kOnes));
+    return sum;
+  }
+};
+
 struct HalvesWithoutDots : Dot<std::int16_t> {
   static constexpr double kCost = 1.2;
   static constexpr int kSpare = 1;
@@ -102,6 +125,7 @@ struct BytesWithDots : Dot<std::uint8_t> {
 };
 
 using BytesWithoutDots = void;
+using BoundedBytes = void;
 
 struct HalvesWithoutDots : Dot<std::int16_t> {
   static constexpr double kCost = 2;
@@ -124,6 +148,7 @@ using HalvesWithDots = HalvesWithoutDots;
 #else
 
 using BytesWithoutDots = PlainDot<std::uint8_t>;
+using BoundedBytes = void;
 using HalvesWithoutDots = PlainDot<std::int16_t>;
 using BytesWithDots = BytesWithoutDots;
 using HalvesWithDots = HalvesWithoutDots;

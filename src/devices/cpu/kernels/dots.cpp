@@ -17,10 +17,10 @@ namespace {
 constexpr int kMostPixels = kLanes > 1 ? 8 : 2;
 constexpr int kMostVectors = kRegisters / 8;
 
-/// Besides the sums, registers hold one row of the panel and one word of the left matrix.
+/// Besides the sums, registers hold a step's rows of the panel and its words of one pixel.
 template <class Dot>
 constexpr int pixels_for(int vectors) {
-  return std::min(kMostPixels, (kRegisters - 1 - Dot::kSpare - vectors) / vectors);
+  return std::min(kMostPixels, (kRegisters - Dot::kSpare - Dot::kWords * (1 + vectors)) / vectors);
 }
 
 /// How far a product has got.
@@ -30,6 +30,13 @@ struct Progress {
   const char* upcoming;
   int64_t upcoming_step = 0;
 };
+
+template <class Dot>
+HWY_INLINE IntVector repeated_word(const typename Dot::Element* from) {
+  std::int32_t word = 0;
+  std::memcpy(&word, from, sizeof(word));
+  return Dot::left(hn::Set(Ints(), word));
+}
 
 template <class Dot, int kPixels, int kVectors>
 void multiply_tiles(const IntegerProduct& job, const std::int32_t* start, Progress& shared, int64_t tiles) {
@@ -59,18 +66,23 @@ void multiply_tiles(const IntegerProduct& job, const std::int32_t* start, Progre
       do {
         __builtin_prefetch(progress.upcoming, 0, 2);
         progress.upcoming += progress.upcoming_step;
-        IntVector weights[kVectors];
+        IntVector w[Dot::kWords][kVectors];
         TERCEL_UNROLL
-        for (int v = 0; v < kVectors; ++v, panel += kLanes) weights[v] = Dot::right(load(panel));
+        for (int i = 0; i < Dot::kWords * kVectors; ++i, panel += kLanes)
+          w[i / kVectors][i % kVectors] = Dot::right(load(panel));
         TERCEL_UNROLL
         for (int i = 0; i < kPixels; ++i) {
-          std::int32_t word = 0;
-          std::memcpy(&word, left[i] + k, sizeof(word));
-          const IntVector x = Dot::left(hn::Set(Ints(), word));
-          TERCEL_UNROLL
-          for (int v = 0; v < kVectors; ++v) sums[i][v] = Dot::add(sums[i][v], x, weights[v]);
+          const IntVector x = repeated_word<Dot>(left[i] + k);
+          if constexpr (Dot::kWords == 1) {
+            TERCEL_UNROLL
+            for (int v = 0; v < kVectors; ++v) sums[i][v] = Dot::add(sums[i][v], x, w[0][v]);
+          } else {
+            const IntVector next = repeated_word<Dot>(left[i] + k + Dot::kDepth);
+            TERCEL_UNROLL
+            for (int v = 0; v < kVectors; ++v) sums[i][v] = Dot::add(sums[i][v], x, w[0][v], next, w[1][v]);
+          }
         }
-      } while ((k += Dot::kDepth) < last);
+      } while ((k += Dot::kWords * Dot::kDepth) < last);
     } while (++segment != job.segments.data() + job.segments.size());
 
     TERCEL_UNROLL
@@ -108,7 +120,8 @@ void multiply_words(const IntegerProduct& job) {
   Progress progress{RowWalk(job.left), job.sums, reinterpret_cast<const char*>(job.panel)};
   if (!job.upcoming.empty()) {
     int64_t steps = 0;
-    for (const Segment& segment : job.segments) steps += tiling.tiles * ceil_div(segment.length, Dot::kDepth);
+    for (const Segment& segment : job.segments)
+      steps += tiling.tiles * ceil_div(segment.length, Dot::kWords * Dot::kDepth);
     progress.upcoming = reinterpret_cast<const char*>(job.upcoming.data());
     progress.upcoming_step = prefetch_step(job.upcoming.size_bytes(), steps);
   }
@@ -213,6 +226,8 @@ template <class Dot>
 DotKernels kernels_of() {
   if constexpr (std::is_void_v<Dot>) {
     return {};
+  } else if constexpr (Dot::kWords > 1) {
+    return {Dot::kDepth, Dot::kLeftOffset, Dot::kCost, kMostVectors, multiply_words<Dot>};
   } else {
     return {Dot::kDepth,         Dot::kLeftOffset,    Dot::kCost,
             kMostVectors,        multiply_words<Dot>, stack_rows<typename Dot::Element>,
@@ -223,11 +238,10 @@ DotKernels kernels_of() {
 }  // namespace
 
 void add_dots(Kernels& kernels, bool has_dot_products) {
-  kernels.integers.bytes = kernels_of<BytesWithoutDots>();
-  kernels.integers.halves = kernels_of<HalvesWithoutDots>();
-  if (!has_dot_products) return;
-  kernels.integers.bytes = kernels_of<BytesWithDots>();
-  kernels.integers.halves = kernels_of<HalvesWithDots>();
+  IntegerKernels& integers = kernels.integers;
+  integers.bytes = has_dot_products ? kernels_of<BytesWithDots>() : kernels_of<BytesWithoutDots>();
+  integers.halves = has_dot_products ? kernels_of<HalvesWithDots>() : kernels_of<HalvesWithoutDots>();
+  if (!has_dot_products) integers.bounded_bytes = kernels_of<BoundedBytes>();
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

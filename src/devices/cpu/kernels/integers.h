@@ -129,6 +129,8 @@ struct Narrowing {
 struct IntegerKernels {
   /// Its functions are null if the processor has no exact way to multiply bytes.
   DotKernels bytes;
+  /// In its place there may be a `multiply` for weights that keep to bounded_weights.h.
+  DotKernels bounded_bytes;
   DotKernels halves;
 
   /// From bytes to the i16 `(byte ^ flip) - zero`.

@@ -98,7 +98,7 @@ class IntegerConv final : public Layer {
 
 std::unique_ptr<Layer> make_integer_conv(LayerSite& site) {
   const Value& conv = site.value();
-  const DotKernels& dots = dots_for(conv, site.kernels());
+  const DotKernels& dots = dense_dots_for(conv, site.kernels());
   const int64_t run = Patches::adjacent_columns(*conv.as<Conv>(), conv.operand(1).dim(1));
   const double words = static_cast<double>(conv.operand(1).elements()) / conv.dim(3) / run * ceil_div(run, dots.depth);
   const double cost = integer_product_cost(words * ceil_div(conv.dim(3), site.kernels().lanes),

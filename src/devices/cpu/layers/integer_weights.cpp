@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "devices/cpu/bounded_weights.h"
 #include "devices/cpu/layers/packer.h"
 #include "graph/build.h"
 #include "reference/reference.h"
@@ -50,6 +51,21 @@ struct WordPacker {
   int64_t run;
 };
 
+bool has_bounded_weights(const Value& conv, const Kernels& kernels) {
+  constexpr int64_t kOutputs = 16;
+  const Value& weights = conv.operand(1);
+  const CodeReader reader(weights, conv.operand(3), kernels);
+  const int64_t depth = weights.elements() / weights.dim(0);
+  std::vector<float> room(kOutputs * depth / sizeof(float));
+  for (int64_t first = 0; first < weights.dim(0); first += kOutputs) {
+    const Range outputs = Range{0, weights.dim(0)}.from(first, kOutputs);
+    reader.read(outputs, kernels.integers.bounded_bytes, {room.data(), 0, depth, weights.dim(1), 1});
+    const std::span codes(reinterpret_cast<const std::int8_t*>(room.data()), outputs.size() * depth);
+    if (largest_partial_sum<int>(codes) > kWeightBound) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool has_symmetric_weights(const Value& conv) {
@@ -61,6 +77,13 @@ bool has_symmetric_weights(const Value& conv) {
 const DotKernels& dots_for(const Value& conv, const Kernels& kernels) {
   const bool takes_bytes = kernels.integers.bytes.multiply != nullptr && has_symmetric_weights(conv);
   return takes_bytes ? kernels.integers.bytes : kernels.integers.halves;
+}
+
+const DotKernels& dense_dots_for(const Value& conv, const Kernels& kernels) {
+  const DotKernels& bounded = kernels.integers.bounded_bytes;
+  const bool may_suit =
+      bounded.multiply != nullptr && conv.operand(1).dim(1) % kBoundedRun == 0 && has_symmetric_weights(conv);
+  return may_suit && has_bounded_weights(conv, kernels) ? bounded : dots_for(conv, kernels);
 }
 
 void sum_columns(const DotKernels& dots, const std::int32_t* panel, int64_t rows, int64_t width, std::int32_t* sums) {

@@ -12,6 +12,9 @@ bool has_symmetric_weights(const Value& conv);
 /// Bytes if the weights fit them and the processor multiplies them, or else halves.
 const DotKernels& dots_for(const Value& conv, const Kernels& kernels);
 
+/// The same for a dense one, whose weights may be small enough for a quicker way.
+const DotKernels& dense_dots_for(const Value& conv, const Kernels& kernels);
+
 inline std::string_view arithmetic_of(const DotKernels& dots) { return dots.depth == 4 ? "i8" : "i16"; }
 
 /// Asks for the one zero point of a convolution's input.
