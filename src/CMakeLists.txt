@@ -14,7 +14,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /devices/cuda/plugin/)
 # No fuzz target gets there, and its sanitised build takes minutes.
 if(TERCEL_BUILD_FUZZER)
-  list(FILTER sources EXCLUDE REGEX /src/vision/)
+  list(FILTER sources EXCLUDE REGEX "/src/(quantize|vision)/")
 endif()
 add_library(tercel_objects OBJECT ${sources})
 tercel_compile_by_folder(tercel_objects)
@@ -47,6 +47,7 @@ set_source_files_properties(${kernels} PROPERTIES
 
 # GCC vectorises plain loops only from -O3 on.
 set_source_files_properties(preprocess/convert.cpp preprocess/restore.cpp preprocess/description/deinterlace.cpp
+  quantize/ranges.cpp quantize/rounding.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 set_source_files_properties(runtime/version.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")

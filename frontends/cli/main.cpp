@@ -28,7 +28,13 @@ std::string is_above_zero(const std::string& text) {
   return number && std::isnormal(*number) && *number > 0 ? "" : "expected a number above 0, got " + text;
 }
 
-CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
+std::string is_not_negative(const std::string& text) {
+  const std::optional<double> number = parse_number<double>(text);
+  return number && *number >= 0 ? "" : "expected a number from 0 up, got " + text;
+}
+
+/// For a command that works on the CPU, in f32.
+CLI::App* add_cpu_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
   CLI::App* command = app.add_subcommand(name, help);
   command
       ->add_option("MODEL", model.path,
@@ -38,6 +44,19 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   command->add_option("--threads", model.options.threads, "Most threads to use (default 0: every available core)")
       ->type_name("N")
       ->check(at_least(0));
+  command
+      ->add_option("--memory-limit", model.options.memory_limit, "Such as 500M or 2G (default: what the machine has)")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->transform(whole_size);
+  command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
+      ->type_name("LIB")
+      ->allow_extra_args(false);
+  return command;
+}
+
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, ModelArguments& model) {
+  CLI::App* command = add_cpu_command(app, name, help, model);
   command
       ->add_option("--device", model.options.device,
                    "cpu (default), cuda, cuda:N, or reference for plain, slow kernels")
@@ -51,14 +70,6 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
           "The least to compute in: f16 is quicker, with about three digits (default f32)")
       ->type_name("")
       ->check(CLI::IsMember(precisions));
-  command
-      ->add_option("--memory-limit", model.options.memory_limit, "Such as 500M or 2G (default: what the machine has)")
-      ->type_name("SIZE")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->transform(whole_size);
-  command->add_option("--ops", model.operator_libraries, "A shared library of custom operators; may be repeated")
-      ->type_name("LIB")
-      ->allow_extra_args(false);
   return command;
 }
 
@@ -90,6 +101,19 @@ void add_settings(CLI::App* command, Task task, Settings& values) {
   }
 }
 
+/// The settings of every task, and a choice among those.
+void add_any_task(CLI::App* command, const std::string& help, std::optional<Task>& chosen, Settings& values) {
+  std::map<std::string, Task> tasks;
+  for (const Task task : {Task::classify, Task::detect, Task::filter}) {
+    tasks.emplace(to_string(task), task);
+    add_settings(command, task, values);
+  }
+  const auto store = [&chosen, tasks](const std::string& name) { chosen = tasks.at(name); };
+  command->add_option_function<std::string>("--task", store, help + " (default: the one that fits)")
+      ->type_name("COMMAND")
+      ->check(CLI::IsMember(tasks));
+}
+
 void add_other_inputs(CLI::App* command, std::vector<std::string>& inputs) {
   command->add_option("--input", inputs, "The array for an input other than the picture")
       ->type_name("NAME=FILE.npy")
@@ -100,15 +124,7 @@ CLI::App* add_inspect(CLI::App& app, ModelArguments& model, InspectArguments& ar
   CLI::App* command = add_command(app, "inspect", "Show a model's ports, metadata, pre-processing and labels", model);
   add_shapes(command, model);
   command->add_flag("--steps", arguments.steps, "Run the model once, and show each step's kernel and arithmetic");
-  std::map<std::string, Task> tasks;
-  for (const Task task : {Task::classify, Task::detect, Task::filter}) {
-    tasks.emplace(to_string(task), task);
-    add_settings(command, task, arguments.settings);
-  }
-  const auto store = [&arguments, tasks](const std::string& name) { arguments.task = tasks.at(name); };
-  command->add_option_function<std::string>("--task", store, "Whose settings to show (default: the one that fits)")
-      ->type_name("COMMAND")
-      ->check(CLI::IsMember(tasks));
+  add_any_task(command, "Whose settings to show", arguments.task, arguments.settings);
   add_other_inputs(command, arguments.inputs);
   CLI::Option* trying =
       command
@@ -239,6 +255,25 @@ CLI::App* add_filter(CLI::App& app, ModelArguments& model, MediaArguments& argum
   return command;
 }
 
+CLI::App* add_quantize(CLI::App& app, ModelArguments& model, QuantizeArguments& arguments) {
+  CLI::App* command =
+      add_cpu_command(app, "quantize", "Make a quicker 8-bit model from a float one and some pictures", model);
+  command->get_option("MODEL")->description("An ONNX file, or the folder that holds one");
+  command->add_option("MEDIA", arguments.sources, "Pictures, videos or folders, like those that the model will see")
+      ->required()
+      ->type_name("");
+  command->add_option("--output", arguments.output, "The file to write")->required()->type_name("FILE.onnx");
+  command
+      ->add_option("--max-loss", arguments.max_loss,
+                   "The most that answers may lose, in points (default 0.5), or for a filter in dB (default 0.2)")
+      ->type_name("LOSS")
+      ->check(is_not_negative);
+  add_any_task(command, "What the model is for", arguments.task, arguments.settings);
+  add_other_inputs(command, arguments.inputs);
+  add_selection(command, arguments.reading);
+  return command;
+}
+
 /// The arguments of another program must reach it untouched, so they are kept from the parser.
 void exec_if_asked(std::vector<std::string> words) {
   if (words.empty() || words.front() != "exec") return;
@@ -288,12 +323,14 @@ int dispatch(int argc, char** argv) {
   InspectArguments inspect_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
+  QuantizeArguments quantize_arguments;
   const CLI::App* classify_command = add_classify(app, model, media_arguments);
   const CLI::App* detect_command = add_detect(app, model, media_arguments);
   const CLI::App* filter_command = add_filter(app, model, media_arguments);
   const CLI::App* run_command = add_run(app, model, run_arguments);
   const CLI::App* inspect_command = add_inspect(app, model, inspect_arguments);
   const CLI::App* bench_command = add_bench(app, model, bench_arguments);
+  const CLI::App* quantize_command = add_quantize(app, model, quantize_arguments);
   app.add_subcommand("exec", "Run a program with Tercel in place of the C library of OpenVINO or ONNX Runtime")
       ->footer("tercel exec -- PROGRAM ARGUMENTS...");
 
@@ -313,7 +350,8 @@ int dispatch(int argc, char** argv) {
   if (run_command->parsed()) return run(model, run_arguments);
   if (inspect_command->parsed()) return inspect(model, inspect_arguments);
   if (bench_command->parsed()) return bench(model, bench_arguments);
-  throw UsageError("expected a command: classify, detect, filter, run, inspect, bench or exec");
+  if (quantize_command->parsed()) return quantize(model, quantize_arguments);
+  throw UsageError("expected a command: classify, detect, filter, run, inspect, bench, quantize or exec");
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ void bind_operators(nb::module_& module);
 void bind_pictures(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_preprocess(nb::module_& module);
+void bind_quantizer(nb::module_& module);
 void bind_request(nb::module_& module);
 void bind_stopper(nb::module_& module);
 void bind_streams(nb::module_& module);

@@ -125,9 +125,14 @@ void bind_port(nb::module_& module) {
 
 }  // namespace
 
-Network read_network(nb::handle source, nb::handle operators) {
-  Operators added;  // A copy, since other threads may add to the original meanwhile.
+Operators to_operators(nb::handle operators) {
+  Operators added;
   if (!operators.is_none() && !nb::try_cast(operators, added)) throw nb::type_error("operators is a tercel.Operators");
+  return added;
+}
+
+Network read_network(nb::handle source, nb::handle operators) {
+  const Operators added = to_operators(operators);
   if (nb::bytes bytes; nb::try_cast(source, bytes)) {
     const std::span content = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
     return unlocked([&] { return Network::from_memory(content, {}, added); });

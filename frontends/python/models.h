@@ -6,17 +6,23 @@
 #include <string>
 #include <vector>
 
-#include "tercel/model.h"
+#include "tercel/recipe.h"
 
 /// Crossing between Python and models. Every function needs the GIL.
 namespace tercel::python {
 
 namespace nb = nanobind;
 
+/// A copy, since other threads may add to the original meanwhile. None gives none.
+Operators to_operators(nb::handle operators);
+
 /// From a path or from `bytes`. `operators` may be None.
 Network read_network(nb::handle source, nb::handle operators);
 
 Precision to_precision(std::string_view word);
+
+/// From a `_Loading`, without its operators.
+TaskOptions to_task_options(nb::handle request);
 
 /// Each keeps its Python object alive.
 struct Inputs {

@@ -20,16 +20,7 @@ namespace {
 /// `request` is a `_Loading`.
 template <class Kind, class... Extra>
 void construct(Kind* self, nb::handle request, Extra... extra) {
-  TaskOptions options;
-  for (const auto [name, value] : nb::borrow<nb::dict>(request.attr("settings")))
-    options.settings[to_bytes(name, "settings")] = to_bytes(value, "settings");
-  for (const nb::handle label : request.attr("labels")) options.labels.push_back(to_bytes(label, "labels"));
-  for (const auto& [name, tensor] : to_inputs(nb::borrow<nb::mapping>(request.attr("inputs")), {}).tensors)
-    options.inputs[name] = tensor.to({}).clone();
-  options.model.threads = nb::cast<int>(request.attr("threads"));
-  options.model.device = to_bytes(request.attr("device"), "devices");
-  options.model.precision = to_precision(to_bytes(request.attr("precision"), "precisions"));
-  options.model.memory_limit = nb::cast<std::size_t>(request.attr("memory_limit"));
+  const TaskOptions options = to_task_options(request);
   const MemoryLimit limit(options.model.memory_limit);
   const auto path = nb::cast<std::filesystem::path>(request.attr("path"));
   Network network = read_network(request.attr("source"), request.attr("operators"));
@@ -89,6 +80,20 @@ void draw_results(nb::handle target, nb::handle results, float scale, bool label
 }
 
 }  // namespace
+
+TaskOptions to_task_options(nb::handle request) {
+  TaskOptions options;
+  for (const auto [name, value] : nb::borrow<nb::dict>(request.attr("settings")))
+    options.settings[to_bytes(name, "settings")] = to_bytes(value, "settings");
+  for (const nb::handle label : request.attr("labels")) options.labels.push_back(to_bytes(label, "labels"));
+  for (const auto& [name, tensor] : to_inputs(nb::borrow<nb::mapping>(request.attr("inputs")), {}).tensors)
+    options.inputs[name] = tensor.to({}).clone();
+  options.model.threads = nb::cast<int>(request.attr("threads"));
+  options.model.device = to_bytes(request.attr("device"), "devices");
+  options.model.precision = to_precision(to_bytes(request.attr("precision"), "precisions"));
+  options.model.memory_limit = nb::cast<std::size_t>(request.attr("memory_limit"));
+  return options;
+}
 
 void bind_tasks(nb::module_& module) {
   // None is let through, for `to_frame` to say what a picture is.

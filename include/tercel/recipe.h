@@ -103,7 +103,7 @@ class TERCEL_API Recipe {
   struct State;
 
  private:
-  friend class TaskModel;
+  friend const State& details_of(const Recipe& recipe);
 
   std::shared_ptr<const State> state_;
 };

@@ -14,6 +14,7 @@
 #include "tercel/operators.h"
 #include "tercel/pipeline.h"
 #include "tercel/preprocess.h"
+#include "tercel/quantizer.h"
 #include "tercel/recipe.h"
 #include "tercel/request.h"
 #include "tercel/tensor.h"

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "runtime/read_network.h"
+#include "vision/class_scores.h"
 #include "vision/recipe/model_kind.h"
 #include "vision/task_model.h"
 
@@ -28,28 +29,6 @@ std::vector<float> class_scores(const Recipe::State& recipe, std::span<const Ten
   if (std::ranges::all_of(scores, [](float score) { return score < INFINITY; })) return scores;
   fail(ErrorCode::invalid_argument, "{}: the scores{} are not all numbers; is the scaling of the pixels right?",
        recipe.model, place ? fmt::format(" of the picture at index {}", *place) : "");
-}
-
-bool are_probabilities(const std::vector<float>& scores) {
-  constexpr double kRounding = 0.02;  // Of a sum of bf16 values.
-  // So many logits would not all lie in 0..1, as the sigmoids of a model that gives several labels do.
-  constexpr size_t kMany = 10;
-  return std::ranges::all_of(scores, [](float score) { return score >= 0 && score <= 1; }) &&
-         (scores.size() >= kMany || std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < kRounding);
-}
-
-void activate(std::vector<float>& scores, ScoreActivation activation) {
-  if (activation == ScoreActivation::sigmoid) std::ranges::transform(scores, scores.begin(), logistic);
-  const bool look_like_logits =
-      activation == ScoreActivation::automatic && scores.size() > 1 && !are_probabilities(scores);
-  if (activation != ScoreActivation::softmax && !look_like_logits) return;
-  const float largest = std::ranges::max(scores);
-  double sum = 0;
-  for (float& score : scores) {
-    score = score == largest ? 1 : std::exp(score - largest);
-    sum += score;
-  }
-  for (float& score : scores) score = static_cast<float>(score / sum);
 }
 
 std::vector<Prediction> best_classes(std::vector<float> scores, const Recipe::State& recipe) {

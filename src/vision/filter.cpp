@@ -10,41 +10,13 @@
 #include "preprocess/restore.h"
 #include "runtime/read_network.h"
 #include "vision/batch.h"
+#include "vision/filter_input.h"
 #include "vision/recipe/model_kind.h"
 #include "vision/task_model.h"
 #include "vision/tiling.h"
 
 namespace tercel {
 namespace {
-
-/// A picture input, and how a whole frame is prepared for it.
-struct FilterInput {
-  PicturePort port;
-  Preprocess prepare;
-  int64_t scale = 1;
-
-  Tensor whole(const Frame& frame) const {
-    Preprocess sized = prepare;
-    sized.width = scale == 1 ? 0 : frame.width() * scale;
-    sized.height = scale == 1 ? 0 : frame.height() * scale;
-    sized.stride = 0;
-    sized.sample_range = {};  // The frame has been given it.
-    sized.stretch_samples = false;
-    return sized(frame);
-  }
-};
-
-std::vector<FilterInput> inputs_of(const Recipe::State& recipe) {
-  std::vector<FilterInput> picture_inputs{{recipe.input, recipe.settings.preprocess}};
-  for (const PicturePort& port : recipe.enlargements) {
-    FilterInput input{port, picture_inputs.front().prepare, port.scale_over(recipe.trial_input)};
-    input.prepare.resample = Resampling::cubic;
-    input.prepare.layout = port.layout;
-    input.prepare.dtype = port.dtype;
-    picture_inputs.push_back(input);
-  }
-  return picture_inputs;
-}
 
 PixelFormat in_color(PixelFormat grey) {
   return grey == PixelFormat::grey16     ? PixelFormat::rgb16

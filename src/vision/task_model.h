@@ -13,7 +13,7 @@ class TaskModel {
   TaskModel(Network network, const std::filesystem::path& path, Task task, const TaskOptions& options);
 
   const Recipe& recipe() const { return recipe_; }
-  const Recipe::State& details() const { return *recipe_.state_; }
+  const Recipe::State& details() const { return details_of(recipe_); }
   const Model& model() const { return model_; }
   const OtherInputs& other_inputs() const { return other_inputs_; }
 

@@ -45,9 +45,20 @@ struct MediaArguments {
   media::WriteOptions writing;
 };
 
+struct QuantizeArguments {
+  std::vector<std::string> sources;
+  std::string output;
+  std::optional<Task> task;
+  Settings settings;
+  std::vector<std::string> inputs;  ///< For the inputs other than the picture.
+  std::optional<double> max_loss;
+  media::ReadOptions reading;
+};
+
 int run(const ModelArguments& model_arguments, const RunArguments& arguments);
 int inspect(const ModelArguments& model_arguments, const InspectArguments& arguments);
 int bench(const ModelArguments& model_arguments, const BenchArguments& arguments);
+int quantize(const ModelArguments& model_arguments, const QuantizeArguments& arguments);
 
 /// The commands classify, detect and filter.
 int process_media(Task kind, const ModelArguments& model_arguments, const MediaArguments& arguments);

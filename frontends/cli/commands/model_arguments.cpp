@@ -83,10 +83,15 @@ Tensor make_input(const Port& port) {
 
 }  // namespace
 
-Network load_network(const ModelArguments& arguments) {
-  const std::map<std::string, Shape> shapes = parse_shapes(arguments.shapes);
+Operators load_operators(const ModelArguments& arguments) {
   Operators operators;
   for (const std::string& library : arguments.operator_libraries) operators.load(library);
+  return operators;
+}
+
+Network load_network(const ModelArguments& arguments) {
+  const std::map<std::string, Shape> shapes = parse_shapes(arguments.shapes);
+  const Operators operators = load_operators(arguments);
   const MemoryLimit limit(arguments.options.memory_limit);
   Network network = Network::from_file(arguments.path, {}, operators);
   if (!shapes.empty()) network.reshape(shapes);

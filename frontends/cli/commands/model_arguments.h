@@ -20,6 +20,8 @@ struct ModelArguments {
   std::vector<std::string> operator_libraries;
 };
 
+Operators load_operators(const ModelArguments& arguments);
+
 /// Reads the model's file, and gives its inputs the shapes that were asked for.
 Network load_network(const ModelArguments& arguments);
 

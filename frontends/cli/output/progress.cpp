@@ -18,6 +18,11 @@ std::string clock_time(double seconds) {
 
 }  // namespace
 
+std::string progress_bar(double done) {
+  const std::string filled(static_cast<std::size_t>(done * kBarWidth), '#');
+  return fmt::format("{:3.0f}% [{:.<{}}]", done * 100, filled, kBarWidth);
+}
+
 void Progress::advance(std::optional<double> done) {
   ++frames_;
   if (!console_.wants_footer()) return;
@@ -25,8 +30,7 @@ void Progress::advance(std::optional<double> done) {
   const double seconds = std::chrono::duration<double>(Clock::now() - started_).count();
   std::string line = fmt::format("frame {}, {:.1f} a second", frames_, static_cast<double>(frames_) / seconds);
   if (done) {
-    const std::string filled(static_cast<std::size_t>(*done * kBarWidth), '#');
-    line = fmt::format("{:3.0f}% [{:.<{}}] {}", *done * 100, filled, kBarWidth, line);
+    line = progress_bar(*done) + ' ' + line;
     if (*done > 0) line += fmt::format(", {} left", clock_time(seconds * (1 - *done) / *done));
   }
   console_.show_footer({line});

@@ -3,10 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "output/console.h"
 
 namespace tercel::cli {
+
+/// Such as " 25% [######..................]".
+std::string progress_bar(double done);
 
 /// A bar in the console's footer, for files.
 class Progress {

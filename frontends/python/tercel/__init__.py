@@ -15,6 +15,7 @@ from tercel._core import (
 from tercel._model import Model
 from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
+from tercel._quantize import QuantizerReport, quantize
 from tercel._results import DecoderInput, Detection, Detections, Mask, OrientedBox, Prediction
 from tercel._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -48,6 +49,7 @@ __all__ = [
     "Port",
     "Prediction",
     "Preprocess",
+    "QuantizerReport",
     "Recipe",
     "Request",
     "RunOptions",
@@ -62,5 +64,6 @@ __all__ = [
     "draw",
     "get_available_providers",
     "get_device",
+    "quantize",
     "set_default_logger_severity",
 ]

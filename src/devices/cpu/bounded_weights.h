@@ -14,6 +14,9 @@ inline constexpr int kBoundedRun = 8;
 /// This times the largest code fits 16 bits.
 inline constexpr int kWeightBound = 128;
 
+/// Which of the 16-bit sums the weight of an input channel is in.
+constexpr size_t partial_sum_of(size_t input) { return input / kBoundedRun * 2 + input % 4 / 2; }
+
 /// The most that weights of one sign come to, among the four that share a 16-bit sum. `weights` are whole runs.
 template <class Sum, class Weight>
 Sum largest_partial_sum(std::span<const Weight> weights) {

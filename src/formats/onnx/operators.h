@@ -36,6 +36,7 @@ std::optional<DType> find_dtype(int64_t data_type);
 
 /// The same, but throws, naming the type.
 DType to_dtype(int64_t data_type);
+int64_t data_type_of(DType dtype);
 
 /// ONNX's name for it, or else its number.
 std::string type_name(int64_t data_type);

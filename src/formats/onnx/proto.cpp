@@ -76,7 +76,7 @@ void add_reals(Fields& field, TensorProto& tensor) {
 }
 
 TensorProto parse_tensor(std::string_view message, GraphSize& size) {
-  TensorProto tensor;
+  TensorProto tensor{.encoded = message};
   size.add(sizeof tensor);
   for (Fields field(message); field.next();) {
     switch (field.number()) {
@@ -161,7 +161,7 @@ void parse_type(std::string_view message, GraphSize& size, ValueInfoProto& info)
 }
 
 ValueInfoProto parse_value_info(std::string_view message, GraphSize& size) {
-  ValueInfoProto info;
+  ValueInfoProto info{.encoded = message};
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1: info.name = field.bytes(); break;
@@ -182,7 +182,7 @@ T& held_as(AttributeProto& attribute) {
 }
 
 AttributeProto parse_attribute(std::string_view message, GraphSize& size, int depth) {
-  AttributeProto attribute;
+  AttributeProto attribute{.encoded = message};
   int64_t type = 0;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
@@ -260,7 +260,7 @@ GraphProto parse_graph(std::string_view message, GraphSize& size, int depth) {
 }
 
 FunctionProto parse_function(std::string_view message, GraphSize& size) {
-  FunctionProto function;
+  FunctionProto function{.encoded = message};
   reserve_nodes(message, 7, function.body, size);
   for (Fields field(message); field.next();) {
     switch (field.number()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 // The messages of onnx.proto, cut down to what inference needs. Text and tensors are views of the file's bytes.
+// A message's `encoded` is all of it as the file has it, for writing it again. It is empty in one that was made.
 
 #include <memory>
 #include <optional>
@@ -30,6 +31,7 @@ struct TensorProto {
   std::vector<std::string_view> varints;  ///< Runs of integers, or of half-precision numbers' bits.
   bool is_external = false;
   TextPairs external_data;
+  std::string_view encoded;
 };
 
 struct SparseTensorProto {
@@ -44,6 +46,7 @@ struct ValueInfoProto {
   int64_t data_type = 0;                     ///< 0 if it is not declared.
   std::optional<std::vector<int64_t>> dims;  ///< `kDynamic` for any that is not a fixed size.
   Names symbols;                             ///< For each of `dims`, the name of an open size, if it has one.
+  std::string_view encoded;
 };
 
 struct GraphProto;
@@ -54,8 +57,9 @@ struct AttributeProto {
   std::variant<std::monostate, int64_t, double, std::string_view, std::vector<int64_t>, std::vector<double>, Names,
                std::shared_ptr<TensorProto>, std::shared_ptr<SparseTensorProto>, std::shared_ptr<GraphProto>>
       value;
+  std::string_view encoded;
 
-  const GraphProto* graph() const {
+  GraphProto* graph() const {
     const auto* held = std::get_if<std::shared_ptr<GraphProto>>(&value);
     return held ? held->get() : nullptr;
   }
@@ -96,6 +100,7 @@ struct FunctionProto {
   std::vector<OperatorSet> operator_sets;
   std::vector<AttributeProto> defaults;
   GraphProto body;
+  std::string_view encoded;
 };
 
 struct ModelProto {

@@ -104,6 +104,8 @@ DType to_dtype(int64_t data_type) {
   return *dtype;
 }
 
+int64_t data_type_of(DType dtype) { return std::ranges::find(kDataTypes, dtype, &DataType::dtype) - kDataTypes; }
+
 Value TensorReader::read(const TensorProto& proto) {
   const auto make = [&] {
     const Shape shape = to_dims(proto.dims);

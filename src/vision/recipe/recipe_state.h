@@ -35,4 +35,6 @@ struct Recipe::State {
   Head head_of(std::span<const Tensor> outputs, int64_t width, int64_t height) const;
 };
 
+inline const Recipe::State& details_of(const Recipe& recipe) { return *recipe.state_; }
+
 }  // namespace tercel

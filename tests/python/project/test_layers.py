@@ -28,6 +28,7 @@ BUILDS_ON = {
     "src/preprocess": ["src/devices/cpu"],
     "src/runtime": ["src/devices/cpu", "src/devices/cuda", "src/devices/reference", "src/formats"],
     "src/vision": ["src/preprocess", "src/runtime"],
+    "src/quantize": ["src/vision"],
     "frontends/streams": [PUBLIC],
     "frontends/pictures": ["src/support"],
     "frontends/media": ["frontends/pictures", "frontends/streams"],

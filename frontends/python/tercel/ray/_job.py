@@ -18,7 +18,8 @@ from tercel._files import error_about
 from tercel._hub import Source
 from tercel.ray._parts import Parts
 from tercel.ray._rows import Answers, Stage
-from tercel.ray._sources import as_text, find_files, shards_of
+from tercel._folders import find_files
+from tercel.ray._sources import as_text, shards_of
 
 FilePath = str | os.PathLike[str]
 Paths = FilePath | Iterable[FilePath]

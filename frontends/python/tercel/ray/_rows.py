@@ -16,7 +16,8 @@ from tercel._media import Reading
 from tercel._results import Detection, Mask
 from tercel._tasks import Classifier, Detector
 from tercel._video import Video
-from tercel.ray._sources import as_text, is_video
+from tercel._folders import is_video
+from tercel.ray._sources import as_text
 
 _Row = dict[str, Any]
 _ROWS_IN_A_TABLE = 1024

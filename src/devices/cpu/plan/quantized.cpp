@@ -252,12 +252,17 @@ Value sum_codes(const Site& site) {
   const auto* op = site.value.as<Reduce>();
   const Value& x = site.value.operand(0);
   if (op == nullptr || (op->kind != ReduceKind::sum && op->kind != ReduceKind::mean) || !x.as<Dequantize>() ||
-      x.dtype() != DType::f32 || !is_per_tensor(x))
+      x.dtype() != DType::f32 || x.operand(0).shape() != x.shape())
     return {};
+  const auto is_constant_along_axes = [&](const Value& parameter) {
+    const Shape shape = with_rank(parameter.shape(), x.rank());
+    return std::ranges::all_of(op->axes, [&](int64_t axis) { return shape[static_cast<int>(axis)] == 1; });
+  };
+  if (!std::ranges::all_of(x.operands().subspan(1), is_constant_along_axes)) return {};
   const Value totals(Reduce{ReduceKind::sum, op->axes, true}, {x.operand(0)});
   if (find_layer(totals) == nullptr) return {};
   const double count = static_cast<double>(x.elements()) / totals.elements();
-  const Value sum = (totals - reshape(x.operand(2), {}) * count) * reshape(x.operand(1), {});
+  const Value sum = (totals - x.operand(2) * count) * x.operand(1);
   return op->kind == ReduceKind::mean ? sum / count : sum;
 }
 

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "formats/onnx/document.h"
+
+namespace tercel::quantize {
+
+using onnx::Document;
+using onnx::Names;
+using onnx::NodeProto;
+using onnx::Shapes;
+
+inline float knob(const char* name, float otherwise) {
+  const char* v = getenv(name);
+  return v ? atof(v) : otherwise;
+}
+
+/// Whether the node is one of these standard operators.
+inline bool is_one_of(const NodeProto& node, std::initializer_list<std::string_view> ops) {
+  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
+}
+
+/// Whether a node's results may be sequences or optionals, which no model can have as outputs.
+bool may_give_other_than_tensors(const NodeProto& node);
+
+/// Which nodes write and read each tensor of a graph, which must outlive it.
+class GraphIndex {
+ public:
+  explicit GraphIndex(const onnx::GraphProto& graph);
+
+  std::span<const NodeProto> nodes() const { return nodes_; }
+
+  /// Null for an input or an initializer.
+  const NodeProto* writer(std::string_view name) const;
+  std::span<const NodeProto* const> readers(std::string_view name) const;
+
+  /// Whether it follows from the initializers alone.
+  bool is_constant(std::string_view name) const { return constants_.contains(name); }
+
+  /// Whether it is an output of the graph, or is read by a subgraph, and so has to stay as it is.
+  bool is_exposed(std::string_view name) const { return exposed_.contains(name); }
+
+ private:
+  std::span<const NodeProto> nodes_;
+  std::unordered_map<std::string_view, const NodeProto*> writers_;
+  std::unordered_map<std::string_view, std::vector<const NodeProto*>> readers_;
+  std::unordered_set<std::string_view> constants_;
+  std::unordered_set<std::string_view> exposed_;
+};
+
+}  // namespace tercel::quantize

@@ -1,0 +1,107 @@
+#include "quantize/pictures.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "support/text.h"
+#include "vision/filter_input.h"
+#include "vision/recipe/statements.h"
+
+namespace tercel::quantize {
+namespace {
+
+/// A model that gives masks or depth is no filter, though it looks like one. As a detector without a decoder, it still
+/// has its pictures prepared.
+Recipe recipe_for(const Network& network, const std::filesystem::path& path, std::optional<Task> task,
+                  const TaskOptions& options) {
+  try {
+    return {network, path, task, options};
+  } catch (const Error&) {
+    const std::exception_ptr first = std::current_exception();
+    try {
+      if (!task) return {network, path, Task::detect, options};
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more.
+    }
+    std::rethrow_exception(first);
+  }
+}
+
+Tensor batch_of(const FrameRegion& picture, const Preprocess& prepare, const PicturePort& port) {
+  return prepare(std::vector(port.batch == kDynamic ? 1 : port.batch, picture));
+}
+
+/// A line for each. Blank lines at the end would be lost, so there a class goes by its number.
+std::string as_lines(std::vector<std::string> labels) {
+  if (trim(labels.back()).empty()) labels.back() = std::to_string(labels.size() - 1);
+  for (std::string& label : labels)
+    std::ranges::replace_if(label, [](char each) { return each == '\n' || each == '\r'; }, ' ');
+  return fmt::format("{}", fmt::join(labels, "\n"));
+}
+
+}  // namespace
+
+PictureSampler::PictureSampler(const Network& network, const std::filesystem::path& path, std::optional<Task> task,
+                               const TaskOptions& options)
+    : recipe_(recipe_for(network, path, task, options)),
+      other_inputs_(
+          with_context([&] { return OtherInputs(network, details_of(recipe_), options); }, "{}", path.native())) {}
+
+Sample PictureSampler::operator()(const FrameRegion& picture) {
+  if (recipe_.task() == Task::filter) return tile_of(picture);
+  // A model that takes the frame's own size would need memory without bound.
+  constexpr int kLongestSide = 1024;
+  Preprocess prepare = recipe_.preprocess();
+  const int longest = std::max(picture.region.width, picture.region.height);
+  if (prepare.width == 0 && prepare.height == 0 && longest > kLongestSide) {
+    (picture.region.width == longest ? prepare.width : prepare.height) =
+        static_cast<int>(round_up(kLongestSide, std::max(prepare.stride, 1)));
+    prepare.fit = Fit::stretch;
+  }
+  const FrameMapping mapping = prepare.mapping(picture);
+  Sample sample{other_inputs_.for_size(mapping.width, mapping.height), mapping};
+  sample.inputs[recipe_.input()] = batch_of(picture, prepare, details_of(recipe_).input);
+  return sample;
+}
+
+/// A filter sees pixels at their own size, so it gets a tile from anywhere in the picture.
+Sample PictureSampler::tile_of(const FrameRegion& picture) {
+  constexpr int kUsualSide = 256;
+  const Preprocess& stated = recipe_.preprocess();
+  stated.mapping(picture);  // Throws if the region is wrong.
+  const auto side = [&](int fixed, int length) {
+    return fixed != 0 ? fixed : static_cast<int>(round_up(std::min(length, kUsualSide), std::max(stated.stride, 1)));
+  };
+  const int width = side(stated.width, picture.region.width);
+  const int height = side(stated.height, picture.region.height);
+  Region tile = picture.region;
+  if (tile.width > width) tile.x += static_cast<int>(random_() % (std::exchange(tile.width, width) - width + 1));
+  if (tile.height > height) tile.y += static_cast<int>(random_() % (std::exchange(tile.height, height) - height + 1));
+
+  Sample sample{other_inputs_.for_size(width, height)};
+  for (FilterInput input : inputs_of(details_of(recipe_))) {
+    input.prepare.width = static_cast<int>(width * input.scale);
+    input.prepare.height = static_cast<int>(height * input.scale);
+    input.prepare.fit = Fit::stretch;
+    input.prepare.stride = 0;
+    sample.inputs[input.port.name] = batch_of({picture.frame, tile}, input.prepare, input.port);
+  }
+  return sample;
+}
+
+void PictureSampler::add_metadata(Document& document) const {
+  onnx::TextPairs& metadata = document.model().metadata;
+  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with("tercel."); });
+  const auto add = [&](std::string_view name, std::string value) {
+    metadata.emplace_back(document.keep(fmt::format("tercel.{}", name)), document.keep(std::move(value)));
+  };
+  if (details_of(recipe_).decoder_fault.empty()) add("task", std::string(to_string(recipe_.task())));
+  if (!recipe_.labels().empty()) add("labels", as_lines(recipe_.labels()));
+  for (const auto& [name, value, source] : recipe_.entries()) {
+    // What follows from the model's ports will follow again. A preset's settings are among the entries.
+    const bool follows = source == kShape || source == kOutputs || source == kDefault;
+    if (!follows && !value.empty() && name != "labels" && name != "preset") add(name, value);
+  }
+}
+
+}  // namespace tercel::quantize

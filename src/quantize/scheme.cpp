@@ -1,0 +1,210 @@
+#include "quantize/scheme.h"
+
+#include "base/elements.h"
+#include "quantize/moves.h"
+
+namespace tercel::quantize {
+namespace {
+
+using Member = CodeGroup::Member;
+
+bool is_changed(const Product& product, size_t group, const Choice& choice) {
+  constexpr int64_t kWorthStoring = 4096;
+  return choice.integer[group] ||
+         (choice.stores_codes && product.groups == 1 && product.weights.elements() >= kWorthStoring);
+}
+
+template <class T>
+bool is_uniform(const std::vector<T>& numbers) {
+  return std::ranges::adjacent_find(numbers, std::not_equal_to()) == numbers.end();
+}
+
+/// A scale and a zero point, as the names of constants. They are scalars unless there is an axis.
+struct Parameters {
+  std::string_view scale;
+  std::string_view zero;
+  std::optional<int> axis;
+};
+
+class QdqWriter {
+ public:
+  QdqWriter(const Document& original, std::span<const GroupScheme> schemes, const Choice& choice, const Shifts& shifts)
+      : original_(original), document_(original), shifts_(shifts) {
+    for (size_t index = 0; index < schemes.size(); ++index) {
+      const GroupScheme& scheme = schemes[index];
+      const CodeGroup& group = *scheme.group;
+      for (size_t place = 0; place < group.products.size(); ++place) {
+        if (is_changed(*group.products[place], index, choice))
+          products_[group.products[place]->node] = {&scheme, place, choice.integer[index]};
+      }
+      if (!choice.integer[index]) continue;
+      for (const Member& member : group.members) coded_[member.name] = {&scheme, &member};
+      moves_.insert(group.moves.begin(), group.moves.end());
+    }
+  }
+
+  Document write() && {
+    document_.graph().nodes.clear();
+    for (const onnx::ValueInfoProto& input : original_.graph().inputs) {
+      inputs_.insert(input.name);
+      quantize(input.name);
+    }
+    for (const NodeProto& node : original_.graph().nodes) {
+      add(node);
+      for (const std::string_view name : node.outputs) quantize(name);
+    }
+    onnx::drop_unneeded(document_.graph());
+    return std::move(document_);
+  }
+
+ private:
+  struct Coded {
+    const GroupScheme* scheme;
+    const Member* member;
+    std::string_view codes;
+    std::optional<Parameters> by_channel;
+  };
+
+  struct Rounded {
+    const GroupScheme* scheme;
+    size_t place;
+    bool is_integer;
+  };
+
+  std::string_view constant(const Tensor& tensor) { return document_.add_constant(tensor, document_.graph()); }
+
+  std::string_view apply(std::string_view op, Names inputs, std::optional<int> axis = {}) {
+    NodeProto node{.op = op, .inputs = std::move(inputs), .outputs = {document_.new_name()}};
+    if (axis) node.attributes.push_back({.name = "axis", .value = int64_t{*axis}});
+    return document_.graph().nodes.emplace_back(std::move(node)).outputs[0];
+  }
+
+  std::string_view apply(std::string_view op, std::string_view x, const Parameters& with) {
+    return apply(op, {x, with.scale, with.zero}, with.axis);
+  }
+
+  /// Those that give every channel steps of the unit.
+  const Parameters& in_units(const GroupScheme& scheme) {
+    const auto [entry, is_new] = in_units_.try_emplace(&scheme);
+    if (is_new)
+      entry->second = {constant(to_tensor<float>({scheme.steps.unit}, {})),
+                       constant(to_tensor<std::uint8_t>({scheme.steps.zeros[0]}, {}))};
+    return entry->second;
+  }
+
+  /// Those that give the true values.
+  const Parameters& by_channel(Coded& tensor) {
+    if (tensor.by_channel) return *tensor.by_channel;
+    const Steps& steps = tensor.scheme->steps;
+    std::vector<float> sizes;
+    std::vector<std::uint8_t> zeros;
+    for (const int channel : tensor.member->channels) {
+      sizes.push_back(steps.sizes[std::max(channel, 0)]);
+      zeros.push_back(steps.zeros[std::max(channel, 0)]);
+    }
+    if (is_uniform(steps.sizes) && is_uniform(steps.zeros)) return tensor.by_channel.emplace(in_units(*tensor.scheme));
+    if (sizes.size() == 1)
+      return tensor.by_channel.emplace(constant(to_tensor(sizes, {})), constant(to_tensor(zeros, {})));
+    return tensor.by_channel.emplace(constant(to_tensor(sizes)), constant(to_tensor(zeros)), tensor.member->axis);
+  }
+
+  void quantize(std::string_view name) {
+    const auto found = coded_.find(name);
+    if (found == coded_.end()) return;
+    Coded& tensor = found->second;
+    tensor.codes =
+        apply("QuantizeLinear", name, tensor.member->is_source ? by_channel(tensor) : in_units(*tensor.scheme));
+  }
+
+  /// Each reader gets a node of its own, as engines expect.
+  std::string_view dequantize(Coded& tensor, bool is_in_units) {
+    return apply("DequantizeLinear", tensor.codes, is_in_units ? in_units(*tensor.scheme) : by_channel(tensor));
+  }
+
+  /// Whether the node reads a source's codes, so that its floats need not be stored.
+  bool prefers_codes(const NodeProto& node, const Member& source) const {
+    const bool is_image = source.axis == 1 && !inputs_.contains(source.name);
+    return is_image &&
+           is_one_of(node, {"Add", "AveragePool", "GlobalAveragePool", "Mul", "ReduceMean", "Resize", "Shape"});
+  }
+
+  void add(const NodeProto& original) {
+    NodeProto node = original;
+    const auto product = products_.find(&original);
+    const bool is_integer = product != products_.end() && product->second.is_integer;
+    for (std::string_view& name : node.inputs) {
+      const auto found = coded_.find(name);
+      if (found == coded_.end()) continue;
+      Coded& tensor = found->second;
+      if (is_integer || moves_.contains(&original) || tensor.member->channels.empty()) {
+        name = dequantize(tensor, !tensor.scheme->steps.keeps_channels_apart);
+      } else if (!tensor.member->is_source || prefers_codes(node, *tensor.member)) {
+        name = dequantize(tensor, false);
+      }
+    }
+    product != products_.end() ? add_product(std::move(node), product->second)
+                               : document_.graph().nodes.push_back(std::move(node));
+  }
+
+  std::string_view weights_of(const Product& product, const Rounded& rounded) {
+    const RoundedWeights& weights = rounded.scheme->weights[rounded.place];
+    const std::string_view codes = constant(product.as_stored(weights.codes));
+    const std::string_view zeros = shared_zeros(product.outputs());
+    const std::string_view scaled =
+        apply("DequantizeLinear", {codes, constant(to_tensor(weights.scales)), zeros}, product.stored_axis);
+    std::vector<float> factors = rounded.scheme->steps.factors_for(rounded.scheme->group->member(product.input()));
+    if (rounded.is_integer || factors == std::vector(factors.size(), 1.0F)) return scaled;
+    const Shape shape = with_dim(filled(product.stored_shape.rank(), 1), 1 - product.stored_axis, product.inputs());
+    for (float& factor : factors) factor = 1 / factor;
+    return apply("Mul", {scaled, constant(to_tensor(factors, shape))});
+  }
+
+  std::string_view shared_zeros(int64_t count) {
+    std::string_view& name = zeros_[count];
+    if (name.empty()) name = constant(to_tensor(std::vector<std::int8_t>(count)));
+    return name;
+  }
+
+  void add_product(NodeProto node, const Rounded& rounded) {
+    const Product& product = *rounded.scheme->group->products[rounded.place];
+    std::vector<float> bias = product.bias;
+    if (const auto shift = shifts_.find(&product); shift != shifts_.end())
+      std::ranges::transform(bias, shift->second, bias.begin(), std::plus());
+    node.inputs = {node.inputs[0], weights_of(product, rounded), constant(to_tensor(bias))};
+    if (node.op != "MatMul") return document_.graph().nodes.push_back(std::move(node));
+
+    NodeProto sum{.op = "Add", .inputs = {document_.new_name(), node.inputs[2]}, .outputs = node.outputs};
+    node.inputs.pop_back();
+    node.outputs = {sum.inputs[0]};
+    document_.graph().nodes.insert(document_.graph().nodes.end(), {node, sum});
+  }
+
+  const Document& original_;
+  Document document_;
+  const Shifts& shifts_;
+  std::unordered_set<std::string_view> inputs_;
+  std::unordered_map<std::string_view, Coded> coded_;
+  std::unordered_map<const NodeProto*, Rounded> products_;
+  std::unordered_set<const NodeProto*> moves_;
+  std::map<const GroupScheme*, Parameters> in_units_;
+  std::map<int64_t, std::string_view> zeros_;
+};
+
+}  // namespace
+
+Document with_codes(const Document& original, std::span<const GroupScheme> schemes, const Choice& choice,
+                    const Shifts& shifts) {
+  return QdqWriter(original, schemes, choice, shifts).write();
+}
+
+std::vector<const Product*> changed_products(std::span<const GroupScheme> schemes, const Choice& choice) {
+  std::vector<const Product*> products;
+  for (size_t index = 0; index < schemes.size(); ++index) {
+    std::ranges::copy_if(schemes[index].group->products, std::back_inserter(products),
+                         [&](const Product* product) { return is_changed(*product, index, choice); });
+  }
+  std::ranges::sort(products, {}, &Product::node);
+  return products;
+}
+
+}  // namespace tercel::quantize
