@@ -87,7 +87,8 @@ class TERCEL_API Quantizer {
   /// For a reader's option of that name. Like the first picture, it settles the recipe, and throws as a `Recipe` does.
   std::optional<Preprocess> shrink_for();
 
-  /// Takes a picture. It keeps nothing of the frame, and its memory does not grow past a few hundred of them.
+  /// Takes a picture. It keeps nothing of the frame, and its memory does not grow past a few hundred of them. A sample
+  /// that it refuses, with `ErrorCode::invalid_argument`, changes nothing.
   void add(const FrameRegion& picture);
 
   /// Takes the inputs of one run, by name. Pictures and inputs cannot be mixed.

@@ -80,8 +80,9 @@ std::vector<float> minus(std::vector<float> a, std::span<const float> b) {
 /// One step of Newton's method, with the activation's slope taken over a small shift.
 std::vector<float> shifts_for_means(const Product& product, const Part& activation, std::span<const Tensors> samples,
                                     std::span<const std::vector<float>> wanted) {
+  // These are shares of the size of a channel's sums.
   constexpr float kProbe = 0.02F;
-  const float kLargest = knob("LARGEST", 0.25F);
+  constexpr float kLargest = 0.25F;
   const std::string output(product.output());
   ChannelTable sizes;
   for (const Tensors& sample : samples) sizes.add(channel_spreads(sample.at(output), product.axis));

@@ -5,7 +5,8 @@
 
 namespace tercel::quantize {
 
-/// Finds the shifts that give each product's outputs the means that they have in the float model.
+/// Finds the shifts of each product's outputs that give its activation the means that it has in the float model. Means
+/// before the activation would not do: noise gets through a ReLU as a rise, which then grows from layer to layer.
 ///
 /// It goes layer by layer, so that each correction takes in those before it. The samples' tensors wait between layers,
 /// which makes that one run of each sample in all.
@@ -20,7 +21,7 @@ class BiasCorrection {
  private:
   std::span<const Sample> samples_;
   const ModelOptions& options_;
-  /// For each sample, the mean of each channel.
+  /// For each sample, the mean of each channel of the activation.
   std::map<const Product*, std::vector<std::vector<float>>> means_;
 };
 

@@ -60,6 +60,10 @@ Calibration::Calibration(Document document, const Tensors& sample, const ModelOp
 
 void Calibration::add(const Tensors& sample) {
   const Tensors seen = probe_.value()(sample);
+  for (const auto& [name, tensor] : seen) {
+    require_argument(tensor.shape().rank() == shapes_.at(name).rank(),
+                     "tensor '{}' is {}, but was {} for the first sample", name, tensor.shape(), shapes_.at(name));
+  }
   Team(threads_).for_each(std::ssize(products_) + std::ssize(sources_), [&](int64_t task, int /*member*/) {
     if (task < std::ssize(products_)) return moments_[task].add(seen.at(std::string(products_[task].input())));
     const CodeGroup::Member& source = *sources_[task - products_.size()];

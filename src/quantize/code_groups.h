@@ -16,6 +16,7 @@ struct CodeGroup {
     std::string_view name;
     bool is_source = false;
     int axis = 0;
+    int axes_after = 0;
     /// Which of the group's channels each place on the axis holds. It is empty if only moves read the tensor.
     std::vector<int> channels;
   };

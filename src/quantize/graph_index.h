@@ -11,11 +11,6 @@ using onnx::Names;
 using onnx::NodeProto;
 using onnx::Shapes;
 
-inline float knob(const char* name, float otherwise) {
-  const char* v = getenv(name);
-  return v ? atof(v) : otherwise;
-}
-
 /// Whether the node is one of these standard operators.
 inline bool is_one_of(const NodeProto& node, std::initializer_list<std::string_view> ops) {
   return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();

@@ -87,8 +87,8 @@ class BoxJudge final : public Judge {
   struct Tally {
     double objects = 0;  ///< Each counts by its score, here and below.
     double found = 0;
-    double moved = 0;
-    double lost = 0;
+    double error = 0;
+    double small_error = 0;  ///< Without the jumps from one box to its rival.
   };
 
   Answers answers() const override { return Answers::boxes; }
@@ -113,8 +113,9 @@ class BoxJudge final : public Judge {
       look_for(actual, expected, tally);
     }
     if (tally.objects == 0) return {.agreement = 1};
-    return {tally.found / tally.objects, 100 * (tally.moved + tally.lost) / tally.objects,
-            100 * tally.moved / tally.objects};
+    constexpr double kPoints = 25;
+    return {tally.found / tally.objects, kPoints * tally.error / tally.objects,
+            kPoints * tally.small_error / tally.objects};
   }
 
   std::vector<Detection> objects_in(std::vector<Tensor> outputs, const Sample& sample, float min_score) const {
@@ -134,11 +135,14 @@ class BoxJudge final : public Judge {
       }
       tally.objects += object.score;
       if (match == nullptr) {
-        tally.lost += object.score * knob("LOST", 0.25F) * object.score;
+        // A weak one is often only taken for another class.
+        tally.error += object.score * squared(object.score) / 2;
         continue;
       }
       tally.found += object.score;
-      tally.moved += object.score * (std::min(squared(1 - best), 0.04) + squared(object.score - match->score));
+      const double of_score = squared(object.score - match->score);
+      tally.error += object.score * (of_score + squared(std::min(1 - best, 0.2F)));
+      tally.small_error += object.score * (of_score + squared(std::min(1 - best, 0.05F)));
     }
   }
 

@@ -56,6 +56,8 @@ bool has_repeats(std::vector<int> channels) {
 
 /// Returns whether every reader of a move's result has an axis.
 bool place_channels(Member& member, const Tensor& marks, const CodeGroup& group, const GraphIndex& index) {
+  member.axis = 0;
+  member.channels.clear();
   if (const auto product = std::ranges::find(group.products, member.name, &Product::input);
       product != group.products.end()) {
     member.axis = (*product)->axis;
@@ -126,11 +128,12 @@ bool is_move(const NodeProto& node, const Survey& survey) {
 }
 
 bool trace_channels(CodeGroup& group, const Survey& survey) {
+  if (!trace(group, false, survey) && !trace(group, true, survey)) return false;
+  for (Member& member : group.members) member.axes_after = survey.shapes.at(member.name).rank() - 1 - member.axis;
   const auto has_its_axis = [&](const Product* product) {
     return group.member(product->input()).axis == product->axis;
   };
-  return (trace(group, false, survey) || trace(group, true, survey)) &&
-         std::ranges::all_of(group.products, has_its_axis);
+  return std::ranges::all_of(group.products, has_its_axis);
 }
 
 }  // namespace tercel::quantize

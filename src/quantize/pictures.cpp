@@ -91,9 +91,10 @@ Sample PictureSampler::tile_of(const FrameRegion& picture) {
 
 void PictureSampler::add_metadata(Document& document) const {
   onnx::TextPairs& metadata = document.model().metadata;
-  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with("tercel."); });
   const auto add = [&](std::string_view name, std::string value) {
-    metadata.emplace_back(document.keep(fmt::format("tercel.{}", name)), document.keep(std::move(value)));
+    const std::string_view key = document.keep(fmt::format("tercel.{}", name));
+    std::erase_if(metadata, [&](const auto& entry) { return entry.first == key; });
+    metadata.emplace_back(key, document.keep(std::move(value)));
   };
   if (details_of(recipe_).decoder_fault.empty()) add("task", std::string(to_string(recipe_.task())));
   if (!recipe_.labels().empty()) add("labels", as_lines(recipe_.labels()));

@@ -72,7 +72,6 @@ std::optional<Product> as_product(const NodeProto& node, const Shape& input, con
 std::string_view after_activation(const NodeProto& product, const GraphIndex& index, const Shapes& shapes) {
   constexpr size_t kMaxSteps = 12;
   std::string_view last = product.outputs[0];
-  if (knob("PRE", 0)) return last;
   const Shape& shape = shapes.at(last);
   Names made{last};
   const auto is_at_hand = [&](std::string_view name) {

@@ -3,13 +3,16 @@
 #include <span>
 
 #include "tercel/quantizer.h"
+#include "vision/recipe/text.h"
 
 namespace tercel {
 namespace {
 
 std::string some_of(std::span<const std::string> names) {
   constexpr size_t kMost = 3;
-  const std::string first = fmt::format("{}", fmt::join(names.first(std::min(names.size(), kMost)), ", "));
+  std::string first;
+  for (const std::string& name : names.first(std::min(names.size(), kMost)))
+    first += (first.empty() ? "" : ", ") + excerpt(name);
   return names.size() > kMost ? fmt::format("{} and {} more", first, names.size() - kMost) : first;
 }
 
@@ -39,8 +42,8 @@ std::string to_string(const QuantizerReport& report) {
   const size_t layers = report.integer_layers.size() + report.sensitive_layers.size() + report.cheap_layers.size();
   line("samples", fmt::format("{} to calibrate on, and {} others to check on", report.calibrated, report.checked));
   line("layers", fmt::format("{} of {} are 8-bit", report.integer_layers.size(), layers));
-  if (!report.sensitive_layers.empty()) line("", "in float to keep the answers: " + some_of(report.sensitive_layers));
-  if (!report.cheap_layers.empty()) line("", "in float for gaining nothing: " + some_of(report.cheap_layers));
+  if (!report.sensitive_layers.empty()) line("in float", "to keep the answers: " + some_of(report.sensitive_layers));
+  if (!report.cheap_layers.empty()) line("in float", "since they gain nothing: " + some_of(report.cheap_layers));
   line("agreement", agreement_in(report));
   line("loss", fmt::format("about {:.2f} {}, where {} is allowed", report.loss,
                            report.answers == Answers::pictures ? "dB" : "points", report.max_loss));

@@ -23,7 +23,8 @@ float largest_code(const Product& product) {
 std::vector<float> feedback_of(std::span<const float> moments, int64_t stride, std::span<const float> factors,
                                double damping) {
   const int64_t size = std::ssize(factors);
-  const double floor = knob("FLOOR", 1e-3);
+  // No input counts for less than this share of the mean, since a rare one may not have been seen.
+  constexpr double kLeast = 0.01;
   std::vector<double> lower(size * size);
   double mean_square = 0;
   for (int64_t i = 0; i < size; ++i) {
@@ -36,13 +37,13 @@ std::vector<float> feedback_of(std::span<const float> moments, int64_t stride, s
   // Cholesky's factor, whose columns are then divided by their first entries.
   for (int64_t i = 0; i < size; ++i) {
     double* row = &lower[i * size];
-    row[i] += damping * row[i] + floor * mean_square;
+    row[i] += damping * row[i] + kLeast * mean_square;
     for (int64_t j = 0; j < i; ++j) {
       const double* earlier = &lower[j * size];
       row[j] = (row[j] - std::transform_reduce(row, row + j, earlier, 0.0)) / earlier[j];
       feedback[i * size + j] = static_cast<float>(row[j] / earlier[j]);
     }
-    row[i] = std::sqrt(std::max(row[i] - std::transform_reduce(row, row + i, row, 0.0), 1e-3 * mean_square));
+    row[i] = std::sqrt(std::max(row[i] - std::transform_reduce(row, row + i, row, 0.0), kLeast * mean_square));
   }
   return feedback;
 }

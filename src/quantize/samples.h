@@ -10,7 +10,7 @@ namespace tercel::quantize {
 struct Sample {
   Tensors inputs;
   FrameMapping mapping;  ///< If it is a picture.
-  /// The float model's outputs, once they are needed.
+  /// The float model's outputs, if it is for checking on.
   std::vector<Tensor> expected;
 };
 
@@ -19,17 +19,19 @@ class Reservoir {
  public:
   explicit Reservoir(size_t capacity) : capacity_(capacity) {}
 
-  void add(const Sample& sample) {
-    const size_t place = ++seen_ <= capacity_ ? samples_.size() : random_() % seen_;
-    if (place == samples_.size() && place < capacity_) return samples_.push_back(sample);
-    if (place < capacity_) samples_[place] = sample;
+  /// `weight` is how many samples this one stands for.
+  void add(const Sample& sample, double weight) {
+    seen_ += weight;
+    if (samples_.size() < capacity_) return samples_.push_back(sample);
+    const double chance = static_cast<double>(capacity_) * weight / seen_;
+    if (std::uniform_real_distribution()(random_) < chance) samples_[random_() % capacity_] = sample;
   }
 
-  std::span<Sample> samples() { return samples_; }
+  std::span<const Sample> samples() const { return samples_; }
 
  private:
   size_t capacity_;
-  size_t seen_ = 0;
+  double seen_ = 0;
   std::vector<Sample> samples_;
   std::minstd_rand random_;
 };

@@ -14,16 +14,10 @@ bool is_changed(const Product& product, size_t group, const Choice& choice) {
          (choice.stores_codes && product.groups == 1 && product.weights.elements() >= kWorthStoring);
 }
 
-template <class T>
-bool is_uniform(const std::vector<T>& numbers) {
-  return std::ranges::adjacent_find(numbers, std::not_equal_to()) == numbers.end();
-}
-
-/// A scale and a zero point, as the names of constants. They are scalars unless there is an axis.
+/// A scale and a zero point, as the names of constants.
 struct Parameters {
   std::string_view scale;
   std::string_view zero;
-  std::optional<int> axis;
 };
 
 class QdqWriter {
@@ -62,7 +56,6 @@ class QdqWriter {
     const GroupScheme* scheme;
     const Member* member;
     std::string_view codes;
-    std::optional<Parameters> by_channel;
   };
 
   struct Rounded {
@@ -79,33 +72,24 @@ class QdqWriter {
     return document_.graph().nodes.emplace_back(std::move(node)).outputs[0];
   }
 
-  std::string_view apply(std::string_view op, std::string_view x, const Parameters& with) {
-    return apply(op, {x, with.scale, with.zero}, with.axis);
+  /// QuantizeLinear or DequantizeLinear. ONNX Runtime fails on scales for each channel of an activation.
+  std::string_view convert(std::string_view op, std::string_view x, const GroupScheme& scheme) {
+    Parameters& with = parameters_[&scheme];
+    if (with.scale.empty())
+      with = {constant(to_tensor<float>({scheme.steps.unit}, {})),
+              constant(to_tensor<std::uint8_t>({scheme.steps.zero}, {}))};
+    return apply(op, {x, with.scale, with.zero});
   }
 
-  /// Those that give every channel steps of the unit.
-  const Parameters& in_units(const GroupScheme& scheme) {
-    const auto [entry, is_new] = in_units_.try_emplace(&scheme);
-    if (is_new)
-      entry->second = {constant(to_tensor<float>({scheme.steps.unit}, {})),
-                       constant(to_tensor<std::uint8_t>({scheme.steps.zeros[0]}, {}))};
-    return entry->second;
+  /// `x` times or over a factor for each place on an axis, which has `axes_after` it.
+  std::string_view scaled(std::string_view x, std::vector<float> factors, bool inverts, int axes_after) {
+    if (factors == std::vector(factors.size(), 1.0F)) return x;
+    for (float& factor : factors) factor = inverts ? 1 / factor : factor;
+    return apply("Mul", {x, constant(to_tensor(factors, with_dim(filled(1 + axes_after, 1), 0, std::ssize(factors))))});
   }
 
-  /// Those that give the true values.
-  const Parameters& by_channel(Coded& tensor) {
-    if (tensor.by_channel) return *tensor.by_channel;
-    const Steps& steps = tensor.scheme->steps;
-    std::vector<float> sizes;
-    std::vector<std::uint8_t> zeros;
-    for (const int channel : tensor.member->channels) {
-      sizes.push_back(steps.sizes[std::max(channel, 0)]);
-      zeros.push_back(steps.zeros[std::max(channel, 0)]);
-    }
-    if (is_uniform(steps.sizes) && is_uniform(steps.zeros)) return tensor.by_channel.emplace(in_units(*tensor.scheme));
-    if (sizes.size() == 1)
-      return tensor.by_channel.emplace(constant(to_tensor(sizes, {})), constant(to_tensor(zeros, {})));
-    return tensor.by_channel.emplace(constant(to_tensor(sizes)), constant(to_tensor(zeros)), tensor.member->axis);
+  std::string_view scaled(std::string_view x, const Coded& tensor, bool enlarges) {
+    return scaled(x, tensor.scheme->steps.factors_for(*tensor.member), enlarges, tensor.member->axes_after);
   }
 
   void quantize(std::string_view name) {
@@ -113,17 +97,15 @@ class QdqWriter {
     if (found == coded_.end()) return;
     Coded& tensor = found->second;
     tensor.codes =
-        apply("QuantizeLinear", name, tensor.member->is_source ? by_channel(tensor) : in_units(*tensor.scheme));
+        convert("QuantizeLinear", tensor.member->is_source ? scaled(name, tensor, true) : name, *tensor.scheme);
   }
 
-  /// Each reader gets a node of its own, as engines expect.
-  std::string_view dequantize(Coded& tensor, bool is_in_units) {
-    return apply("DequantizeLinear", tensor.codes, is_in_units ? in_units(*tensor.scheme) : by_channel(tensor));
-  }
+  /// Each reader gets a node of its own, as engines expect. The channels are still enlarged.
+  std::string_view dequantize(const Coded& tensor) { return convert("DequantizeLinear", tensor.codes, *tensor.scheme); }
 
   /// Whether the node reads a source's codes, so that its floats need not be stored.
   bool prefers_codes(const NodeProto& node, const Member& source) const {
-    const bool is_image = source.axis == 1 && !inputs_.contains(source.name);
+    const bool is_image = source.axis == 1 && source.axes_after > 0 && !inputs_.contains(source.name);
     return is_image &&
            is_one_of(node, {"Add", "AveragePool", "GlobalAveragePool", "Mul", "ReduceMean", "Resize", "Shape"});
   }
@@ -135,11 +117,11 @@ class QdqWriter {
     for (std::string_view& name : node.inputs) {
       const auto found = coded_.find(name);
       if (found == coded_.end()) continue;
-      Coded& tensor = found->second;
+      const Coded& tensor = found->second;
       if (is_integer || moves_.contains(&original) || tensor.member->channels.empty()) {
-        name = dequantize(tensor, !tensor.scheme->steps.keeps_channels_apart);
+        name = dequantize(tensor);
       } else if (!tensor.member->is_source || prefers_codes(node, *tensor.member)) {
-        name = dequantize(tensor, false);
+        name = scaled(dequantize(tensor), tensor, false);
       }
     }
     product != products_.end() ? add_product(std::move(node), product->second)
@@ -150,13 +132,12 @@ class QdqWriter {
     const RoundedWeights& weights = rounded.scheme->weights[rounded.place];
     const std::string_view codes = constant(product.as_stored(weights.codes));
     const std::string_view zeros = shared_zeros(product.outputs());
-    const std::string_view scaled =
+    const std::string_view reals =
         apply("DequantizeLinear", {codes, constant(to_tensor(weights.scales)), zeros}, product.stored_axis);
-    std::vector<float> factors = rounded.scheme->steps.factors_for(rounded.scheme->group->member(product.input()));
-    if (rounded.is_integer || factors == std::vector(factors.size(), 1.0F)) return scaled;
-    const Shape shape = with_dim(filled(product.stored_shape.rank(), 1), 1 - product.stored_axis, product.inputs());
-    for (float& factor : factors) factor = 1 / factor;
-    return apply("Mul", {scaled, constant(to_tensor(factors, shape))});
+    if (rounded.is_integer) return reals;
+    const Member& input = rounded.scheme->group->member(product.input());
+    return scaled(reals, rounded.scheme->steps.factors_for(input), true,
+                  product.stored_shape.rank() - 2 + product.stored_axis);
   }
 
   std::string_view shared_zeros(int64_t count) {
@@ -186,7 +167,7 @@ class QdqWriter {
   std::unordered_map<std::string_view, Coded> coded_;
   std::unordered_map<const NodeProto*, Rounded> products_;
   std::unordered_set<const NodeProto*> moves_;
-  std::map<const GroupScheme*, Parameters> in_units_;
+  std::map<const GroupScheme*, Parameters> parameters_;
   std::map<int64_t, std::string_view> zeros_;
 };
 

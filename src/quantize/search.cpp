@@ -69,20 +69,17 @@ Verdict Search::verdict_on(const Document& document, std::span<const Sample> sam
 }
 
 Attempt Search::make(const Choice& choice) const {
-  Shifts shifts = correction.shifts_for(with_codes(original, schemes, choice), changed_products(schemes, choice),
-                                        [&](double done) { progress("correcting biases", done); });
-  if (knob("NOBC", 0)) shifts.clear();
+  const Shifts shifts = correction.shifts_for(with_codes(original, schemes, choice), changed_products(schemes, choice),
+                                              [&](double done) { progress("correcting biases", done); });
   Document document = with_codes(original, schemes, choice, shifts);
   const Verdict verdict = verdict_on(document, for_checking, "checking the answers");
-  if (knob("V", 0))
-    fmt::print(stderr, "try {} of {}: loss {:.3f} drift {:.3f} agreement {:.3f}\n",
-               std::ranges::count(choice.integer, true), schemes.size(), verdict.loss, verdict.drift,
-               verdict.agreement);
   return {choice, std::move(document), verdict};
 }
 
 /// What each of the chosen groups does by itself.
 std::vector<double> Search::drifts_of(const Choice& choice) const {
+  constexpr size_t kEnough = 20;
+  const std::span for_ranking = for_checking.first(std::min(kEnough, for_checking.size()));
   std::vector<double> drifts(schemes.size());
   for (size_t index = 0; index < schemes.size(); ++index) {
     progress("finding the layers that hurt", share_done(index, schemes.size()));
@@ -90,9 +87,6 @@ std::vector<double> Search::drifts_of(const Choice& choice) const {
     Choice alone{std::vector<bool>(schemes.size())};
     alone.integer[index] = true;
     drifts[index] = verdict_on(with_codes(original, schemes, alone), for_ranking).drift;
-    if (knob("V", 0) > 1)
-      fmt::print(stderr, "{:.4f} {:8.0f}k {} {}\n", drifts[index], schemes[index].gain / 1000,
-                 schemes[index].group->members.size(), schemes[index].group->members[0].name);
   }
   return drifts;
 }

@@ -23,7 +23,6 @@ struct Search {
   std::span<const GroupScheme> schemes;
   const BiasCorrection& correction;
   const Judge& judge;
-  std::span<const Sample> for_ranking;
   std::span<const Sample> for_checking;
   double max_loss;
   const ModelOptions& options;

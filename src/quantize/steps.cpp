@@ -10,16 +10,6 @@ namespace {
 
 constexpr float kCodes = 255;
 
-Steps each_by_itself(std::span<const Range> ranges) {
-  Steps steps{.keeps_channels_apart = true};
-  for (const Range& range : ranges) {
-    steps.sizes.push_back(range.size() / kCodes);
-    steps.zeros.push_back(static_cast<std::uint8_t>(std::lrint(-range.low / steps.sizes.back())));
-  }
-  steps.unit = std::ranges::max(steps.sizes);
-  return steps;
-}
-
 /// The least sizes that hold the ranges, around the zero point that leaves the least noise.
 Steps around_one_zero(std::span<const Range> ranges, std::span<const double> importance) {
   // Without room on one side, it is as if that had half a code.
@@ -34,7 +24,7 @@ Steps around_one_zero(std::span<const Range> ranges, std::span<const double> imp
     }
   }
   const auto zero = static_cast<std::uint8_t>(std::ranges::min_element(noise) - noise.begin());
-  Steps steps{.zeros = std::vector(ranges.size(), zero)};
+  Steps steps{.zero = zero};
   for (const Range& range : ranges) steps.sizes.push_back(size_for(range, zero));
   steps.unit = std::ranges::max(steps.sizes);
   return steps;
@@ -66,7 +56,7 @@ class NoiseModel {
         }
       }
     }
-    // Other nodes may read a channel that the products ignore.
+    // Other nodes may read a channel that the products ignore, and there may be no products.
     const double least = 1e-3 * std::reduce(importance_.begin(), importance_.end()) / group.channels + 1e-30;
     for (double& each : importance_) each += least;
   }
@@ -76,7 +66,7 @@ class NoiseModel {
 
   double noise_with(const Steps& steps) const {
     // Rounding with feedback leaves about this share of the weights' noise.
-    const double kLeft = knob("KAPPA", 0.4F);
+    constexpr double kLeft = 0.4;
     double noise = 0;
     for (size_t channel = 0; channel < importance_.size(); ++channel)
       noise += importance_[channel] * steps.sizes[channel] * steps.sizes[channel];
@@ -135,14 +125,12 @@ std::vector<float> Steps::factors_for(const CodeGroup::Member& member) const {
   std::vector<float> factors;
   factors.reserve(member.channels.size());
   for (const int channel : member.channels)
-    factors.push_back(keeps_channels_apart || channel == CodeGroup::kPadding ? 1 : sizes[channel] / unit);
+    factors.push_back(channel == CodeGroup::kPadding ? 1 : sizes[channel] / unit);
   return factors;
 }
 
 Steps choose_steps(const CodeGroup& group, std::span<const Range> ranges,
                    std::span<const RunningMoments* const> moments) {
-  if (group.moves.empty() && std::ranges::all_of(group.products, &Product::is_depthwise)) return each_by_itself(ranges);
-
   // One scale for the whole tensor suits other engines best, so it is kept unless it is clearly worse.
   constexpr double kWorthChanging = 1.25;
   const Range whole{std::ranges::min(ranges, {}, &Range::low).low, std::ranges::max(ranges, {}, &Range::high).high};

@@ -8,17 +8,15 @@ namespace tercel::quantize {
 
 /// How a group's channels are quantised.
 ///
-/// A dense product needs one scale for its whole input. So it reads all codes as steps of `unit`, and its weights make
-/// up for the channels whose steps are smaller. That is equalisation or smoothing, whatever the activation before it.
+/// Engines want one scale for a whole tensor, which is `unit`. So a channel whose steps are smaller is enlarged before
+/// it is quantised, and whatever reads it makes up for that. This is equalisation or smoothing, after any activation.
 struct Steps {
-  /// What the weights of a product that reads the member are multiplied by, for each input channel.
+  /// How much each of the member's channels has to be shrunk again: its size over the unit.
   std::vector<float> factors_for(const CodeGroup::Member& member) const;
 
   std::vector<float> sizes;
-  std::vector<std::uint8_t> zeros;
   float unit = 0;  ///< The largest size.
-  /// Only then may the zero points differ, and products read the true values.
-  bool keeps_channels_apart = false;
+  std::uint8_t zero = 0;
 };
 
 /// The steps that leave the least noise in the results of the group's products. `ranges` are those of its channels, and

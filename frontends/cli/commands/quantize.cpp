@@ -6,6 +6,7 @@
 #include "input/sources.h"
 #include "interruption.h"
 #include "output/progress.h"
+#include "tercel/error.h"
 #include "tercel/quantizer.h"
 
 namespace tercel::cli {
@@ -63,7 +64,12 @@ class QuantizeJob {
       show_share(video && video->duration > 0 ? std::clamp((frame->time - video->start) / video->duration, 0.0, 1.0)
                                               : 0);
       if (frame->damaged) continue;
-      with_context(name, [&] { quantizer_.add(*frame); });
+      try {
+        quantizer_.add(*frame);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_argument) throw;
+        return name + ": " + error.what();
+      }
     }
   }
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from tercel import _core
 from tercel._arguments import real
 from tercel._cameras import cameras_of
@@ -59,7 +61,7 @@ def quantize(
     """Writes an 8-bit ONNX model whose answers lose at most `max_loss`, or else raises and writes nothing.
 
     `samples` is the path of a folder or a video, or any iterable of such paths, of pictures, or of dicts of the model's
-    inputs. An array with the type and rank of the model's only input is that input. Of a video, every `every`th frame
+    inputs. An array with the shape of the model's only input is that input. Of a video, every `every`th frame
     is taken. `progress` is called with a stage and how much of it is done; `True` shows a bar on a terminal. The other
     options are a task's, such as `preset="imagenet"` or `threads=4`.
     """
@@ -104,15 +106,30 @@ def _samples_in(item: Any, quantizer: _core.Quantizer, reading: Reading) -> Iter
         yield read_picture(item, shrink_for=quantizer.shrink_for()) if is_encoded(item) else item
 
 
+def _as_inputs(sample: Any, ports: list[_core.Port]) -> Mapping[str, Any] | None:
+    """None if it is a picture."""
+    if isinstance(sample, Mapping):
+        return sample
+    if len(ports) != 1 or not hasattr(sample, "__dlpack__") or isinstance(sample, _core.Frame):
+        return None
+    (port,), array = ports, np.asarray(sample)
+    sizes = port.shape or (None,) * array.ndim
+    # Whole levels are a picture, unless they are all that the model takes.
+    for choice in [array, array[np.newaxis]] if array.dtype.kind != "u" else [array] * (array.dtype == port.dtype):
+        if choice.ndim == len(sizes) and all(
+            size in (None, given) for size, given in zip(sizes, choice.shape, strict=True)
+        ):
+            return {port.name: choice}
+    return None
+
+
 def _add(sample: Any, item: Any, quantizer: _core.Quantizer) -> None:
-    port, *others = quantizer.inputs()
-    rank = getattr(sample, "ndim", None)
-    if not others and rank is not None and port.dtype == sample.dtype and (port.shape is None or len(port.shape) == rank):
-        sample = {port.name: sample}
+    inputs = _as_inputs(sample, quantizer.inputs())
     try:
-        (quantizer.add_inputs if isinstance(sample, Mapping) else quantizer.add_pictures)(sample)
+        quantizer.add_pictures(sample) if inputs is None else quantizer.add_inputs(inputs)
     except Error as error:
-        raise error_about(item, error, error.code) if is_encoded(item) else error from None
+        is_fault_of_file = is_encoded(item) and error.code == "invalid_argument"
+        raise error_about(item, error, error.code) if is_fault_of_file else error from None
 
 
 class _Bar:

@@ -46,6 +46,7 @@ Document::Document(const Document& other)
     : storage_(std::make_shared<Storage>(Storage{other.storage_})),
       model_(other.model_),
       size_on_disk_(other.size_on_disk_),
+      data_files_(other.data_files_),
       prefix_(other.prefix_),
       names_made_(other.names_made_) {}
 
@@ -59,7 +60,8 @@ std::string_view Document::add_constant(const Tensor& tensor, GraphProto& graph)
 }
 
 void Document::take_in_external_data(const std::filesystem::path& path) {
-  ExternalData files(ModelFolder::of(path));
+  const ModelFolder folder = ModelFolder::of(path);
+  ExternalData files(folder);
   Original::Pieces pieces;
   const auto take_in = [&](TensorProto& tensor) {
     if (!tensor.is_external) return;
@@ -69,6 +71,7 @@ void Document::take_in_external_data(const std::filesystem::path& path) {
     size_on_disk_ += size;
   };
   for_each_graph(graph(), [&](GraphProto& each) { for_each_tensor(each, take_in); });
+  for (const auto& [extent, piece] : pieces) data_files_.insert(folder.find(extent.file));
 }
 
 void Document::choose_prefix() {

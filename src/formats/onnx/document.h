@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
-#include <span>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -35,6 +35,9 @@ class Document {
   /// The bytes that were read.
   std::uint64_t size_on_disk() const { return size_on_disk_; }
 
+  /// The other files that it was read from.
+  const std::set<std::filesystem::path>& data_files() const { return data_files_; }
+
   /// A view that lasts as long as the document.
   std::string_view keep(std::string text) { return storage_->texts.emplace_back(std::move(text)); }
 
@@ -57,6 +60,7 @@ class Document {
   std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
   ModelProto model_;
   std::uint64_t size_on_disk_ = 0;
+  std::set<std::filesystem::path> data_files_;
   std::string prefix_ = "q";
   int64_t names_made_ = 0;
 };

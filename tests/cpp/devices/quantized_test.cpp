@@ -120,6 +120,18 @@ TEST_P(Quantized, SumsAreExactOnBothSidesOfTheWeightsBound) {
   });
 }
 
+TEST_P(Quantized, FactorsOfChannelsJoinTheScales) {
+  for_each_seed(20, [](Trial& trial, const cpu::Kernels& kernels) {
+    const int64_t channels = 1 + trial.channels();
+    const Value x = real_input(trial, {1, 4, 8, channels});
+    const Value y =
+        requantized(trial, relu(real_conv(trial, Conv(), x, channels)) * powers_of_two(trial, {channels}, 0, 3));
+    const Value restored = y * powers_of_two(trial, {channels}, -3, 0);
+    const std::string steps = trial.check(kernels, {reduce(ReduceKind::mean, restored, {1, 2})}, 0);
+    EXPECT_THAT(steps, testing::AllOf(HasSubstr("conv 1x1 + max, quantize"), Not(HasSubstr("dequantize"))));
+  });
+}
+
 TEST_P(Quantized, DepthwiseSumsAreExact) {
   for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
     const int64_t channels = trial.one_in(8) ? trial.between(200, 400) : 1 + trial.channels();

@@ -13,7 +13,7 @@ import PIL.Image
 import pytest
 import tercel
 
-from support import clips
+from support import clips, quantizing
 from support.custom_models import acme_model
 from support.ir_text import negate
 from support.paths import DATA, LIBRARIES, ROOT
@@ -81,11 +81,15 @@ def common_files(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _in_the_pages_folder(page, common_files, tmp_path, monkeypatch):
+def _in_the_pages_folder(page, code, common_files, tmp_path, monkeypatch):
     shutil.copytree(common_files, tmp_path, dirs_exist_ok=True)
     for name, content in (MODELS | PAGE_MODELS.get(page, {})).items():
         (tmp_path / name).write_bytes(content)
     monkeypatch.chdir(tmp_path)
+    if "quantize" in code or page == "quantize.md":
+        quantizing.write_pictures(tmp_path / "photos", 20)
+        quantizing.classifier("resnet18.onnx", RECIPE, "image", 224)
+        shutil.copy("resnet18.onnx", "resnet18-int8.onnx")
 
 
 @pytest.mark.parametrize(("page", "code"), named(snippets("python")))
@@ -129,7 +133,8 @@ COMMANDS = [
     (page, line)
     for page, code in snippets("sh")
     for line in code.splitlines()
-    if re.match(r"tercel (classify|detect|filter|inspect) [a-z]", line) and not re.search("--ops|--device|://", line)
+    if re.match(r"tercel (classify|detect|filter|inspect|quantize) [a-z]", line)
+    and not re.search("--ops|--device|://", line)
 ]
 
 

@@ -15,10 +15,10 @@ import ray.data
 
 from tercel._core import Error
 from tercel._files import error_about
+from tercel._folders import find_files
 from tercel._hub import Source
 from tercel.ray._parts import Parts
 from tercel.ray._rows import Answers, Stage
-from tercel._folders import find_files
 from tercel.ray._sources import as_text, shards_of
 
 FilePath = str | os.PathLike[str]

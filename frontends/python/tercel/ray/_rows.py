@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from tercel._core import Error
+from tercel._folders import is_video
 from tercel._media import Reading
 from tercel._results import Detection, Mask
 from tercel._tasks import Classifier, Detector
 from tercel._video import Video
-from tercel._folders import is_video
 from tercel.ray._sources import as_text
 
 _Row = dict[str, Any]

@@ -110,6 +110,25 @@ Value simplified_quantize(const Value& y, bool shares_operand, int depth = 0) {
   return with_first_operand(x.op(), x, simplified_quantize(applied_to(y, x.operand(0)), false, depth + 1));
 }
 
+/// Whether `factors` is a constant with a positive number for each channel, as equalisation leaves.
+bool scales_channels(const Value& factors, const Value& x) {
+  if (!factors.is_constant() || factors.elements() < 2 || !contains(factors.shape(), factors.elements())) return false;
+  const auto is_moderate = [](float factor) { return factor > 0x1p-30F && factor < 0x1p30F; };
+  return factors.dtype() == DType::f32 && broadcast_shapes(x.shape(), factors.shape()) == x.shape() &&
+         std::ranges::all_of(reference::evaluate(factors).values<float>(), is_moderate);
+}
+
+/// quantize(x * factors, scale) -> quantize(x, scale / factors), and dequantize(x, scale) * factors likewise.
+Value absorb_factors(const Site& site) {
+  const Value& y = site.value;
+  const Value& x = y.operand(0);
+  if (y.as<Quantize>() && is(x, BinaryKind::mul) && !site.shares_operand && scales_channels(x.operand(1), x.operand(0)))
+    return {y.op(), {x.operand(0), y.operand(1) / x.operand(1), y.operand(2)}};
+  if (is(y, BinaryKind::mul) && x.as<Dequantize>() && scales_channels(y.operand(1), x))
+    return {x.op(), {x.operand(0), x.operand(1) * y.operand(1), x.operand(2)}};
+  return {};
+}
+
 Value quantize_unsigned(const Site& site) {
   const Value& y = site.value;
   // A frame's bytes are whole numbers already.
@@ -277,8 +296,8 @@ Value join_lookups(const Site& site) {
 
 Graph keep_codes(Graph graph) {
   if (!is_quantized(graph)) return graph;
-  static constexpr Rule kRules[] = {quantize_unsigned, dequantize_unsigned, move_codes, convolve_codes,
-                                    convolve_parts,    multiply_codes,      sum_codes};
+  static constexpr Rule kRules[] = {absorb_factors, quantize_unsigned, dequantize_unsigned, move_codes,
+                                    convolve_codes, convolve_parts,    multiply_codes,      sum_codes};
   // This needs to see which codes are still shared.
   static constexpr Rule kLast[] = {join_lookups};
   return rewrite(rewrite(std::move(graph), kRules), kLast);
