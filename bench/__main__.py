@@ -19,6 +19,8 @@ from bench.harness.worker import WorkerError
 from bench.inference import classes, paced, peak, speed, startup, widths
 from bench.models import files, quantized, store
 from bench.models.catalog import MODELS, SETS
+from bench.quantizers import compare
+from bench.quantizers.subjects import SUBJECTS
 from bench.stand_ins import ffmpeg, ffmpeg_onnx
 
 _ENGINE_MODES = ["speed", "startup", "paced", "widths"]
@@ -27,7 +29,14 @@ _COMMAND_MODES = ["pictures", "video", "cameras", "reconnects", "ffmpeg", "ffmpe
 _MEDIA_MODES = ["frames", "ray", *_COMMAND_MODES]
 _ONNX_READERS = ["tercel", "onnxruntime", "openvino"]
 #: The precisions of each mode that has any but f32. The first is the default.
-_PRECISIONS = {"speed": LINEUPS, "startup": LINEUPS, "paced": LINEUPS, "ffmpeg": ["f32", "f16"], "classes": ["f16"]}
+_PRECISIONS = {
+    "speed": LINEUPS,
+    "startup": LINEUPS,
+    "paced": LINEUPS,
+    "ffmpeg": ["f32", "f16"],
+    "classes": ["f16"],
+    "quantize": ["int8"],
+}
 
 
 def _positive(text: str) -> int:
@@ -37,7 +46,7 @@ def _positive(text: str) -> int:
 
 
 def _models(text: str) -> list[str]:
-    if text in SETS or text in MODELS or (Path(text).suffix in files.SUFFIXES and Path(text).is_file()):
+    if text in SETS | MODELS | SUBJECTS or (Path(text).suffix in files.SUFFIXES and Path(text).is_file()):
         return SETS.get(text, [text])
     raise argparse.ArgumentTypeError(f"{text} is not a set, a model of the catalog, or an .onnx or .xml file")
 
@@ -48,7 +57,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "mode",
         nargs="?",
-        choices=[*_ENGINE_MODES, "classes", *_MEDIA_MODES],
+        choices=[*_ENGINE_MODES, "classes", "quantize", *_MEDIA_MODES],
         default="speed",
         help="what to measure (default: speed)",
     )
@@ -57,7 +66,6 @@ def _parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         type=_models,
-        default=[SETS["suite"]],
         metavar="NAME",
         help=f"ONNX or IR files, or sets or models, of {', '.join([*SETS, *MODELS])} (default: suite)",
     )
@@ -65,10 +73,10 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "-q",
         "--quantizers",
-        nargs="+",
+        nargs="*",
         choices=quantized.QUANTIZERS,
         default=list(quantized.QUANTIZERS),
-        help="int8: the tools that quantise the models (default: all)",
+        help="int8, quantize: the other tools that quantise the models (default: all)",
     )
     add(
         "-e",
@@ -107,7 +115,12 @@ def _parse_arguments() -> argparse.Namespace:
     if arguments.chart and (arguments.chart.suffix not in (".svg", ".png") or not arguments.chart.parent.is_dir()):
         parser.error(f"--chart: {arguments.chart} is not an .svg or .png file in a folder that exists")
     arguments.engines = [engine for engine in able if engine in (arguments.engines or able)]
-    arguments.models = list(dict.fromkeys(itertools.chain(*arguments.models)))
+    usual = list(SUBJECTS) if arguments.mode == "quantize" else SETS["suite"]
+    arguments.models = list(dict.fromkeys(itertools.chain(*arguments.models or [usual])))
+    if arguments.mode == "quantize" and not set(arguments.models) <= set(SUBJECTS):
+        parser.error(f"quantize: choose among {', '.join(SUBJECTS)}")
+    if arguments.mode != "quantize" and (only := sorted(set(arguments.models) & set(SUBJECTS) - set(MODELS))):
+        parser.error(f"only quantize takes {', '.join(only)}")
     return arguments
 
 
@@ -210,6 +223,10 @@ def _main(arguments: argparse.Namespace) -> bool:
     if arguments.mode == "classes":
         print(_describe_setting([], arguments.precision), end=".\n\n")
         return classes.report(arguments.models)
+    if arguments.mode == "quantize":
+        print(_describe_setting(_ONNX_READERS, arguments.precision), end=".\n\n")
+        compare.report(arguments.models, arguments.quantizers, arguments.threads, arguments.seconds)
+        return True
     print(_describe_setting(arguments.engines, arguments.precision), end=".\n\n")
     if arguments.mode == "widths":
         for threads, engine in itertools.product(arguments.threads, arguments.engines):

@@ -1,0 +1,1 @@
+"""Tercel's quantiser against those of NNCF and ONNX Runtime."""
