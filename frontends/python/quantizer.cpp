@@ -30,25 +30,38 @@ void construct_quantizer(Quantizer* self, nb::handle request, const std::filesys
   new (self) Quantizer(path, output, std::move(options));
 }
 
-nb::list list_of_names(const std::vector<std::string>& names) {
+template <auto kList>
+nb::list layer_names(const QuantizerReport& report) {
   nb::list list;
-  for (const std::string& name : names) list.append(to_python(name));
+  for (const std::string& name : report.*kList) list.append(to_python(name));
   return list;
 }
 
-/// The fields of a `QuantizerReport` in _quantize.py.
-nb::tuple finish_quantizer(Quantizer& quantizer) {
-  const QuantizerReport report = unlocked([&] { return quantizer.finish(); });
-  return nb::make_tuple(report.calibrated, report.checked, list_of_names(report.integer_layers),
-                        list_of_names(report.sensitive_layers), list_of_names(report.cheap_layers),
-                        to_python(to_string(report.answers)), report.agreement, report.loss, report.max_loss,
-                        report.bytes_before, report.bytes_after, report.seconds_before, report.seconds_after,
-                        report.threads, to_python(to_string(report)));
+void bind_report(nb::module_& module) {
+  using Report = QuantizerReport;
+  const auto text = [](const Report& self) { return to_python(to_string(self)); };
+  nb::class_<Report>(module, "QuantizerReport", "What `quantize` did. Printed, it is what the command prints.")
+      .def_ro("calibrated", &Report::calibrated)
+      .def_ro("checked", &Report::checked)
+      .def_prop_ro("integer_layers", layer_names<&Report::integer_layers>)
+      .def_prop_ro("sensitive_layers", layer_names<&Report::sensitive_layers>)
+      .def_prop_ro("cheap_layers", layer_names<&Report::cheap_layers>)
+      .def_prop_ro("answers", [](const Report& self) { return to_python(to_string(self.answers)); })
+      .def_ro("agreement", &Report::agreement)
+      .def_ro("loss", &Report::loss)
+      .def_ro("max_loss", &Report::max_loss)
+      .def_ro("bytes_before", &Report::bytes_before)
+      .def_ro("bytes_after", &Report::bytes_after)
+      .def_ro("seconds_before", &Report::seconds_before)
+      .def_ro("seconds_after", &Report::seconds_after)
+      .def_ro("threads", &Report::threads)
+      .def("__repr__", text);
 }
 
 }  // namespace
 
 void bind_quantizer(nb::module_& module) {
+  bind_report(module);
   const nb::arg arg;
   const auto optional = nb::arg().none();
   nb::class_<Quantizer>(module, "Quantizer")
@@ -66,7 +79,7 @@ void bind_quantizer(nb::module_& module) {
              const Inputs given = to_inputs(inputs, {});
              unlocked([&] { self.add(given.tensors); });
            })
-      .def("finish", finish_quantizer);
+      .def("finish", [](Quantizer& self) { return unlocked([&] { return self.finish(); }); });
 }
 
 }  // namespace tercel::python

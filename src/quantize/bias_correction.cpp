@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "quantize/around_axis.h"
 #include "quantize/segments.h"
 
 namespace tercel::quantize {

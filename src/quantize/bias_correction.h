@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quantize/progress.h"
 #include "quantize/samples.h"
 #include "quantize/scheme.h"
 

@@ -33,7 +33,7 @@ Calibration::Calibration(Document document, const Tensors& sample, const ModelOp
     : document_(std::move(document)),
       shapes_(find_shapes(document_, sample, options)),
       threads_(options.threads == 0 ? usable_cores() : options.threads) {
-  onnx::upgrade(document_, shapes_);
+  if (onnx::upgrade(document_, shapes_)) shapes_ = find_shapes(document_, sample, options);
   const GraphIndex index(document_.graph());
   products_ = find_products(document_, index, shapes_, options);
   if (products_.empty()) {

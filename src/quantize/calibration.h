@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/samples.h"
+#include "quantize/progress.h"
 #include "quantize/scheme.h"
 
 namespace tercel::quantize {

@@ -1,6 +1,6 @@
 #include "quantize/float_model.h"
 
-#include "formats/onnx/operators.h"
+#include "formats/onnx/widen.h"
 
 namespace tercel::quantize {
 namespace {
@@ -18,15 +18,6 @@ void refuse_quantized(const onnx::GraphProto& graph) {
   }
 }
 
-bool is_mostly_half(const onnx::GraphProto& graph) {
-  int64_t balance = 0;
-  for (const onnx::TensorProto& tensor : graph.initializers) {
-    const std::optional<DType> dtype = onnx::find_dtype(tensor.data_type);
-    if (dtype && is_float(*dtype)) balance += (is_half(*dtype) ? 1 : -1) * to_dims(tensor.dims).elements();
-  }
-  return balance > 0;
-}
-
 }  // namespace
 
 Document read_float_model(const Network& network, const std::filesystem::path& path) {
@@ -39,12 +30,12 @@ Document read_float_model(const Network& network, const std::filesystem::path& p
   Document document(path);
   onnx::GraphProto& graph = document.graph();
   onnx::for_each_graph(graph, [](const onnx::GraphProto& each) { refuse_quantized(each); });
-  if (is_mostly_half(graph)) fail(ErrorCode::unsupported, "the weights have 16 bits: give the model's f32 original");
   // Protobuf holds no more in one message.
   if (document.size_on_disk() >= std::uint64_t{1} << 31)
     fail(ErrorCode::unsupported, "a model of 2 GB or more cannot be quantised");
 
   onnx::drop_unneeded(graph);
+  onnx::widen_halves(document);
   // Only custom operators need the types of inner tensors.
   if (std::ranges::all_of(graph.nodes, &std::string_view::empty, &NodeProto::domain)) graph.value_infos.clear();
   return document;

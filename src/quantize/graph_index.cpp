@@ -1,11 +1,20 @@
 #include "quantize/graph_index.h"
 
 namespace tercel::quantize {
+namespace {
 
-bool may_give_other_than_tensors(const NodeProto& node) {
-  return is_one_of(node, {"Identity", "If", "Loop", "Optional", "OptionalGetElement", "SequenceConstruct",
-                          "SequenceEmpty", "SequenceErase", "SequenceInsert", "SequenceMap", "SplitToSequence"});
+bool gives_tensors(const NodeProto& node, const GraphIndex& earlier) {
+  if (is_one_of(node, {"Identity"})) return earlier.is_tensor(node.inputs.at(0));
+  const auto declares_tensors = [](const onnx::AttributeProto& attribute) {
+    const auto is_tensor = [](const onnx::ValueInfoProto& output) { return output.is_tensor && output.data_type != 0; };
+    return attribute.graph() == nullptr || std::ranges::all_of(attribute.graph()->outputs, is_tensor);
+  };
+  return std::ranges::all_of(node.attributes, declares_tensors) &&
+         !is_one_of(node, {"Optional", "OptionalGetElement", "SequenceConstruct", "SequenceEmpty", "SequenceErase",
+                           "SequenceInsert", "SequenceMap", "SplitToSequence"});
 }
+
+}  // namespace
 
 GraphIndex::GraphIndex(const onnx::GraphProto& graph) : nodes_(graph.nodes) {
   for (const onnx::TensorProto& tensor : graph.initializers) constants_.insert(tensor.name);
@@ -24,6 +33,7 @@ GraphIndex::GraphIndex(const onnx::GraphProto& graph) : nodes_(graph.nodes) {
       if (name.empty()) continue;
       writers_[name] = &node;
       if (is_fixed) constants_.insert(name);
+      if (!gives_tensors(node, *this)) collections_.insert(name);
     }
   }
 }

@@ -16,9 +16,6 @@ inline bool is_one_of(const NodeProto& node, std::initializer_list<std::string_v
   return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
 }
 
-/// Whether a node's results may be sequences or optionals, which no model can have as outputs.
-bool may_give_other_than_tensors(const NodeProto& node);
-
 /// Which nodes write and read each tensor of a graph, which must outlive it.
 class GraphIndex {
  public:
@@ -33,6 +30,9 @@ class GraphIndex {
   /// Whether it follows from the initializers alone.
   bool is_constant(std::string_view name) const { return constants_.contains(name); }
 
+  /// Whether it is sure to be no sequence or optional, which a model cannot have as an output.
+  bool is_tensor(std::string_view name) const { return !collections_.contains(name); }
+
   /// Whether it is an output of the graph, or is read by a subgraph, and so has to stay as it is.
   bool is_exposed(std::string_view name) const { return exposed_.contains(name); }
 
@@ -41,6 +41,7 @@ class GraphIndex {
   std::unordered_map<std::string_view, const NodeProto*> writers_;
   std::unordered_map<std::string_view, std::vector<const NodeProto*>> readers_;
   std::unordered_set<std::string_view> constants_;
+  std::unordered_set<std::string_view> collections_;
   std::unordered_set<std::string_view> exposed_;
 };
 

@@ -1,16 +1,15 @@
 #include "quantize/intake.h"
 
-#include "base/elements.h"
 #include "runtime/network_state.h"
 #include "tercel/request.h"
 
 namespace tercel::quantize {
 namespace {
 
-/// How many samples of this size are kept: as many as are wanted, within a budget of memory.
-size_t capacity_for(int64_t floats, int64_t wanted) {
-  constexpr int64_t kBudget = 256 << 20;
-  return std::clamp<int64_t>(kBudget / std::max<int64_t>(floats * sizeof(float), 1), 6, wanted);
+/// How many samples of this size fit the budget of memory for each reservoir.
+size_t capacity_for(double floats) {
+  constexpr double kBudget = 256 << 20;
+  return static_cast<size_t>(std::max(kBudget / std::max(floats * sizeof(float), 1.0), 6.0));
 }
 
 int64_t elements_of(std::string_view name, const Shapes& shapes) {
@@ -49,10 +48,12 @@ Model tried_on(const Tensors& inputs, const Network& network, const ModelOptions
   return model;
 }
 
-bool holds_copy(std::span<const Sample> samples, const Tensors& inputs) {
-  const auto are_identical = [](const auto& a, const auto& b) { return identical(a.second, b.second); };
-  return std::ranges::any_of(
-      samples, [&](const Sample& other) { return std::ranges::equal(inputs, other.inputs, are_identical); });
+size_t hash_of(const Tensors& inputs) {
+  size_t hash = 0;
+  for (const auto& [name, tensor] : inputs)
+    hash =
+        31 * hash + std::hash<std::string_view>()({reinterpret_cast<const char*>(tensor.data()), tensor.byte_size()});
+  return hash;
 }
 
 }  // namespace
@@ -61,26 +62,35 @@ Intake::Intake(const Network& network, const Document& document, const std::file
                const Tensors& first, const ModelOptions& options)
     : original_(tried_on(first, network, options)),
       calibration_(
-          with_context([&] { return std::make_unique<Calibration>(document, first, options); }, "{}", path.native())),
-      for_tuning_(
-          capacity_for(elements_of(network.inputs(), calibration_->shapes()) + waiting_elements(*calibration_), 64)),
-      for_checking_(capacity_for(elements_of(network.inputs(), calibration_->shapes()) +
-                                     elements_of(network.outputs(), calibration_->shapes()),
-                                 128)) {}
+          with_context([&] { return std::make_unique<Calibration>(document, first, options); }, "{}", path.native())) {}
+
+/// A sample's other tensors are taken to grow with its inputs.
+void Intake::limit_for(const Tensors& inputs) {
+  const Shapes& first = calibration_->shapes();
+  double elements = 0;
+  for (const auto& [name, tensor] : inputs) elements += static_cast<double>(tensor.elements());
+  const double growth =
+      elements / static_cast<double>(std::max<int64_t>(elements_of(original_.value().inputs(), first), 1));
+  for_tuning_.limit(capacity_for(elements + growth * static_cast<double>(waiting_elements(*calibration_))));
+  for_checking_.limit(
+      capacity_for(elements + 2 * growth * static_cast<double>(elements_of(original_.value().outputs(), first))));
+}
 
 void Intake::add(Sample sample, double weight) {
   constexpr int64_t kCheckedEvery = 3;
   const Model& original = original_.value();
   check_inputs(original, sample.inputs);
-  if (holds_copy(for_tuning(), sample.inputs) || holds_copy(for_checking(), sample.inputs)) return;
-  if ((size_ + 1) % kCheckedEvery == 0) {
+  const size_t hash = hash_of(sample.inputs);
+  if (hashes_.contains(hash)) return;
+  limit_for(sample.inputs);
+  if ((size() + 1) % kCheckedEvery == 0) {
     sample.expected = original.run(sample.inputs);
     for_checking_.add(sample, weight);
   } else {
     calibration_->add(sample.inputs);
     for_tuning_.add(sample, weight);
   }
-  ++size_;
+  hashes_.insert(hash);
 }
 
 }  // namespace tercel::quantize

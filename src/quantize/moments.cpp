@@ -6,6 +6,7 @@
 #include "devices/cpu/cpu_device.h"
 #include "graph/build.h"
 #include "passes/optimize.h"
+#include "quantize/around_axis.h"
 
 namespace tercel::quantize {
 namespace {

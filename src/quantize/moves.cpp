@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/elements.h"
+#include "quantize/around_axis.h"
 
 namespace tercel::quantize {
 namespace {
@@ -21,8 +22,8 @@ bool picks_elements(const NodeProto& node, const Survey& survey) {
            to_vector<float>(constant_named(node.inputs[2], survey.document, survey.options)) == std::vector{0.0F};
   }
   if (is_one_of(node, {"Dropout", "MaxPool"})) return node.outputs.size() == 1;
-  return is_one_of(node, {"Concat", "DepthToSpace", "Flatten", "Gather", "Reshape", "Slice", "SpaceToDepth", "Split",
-                          "Squeeze", "Transpose", "Unsqueeze"});
+  return is_one_of(node, {"Concat", "DepthToSpace", "Flatten", "Gather", "Identity", "Reshape", "Slice", "SpaceToDepth",
+                          "Split", "Squeeze", "Transpose", "Unsqueeze"});
 }
 
 /// Each element is 1 more than its channel's number in the group, which leaves 0 for padding.
@@ -62,7 +63,11 @@ bool place_channels(Member& member, const Tensor& marks, const CodeGroup& group,
       product != group.products.end()) {
     member.axis = (*product)->axis;
     member.channels = channels_along(marks, member.axis);
-    return !member.channels.empty();
+    // If all its channels seem to be one of several, the sources were marked along some other axis.
+    const auto is_first = [&](int channel) { return channel == member.channels.front(); };
+    const bool is_one_of_several =
+        member.channels.size() > 1 && group.channels > 1 && std::ranges::all_of(member.channels, is_first);
+    return !member.channels.empty() && !is_one_of_several;
   }
   const auto needs_no_scales = [&](const NodeProto* reader) {
     return reader->op == "Shape" || std::ranges::count(group.moves, reader) > 0;

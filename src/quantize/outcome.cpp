@@ -47,7 +47,6 @@ Outcome conclude(Intake& intake, const Network& network, const Judge& judge, con
     Watch::poll();
     if (options.progress) options.progress(stage, done);
   };
-  judge.check(intake.for_checking());
   intake.close();
 
   Calibration& calibration = intake.calibration();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "quantize/intake.h"
-#include "quantize/judge.h"
+#include "quantize/judges/judge.h"
 
 namespace tercel::quantize {
 

@@ -57,8 +57,9 @@ Shapes find_shapes(const Document& document, const Tensors& inputs, const ModelO
   Names tensors;
   for (const onnx::ValueInfoProto& input : document.graph().inputs) tensors.push_back(input.name);
   for (const NodeProto& node : index.nodes()) {
-    if (may_give_other_than_tensors(node)) continue;
-    const auto is_computed = [&](std::string_view name) { return !name.empty() && !index.is_constant(name); };
+    const auto is_computed = [&](std::string_view name) {
+      return !name.empty() && index.is_tensor(name) && !index.is_constant(name);
+    };
     std::ranges::copy_if(node.outputs, std::back_inserter(tensors), is_computed);
   }
 

@@ -47,7 +47,7 @@ PictureSampler::PictureSampler(const Network& network, const std::filesystem::pa
       other_inputs_(
           with_context([&] { return OtherInputs(network, details_of(recipe_), options); }, "{}", path.native())) {}
 
-Sample PictureSampler::operator()(const FrameRegion& picture) {
+Sample PictureSampler::operator()(const FrameRegion& picture) const {
   if (recipe_.task() == Task::filter) return tile_of(picture);
   // A model that takes the frame's own size would need memory without bound.
   constexpr int kLongestSide = 1024;
@@ -64,19 +64,23 @@ Sample PictureSampler::operator()(const FrameRegion& picture) {
   return sample;
 }
 
-/// A filter sees pixels at their own size, so it gets a tile from anywhere in the picture.
-Sample PictureSampler::tile_of(const FrameRegion& picture) {
+/// A filter sees pixels at their own size, so it gets a tile from anywhere in the picture. A copy gets the same one.
+Sample PictureSampler::tile_of(const FrameRegion& picture) const {
   constexpr int kUsualSide = 256;
   const Preprocess& stated = recipe_.preprocess();
   stated.mapping(picture);  // Throws if the region is wrong.
+  require_argument(picture.frame.location() == Location(), "the frame should be on the host");
   const auto side = [&](int fixed, int length) {
     return fixed != 0 ? fixed : static_cast<int>(round_up(std::min(length, kUsualSide), std::max(stated.stride, 1)));
   };
   const int width = side(stated.width, picture.region.width);
   const int height = side(stated.height, picture.region.height);
+  const Frame& frame = picture.frame;
+  const std::string_view row(reinterpret_cast<const char*>(frame.row(0, frame.rows(0) / 2)), frame.row_bytes(0));
+  std::minstd_rand random(std::hash<std::string_view>()(row));
   Region tile = picture.region;
-  if (tile.width > width) tile.x += static_cast<int>(random_() % (std::exchange(tile.width, width) - width + 1));
-  if (tile.height > height) tile.y += static_cast<int>(random_() % (std::exchange(tile.height, height) - height + 1));
+  if (tile.width > width) tile.x += static_cast<int>(random() % (std::exchange(tile.width, width) - width + 1));
+  if (tile.height > height) tile.y += static_cast<int>(random() % (std::exchange(tile.height, height) - height + 1));
 
   Sample sample{other_inputs_.for_size(width, height)};
   for (FilterInput input : inputs_of(details_of(recipe_))) {
@@ -89,14 +93,14 @@ Sample PictureSampler::tile_of(const FrameRegion& picture) {
   return sample;
 }
 
-void PictureSampler::add_metadata(Document& document) const {
+void PictureSampler::add_metadata(Document& document, bool states_task) const {
   onnx::TextPairs& metadata = document.model().metadata;
   const auto add = [&](std::string_view name, std::string value) {
     const std::string_view key = document.keep(fmt::format("tercel.{}", name));
     std::erase_if(metadata, [&](const auto& entry) { return entry.first == key; });
     metadata.emplace_back(key, document.keep(std::move(value)));
   };
-  if (details_of(recipe_).decoder_fault.empty()) add("task", std::string(to_string(recipe_.task())));
+  if (states_task) add("task", std::string(to_string(recipe_.task())));
   if (!recipe_.labels().empty()) add("labels", as_lines(recipe_.labels()));
   for (const auto& [name, value, source] : recipe_.entries()) {
     // What follows from the model's ports will follow again. A preset's settings are among the entries.

@@ -13,17 +13,16 @@ class PictureSampler {
 
   const Recipe& recipe() const { return recipe_; }
 
-  Sample operator()(const FrameRegion& picture);
+  Sample operator()(const FrameRegion& picture) const;
 
   /// Has the document need no settings, and none of the files beside the original.
-  void add_metadata(Document& document) const;
+  void add_metadata(Document& document, bool states_task) const;
 
  private:
-  Sample tile_of(const FrameRegion& picture);
+  Sample tile_of(const FrameRegion& picture) const;
 
   Recipe recipe_;
   OtherInputs other_inputs_;
-  std::minstd_rand random_;
 };
 
 }  // namespace tercel::quantize

@@ -70,8 +70,11 @@ struct Quantizer::State {
     require_argument(count >= kFewestSamples,
                      "got {} different {}, but at least {} are needed, and a few hundred are better", count,
                      takes_pictures ? "pictures" : "samples", kFewestSamples);
-    const auto judge = quantize::Judge::of(takes_pictures ? std::optional(sampler().recipe()) : std::nullopt);
-    return about_model([&] { return quantize::conclude(*intake, network, *judge, options); });
+    const auto finish = [&] {
+      const auto recipe = takes_pictures ? std::optional(sampler().recipe()) : std::nullopt;
+      return quantize::conclude(*intake, network, *quantize::Judge::of(recipe, intake->for_checking()), options);
+    };
+    return about_model(finish);
   }
 
   std::filesystem::path path;
@@ -123,7 +126,7 @@ QuantizerReport Quantizer::finish() {
   AtomicFile& file = state().output.value();
   const std::unique_ptr<State> last = std::move(state_);
   auto [document, report] = last->conclude();
-  if (last->pictures) last->pictures->add_metadata(document);
+  if (last->pictures) last->pictures->add_metadata(document, last->options.task || report.answers != Answers::tensors);
   const std::string bytes = onnx::write_model(document.model());
   const auto write = [&] {
     file.write(std::array<std::string_view, 1>{bytes});

@@ -1,8 +1,9 @@
 #include "quantize/ranges.h"
 
+#include <array>
 #include <cmath>
 
-#include "quantize/part.h"
+#include "quantize/around_axis.h"
 
 namespace tercel::quantize {
 namespace {

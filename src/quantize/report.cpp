@@ -53,6 +53,9 @@ std::string to_string(const QuantizerReport& report) {
   line("time", fmt::format("{:.2f} ms, from {:.2f} ({:.2f}x as quick) on {} thread{}", 1e3 * report.seconds_after,
                            1e3 * report.seconds_before, report.seconds_before / report.seconds_after, report.threads,
                            report.threads == 1 ? "" : "s"));
+  if (report.seconds_after >= report.seconds_before)
+    line("warning", "it is no quicker than the original on this machine");
+  if (after >= before) line("warning", "it is no smaller than the original");
   text.pop_back();
   return text;
 }

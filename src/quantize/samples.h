@@ -19,6 +19,12 @@ class Reservoir {
  public:
   explicit Reservoir(size_t capacity) : capacity_(capacity) {}
 
+  void limit(size_t capacity) {
+    capacity_ = std::min(capacity_, capacity);
+    while (samples_.size() > capacity_)
+      samples_.erase(samples_.begin() + static_cast<std::ptrdiff_t>(random_() % samples_.size()));
+  }
+
   /// `weight` is how many samples this one stands for.
   void add(const Sample& sample, double weight) {
     seen_ += weight;
@@ -35,10 +41,5 @@ class Reservoir {
   std::vector<Sample> samples_;
   std::minstd_rand random_;
 };
-
-/// Is told how much of a stage is done, from 0 to 1.
-using Progress = FunctionRef<void(double done)>;
-
-inline double share_done(size_t done, size_t all) { return static_cast<double>(done) / static_cast<double>(all); }
 
 }  // namespace tercel::quantize

@@ -62,10 +62,12 @@ Choice Search::first_choice() const {
 
 Verdict Search::verdict_on(const Document& document, std::span<const Sample> samples, std::string_view stage) const {
   const Model model = load(document, options);
-  return judge.compare(samples, [&](const Sample& sample) {
-    if (!stage.empty()) progress(stage, share_done(&sample - samples.data(), samples.size()));
-    return model.run(sample.inputs);
-  });
+  std::vector<std::vector<Tensor>> results;
+  for (const Sample& sample : samples) {
+    results.push_back(model.run(sample.inputs));
+    if (!stage.empty()) progress(stage, share_done(results.size(), samples.size()));
+  }
+  return judge.compare(samples, results);
 }
 
 Attempt Search::make(const Choice& choice) const {
@@ -76,17 +78,23 @@ Attempt Search::make(const Choice& choice) const {
   return {choice, std::move(document), verdict};
 }
 
-/// What each of the chosen groups does by itself.
+/// What each of the chosen groups does by itself. Each trial runs the whole model, so in a very deep one, neighbours
+/// share a trial.
 std::vector<double> Search::drifts_of(const Choice& choice) const {
-  constexpr size_t kEnough = 20;
-  const std::span for_ranking = for_checking.first(std::min(kEnough, for_checking.size()));
+  constexpr size_t kEnoughSamples = 20;
+  constexpr int64_t kMostTrials = 160;
+  const std::span for_ranking = for_checking.first(std::min(kEnoughSamples, for_checking.size()));
+  const size_t together = ceil_div(std::ssize(schemes), kMostTrials);
   std::vector<double> drifts(schemes.size());
-  for (size_t index = 0; index < schemes.size(); ++index) {
-    progress("finding the layers that hurt", share_done(index, schemes.size()));
-    if (!choice.integer[index]) continue;
+  for (size_t first = 0; first < schemes.size(); first += together) {
+    progress("finding the layers that hurt", share_done(first, schemes.size()));
+    const size_t end = std::min(first + together, schemes.size());
     Choice alone{std::vector<bool>(schemes.size())};
-    alone.integer[index] = true;
-    drifts[index] = verdict_on(with_codes(original, schemes, alone), for_ranking).drift;
+    for (size_t index = first; index < end; ++index) alone.integer[index] = choice.integer[index];
+    const auto count = static_cast<double>(std::ranges::count(alone.integer, true));
+    if (count == 0) continue;
+    const double drift = verdict_on(with_codes(original, schemes, alone), for_ranking).drift;
+    for (size_t index = first; index < end; ++index) drifts[index] = drift / count;
   }
   return drifts;
 }
@@ -100,7 +108,7 @@ Attempt Search::run() const {
   const Ranking ranking(schemes, first.choice, drifts_of(first.choice));
 
   // The best number of groups lies between one that met the bound and one that did not.
-  size_t failing = ranking.size();
+  size_t failing = ranking.size() + (stores_codes ? 0 : 1);
   Attempt failed = std::move(first);
   size_t passing = 0;
   std::optional<Attempt> passed;
@@ -109,7 +117,8 @@ Attempt Search::run() const {
       break;
     // Until one passes, each try aims further below the bound.
     const double aim = max_loss / failed.verdict.loss * std::pow(0.85, tries + 1);
-    const size_t count = passed ? ranking.halfway(passing, failing) : ranking.within(aim * ranking.drift_of(failing));
+    const size_t count = passed ? ranking.halfway(passing, std::min(failing, ranking.size()))
+                                : ranking.within(aim * ranking.drift_of(std::min(failing, ranking.size())));
     const size_t next = std::clamp(count, passing + 1, failing - 1);
     Attempt attempt = make({ranking.first(next), stores_codes});
     if (attempt.verdict.loss <= max_loss) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "quantize/bias_correction.h"
-#include "quantize/judge.h"
+#include "quantize/judges/judge.h"
 
 namespace tercel::quantize {
 

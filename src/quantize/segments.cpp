@@ -16,7 +16,7 @@ std::vector<Segment> segments_of(const Document& document, std::span<const Produ
       waiting.pop_back();
       const NodeProto* node = index.writer(name);
       if (node == nullptr || index.is_constant(name)) continue;
-      if (owners.contains(node) && !may_give_other_than_tensors(*node)) {
+      if (owners.contains(node) && index.is_tensor(name)) {
         inputs.insert(name);
         segments[owners.at(node)].outputs.push_back(name);
         last_readers[name] = place;

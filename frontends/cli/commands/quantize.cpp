@@ -66,8 +66,11 @@ class QuantizeJob {
       if (frame->damaged) continue;
       try {
         quantizer_.add(*frame);
+        has_taken_any_ = true;
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::invalid_argument) throw;
+        // If the first few pictures all fail, they are not to blame.
+        constexpr int kMostRefused = 3;
+        if (error.code() != ErrorCode::invalid_argument || (!has_taken_any_ && ++refused_ > kMostRefused)) throw;
         return name + ": " + error.what();
       }
     }
@@ -77,6 +80,8 @@ class QuantizeJob {
   Quantizer quantizer_;
   media::ReadOptions reading_;
   bool has_faults_ = false;
+  bool has_taken_any_ = false;
+  int refused_ = 0;
 };
 
 }  // namespace

@@ -9,13 +9,14 @@ from tercel._core import (
     FrameRegion,
     Port,
     Preprocess,
+    QuantizerReport,
     Request,
     __version__,
 )
 from tercel._model import Model
 from tercel._operators import Operators, TensorSpec
 from tercel._pipeline import FanOut, Output, Pipeline, StreamCounts
-from tercel._quantize import QuantizerReport, quantize
+from tercel._quantize import quantize
 from tercel._results import DecoderInput, Detection, Detections, Mask, OrientedBox, Prediction
 from tercel._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from tercel._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions

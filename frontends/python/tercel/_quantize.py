@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from tercel import _core
 from tercel._arguments import real
 from tercel._cameras import cameras_of
-from tercel._core import Error
+from tercel._core import Error, QuantizerReport
 from tercel._decoders import read_picture
 from tercel._files import error_about, is_encoded
 from tercel._folders import find_files, is_video
@@ -21,30 +20,6 @@ from tercel._tasks import _loading
 from tercel._tracks import decode_file
 
 Progress = Callable[[str, float], None]
-
-
-@dataclass(frozen=True)
-class QuantizerReport:
-    """What `quantize` did. Printed, it is what the command prints."""
-
-    calibrated: int
-    checked: int
-    integer_layers: list[str] = field(repr=False)
-    sensitive_layers: list[str] = field(repr=False)
-    cheap_layers: list[str] = field(repr=False)
-    answers: Literal["classes", "boxes", "pictures", "tensors"]
-    agreement: float
-    loss: float
-    max_loss: float
-    bytes_before: int
-    bytes_after: int
-    seconds_before: float
-    seconds_after: float
-    threads: int
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text
 
 
 def quantize(
@@ -80,7 +55,7 @@ def quantize(
             for sample in _samples_in(item, quantizer, reading):
                 show("calibrating", index / count if count else 0.0)
                 _add(sample, item, quantizer)
-        return QuantizerReport(*quantizer.finish())
+        return quantizer.finish()
     finally:
         bar.erase()
 

@@ -8,16 +8,6 @@
 namespace tercel::onnx {
 namespace {
 
-void for_each_tensor(GraphProto& graph, FunctionRef<void(TensorProto&)> visit) {
-  for (TensorProto& tensor : graph.initializers) visit(tensor);
-  for (SparseTensorProto& tensor : graph.sparse_initializers) visit(tensor.values), visit(tensor.indices);
-  for (const NodeProto& node : graph.nodes) {
-    for (const AttributeProto& attribute : node.attributes) {
-      if (const auto* tensor = std::get_if<std::shared_ptr<TensorProto>>(&attribute.value)) visit(**tensor);
-    }
-  }
-}
-
 std::unordered_set<std::string_view> initializer_names(const GraphProto& graph) {
   std::unordered_set<std::string_view> names;
   for (const TensorProto& tensor : graph.initializers) names.insert(tensor.name);
@@ -48,15 +38,26 @@ Document::Document(const Document& other)
       size_on_disk_(other.size_on_disk_),
       data_files_(other.data_files_),
       prefix_(other.prefix_),
-      names_made_(other.names_made_) {}
+      names_made_(other.names_made_) {
+  for_each_graph(graph(), [](GraphProto& each) {
+    for (NodeProto& node : each.nodes) {
+      for (AttributeProto& attribute : node.attributes) {
+        if (const GraphProto* inner = attribute.graph()) attribute.value = std::make_shared<GraphProto>(*inner);
+      }
+    }
+  });
+}
+
+TensorProto Document::keep(const Tensor& tensor, std::string_view name) {
+  storage_->buffers.push_back(tensor.buffer());
+  return {.name = name,
+          .data_type = data_type_of(tensor.dtype()),
+          .dims = {tensor.shape().begin(), tensor.shape().end()},
+          .bytes = as_text(tensor.buffer()).substr(0, tensor.byte_size())};
+}
 
 std::string_view Document::add_constant(const Tensor& tensor, GraphProto& graph) {
-  storage_->buffers.push_back(tensor.buffer());
-  graph.initializers.push_back({.name = new_name(),
-                                .data_type = data_type_of(tensor.dtype()),
-                                .dims = {tensor.shape().begin(), tensor.shape().end()},
-                                .bytes = as_text(tensor.buffer()).substr(0, tensor.byte_size())});
-  return graph.initializers.back().name;
+  return graph.initializers.emplace_back(keep(tensor, new_name())).name;
 }
 
 void Document::take_in_external_data(const std::filesystem::path& path) {
@@ -92,6 +93,16 @@ void for_each_graph(GraphProto& graph, FunctionRef<void(GraphProto&)> visit) {
   for (const NodeProto& node : graph.nodes) {
     for (const AttributeProto& attribute : node.attributes) {
       if (GraphProto* inner = attribute.graph()) for_each_graph(*inner, visit);
+    }
+  }
+}
+
+void for_each_tensor(GraphProto& graph, FunctionRef<void(TensorProto&)> visit) {
+  for (TensorProto& tensor : graph.initializers) visit(tensor);
+  for (SparseTensorProto& tensor : graph.sparse_initializers) visit(tensor.values), visit(tensor.indices);
+  for (const NodeProto& node : graph.nodes) {
+    for (const AttributeProto& attribute : node.attributes) {
+      if (const auto* tensor = std::get_if<std::shared_ptr<TensorProto>>(&attribute.value)) visit(**tensor);
     }
   }
 }

@@ -16,7 +16,7 @@ namespace tercel::onnx {
 using Shapes = std::unordered_map<std::string_view, Shape>;
 
 /// An ONNX model that can be changed and written again. It owns what its messages are views of, and copies share that,
-/// so they are cheap. They share their subgraphs too.
+/// so they are cheap.
 class Document {
  public:
   /// Takes in the weights that are in other files. Inputs that have an initializer become constants.
@@ -44,6 +44,9 @@ class Document {
   /// A name that no tensor has.
   std::string_view new_name() { return keep(prefix_ + std::to_string(names_made_++)); }
 
+  /// A tensor that lasts as long as the document.
+  TensorProto keep(const Tensor& tensor, std::string_view name);
+
   /// Returns the name of a new initializer of `graph`, which is this document's or one of its subgraphs.
   std::string_view add_constant(const Tensor& tensor, GraphProto& graph);
 
@@ -67,6 +70,9 @@ class Document {
 
 /// Visits a graph, and then those inside it.
 void for_each_graph(GraphProto& graph, FunctionRef<void(GraphProto&)> visit);
+
+/// Visits the tensors of one graph, with those of its nodes' attributes.
+void for_each_tensor(GraphProto& graph, FunctionRef<void(TensorProto&)> visit);
 
 /// What a node reads, with what its subgraphs do. Absent inputs are left out.
 Names names_read_by(const NodeProto& node);

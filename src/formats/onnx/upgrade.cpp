@@ -21,6 +21,8 @@ constexpr MovedAttribute kMovedAttributes[] = {
     {"Unsqueeze", "axes", 1}, {"Upsample", "scales", 1},
 };
 
+constexpr std::string_view kRetired[] = {"Affine", "Crop", "ParametricSoftplus", "ScaledTanh"};
+
 std::optional<AttributeProto> take_attribute(NodeProto& node, std::string_view name) {
   const auto found = std::ranges::find(node.attributes, name, &AttributeProto::name);
   if (found == node.attributes.end()) return std::nullopt;
@@ -47,7 +49,13 @@ class GraphUpgrade {
 
   void add(NodeProto node) {
     if (!node.domain.empty()) return graph_.nodes.push_back(std::move(node));
-    if (node.op == "Scan" && version_ < 9) fail(ErrorCode::unsupported, "its Scan is of operator set {}", version_);
+    if ((node.op == "Scan" && version_ < 9) || std::ranges::count(kRetired, node.op) > 0) {
+      fail(ErrorCode::unsupported,
+           "node '{}' ({}) has no form in operator set {}: export the model again with that or later", node.name,
+           node.op, kPerChannelOperatorSet);
+    }
+    if (node.op == "ImageScaler") return add_image_scaler(node);
+    if (node.op == "DynamicSlice") node.op = "Slice";
     for (const auto& [op, name, input] : kMovedAttributes) {
       const std::optional attribute = node.op == op ? take_attribute(node, name) : std::nullopt;
       if (!attribute) continue;
@@ -76,6 +84,19 @@ class GraphUpgrade {
                        {.name = "nearest_mode", .value = shrinks ? "ceil" : "floor"}};
   }
 
+  void add_image_scaler(const NodeProto& node) {
+    const auto constant = [&](const std::vector<double>& numbers) {
+      return document_.add_constant(converted(to_tensor(numbers, {std::ssize(numbers), 1, 1}), DType::f32), graph_);
+    };
+    const std::string_view scaled = document_.new_name();
+    graph_.nodes.push_back({.op = "Mul",
+                            .inputs = {node.inputs.at(0), constant({attribute_or<double>(node, "scale", 1)})},
+                            .outputs = {scaled}});
+    graph_.nodes.push_back({.op = "Add",
+                            .inputs = {scaled, constant(attribute_or<std::vector<double>>(node, "bias", {0.0}))},
+                            .outputs = node.outputs});
+  }
+
   /// It used to take its axis and all that follow as one.
   void add_softmax(NodeProto node) {
     const Shape* known = shape_of(node.inputs.at(0));
@@ -100,12 +121,12 @@ class GraphUpgrade {
 
 }  // namespace
 
-void upgrade(Document& document, const Shapes& shapes) {
+bool upgrade(Document& document, const Shapes& shapes) {
   constexpr int64_t kOldest = 7;
   ModelProto& model = document.model();
   const auto standard = std::ranges::find(model.operator_sets, "", &OperatorSet::domain);
   const int64_t version = standard != model.operator_sets.end() ? standard->version : 1;
-  if (version >= kPerChannelOperatorSet) return;
+  if (version >= kPerChannelOperatorSet) return false;
   if (version < kOldest || !model.functions.empty()) {
     fail(ErrorCode::unsupported, "the model is of operator set {}: export it again with {} or later", version,
          kPerChannelOperatorSet);
@@ -120,6 +141,7 @@ void upgrade(Document& document, const Shapes& shapes) {
     if (set.domain.empty()) set.version = kPerChannelOperatorSet;
   }
   model.ir_version = std::max<int64_t>(model.ir_version, 7);  // Which came with that set.
+  return true;
 }
 
 }  // namespace tercel::onnx

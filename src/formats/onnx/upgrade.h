@@ -8,7 +8,7 @@ namespace tercel::onnx {
 inline constexpr int64_t kPerChannelOperatorSet = 13;
 
 /// Restates a model of an earlier operator set in that one. `shapes` are those that some of its tensors had in a
-/// run. Throws if the model is older than operator set 7, or has functions.
-void upgrade(Document& document, const Shapes& shapes);
+/// run. Returns whether it was earlier. Throws if the model is older than operator set 7, or has functions.
+bool upgrade(Document& document, const Shapes& shapes);
 
 }  // namespace tercel::onnx

@@ -89,7 +89,12 @@ void write_graph(const GraphProto& graph, pbf_writer message) {
 }  // namespace
 
 std::string write_model(const ModelProto& model) {
+  // Growing would need room for the weights twice over.
+  size_t weights = 0;
+  for (const TensorProto& tensor : model.graph.initializers)
+    weights += std::max(tensor.encoded.size(), tensor.bytes.size());
   std::string bytes;
+  bytes.reserve(weights + weights / 16);
   pbf_writer message(bytes);
   message.add_int64(1, model.ir_version);
   add_unless_empty(message, 2, model.producer);

@@ -68,7 +68,9 @@ def sensitive_model():
     """The layer `fragile` takes small differences of large numbers, which 8 bits cannot hold."""
     spreading = np.float32(np.eye(16) + 300)[:, :, None, None]
     gathering = np.linalg.inv(spreading[:, :, 0, 0].astype(float)).astype("f4")[:, :, None, None]
-    text = f"{PORTS} {{ first = Conv{PAD}(x, v) s = Conv(first, spreading) fragile = Conv(s, gathering) y = Conv{PAD}(fragile, v) }}"
+    text = f"""{PORTS} {{
+        first = Conv{PAD}(x, v) s = Conv(first, spreading) fragile = Conv(s, gathering) y = Conv{PAD}(fragile, v)
+    }}"""
     save("float.onnx", text, v=weights(16, 16, 3, 3), spreading=spreading, gathering=gathering)
 
 
@@ -130,6 +132,34 @@ def test_a_filter_is_judged_in_decibels():
     )
 
 
+def heads(outputs, body):
+    """`fragile` is lost to quantising, as in `sensitive_model`, and `plain` is not."""
+    spreading = np.float32(np.eye(8) + 300)
+    text = f"""(float[1,3,4,4] x) => ({outputs}) {{
+        flat = Flatten(x) features = MatMul(flat, first) plain = MatMul(features, second)
+        s = MatMul(features, spreading) fragile = MatMul(s, gathering) {body}
+    }}"""
+    layers = {"first": 4 * weights(8, 48).T, "second": weights(8, 8), "gathering": np.linalg.inv(spreading)}
+    numbers = {"forty": np.float32(40), "pixels": np.float32(300), "column": weights(1, 8).T}
+    save("float.onnx", text, spreading=spreading, **layers, **numbers)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "body"),
+    [
+        ("float[1,1] y", "m = MatMul(fragile, column) y = Add(m, forty)"),
+        ("float[1,8] y", "n = LpNormalization(fragile) y = Div(n, forty)"),
+        ("float[1,8] plain, float[1,8] fragile", ""),
+        ("float[1,16] y", "b = Mul(plain, pixels) c = Sigmoid(fragile) y = Concat<axis=1>(b, c)"),
+    ],
+    ids=["measurement", "embedding", "second head", "scores beside pixels"],
+)
+def test_no_output_goes_unchecked(outputs, body):
+    heads(outputs, body)
+    samples = arrays(60, 1, 3, 4, 4) if "Concat" in body else pictures(60, 4, 4)
+    assert "fragile" in tercel.quantize("float.onnx", samples, "int8.onnx", preset="-1..1").sensitive_layers
+
+
 def detector(score):
     """Its head puts boxes in pixels and scores in one tensor, as YOLO's does."""
     text = """(float[1,3,32,32] x) => (float[1,6,21] y) {
@@ -161,7 +191,9 @@ def test_a_detector_needs_pictures_of_its_objects():
 
 def test_a_real_upscaler(shared, picture):
     photos = [picture(name).astype("u1") for name in ("astronaut.png", "chelsea.png", "coffee.png", "highway.jpg")]
-    report = tercel.quantize(shared / "models/espcn_x3.onnx", photos * 6, "int8.onnx")
+    report = tercel.quantize(
+        shared / "models/espcn_x3.onnx", [photo[shift:] for photo in photos for shift in range(0, 60, 10)], "int8.onnx"
+    )
     assert len(report.integer_layers) == 4
     assert report.bytes_after < 0.3 * report.bytes_before
     other = picture("street_480x270.png").astype("u1")[:224, :224]

@@ -63,7 +63,8 @@ GRAPHS = {
     ),
     "shuffle": (
         2,
-        "a = Conv(x, uneven) r = Reshape(a, shuffled) t = Transpose<perm=[0,2,1,3,4]>(r) s = Reshape(t, image) y = Conv(s, u)",
+        """a = Conv(x, uneven) r = Reshape(a, shuffled) t = Transpose<perm=[0,2,1,3,4]>(r)
+            s = Reshape(t, image) y = Conv(s, u)""",
     ),
     "pool and resize": (
         2,
@@ -78,8 +79,10 @@ GRAPHS = {
     "one axis": (2, "r = Reshape(x, rows) a = Conv(r, line) y = Conv<dilations=[2]>(a, line, b)"),
     "tokens": (
         2,
-        "t = Transpose<perm=[0,2,3,1]>(x) a = MatMul(t, matrix) n = LayerNormalization(a, positive) y = MatMul(n, matrix)",
+        """t = Transpose<perm=[0,2,3,1]>(x) a = MatMul(t, matrix)
+            n = LayerNormalization(a, positive) y = MatMul(n, matrix)""",
     ),
+    "identities": (2, "i = Identity(x) a = Conv(i, uneven) j = Identity(a) y = Conv(j, evening)"),
     "computed weights": (1, "t = Transpose<perm=[1,0,2,3]>(w) y = Conv(x, t)"),
     "sequence": (
         2,
@@ -112,7 +115,8 @@ def test_every_product_becomes_integer(name, cli):
 
 def test_squeeze_and_excite():
     model_of(
-        "a = Conv(x, uneven) m = GlobalAveragePool(a) s = Conv(m, evening) g = Sigmoid(s) e = Mul(a, g) y = Conv(e, evening)"
+        """a = Conv(x, uneven) m = GlobalAveragePool(a) s = Conv(m, evening) g = Sigmoid(s)
+            e = Mul(a, g) y = Conv(e, evening)"""
     )
     assert len(quantize().integer_layers) >= 2
     assert error_on() < 0.04
@@ -122,6 +126,24 @@ def test_open_sizes_stay_open():
     model_of(GRAPHS["pool and resize"][1], inputs="float[N,16,H,W] x")
     quantize()
     assert error_on(x=normal(3, 16, 7, 21)) < 0.04
+
+
+def test_factors_never_lie_along_an_open_axis():
+    text = "(float[1,T,16] x) => (float[1,16] y) { a = Relu(x) g = Gather<axis=1>(a, last) y = Gemm(g, matrix) }"
+    save("float.onnx", text, last=np.int64(-1), matrix=CONSTANTS["matrix"])
+    growing = np.float32([[2], [1.5], [1]])
+    tercel.quantize("float.onnx", [each * growing for each in arrays(90, 1, 3, 16)], "int8.onnx")
+    assert error_on(x=normal(1, 7, 16)) < 0.04
+
+
+def test_half_precision():
+    body = f"""a = Conv(x, w) one = Constant<value=float16 {{15360}}>() s = Add(a, one)
+        c = Cast<to=10>(s) y = Conv{PAD}(c, v)"""
+    halves = {name: CONSTANTS[name].astype("f2") for name in "wv"}
+    save("float.onnx", f"(float16[1,16,12,12] x) => (float16[1,16,12,12] y) {{ {body} }}", **halves)
+    report = tercel.quantize("float.onnx", [each.astype("f2") for each in arrays(48, *SHAPE)], "int8.onnx")
+    assert len(report.integer_layers) == 2
+    assert error_on(x=normal(*SHAPE).astype("f2")) < 0.04
 
 
 def test_an_inner_output_keeps_its_floats():
@@ -135,18 +157,23 @@ def test_an_inner_output_keeps_its_floats():
 
 def test_a_subgraph_reads_what_it_did():
     branch = "branch () => (float[A,B,C,D] z) {{ z = {}(p, c) }}"
-    model_of(f"""a = Conv(x, uneven) p = MaxPool<kernel_shape=[2,2]>(a) c = Conv(p, u)
+    model_of(f"""a = Conv(x, w) p = MaxPool<kernel_shape=[2,2]>(a) c = Conv(p, u)
         top = ReduceMax<keepdims=0>(x) test = Greater(top, zero)
-        y = If<then_branch={branch.format("Add")}, else_branch={branch.format("Sub")}>(test)""")
-    quantize()
+        i = If<then_branch={branch.format("Add")}, else_branch={branch.format("Sub")}>(test)
+        y = Conv(i, u)""")
+    assert len(quantize().integer_layers) == 3
     assert error_on() < 0.04
 
 
 OLD_NODES = {
-    7: 'p = Upsample<scales=[1.0,1.0,2.0,2.0], mode="linear">(a) y = BatchNormalization<spatial=1>(p, b, b, b, positive)',
-    9: "p = Slice<starts=[1], ends=[9], axes=[2]>(a) q = Pad<pads=[0,0,1,0,0,0,2,0], value=1.5>(p) y = Upsample(q, twice)",
+    7: """p = Upsample<scales=[1.0,1.0,2.0,2.0], mode="linear">(a)
+        y = BatchNormalization<spatial=1>(p, b, b, b, positive)""",
+    8: "y = ImageScaler<scale=0.5>(a)",
+    9: """p = Slice<starts=[1], ends=[9], axes=[2]>(a) q = Pad<pads=[0,0,1,0,0,0,2,0], value=1.5>(p)
+        y = Upsample(q, twice)""",
     10: "p = Clip<max=1.0>(a) q = Dropout<ratio=0.5>(p) r = Softmax<axis=2>(q) y = Resize(r, shrinking)",
-    11: "p, q = Split<axis=1, split=[4,12]>(a) r = ReduceSum<axes=[1]>(q) s = Squeeze<axes=[1]>(r) y = Unsqueeze<axes=[0]>(s)",
+    11: """p, q = Split<axis=1, split=[4,12]>(a) r = ReduceSum<axes=[1]>(q)
+        s = Squeeze<axes=[1]>(r) y = Unsqueeze<axes=[0]>(s)""",
     12: "p = LogSoftmax(a) y = Softmax<axis=3>(p)",
 }
 
@@ -199,7 +226,8 @@ def test_a_custom_operator_stays():
 
 def test_weights_keep_within_the_bounds_of_16_bit_sums():
     heavy = np.random.default_rng(0).standard_t(2, (16, 16, 3, 3)).astype("f4")
-    text = f"(float[1,16,12,12] x) => (float[1,16,12,12] y) {{ a = Conv{PAD}(x, heavy) c = Conv(a, odd) y = Conv(c, few) }}"
+    text = f"""(float[1,16,12,12] x) => (float[1,16,12,12] y) {{ a = Conv{PAD}(x, heavy)
+        c = Conv(a, odd) y = Conv(c, few) }}"""
     save("float.onnx", text, heavy=heavy, odd=np.abs(weights(5, 16, 1, 1)), few=weights(16, 5, 1, 1))
     quantize()
     stored = [onnx.numpy_helper.to_array(each) for each in onnx.load("int8.onnx").graph.initializer]

@@ -42,7 +42,7 @@ def test_python_writes_the_same_file(cli):
     printed = quantize(cli).stdout
     report = tercel.quantize("classifier.onnx", "photos", "python.onnx")
     assert Path("python.onnx").read_bytes() == Path("int8.onnx").read_bytes()
-    assert str(report).splitlines()[:-1] == printed.splitlines()[:-2]
+    assert str(report).partition("\ntime")[0] == printed.partition("\ntime")[0]
     assert report.bytes_after == Path("python.onnx").stat().st_size < report.bytes_before / 3
 
 
@@ -157,9 +157,9 @@ def test_too_few_pictures(cli):
     assert not Path("int8.onnx").exists()
 
 
-def conv(name, dtype="float", opset=18):
-    text = f"({dtype}[1,3,32,32] x) => ({dtype}[1,8,1,1] y) {{ a = Conv(x, w) y = GlobalAveragePool(a) }}"
-    save(name, text, opset, metadata=RECIPE, w=weights(8, 3, 1, 1).astype("f4" if dtype == "float" else "f2"))
+def old(name, opset, last):
+    text = f"(float[1,3,32,32] x) => (float[1,8,1,1] y) {{ a = Conv(x, w) m = GlobalAveragePool(a) y = {last}(m) }}"
+    save(name, text, opset, metadata=RECIPE, w=weights(8, 3, 1, 1))
 
 
 REFUSED = {
@@ -168,8 +168,8 @@ REFUSED = {
         "this is OpenVINO IR, and only ONNX can be quantised",
     ),
     "twice.onnx": (lambda name: tercel.quantize("classifier.onnx", "photos", name), "the model is quantised already"),
-    "half.onnx": (lambda name: conv(name, "float16"), "the weights have 16 bits"),
-    "old.onnx": (lambda name: conv(name, opset=6), "the model is of operator set 6"),
+    "old.onnx": (lambda name: old(name, 6, "Relu"), "the model is of operator set 6"),
+    "retired.onnx": (lambda name: old(name, 8, "Affine"), "node 'y' (Affine) has no form in operator set 13"),
     "bare.onnx": (
         lambda name: save(name, "(float[1,3,8,8] x) => (float[1,3,1,1] y) { y = GlobalMaxPool(x) }", metadata=RECIPE),
         "there is nothing to quantise",

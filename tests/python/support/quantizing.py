@@ -51,7 +51,7 @@ def arrays(count, *shape, first=1):
 
 
 def relative_error(got, expected):
-    return float(np.std(got - expected) / np.std(expected))
+    return float(np.std(got - expected, dtype=float) / np.std(expected, dtype=float))
 
 
 def errors_of(original, quantized, feed):

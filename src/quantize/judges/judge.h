@@ -1,5 +1,7 @@
 #pragma once
 
+// docs/quantize.md explains each estimate.
+
 #include "quantize/samples.h"
 #include "tercel/quantizer.h"
 
@@ -13,22 +15,20 @@ struct Verdict {
   double drift = 0;
 };
 
+/// A model's outputs for each of some samples.
+using Results = std::span<const std::vector<Tensor>>;
+
 /// Estimates what a model's answers lose against the float model's, without knowing the right ones.
 class Judge {
  public:
-  /// Without a recipe, or with one whose outputs no task reads, it compares tensors.
-  static std::unique_ptr<Judge> of(const std::optional<Recipe>& recipe);
+  /// Without a recipe, or with one whose outputs no task reads, it compares tensors. Throws if the float model's
+  /// answers for the samples leave nothing to compare.
+  static std::unique_ptr<Judge> of(const std::optional<Recipe>& recipe, std::span<const Sample> samples);
 
   virtual ~Judge() = default;
 
   virtual Answers answers() const = 0;
-
-  /// Throws if the float model's answers for these samples leave nothing to compare.
-  virtual void check(std::span<const Sample> /*samples*/) const {}
-
-  /// `outputs` gives the other model's for each sample in turn.
-  virtual Verdict compare(std::span<const Sample> samples,
-                          FunctionRef<std::vector<Tensor>(const Sample&)> outputs) const = 0;
+  virtual Verdict compare(std::span<const Sample> samples, Results results) const = 0;
 };
 
 }  // namespace tercel::quantize
