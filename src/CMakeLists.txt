@@ -58,6 +58,9 @@ target_link_libraries(tercel PRIVATE ${libraries})
 # Its own calls need no indirection, and it is never unloaded, since the pool's threads stay in it.
 target_link_options(tercel PRIVATE ${TERCEL_USE_RPATH} LINKER:-Bsymbolic-functions LINKER:-z,nodelete LINKER:--gc-sections
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT TERCEL_KEEP_SYMBOLS)
+  target_link_options(tercel PRIVATE $<$<CONFIG:Release>:LINKER:--strip-all>)
+endif()
 target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tercel PROPERTIES

@@ -62,6 +62,8 @@ struct QuantizerReport {
   double seconds_before = 0;  ///< For one run.
   double seconds_after = 0;
   int threads = 0;
+
+  std::vector<RecipeEntry> recipe;  ///< How pictures were prepared, if the samples were pictures.
 };
 
 /// A few lines for a person to read.

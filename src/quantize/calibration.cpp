@@ -6,6 +6,8 @@
 namespace tercel::quantize {
 namespace {
 
+constexpr int64_t kWorthStoring = 4096;
+
 /// The time that a group's codes save, in multiplications of f32. The figures are for AVX2, where integers gain least,
 /// so that a file is the same wherever it is made.
 double gain_of(const CodeGroup& group, const Shapes& shapes) {
@@ -25,6 +27,15 @@ double gain_of(const CodeGroup& group, const Shapes& shapes) {
   for (const CodeGroup::Member& member : group.members)
     gain += member.channels.empty() ? 0 : kSavedOfElement * static_cast<double>(shapes.at(member.name).elements());
   return gain;
+}
+
+/// With dynamic shapes, OpenVINO 2026.5 misreads factors that follow an integer convolution of one pixel.
+bool may_be_equalized(const CodeGroup& group, std::span<const Product> products, const Shapes& shapes) {
+  return std::ranges::none_of(products, [&](const Product& product) {
+    const Shape& shape = shapes.at(product.output());
+    return product.node->op == "Conv" && subrange(shape, 2, shape.rank()).elements() == 1 &&
+           std::ranges::count(group.members, product.activated, &CodeGroup::Member::name) > 0;
+  });
 }
 
 }  // namespace
@@ -78,14 +89,21 @@ std::optional<GroupScheme> Calibration::scheme_for(const CodeGroup& group, Team&
     if (member.is_source) std::ranges::copy(ranges_.at(member.name).ranges(), std::back_inserter(ranges));
   }
   if (std::ssize(ranges) != group.channels) return std::nullopt;
+  if (!may_be_equalized(group, products_, shapes_)) ranges.assign(ranges.size(), widest_of(ranges));
   std::vector<const RunningMoments*> moments;
+  moments.reserve(group.products.size());
   for (const Product* product : group.products) moments.push_back(&moments_[product - products_.data()]);
 
-  GroupScheme scheme{&group, choose_steps(group, ranges, moments), {}, gain_of(group, shapes_)};
+  GroupScheme scheme{&group, choose_steps(group, ranges, moments), {}, {}, gain_of(group, shapes_)};
   for (size_t index = 0; index < moments.size(); ++index) {
     const Product& product = *group.products[index];
     const std::vector<float> factors = scheme.steps.factors_for(group.member(product.input()));
     scheme.weights.push_back(round_weights(product, factors, scheme.steps.unit, *moments[index], team));
+    std::optional<RoundedWeights>& stored = scheme.stored_weights.emplace_back();
+    if (product.weights.elements() < kWorthStoring) continue;
+    const std::vector ones(factors.size(), 1.0F);
+    stored = factors == ones ? scheme.weights.back()
+                             : round_weights(product, ones, scheme.steps.unit, *moments[index], team);
   }
   return scheme;
 }

@@ -1,5 +1,7 @@
 #include "quantize/code_groups.h"
 
+#include <ranges>
+
 #include "quantize/moves.h"
 
 namespace tercel::quantize {
@@ -13,12 +15,12 @@ class GroupFinder {
       products_[product.node] = &product;
       wanted.insert(product.input());
     }
-    for (auto node = index_.nodes().rbegin(); node != index_.nodes().rend(); ++node) {
+    for (const NodeProto& node : std::views::reverse(index_.nodes())) {
       const bool is_wanted =
-          std::ranges::any_of(node->outputs, [&](std::string_view name) { return wanted.contains(name); });
-      if (!is_wanted || !is_move(*node, survey)) continue;
-      moves_.insert(&*node);
-      wanted.insert(moved_by(*node).begin(), moved_by(*node).end());
+          std::ranges::any_of(node.outputs, [&](std::string_view name) { return wanted.contains(name); });
+      if (!is_wanted || !is_move(node, survey)) continue;
+      moves_.insert(&node);
+      wanted.insert(moved_by(node).begin(), moved_by(node).end());
     }
     for (const Product& product : products) add_group_of(product.input());
     for (const NodeProto& node : index_.nodes()) {

@@ -11,20 +11,33 @@
 namespace tercel::quantize {
 namespace {
 
-/// A model that gives masks or depth is no filter, though it looks like one. As a detector without a decoder, it still
-/// has its pictures prepared.
+std::optional<Recipe> without_decoder(const Network& network, const std::filesystem::path& path,
+                                      const TaskOptions& options) {
+  try {
+    Recipe recipe(network, path, Task::detect, options);
+    return details_of(recipe).decoder_fault.empty() ? std::nullopt : std::optional(recipe);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// A model whose outputs no task reads still has its pictures prepared, as a detector without a decoder does.
 Recipe recipe_for(const Network& network, const std::filesystem::path& path, std::optional<Task> task,
-                  const TaskOptions& options) {
+                  TaskOptions options) {
   try {
     return {network, path, task, options};
   } catch (const Error&) {
-    const std::exception_ptr first = std::current_exception();
-    try {
-      if (!task) return {network, path, Task::detect, options};
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more.
-    }
-    std::rethrow_exception(first);
+    if (task.value_or(Task::detect) != Task::detect) throw;
+    if (std::optional<Recipe> recipe = without_decoder(network, path, options)) return *std::move(recipe);
+    const bool lacks_only_scaling =
+        std::exchange(options.preset, "0..1").empty() && without_decoder(network, path, options);
+    if (!lacks_only_scaling) throw;
   }
+  fail(ErrorCode::invalid_argument,
+       "{}: the model does not say how its pixels are scaled; name a preset, such as imagenet, 0..1 or bytes-bgr, or "
+       "give "
+       "its mean and std",
+       path.native());
 }
 
 Tensor batch_of(const FrameRegion& picture, const Preprocess& prepare, const PicturePort& port) {

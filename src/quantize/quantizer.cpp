@@ -7,6 +7,7 @@
 #include "quantize/float_model.h"
 #include "quantize/outcome.h"
 #include "quantize/pictures.h"
+#include "runtime/network_state.h"
 #include "runtime/read_network.h"
 #include "support/atomic_file.h"
 #include "support/text.h"
@@ -40,6 +41,8 @@ struct Quantizer::State {
         options(checked(std::move(given))),
         network(read_network(path, options.recipe.model)),
         document(about_model([&] { return quantize::read_float_model(network, path); })) {
+    for (const auto& [name, tensor] : options.recipe.inputs)
+      about_model([&name = name, this] { find_port(network.inputs(), name, "input"); });
     check_output(target, path, document);
     with_context([&] { output.emplace(target); }, "{}", target.native());
   }
@@ -126,13 +129,14 @@ QuantizerReport Quantizer::finish() {
   AtomicFile& file = state().output.value();
   const std::unique_ptr<State> last = std::move(state_);
   auto [document, report] = last->conclude();
-  if (last->pictures) last->pictures->add_metadata(document, last->options.task || report.answers != Answers::tensors);
+  if (last->pictures) last->pictures->add_metadata(document, report.answers != Answers::tensors);
   const std::string bytes = onnx::write_model(document.model());
   const auto write = [&] {
     file.write(std::array<std::string_view, 1>{bytes});
     file.commit();
   };
   with_context(write, "{}", file.path().native());
+  if (last->takes_pictures) report.recipe = last->sampler().recipe().entries();
   report.bytes_before = last->document.size_on_disk();
   report.bytes_after = bytes.size();
   return report;

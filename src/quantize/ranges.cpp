@@ -63,6 +63,7 @@ std::vector<float> with_headroom(std::span<const Record> records, const Record& 
     }
   }
   std::vector<float> reaches;
+  reaches.reserve(records.size());
   for (const Record& record : records) reaches.push_back(best.on(record.first, whole.first, limit));
   return reaches;
 }
@@ -111,8 +112,8 @@ std::vector<Range> RunningRanges::ranges() const {
   if (2 * all.samples < samples_) return {};
   const std::vector<float> below = with_headroom(all.below, all.whole_below, all.samples, pixels_);
   const std::vector<float> above = with_headroom(all.above, all.whole_above, all.samples, pixels_);
-  std::vector<Range> ranges;
-  for (size_t channel = 0; channel < below.size(); ++channel) ranges.push_back({-below[channel], above[channel]});
+  std::vector<Range> ranges(below.size());
+  for (size_t channel = 0; channel < below.size(); ++channel) ranges[channel] = {-below[channel], above[channel]};
   return ranges;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "tercel/tensor.h"
@@ -15,6 +16,10 @@ struct Range {
 
   float size() const { return high - low; }
 };
+
+inline Range widest_of(std::span<const Range> ranges) {
+  return {std::ranges::min(ranges, {}, &Range::low).low, std::ranges::max(ranges, {}, &Range::high).high};
+}
 
 /// The range that each channel of a tensor needs, from any number of samples.
 ///

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "tercel/quantizer.h"
+#include "vision/recipe/statements.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -14,6 +15,17 @@ std::string some_of(std::span<const std::string> names) {
   for (const std::string& name : names.first(std::min(names.size(), kMost)))
     first += (first.empty() ? "" : ", ") + excerpt(name);
   return names.size() > kMost ? fmt::format("{} and {} more", first, names.size() - kMost) : first;
+}
+
+/// A default may not be what the model will be given.
+std::string geometry_in(std::span<const RecipeEntry> recipe) {
+  std::string text;
+  for (const auto& [name, value, source] : recipe) {
+    if (name == "size" || name == "fit")
+      text +=
+          fmt::format("{}{} {}{}", text.empty() ? "" : ", ", name, value, source == kDefault ? " (by default)" : "");
+  }
+  return text;
 }
 
 std::string agreement_in(const QuantizerReport& report) {
@@ -41,6 +53,7 @@ std::string to_string(const QuantizerReport& report) {
   };
   const size_t layers = report.integer_layers.size() + report.sensitive_layers.size() + report.cheap_layers.size();
   line("samples", fmt::format("{} to calibrate on, and {} others to check on", report.calibrated, report.checked));
+  if (!report.recipe.empty()) line("pictures", geometry_in(report.recipe));
   line("layers", fmt::format("{} of {} are 8-bit", report.integer_layers.size(), layers));
   if (!report.sensitive_layers.empty()) line("in float", "to keep the answers: " + some_of(report.sensitive_layers));
   if (!report.cheap_layers.empty()) line("in float", "since they gain nothing: " + some_of(report.cheap_layers));

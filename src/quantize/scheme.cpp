@@ -8,10 +8,12 @@ namespace {
 
 using Member = CodeGroup::Member;
 
-bool is_changed(const Product& product, size_t group, const Choice& choice) {
-  constexpr int64_t kWorthStoring = 4096;
-  return choice.integer[group] ||
-         (choice.stores_codes && product.groups == 1 && product.weights.elements() >= kWorthStoring);
+/// Null if the product keeps its own.
+const RoundedWeights* weights_chosen(std::span<const GroupScheme> schemes, size_t group, size_t product,
+                                     const Choice& choice) {
+  if (choice.integer[group]) return &schemes[group].weights[product];
+  const std::optional<RoundedWeights>& stored = schemes[group].stored_weights[product];
+  return choice.stores_codes && stored ? &*stored : nullptr;
 }
 
 /// A scale and a zero point, as the names of constants.
@@ -28,8 +30,8 @@ class QdqWriter {
       const GroupScheme& scheme = schemes[index];
       const CodeGroup& group = *scheme.group;
       for (size_t place = 0; place < group.products.size(); ++place) {
-        if (is_changed(*group.products[place], index, choice))
-          products_[group.products[place]->node] = {&scheme, place, choice.integer[index]};
+        if (const RoundedWeights* weights = weights_chosen(schemes, index, place, choice))
+          products_[group.products[place]->node] = {group.products[place], weights, choice.integer[index]};
       }
       if (!choice.integer[index]) continue;
       for (const Member& member : group.members) coded_[member.name] = {&scheme, &member};
@@ -59,8 +61,8 @@ class QdqWriter {
   };
 
   struct Rounded {
-    const GroupScheme* scheme;
-    size_t place;
+    const Product* product;
+    const RoundedWeights* weights;
     bool is_integer;
   };
 
@@ -81,15 +83,13 @@ class QdqWriter {
     return apply(op, {x, with.scale, with.zero});
   }
 
-  /// `x` times or over a factor for each place on an axis, which has `axes_after` it.
-  std::string_view scaled(std::string_view x, std::vector<float> factors, bool inverts, int axes_after) {
-    if (factors == std::vector(factors.size(), 1.0F)) return x;
-    for (float& factor : factors) factor = inverts ? 1 / factor : factor;
-    return apply("Mul", {x, constant(to_tensor(factors, with_dim(filled(1 + axes_after, 1), 0, std::ssize(factors))))});
-  }
-
+  /// Enlarges the channels of `x` as the tensor's are, or undoes that.
   std::string_view scaled(std::string_view x, const Coded& tensor, bool enlarges) {
-    return scaled(x, tensor.scheme->steps.factors_for(*tensor.member), enlarges, tensor.member->axes_after);
+    std::vector<float> factors = tensor.scheme->steps.factors_for(*tensor.member);
+    if (factors == std::vector(factors.size(), 1.0F)) return x;
+    for (float& factor : factors) factor = enlarges ? 1 / factor : factor;
+    const Shape shape = with_dim(filled(1 + tensor.member->axes_after, 1), 0, std::ssize(factors));
+    return apply("Mul", {x, constant(to_tensor(factors, shape))});
   }
 
   void quantize(std::string_view name) {
@@ -128,16 +128,10 @@ class QdqWriter {
                                : document_.graph().nodes.push_back(std::move(node));
   }
 
-  std::string_view weights_of(const Product& product, const Rounded& rounded) {
-    const RoundedWeights& weights = rounded.scheme->weights[rounded.place];
-    const std::string_view codes = constant(product.as_stored(weights.codes));
-    const std::string_view zeros = shared_zeros(product.outputs());
-    const std::string_view reals =
-        apply("DequantizeLinear", {codes, constant(to_tensor(weights.scales)), zeros}, product.stored_axis);
-    if (rounded.is_integer) return reals;
-    const Member& input = rounded.scheme->group->member(product.input());
-    return scaled(reals, rounded.scheme->steps.factors_for(input), true,
-                  product.stored_shape.rank() - 2 + product.stored_axis);
+  std::string_view weights_of(const Product& product, const RoundedWeights& weights) {
+    const Names inputs{constant(product.as_stored(weights.codes)), constant(to_tensor(weights.scales)),
+                       shared_zeros(product.outputs())};
+    return apply("DequantizeLinear", inputs, product.stored_axis);
   }
 
   std::string_view shared_zeros(int64_t count) {
@@ -147,11 +141,11 @@ class QdqWriter {
   }
 
   void add_product(NodeProto node, const Rounded& rounded) {
-    const Product& product = *rounded.scheme->group->products[rounded.place];
+    const Product& product = *rounded.product;
     std::vector<float> bias = product.bias;
     if (const auto shift = shifts_.find(&product); shift != shifts_.end())
       std::ranges::transform(bias, shift->second, bias.begin(), std::plus());
-    node.inputs = {node.inputs[0], weights_of(product, rounded), constant(to_tensor(bias))};
+    node.inputs = {node.inputs[0], weights_of(product, *rounded.weights), constant(to_tensor(bias))};
     if (node.op != "MatMul") return document_.graph().nodes.push_back(std::move(node));
 
     NodeProto sum{.op = "Add", .inputs = {document_.new_name(), node.inputs[2]}, .outputs = node.outputs};
@@ -181,8 +175,10 @@ Document with_codes(const Document& original, std::span<const GroupScheme> schem
 std::vector<const Product*> changed_products(std::span<const GroupScheme> schemes, const Choice& choice) {
   std::vector<const Product*> products;
   for (size_t index = 0; index < schemes.size(); ++index) {
-    std::ranges::copy_if(schemes[index].group->products, std::back_inserter(products),
-                         [&](const Product* product) { return is_changed(*product, index, choice); });
+    for (size_t place = 0; place < schemes[index].weights.size(); ++place) {
+      if (weights_chosen(schemes, index, place, choice) != nullptr)
+        products.push_back(schemes[index].group->products[place]);
+    }
   }
   std::ranges::sort(products, {}, &Product::node);
   return products;

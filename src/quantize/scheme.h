@@ -10,7 +10,9 @@ struct GroupScheme {
   const CodeGroup* group;
   Steps steps;
   std::vector<RoundedWeights> weights;  ///< Of its products.
-  double gain = 0;                      ///< The time that it would save, in multiplications.
+  /// The same for an input that is not quantised. They are absent where they would save too little of the file.
+  std::vector<std::optional<RoundedWeights>> stored_weights;
+  double gain = 0;  ///< The time that it would save, in multiplications.
 };
 
 /// What is quantised, of all that could be.

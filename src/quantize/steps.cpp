@@ -133,9 +133,8 @@ Steps choose_steps(const CodeGroup& group, std::span<const Range> ranges,
                    std::span<const RunningMoments* const> moments) {
   // One scale for the whole tensor suits other engines best, so it is kept unless it is clearly worse.
   constexpr double kWorthChanging = 1.25;
-  const Range whole{std::ranges::min(ranges, {}, &Range::low).low, std::ranges::max(ranges, {}, &Range::high).high};
   const NoiseModel model(group, moments);
-  Steps best = around_one_zero(std::vector(ranges.size(), whole), model.importance());
+  Steps best = around_one_zero(std::vector(ranges.size(), widest_of(ranges)), model.importance());
   double least = model.noise_with(best) / kWorthChanging;
   const Steps tight = around_one_zero(ranges, model.importance());
   for (const double power : {0.0, 0.2, 0.4, 0.6, 0.8}) {

@@ -91,9 +91,8 @@ def _as_inputs(sample: Any, ports: list[_core.Port]) -> Mapping[str, Any] | None
     sizes = port.shape or (None,) * array.ndim
     # Whole levels are a picture, unless they are all that the model takes.
     for choice in [array, array[np.newaxis]] if array.dtype.kind != "u" else [array] * (array.dtype == port.dtype):
-        if choice.ndim == len(sizes) and all(
-            size in (None, given) for size, given in zip(sizes, choice.shape, strict=True)
-        ):
+        beyond_batch = zip(sizes[1:], choice.shape[1:], strict=False)
+        if choice.ndim == len(sizes) and all(size in (None, given) for size, given in beyond_batch):
             return {port.name: choice}
     return None
 

@@ -1,5 +1,6 @@
 #include "formats/onnx/document.h"
 
+#include <ranges>
 #include <unordered_set>
 
 #include "formats/onnx/external_data.h"
@@ -125,11 +126,11 @@ void drop_unneeded(GraphProto& graph) {
   const auto must_be_made = [&](std::string_view name) { return needed.contains(name) && !given.contains(name); };
 
   std::vector<NodeProto> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, must_be_made)) continue;
-    for (const std::string_view name : names_read_by(*node)) needed.insert(name);
-    std::ranges::replace_if(node->outputs, [&](std::string_view name) { return given.contains(name); }, "");
-    kept.push_back(std::move(*node));
+  for (NodeProto& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, must_be_made)) continue;
+    for (const std::string_view name : names_read_by(node)) needed.insert(name);
+    std::ranges::replace_if(node.outputs, [&](std::string_view name) { return given.contains(name); }, "");
+    kept.push_back(std::move(node));
   }
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
   std::erase_if(graph.initializers, [&](const TensorProto& tensor) { return !must_be_made(tensor.name); });

@@ -88,9 +88,9 @@ const T* find_attribute(const NodeProto& node, std::string_view name) {
 }
 
 template <class T>
-T attribute_or(const NodeProto& node, std::string_view name, std::type_identity_t<T> otherwise) {
+T attribute_or(const NodeProto& node, std::string_view name, const std::type_identity_t<T>& otherwise) {
   const T* value = find_attribute<T>(node, name);
-  return value != nullptr ? *value : std::move(otherwise);
+  return value != nullptr ? *value : otherwise;
 }
 
 }  // namespace tercel::onnx

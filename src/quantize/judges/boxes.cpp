@@ -38,10 +38,11 @@ class BoxJudge final : public Judge {
     constexpr int64_t kFewestObjects = 5;
     int64_t objects = 0;
     for (const Sample& sample : samples) objects += std::ssize(objects_in(sample.expected, sample, min_score_));
-    require_argument(objects >= kFewestObjects,
-                     "the model finds only {} objects in the {} pictures that were set aside to check on, and {} are "
-                     "needed: give it pictures of what it is made to find",
-                     objects, samples.size(), kFewestObjects);
+    require_argument(
+        objects >= kFewestObjects,
+        "the model finds too few objects to check on: {} in the {} pictures that were set aside, where {} are "
+        "needed; give it pictures of what it is made to find",
+        objects, samples.size(), kFewestObjects);
   }
 
  private:

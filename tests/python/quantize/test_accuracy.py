@@ -185,7 +185,7 @@ def test_a_detector_keeps_its_boxes_and_scores():
 
 def test_a_detector_needs_pictures_of_its_objects():
     detector(0.01)
-    with pytest.raises(tercel.Error, match="finds only 0 objects in the 10 pictures that were set aside"):
+    with pytest.raises(tercel.Error, match="too few objects to check on: 0 in the 10 pictures that were set aside"):
         tercel.quantize("float.onnx", pictures(30), "int8.onnx", decoder="yolov8")
 
 

@@ -9,6 +9,7 @@ from support.custom_models import acme_model
 from support.onnx_oracle import normal
 from support.quantized_models import assert_integer_products
 from support.quantizing import PAD, arrays, errors_of, relative_error, save, weights
+from support.simulated_gpu import use_simulated_gpu
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -120,6 +121,40 @@ def test_squeeze_and_excite():
     )
     assert len(quantize().integer_layers) >= 2
     assert error_on() < 0.04
+
+
+@pytest.mark.parametrize("name", ["residual", "concatenation", "pool and resize", "tokens"])
+def test_the_result_runs_on_a_gpu(name, monkeypatch):
+    use_simulated_gpu(monkeypatch)
+    model_of(GRAPHS[name][1])
+    quantize()
+    got, expected = (
+        tercel.Model("int8.onnx", device=device).run({"x": normal(*SHAPE)})["y"] for device in ("cuda", "cpu")
+    )
+    assert relative_error(got, expected) < 0.005
+
+
+def test_a_float_layer_with_8_bit_weights_runs_on_openvino():
+    text = f"""(float[4,16,64,64] x) => (float[4,64] y) {{
+        a = Conv{PAD}(x, v) m = GlobalMaxPool(a) f = Flatten(m) y = Gemm(f, w)
+    }}"""
+    sizes = np.tile(SIZES, 4)
+    save(
+        "float.onnx",
+        text,
+        v=weights(64, 16, 3, 3) * sizes[:, None, None, None],
+        w=weights(64, 64) / np.sqrt(sizes[:, None]),
+    )
+    report = tercel.quantize("float.onnx", arrays(18, 4, 16, 64, 64), "int8.onnx", max_loss=5)
+    assert report.cheap_layers == ["y"]
+    assert report.bytes_after < 0.35 * report.bytes_before
+    x = normal(4, 16, 64, 64)
+    core = pytest.importorskip("openvino").Core()
+    assert core.compile_model("int8.onnx", "CPU")(x)[0].shape == (4, 64)
+    # Left to itself, it would round the input of such a layer too.
+    exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
+    got = core.compile_model("int8.onnx", "CPU", exact)(x)[0]
+    assert relative_error(got, tercel.Model("int8.onnx").run({"x": x})["y"]) < 0.02
 
 
 def test_open_sizes_stay_open():

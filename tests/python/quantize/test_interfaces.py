@@ -35,6 +35,7 @@ def test_the_command_says_what_it_did(cli):
     assert lines["samples"] == "20 to calibrate on, and 10 others to check on"
     assert lines["agreement"] == "the same best class for 100.0% of the pictures"
     assert lines["size"].startswith(f"{Path('int8.onnx').stat().st_size / 1e6:.2f} MB")
+    assert lines["pictures"] == "size 32x32, fit crop (by default)"
     assert {"layers", "loss", "time", "wrote"} < set(lines)
 
 
@@ -63,6 +64,13 @@ def test_a_model_that_no_task_reads_is_judged_by_its_tensors():
     text = "(float[2,3,32,32] x) => (float[2,1,32,32] y) { a = Conv(x, v) r = Relu(a) y = Conv(r, w) }"
     save("mask.onnx", text, v=weights(16, 3, 1, 1), w=weights(1, 16, 1, 1))
     assert tercel.quantize("mask.onnx", "photos", "int8.onnx", preset="-1..1").answers == "tensors"
+    with pytest.raises(tercel.Error, match=r"mask\.onnx: the model does not say how its pixels are scaled"):
+        tercel.quantize("mask.onnx", "photos", "int8.onnx")
+
+
+def test_a_wrong_task_is_not_written(cli):
+    quantize(cli, "photos", "--task", "detect", "--max-loss", "5")
+    cli("classify", "int8.onnx", "photos/00.png")
 
 
 def test_video(cli):

@@ -239,9 +239,14 @@ DotKernels kernels_of() {
 
 void add_dots(Kernels& kernels, bool has_dot_products) {
   IntegerKernels& integers = kernels.integers;
-  integers.bytes = has_dot_products ? kernels_of<BytesWithDots>() : kernels_of<BytesWithoutDots>();
-  integers.halves = has_dot_products ? kernels_of<HalvesWithDots>() : kernels_of<HalvesWithoutDots>();
-  if (!has_dot_products) integers.bounded_bytes = kernels_of<BoundedBytes>();
+  if (has_dot_products) {
+    integers.bytes = kernels_of<BytesWithDots>();
+    integers.halves = kernels_of<HalvesWithDots>();
+    return;
+  }
+  integers.bytes = kernels_of<BytesWithoutDots>();
+  integers.bounded_bytes = kernels_of<BoundedBytes>();
+  integers.halves = kernels_of<HalvesWithoutDots>();
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
