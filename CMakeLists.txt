@@ -9,6 +9,7 @@ option(TERCEL_BUILD_PYTHON "Build the Python module" OFF)
 option(TERCEL_BUILD_TESTS "Build the C++ tests" OFF)
 option(TERCEL_BUILD_FUZZER "Build the fuzzer, which needs the flags of the fuzz preset" OFF)
 option(TERCEL_UNITY_BUILD "Compile the sources of each folder as one" ON)
+option(TERCEL_KEEP_SYMBOLS "Keep the names of private functions in a release of libtercel, for profilers" OFF)
 option(TERCEL_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

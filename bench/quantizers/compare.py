@@ -82,7 +82,7 @@ def _latencies(results: dict[str, _Result], inputs: Path, threads: int, seconds:
         for tool, result in results.items():
             workers[tool] = stack.enter_context(Worker(partial(Probe, _ENGINES[tool], result.model, inputs, threads)))
             workers[tool].call(Probe.first_result)
-        times = defaultdict(list)
+        times: dict[str, list[float]] = defaultdict(list)
         for _ in range(max(round(seconds / _TURN_SECONDS / len(workers)), 3)):
             for tool, worker in workers.items():
                 times[tool] += worker.call(Probe.time_turn, _TURN_SECONDS)
