@@ -38,7 +38,7 @@ class ClassJudge final : public Judge {
   Answers answers() const override { return Answers::classes; }
 
   Verdict compare(std::span<const Sample> samples, Results results) const override {
-    constexpr double kPointsForNat = 100.0 / 3;
+    constexpr double kPointsForNat = 100.0 / 2;
     const auto best = [](const std::vector<float>& outputs) {
       return std::ranges::max_element(outputs) - outputs.begin();
     };
