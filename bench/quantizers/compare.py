@@ -64,16 +64,17 @@ def _quantize(name: str, tool: str, settings: dict[str, Any], target: Path) -> t
 
 
 def _result_of(name: str, subject: Subject, tool: str) -> _Result:
-    """The peers' files are made once and kept."""
-    model, costs = subject.model, []
-    if tool != "float":
-        model = FOLDER / f"{name}.{tool}{QUANTIZERS[tool].suffix if tool in QUANTIZERS else '.onnx'}"
-        record = model.with_suffix(".costs")
-        if tool == "tercel" or not record.exists():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                record.write_text(json.dumps(pool.submit(_quantize, name, tool, subject.settings, model).result()))
-        costs = json.loads(record.read_text())
-    return _Result(model, subject.score(ENGINES[_ENGINES[tool]].load(model, 0)), *costs)
+    """The peers' files and figures are made once and kept."""
+    load = ENGINES[_ENGINES[tool]].load
+    if tool == "float":
+        return _Result(subject.model, subject.score(load(subject.model, 0)))
+    model = FOLDER / f"{name}.{tool}{QUANTIZERS[tool].suffix if tool in QUANTIZERS else '.onnx'}"
+    record = model.with_suffix(".figures")
+    if tool == "tercel" or not record.exists():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            costs = pool.submit(_quantize, name, tool, subject.settings, model).result()
+        record.write_text(json.dumps([subject.score(load(model, 0)), *costs]))
+    return _Result(model, *json.loads(record.read_text()))
 
 
 def _latencies(results: dict[str, _Result], inputs: Path, threads: int, seconds: float) -> dict[str, float]:
