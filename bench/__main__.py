@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.harness import module
@@ -18,7 +19,7 @@ from bench.harness.engines import ENGINES, LINEUPS
 from bench.harness.worker import WorkerError
 from bench.inference import classes, paced, peak, speed, startup, widths
 from bench.models import files, quantized, store
-from bench.models.catalog import MODELS, SETS
+from bench.models.catalog import MODELS, SETS, SharedFile
 from bench.quantizers import compare
 from bench.quantizers.subjects import SUBJECTS
 from bench.stand_ins import ffmpeg, ffmpeg_onnx
@@ -139,6 +140,8 @@ def _describe_setting(engines: Sequence[str], precision: str) -> str:
 def _workloads(name: str, arguments: argparse.Namespace) -> list[store.Workload]:
     if name not in MODELS:
         return [files.get(Path(name))]
+    if isinstance(source := MODELS[name], SharedFile):
+        return [replace(files.get(store.shared_file(source.path), source.shape), name=name)]
     if arguments.precision == "int8":
         return [quantized.get(name, quantizer) for quantizer in arguments.quantizers]
     return [store.get(name)]

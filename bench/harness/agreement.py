@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bench.harness.engines import Inputs, Outputs, Run
 
-#: As a share of each expected output's largest magnitude.
+#: As a share of each expected output's largest magnitude. For indices, it is the share of them that may differ.
 TOLERANCE = 1e-3
 F16_TOLERANCE = 1e-2
 
@@ -45,7 +45,9 @@ class Reference:
             difference = got.ravel() - exact
             if not np.isfinite(difference).all():
                 raise DisagreementError(f"output {index} has NaN or infinity")
-            if difference.any():
+            if want.dtype == np.int64:  # Indices, where a near tie may go either way.
+                errors[index] = np.count_nonzero(difference) / max(difference.size, 1)
+            elif difference.any():
                 scale = np.linalg.norm(exact, self.order)
                 errors[index] = np.linalg.norm(difference, self.order) / scale if scale else math.inf
         return errors

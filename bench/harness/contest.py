@@ -19,7 +19,7 @@ _INEXACT = "`*` marks a peer whose error is beyond the tolerance. It still count
 
 class Contest:
     def __init__(self, workload: Workload, engines: Sequence[str], precision: Precision = "f32") -> None:
-        self.name = workload.model.stem
+        self.name = workload.name or workload.model.stem
         self.engines = engines
         self.workload = workload
         self.precision = precision

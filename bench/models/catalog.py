@@ -17,7 +17,16 @@ class SharedModel:
     picture: str = "astronaut.png"
 
 
-Source = Recipe | SharedModel
+@dataclass(frozen=True)
+class SharedFile:
+    """A file in the shared folder, which is run as one that the user names would be."""
+
+    path: str
+    #: Of its first input, if the file leaves that open.
+    shape: Shape | None = None
+
+
+Source = Recipe | SharedModel | SharedFile
 
 SUITE: dict[str, Source] = {
     "resnet18": Recipe("timm", "resnet18.a1_in1k", trained=True),
@@ -57,9 +66,39 @@ HELD_OUT: dict[str, Source] = {
     "unet": Recipe("local", "UNet", (1, 3, 256, 256)),
 }
 
+# Other kinds of work than classifying or detecting in one picture.
+VARIED: dict[str, Source] = {
+    "style_transfer": Recipe("varied", "StyleTransfer"),
+    "optical_flow": Recipe("varied", "OpticalFlow", (1, 3, 192, 256)),
+    "warp": Recipe("varied", "Warp", (1, 3, 480, 640)),
+    "depth": Recipe("varied", "Depth", (1, 3, 256, 256)),
+    "segment_classes": Recipe("varied", "SegmentClasses", (1, 3, 512, 512)),
+    "deeplab_v3": SharedFile("field/models/deeplab_v3.onnx"),
+    "video_3d": Recipe("varied", "Video", (1, 3, 8 * 80, 80), options={"name": "r3d_18"}),
+    "video_2plus1d": Recipe("varied", "Video", (1, 3, 8 * 80, 80), options={"name": "r2plus1d_18"}),
+    "long_attention": Recipe("timm", "vit_tiny_patch16_224", (1, 3, 768, 768), options={"img_size": 768, "depth": 3}),
+    "lstm": Recipe("varied", "Recurrent", (1, 3, 100, 128), options={"cell": "LSTM"}),
+    "gru_batch": Recipe("varied", "Recurrent", (8, 3, 50, 128), options={"cell": "GRU"}),
+    "text_lines": SharedFile("models/ppocr_v2_rec_en.onnx", (8, 3, 32, 320)),
+    "edges": Recipe("varied", "Edges", (1, 1, 720, 1280), mean=(0.5,), std=(0.25,)),
+    "latent_decoder": Recipe("varied", "LatentDecoder", (1, 3, 48, 48)),
+    "siamese_tracker": Recipe("varied", "SiameseTracker", (1, 3, 256, 256)),
+    "vittrack": SharedFile("models/vittrack.onnx"),
+    "region_head": Recipe("varied", "RegionHead", (1, 3, 512, 512)),
+    "crops_resnet18": Recipe("timm", "resnet18.a1_in1k", (32, 3, 64, 64), trained=True),
+    "crops_mobilenet": Recipe("timm", "mobilenetv3_small_100.lamb_in1k", (32, 3, 64, 64), trained=True),
+    "shufflenet": Recipe("torchvision", "shufflenet_v2_x1_0"),
+    "mnist": SharedFile("models/mnist.onnx"),
+    "line_direction": SharedFile("models/ppocr_v2_cls.onnx", (1, 3, 48, 192)),
+    "faces_ir": SharedFile("models/face-detection-retail-0004.xml"),
+    "upscale_ir": SharedFile("models/single-image-super-resolution-1032.xml"),
+    "upscale_text_ir": SharedFile("models/text-image-super-resolution-0001.xml"),
+}
+
 MODELS: dict[str, Source] = {
     **SUITE,
     **HELD_OUT,
+    **VARIED,
     "espcn_1080p": Recipe("local", "Espcn", (1, 1, 1080, 1920), mean=(0.5,), std=(0.25,)),
 }
 
@@ -67,4 +106,5 @@ SETS: dict[str, list[str]] = {
     "core": ["resnet18", "resnet50", "mobilenet_v2", "espcn_x3"],
     "suite": list(SUITE),
     "held-out": list(HELD_OUT),
+    "varied": list(VARIED),
 }

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from bench.models import networks, pictures
 from bench.models.recipe import Recipe
 
-_LINEAR_LAYERS = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear)
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, torchvision.ops.FrozenBatchNorm2d)
+_LINEAR_LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.Linear)
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, torchvision.ops.FrozenBatchNorm2d)
 _CALIBRATION_BATCH = 4
 _CALIBRATION_PIXELS = 2_000_000
 
@@ -112,6 +112,10 @@ def _construct(recipe: Recipe) -> Any:
             return network_class.from_pretrained(recipe.architecture, **recipe.options)
         case "local":
             return getattr(networks, recipe.architecture)(**recipe.options)
+        case "varied":
+            from bench.models import varied  # It needs timm.
+
+            return getattr(varied, recipe.architecture)(**recipe.options)
 
 
 def build(recipe: Recipe) -> nn.Module:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bench.harness.engines import Inputs
 from bench.models import pictures, store
+from bench.models.recipe import Shape
 from bench.models.store import UnavailableError, Workload
 
 SUFFIXES = (".onnx", ".xml")
@@ -43,18 +44,20 @@ def _ir_ports(path: Path) -> Ports:
 
 def _values(shape: list[int], white: int) -> NDArray[Any]:
     """A photograph if the shape is a picture's, or else noise."""
-    if len(shape) == 4 and shape[0] == 1 and {shape[1], shape[3]} & {1, 3}:
+    if len(shape) == 4 and {shape[1], shape[3]} & {1, 3}:
         photo = store.shared_file("media/astronaut.png")
-        return white * pictures.photograph(photo, shape, channels_last=shape[1] not in (1, 3))
+        one = pictures.photograph(photo, [1, *shape[1:]], channels_last=shape[1] not in (1, 3))
+        return white * one.repeat(shape[0], 0)
     return np.asarray(np.random.default_rng(0).random(shape))
 
 
-def _inputs(path: Path) -> Inputs:
+def _inputs(path: Path, first_shape: Shape | None) -> Inputs:
     if (given := path.with_suffix(".npz")).exists():
         return dict(np.load(given))
     is_ir = path.suffix == ".xml"
-    inputs = {}
-    for name, (dtype, shape) in (_ir_ports if is_ir else _onnx_ports)(path).items():
+    inputs: Inputs = {}
+    for name, (dtype, declared) in (_ir_ports if is_ir else _onnx_ports)(path).items():
+        shape = list(first_shape) if first_shape and not inputs else declared
         if 0 in shape[1:]:
             raise UnavailableError(f"the shape of '{name}' is dynamic; save the inputs by name in {given}")
         # The Open Model Zoo's models scale their pixels themselves.
@@ -63,9 +66,9 @@ def _inputs(path: Path) -> Inputs:
     return inputs
 
 
-def get(path: Path) -> Workload:
+def get(path: Path, first_shape: Shape | None = None) -> Workload:
     """An ONNX file is copied, with static shapes. IR is run where it lies."""
-    inputs = _inputs(path)
+    inputs = _inputs(path, first_shape)
     # Conversions are kept beside the copy, so they must not outlive the model or its shapes.
     digest = hashlib.sha256(path.read_bytes() + str([array.shape for array in inputs.values()]).encode())
     copy = store.CACHE / "files" / digest.hexdigest()[:16] / path.name

@@ -9,7 +9,7 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Recipe:
-    library: Literal["timm", "torchvision", "transformers", "local"]
+    library: Literal["timm", "torchvision", "transformers", "local", "varied"]
     architecture: str
     shape: Shape = (1, 3, 224, 224)
     #: Trained weights come from Hugging Face. Otherwise they are seeded and calibrated.

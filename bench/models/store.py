@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from bench.harness.engines import Inputs
 from bench.models import pictures
-from bench.models.catalog import MODELS, SharedModel, Source
+from bench.models.catalog import MODELS, SharedFile, SharedModel
 from bench.models.recipe import Recipe
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +20,7 @@ COMMAND = BUILD / "bin/tercel"
 CACHE = Path(os.environ.get("TERCEL_BENCH_CACHE", ROOT / ".cache" / "bench"))
 SHARED = Path(os.environ.get("TERCEL_SHARED", ROOT.parent / "shared"))
 PICTURES = os.environ.get("TERCEL_BENCH_PICTURES")
+_PHOTOGRAPHS = ("astronaut.png", "chelsea.png", "coffee.png", "highway.jpg")
 
 
 class UnavailableError(Exception):
@@ -33,6 +35,8 @@ class Workload:
     inputs: Path
     #: The float model that a quantised one was made from, if that is known.
     original: Path | None = None
+    #: What the tables call it, if that is not the stem of its file.
+    name: str | None = None
 
 
 def shared_file(name: str) -> Path:
@@ -52,7 +56,7 @@ def pictures_of_the_user(most: int) -> list[Path]:
     return [found[index * len(found) // count] for index in range(count)]
 
 
-def _photograph(source: Source, path: Path) -> NDArray[np.float32]:
+def _photograph(source: Recipe | SharedModel, path: Path) -> NDArray[np.float32]:
     if isinstance(source, SharedModel):
         black, white = source.value_range
         return black + (white - black) * pictures.photograph(path, source.shape, channels_last=source.channels_last)
@@ -60,11 +64,19 @@ def _photograph(source: Source, path: Path) -> NDArray[np.float32]:
     return (pictures.photograph(path, source.shape, channels_last=False) - mean) / std
 
 
+def _input_of(recipe: Recipe) -> NDArray[np.float32]:
+    """How many of a trained model's activations are zero depends on the picture, so it gets real ones."""
+    photographs = [path for name in _PHOTOGRAPHS if (path := SHARED / "media" / name).is_file()]
+    if not recipe.trained or not photographs:
+        return pictures.synthetic(recipe.shape)
+    return np.concatenate([_photograph(recipe, path) for path in islice(cycle(photographs), recipe.shape[0])])
+
+
 def _export(recipe: Recipe, workload: Workload) -> None:
     from bench.models.export import export  # PyTorch takes seconds to import.
 
     export(recipe, workload.model)
-    np.savez(workload.inputs, images=pictures.synthetic(recipe.shape))
+    np.savez(workload.inputs, images=_input_of(recipe))
 
 
 def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
@@ -115,4 +127,6 @@ def get(name: str, offline: bool = False) -> Workload:
 
 def picture_as_inputs(name: str, picture: Path) -> Inputs:
     (port,) = np.load(get(name).inputs)
-    return {port: _photograph(MODELS[name], picture)}
+    source = MODELS[name]
+    assert not isinstance(source, SharedFile)
+    return {port: _photograph(source, picture)}
