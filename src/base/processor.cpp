@@ -95,8 +95,7 @@ std::int64_t level2_cache_bytes() {
 
 bool has_spare_adders() {
 #if defined(__x86_64__)
-  // Zen 4 spends two cycles on each AVX-512 instruction. Zen 5, which brought VP2INTERSECT, spends one.
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f") && !__builtin_cpu_supports("avx512vp2intersect");
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f");
 #else
   return false;
 #endif
