@@ -59,6 +59,8 @@ def _calibrate(network: nn.Module, shape: Sequence[int]) -> None:
     def rescale(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         if layer in seen:
             return output
+        if not inputs[0].any():  # As the first guess of a network that iterates.
+            return output
         seen.add(layer)
         bias_alone = layer.forward(torch.zeros_like(inputs[0]))
         layer.weight /= (output - bias_alone).square().mean().sqrt()

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 
 class _Residual(nn.Sequential):
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        y: Tensor = super().forward(x)  # type: ignore[no-untyped-call]
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = super().forward(x)
         return x + y
 
 
@@ -57,7 +57,7 @@ class Depth(nn.Module):
     def __init__(self, width: int = 64) -> None:
         super().__init__()
         self.backbone = timm.create_model("efficientnet_lite0", features_only=True, out_indices=(1, 2, 3, 4))
-        channels = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
+        channels = self.backbone.feature_info.channels()
         self.enter = nn.ModuleList(nn.Conv2d(each, width, 3, padding=1) for each in channels)
         self.refine = nn.ModuleList(_Residual(nn.ReLU(), nn.Conv2d(width, width, 3, padding=1)) for _ in channels)
         self.narrow = nn.Conv2d(width, 32, 3, padding=1)
@@ -116,8 +116,8 @@ class Edges(nn.Sequential):
     def __init__(self) -> None:
         super().__init__(nn.Conv2d(1, 1, 5, padding=2), nn.Conv2d(1, 2, 3, padding=1), nn.AvgPool2d(3, 1, 1))
 
-    def forward(self, images: Tensor) -> Tensor:  # type: ignore[override]
-        gradients = super().forward(images)  # type: ignore[no-untyped-call]
+    def forward(self, images: Tensor) -> Tensor:
+        gradients = super().forward(images)
         size: Tensor = functional.max_pool2d(gradients.square().sum(1, keepdim=True).sqrt(), 3, 1, 1)
         return size
 
