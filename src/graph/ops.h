@@ -258,7 +258,8 @@ struct Scatter {
 };
 
 /// (rows [count, width], indices [taps, points], weights [taps, points]) to [points, width]: for each point, the
-/// weighted sum of the rows that its taps name. A tap with no weight is not read.
+/// weighted sum of the rows that its taps name. A tap with no weight is not read. Indices that are known to be in range
+/// may be f32.
 struct Blend {
   static constexpr std::string_view name = "Blend";
   void fields(auto& /*field*/) const {}
@@ -336,6 +337,17 @@ struct MatMul {
   static constexpr std::string_view name = "MatMul";
   void fields(auto& /*field*/) const {}
   TensorType infer(Operands in) const;
+};
+
+/// (queries, keys, values, perhaps a mask): `softmax(queries * keys * scale + mask) * values`, in which the products
+/// are as for `MatMul` and the softmax is along the last axis. No format has it: the CPU device forms it.
+struct Attention {
+  static constexpr std::string_view name = "Attention";
+  double scale = 1;
+  void fields(auto& field) const { field("scale", scale); }
+  TensorType infer(Operands in) const;
+  /// The same in other operators.
+  Value expanded(Operands in) const;
 };
 
 // Over time
@@ -493,10 +505,10 @@ struct Custom {
   TensorType infer(Operands /*in*/) const { return type; }
 };
 
-using Op =
-    std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Quantize, Dequantize, Lookup, Reshape,
-                 Transpose, Slice, Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend, Reduce, Accumulate,
-                 TopK, Softmax, Normalize, Resample, MatMul, Recur, Conv, ConvTranspose, Pool, ReadFrames, Custom>;
+using Op = std::variant<Input, Literal, Unary, Binary, Compare, Select, Cast, Bitcast, Quantize, Dequantize, Lookup,
+                        Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather, GatherElements, Scatter, Blend,
+                        Reduce, Accumulate, TopK, Softmax, Normalize, Resample, MatMul, Attention, Recur, Conv,
+                        ConvTranspose, Pool, ReadFrames, Custom>;
 
 /// "Conv", or for the element-wise families the member's name, such as "add".
 std::string_view name_of(const Op& op);

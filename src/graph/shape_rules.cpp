@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "frames/frame_job.h"
+#include "graph/build.h"
 #include "graph/value.h"
 
 namespace tercel {
@@ -274,7 +275,7 @@ TensorType Scatter::infer(Operands in) const {
 TensorType Blend::infer(Operands in) const {
   require_count(in, 3);
   require_float(in[0]);
-  require_indices(in[1]);
+  if (in[1].dtype() != DType::f32) require_indices(in[1]);
   require(in[0].rank() == 2 && in[1].rank() == 2 && in[1].shape() == in[2].shape(),
           "cannot blend the rows of {} at {} by {}", in[0], in[1], in[2]);
   return {same_dtype(in[0], in[2]), {in[1].dim(1), in[0].dim(1)}};
@@ -349,6 +350,16 @@ TensorType MatMul::infer(Operands in) const {
   require_number(a);
   const Shape batch = broadcast_shapes(subrange(a.shape(), 0, a.rank() - 2), subrange(b.shape(), 0, b.rank() - 2));
   return {is_coded ? DType::i32 : same_dtype(a, b), joined(batch, {a.dim(-2), b.dim(-1)})};
+}
+
+Value Attention::expanded(Operands in) const {
+  const Value scores = matmul(in[0], in[1]) * scale;
+  return matmul(softmax(in.size() > 3 ? scores + in[3] : scores, -1), in[2]);
+}
+
+TensorType Attention::infer(Operands in) const {
+  if (in.size() != 4) require_count(in, 3);
+  return expanded(in).type();
 }
 
 TensorType Recur::infer(Operands in) const {

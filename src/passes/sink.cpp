@@ -47,6 +47,7 @@ Value before_transpose(const Value& y, const Value& x, const Dims& order) {
   if (const auto* op = y.as<Reduce>()) return reduce(op->kind, x, mapped_axes(op->axes, order));
   if (const auto* op = y.as<Normalize>()) return normalize(x, mapped_axes(op->axes, order), op->epsilon);
   if (const auto* op = y.as<Softmax>()) return softmax(x, order[op->axis]);
+  if (const auto* op = y.as<TopK>()) return {TopK{static_cast<int>(order[op->axis]), op->count, op->largest}, {x}};
   if (const auto* op = y.as<Gather>(); op != nullptr && y.operand(1).rank() == 1) {
     return gather(x, y.operand(1), order[op->axis]);
   }

@@ -27,7 +27,7 @@ std::vector<bool> mark_upstream(const Graph& graph, bool (*magnifies)(const Valu
 
 /// No format says in which order these add their terms.
 bool is_weighted_sum(const Value& y) {
-  return y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() || y.as<Recur>();
+  return y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() || y.as<Attention>() || y.as<Recur>();
 }
 
 bool is_step_function(const Value& y) {

@@ -99,7 +99,8 @@ void compute(const Scatter& op, Tensors in, const Tensor& out) {
 void compute(const Blend& /*op*/, Tensors in, const Tensor& out) {
   const int64_t points = out.shape()[0];
   const int64_t width = out.shape()[1];
-  const std::span indices = in[1].values<const int64_t>();
+  const Tensor whole = converted(in[1], DType::i64);
+  const std::span indices = whole.values<const int64_t>();
   std::vector<double> sums(width);
   visit_float(out.dtype(), [&]<class T>(T) {
     for (int64_t point = 0; point < points; ++point) {

@@ -46,6 +46,7 @@ void compute(const Softmax& op, Tensors in, const Tensor& out);
 void compute(const Normalize& op, Tensors in, const Tensor& out);
 
 void compute(const MatMul& op, Tensors in, const Tensor& out);
+void compute(const Attention& op, Tensors in, const Tensor& out);
 void compute(const Recur& op, Tensors in, const Tensor& out);
 void compute(const Conv& op, Tensors in, const Tensor& out);
 void compute(const ConvTranspose& op, Tensors in, const Tensor& out);

@@ -1,7 +1,9 @@
 #include <vector>
 
+#include "graph/build.h"
 #include "reference/kernels.h"
 #include "reference/numbers.h"
+#include "reference/reference.h"
 #include "reference/walk.h"
 #include "tercel/watch.h"
 
@@ -32,6 +34,12 @@ void compute(const MatMul& op, Tensors in, const Tensor& out) {
       }
     });
   });
+}
+
+void compute(const Attention& op, Tensors in, const Tensor& out) {
+  std::vector<Value> operands(in.size());
+  std::ranges::transform(in, operands.begin(), weight);
+  convert_elements(evaluate(op.expanded(operands)), out);
 }
 
 }  // namespace tercel::reference

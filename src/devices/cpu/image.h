@@ -21,6 +21,7 @@ struct Range {
   /// At most `count` from `first` on.
   Range from(int64_t first, int64_t count) const { return {first, std::min(first + count, end)}; }
 
+  Range moved(int64_t distance) const { return {begin + distance, end + distance}; }
   friend bool operator==(const Range&, const Range&) = default;
 };
 
@@ -103,6 +104,9 @@ struct Image {
 
   /// The image that has this one's (0, 0, 0) at the start of `box`.
   Image moved_to(const Box& box) const { return from(-box.rows.begin, -box.columns.begin, -box.channels.begin); }
+
+  /// With its pixels as channels, and its channels as pixels.
+  Image transposed() const { return {data, origin, row_stride, channel_stride, pixel_stride}; }
 
   /// Whether rows of this many pixels follow one another as if they were one long row.
   bool is_seamless(int64_t columns) const { return row_stride == columns * pixel_stride; }

@@ -57,8 +57,10 @@ Taps taps_along(const Value& coordinates, int64_t length, const Sampling& how) {
 }
 
 /// Reads `pixels`, which are [images, ..., channels], at some points, to give [points, channels]. `start` has each
-/// point's image and a factor for it; those and the `coordinates` for each spatial axis are all [1, points].
-Value sample(const Value& pixels, const Taps& start, std::span<const Value> coordinates, const Sampling& how) {
+/// point's image and a factor for it; those and the `coordinates` for each spatial axis are all [1, points]. If
+/// the points are `runs` equal runs, those are added up.
+Value sample(const Value& pixels, const Taps& start, std::span<const Value> coordinates, const Sampling& how,
+             int64_t runs = 1) {
   const Value rows = flatten(pixels, -1);
   const DType exact = rows.dim(0) <= kMaxExactFloat ? DType::f32 : DType::f64;
   Taps taps{cast(start.places, exact), start.weights};
@@ -69,7 +71,9 @@ Value sample(const Value& pixels, const Taps& start, std::span<const Value> coor
     taps.places = flatten(unsqueeze(taps.places * static_cast<double>(length), {1}) + cast(next.places, exact), 2);
     taps.weights = flatten(unsqueeze(taps.weights, {1}) * next.weights, 2);
   }
-  return {Blend{}, {rows, cast(taps.places, DType::i64), cast(taps.weights, rows.dtype())}};
+  const Shape table{taps.places.dim(0) * runs, taps.places.dim(1) / runs};
+  return {Blend{},
+          {rows, cast(reshape(taps.places, table), DType::i64), cast(reshape(taps.weights, table), rows.dtype())}};
 }
 
 Value as_points(const Value& x, const Shape& points) { return reshape(broadcast(x, points), {1, points.elements()}); }
@@ -91,6 +95,44 @@ Value grid_sample(const Value& x, const Value& grid, const Sampling& how) {
   const Taps start{as_points(positions_along(0, points.rank(), points[0]), points), full({1, 1}, 1, grid.dtype())};
   const Value samples = sample(to_channels_last(as_float(x)), start, coordinates, how);
   return to_channels_first(reshape(cast(samples, x.dtype()), joined(points, {x.dim(1)})));
+}
+
+bool has_fixed_samples(const Value& x, const Value& boxes, const Value& images, const Regions& how) {
+  constexpr int64_t kMostSamples = 4;
+  constexpr int64_t kMostBins = 64;
+  return how.pooling == RegionPooling::mean_of_samples && how.samples >= 1 && how.samples <= kMostSamples &&
+         std::min(how.rows, how.columns) >= 1 && std::max(how.rows, how.columns) <= kMostBins && x.rank() == 4 &&
+         x.dtype() == DType::f32 && x.elements() > 0 && images.rank() == 1 && is_integer(images.dtype()) &&
+         boxes.type() == TensorType{DType::f32, {images.dim(0), 4}};
+}
+
+Value align_regions(const Value& x, const Value& boxes, const Value& images, const Regions& how) {
+  const int64_t count = boxes.dim(0);
+  const Shape points{how.samples, how.samples, count, how.rows, how.columns};
+  const auto by_region = [&](const Value& vector) { return reshape(vector, {count, 1, 1}); };
+  // The look-up fails for an image that the batch does not have.
+  const Value given = cast(images, DType::i64);
+  const Value checked = select(less(given, scalar_like(0, given)), scalar_like(x.dim(0), given), given);
+  const Value image = by_region(gather(cast(iota(table_size(x.dim(0))), x.dtype()), checked, 0));
+
+  Value factor = scalar_like(1.0 / static_cast<double>(how.samples * how.samples), x);
+  std::vector<Value> coordinates;
+  for (int axis = 0; axis < 2; ++axis) {
+    const auto edge = [&](int64_t place) {
+      return by_region(slice(boxes, 1, place - axis, 1)) * how.scale + how.offset;
+    };
+    const Value size =
+        how.least_size > 0 ? maximum(edge(3) - edge(1), scalar_like(how.least_size, x)) : edge(3) - edge(1);
+    const Value step = size / static_cast<double>(points[3 + axis]);
+    const Value within = (counting(axis, 5, how.samples, x.dtype()) + 0.5) * step / static_cast<double>(how.samples);
+    const Value place = edge(1) + counting(3 + axis, 5, points[3 + axis], x.dtype()) * step + within;
+    const Value is_near = equal(clamp(place, -1, static_cast<double>(x.dim(2 + axis))), place);
+    factor = factor * cast(is_near, x.dtype());
+    coordinates.push_back(as_points(masked(is_near, place), points));
+  }
+  const Value pooled = sample(to_channels_last(x), {as_points(image, points), as_points(factor, points)}, coordinates,
+                              {.outside = Outside::border}, how.samples * how.samples);
+  return to_channels_first(reshape(pooled, {count, how.rows, how.columns, x.dim(1)}));
 }
 
 Value affine_grid(const Value& theta, const Shape& lengths, bool align_corners) {

@@ -2,6 +2,7 @@
 
 // Reading [batch, channels, ...] at places that are themselves data, each time as one `Blend`.
 
+#include "lowering/compose/regions.h"
 #include "lowering/compose/resize.h"
 #include "lowering/compose/windows.h"
 
@@ -33,5 +34,11 @@ struct Deformation {
 /// The other arguments are those of `convolution`.
 Value deformable_convolution(const Value& x, const Value& weights, const Value& bias, Sliding sliding, int64_t groups,
                              const Deformation& deformation);
+
+/// Whether `align_regions` takes these: the mean of a few samples in each bin, whatever its size.
+bool has_fixed_samples(const Value& x, const Value& boxes, const Value& images, const Regions& how);
+
+/// What `pool_regions` gives, but in the graph.
+Value align_regions(const Value& x, const Value& boxes, const Value& images, const Regions& how);
 
 }  // namespace tercel::compose

@@ -94,6 +94,13 @@ Value convolve(const Value& x, const Value& weights, const Value& bias, Windows 
   }
   const Window& depth = windows[0];
   const int64_t positions = depth.positions(x.dim(1));
+  if (depth.size > 1 &&
+      std::ranges::all_of(windows.subspan(1), [](const Window& other) { return other == Window(); })) {
+    const Value lines = reshape(x, {x.dim(0), x.dim(1), elements_between(x, 2, x.rank() - 1), x.dim(-1)});
+    const Value y(Conv{depth, {}, groups},
+                  {lines, reshape(weights, {weights.dim(0), weights.dim(1), depth.size, 1}), bias});
+    return reshape(y, with_dim(with_dim(x.shape(), 1, positions), -1, weights.dim(0)));
+  }
   const Value padded = pad_axis(x, 1, depth.before, depth.after);
   Value total;
   for (int64_t tap = 0; tap < depth.size; ++tap) {

@@ -59,6 +59,7 @@ std::map<std::string, Value> one_of_each_operator() {
                          normalize(x, {1}, 1e-5),
                          Value(Resample{{1}}, {x, full({3, 2}, 0, DType::i32), trial.weights({3, 2})}),
                          matmul(matrix, matrix),
+                         Value(Attention(), {matrix, matrix, matrix}),
                          Value(Recur(), {trial.input({3, 1, 4}), matrix, trial.weights({1, 4}), trial.weights({0})}),
                          trial.conv(x, 4, window, window),
                          Value(ConvTranspose{window, window}, {x, trial.weights({2, 4, 3, 3}), trial.weights({4})}),

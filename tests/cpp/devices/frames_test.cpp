@@ -132,7 +132,7 @@ TEST_P(FrameKernels, FeedTheFirstLayerWithoutAWholeImage) {
   const Value images = abs(Value(ReadFrames{64, 72, 3}, {jobs}) - 0.5);
   const Window window{3, 2, 1, 1, 1};
   const std::string steps = trial.check(cramped(), {trial.conv(images, 8, window, window)});
-  EXPECT_THAT(steps, testing::ContainsRegex("^read frames \\+ .*abs > conv"));
+  EXPECT_THAT(steps, testing::ContainsRegex("^read frames \\+ .*abs > .*conv"));
 }
 
 TEST_P(FrameKernels, RoundToBytes) {

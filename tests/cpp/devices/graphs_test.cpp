@@ -47,7 +47,8 @@ TEST_P(Graphs, WideWindowsAreNotChained) {
   Trial trial(0);
   const Window wide{3, 1, 32, 32, 32};
   const Value x = trial.input({1, 80, 80, 4});
-  EXPECT_EQ(trial.check(cramped(), {trial.conv(trial.conv(x, 4, wide, wide), 4, wide, wide)}), "conv 3x3\nconv 3x3\n");
+  EXPECT_THAT(trial.check(cramped(), {trial.conv(trial.conv(x, 4, wide, wide), 4, wide, wide)}),
+              testing::MatchesRegex("((planar )?conv 3x3\n){2}"));
 }
 
 TEST_P(Graphs, ExtremeButLegalShapesRun) {

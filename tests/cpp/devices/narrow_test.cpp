@@ -21,6 +21,7 @@ class Narrow : public EveryTarget {
   static cpu::Kernels narrowing(cpu::Kernels kernels) {
     kernels.narrow.are_allowed = true;
     kernels.integers.halves.cost = 0.01;
+    kernels.paired.cost = 1;
     return kernels;
   }
 
@@ -46,7 +47,10 @@ TEST_P(Narrow, ConvolutionsAreNearlyThoseOfF32) {
     if (trial.one_in(2)) y = y + trial.input(y.shape());
     if (trial.one_in(2)) y = trial.one_in(2) ? clamp(y, 0, 2) : y * sigmoid(y);
     const bool may_be_winograd = size == 3 && window.stride == 1 && window.dilation == 1;
-    all += trial.check(narrowing(kernels), {y}, may_be_winograd ? kWinogradError : kDirectError);
+    cpu::Kernels narrow = narrowing(kernels);
+    // Winograd's method pays only where products cost something.
+    if (may_be_winograd) narrow.integers.halves.cost = 0.4;
+    all += trial.check(narrow, {y}, may_be_winograd ? kWinogradError : kDirectError);
   });
   EXPECT_THAT(all, testing::AllOf(HasSubstr("i16 conv 1x1"), HasSubstr("i16 conv 5x5"), HasSubstr("i16 winograd")));
 }

@@ -73,7 +73,7 @@ TEST_P(Outlier, IsNotReadThroughAWeightOfZero) {
     const Value x = trial.input({trial.between(1, 3), 12, 12, inputs});
     const Value weights = relu(trial.weights({trial.between(33, 70), inputs, window.size, window.size}, 0.1F));
     const Value y(Conv{window, window}, {at_any_depth(trial, x), weights, trial.weights({weights.dim(0)})});
-    seen += check_with_outlier(trial, pairing(kernels), y);
+    seen += check_with_outlier(trial, window.size == 3 ? kernels : pairing(kernels), y);
   });
   for (const char* name : {"winograd", "paired conv 1x1", "paired conv 2x2"}) EXPECT_THAT(seen, HasSubstr(name));
 }
@@ -99,7 +99,8 @@ TEST_P(Outlier, StaysUnderTheTapsOfATransposedConv) {
 }
 
 TEST_P(Outlier, IsFollowedThroughLayersAndAcrossImagesThatAreMixed) {
-  for_each_seed(24, [](Trial& trial, const cpu::Kernels& kernels) {
+  for_each_seed(24, [](Trial& trial, cpu::Kernels kernels) {
+    kernels.paired.cost = 1;
     Value x = trial.conv(trial.input({3, 18, 18, 2}), 16, {}, {});
     const int64_t mixing = trial.between(0, 3);
     if (mixing == 1) x = slice(x, 0, 2, 3, -1);

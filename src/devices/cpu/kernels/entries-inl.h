@@ -20,6 +20,10 @@ inline constexpr int kRegisters = 32;
 inline constexpr int kRegisters = 16;
 #endif
 
+/// Of a plain product. Four vectors by six pixels load the least for each product that 32 registers allow, and two by
+/// six for 16.
+inline constexpr int kPanelVectors = kRegisters / 8;
+
 void add_multiply(Kernels& kernels);
 void add_balancing(Kernels& kernels);
 void add_dots(Kernels& kernels, bool has_dot_products);
@@ -28,6 +32,10 @@ void add_integer_winograd(Kernels& kernels);
 void add_codes(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_windows(Kernels& kernels);
+void add_planes(Kernels& kernels);
+void add_skipping(Kernels& kernels);
+void add_attention(Kernels& kernels);
+void add_indexing(Kernels& kernels);
 void add_maps(Kernels& kernels);
 void add_lines(Kernels& kernels);
 void add_magnitudes(Kernels& kernels);

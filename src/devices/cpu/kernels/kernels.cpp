@@ -23,6 +23,10 @@ Kernels make_kernels(std::string_view name, int lanes, bool has_dot_products) {
   add_balancing(kernels);
   add_winograd(kernels);
   add_windows(kernels);
+  add_planes(kernels);
+  add_skipping(kernels);
+  add_attention(kernels);
+  add_indexing(kernels);
   add_maps(kernels);
   add_lines(kernels);
   add_magnitudes(kernels);

@@ -92,6 +92,27 @@ struct PairedKernels : ProductKernel {
   void (*finish_panel)(float* panel, int64_t steps, int64_t width, const float* factors);
 };
 
+/// A product by several panels of the best width, which leaves out the zeros of the left matrix. Its segments are
+/// chunks. If the weights are finite, it has the same bits as a plain product.
+struct SkippingProduct : Product {
+  /// From one panel to the next, and so too in `upcoming`, which is the first one's.
+  int64_t panel_stride;
+  const std::uint64_t* marks;
+  float* sums;  ///< Room for the result.
+};
+
+struct SkippingKernels {
+  /// The longest chunk. That many rows of the panels stay in the first-level cache.
+  int64_t chunk;
+  int least_panels;
+  int most_panels;
+  /// The time for a product that is made, beside the plain kernel's.
+  double cost;
+  /// For each chunk and each row, sets a bit for each element that is not zero. Returns how many it set.
+  int64_t (*mark)(const LeftRows& left, std::span<const Segment> chunks, int64_t pixels, std::uint64_t* marks);
+  void (*multiply)(const SkippingProduct& job);
+};
+
 /// Products of floats by way of 16-bit integers: see narrow_conv.cpp.
 struct NarrowKernels {
   /// Whether layers may use them. They have about the accuracy of f16.
@@ -116,6 +137,23 @@ struct Sliding {
   Box box;
 };
 
+/// Windows over planes, with a pixel in each lane. Pixel i of an output is its bias plus the sum over taps of the
+/// tap's weight times `planes[its offset + i]`, clamped. It reads and writes whole vectors.
+struct PlaneWindows {
+  const float* planes;
+  std::span<const std::int32_t> offsets;
+  int64_t pixels;
+  float* result;
+  int64_t result_stride;
+  float low;
+  float high;
+  // Pooling has none of these.
+  int64_t outputs = 1;
+  const float* weights = nullptr;
+  int64_t weights_stride = 0;
+  const float* bias = nullptr;
+};
+
 /// Consecutive tiles of Winograd's method, counted row by row from the corner of `box`. In the transformed domain, each
 /// of a tile's places has a matrix with one row for each tile.
 struct WinogradTiles {
@@ -127,6 +165,9 @@ struct WinogradTiles {
   float* matrices;
   int64_t place_stride;
   int64_t tile_stride;
+  /// In a stack of images, `box` is within each, and the count of tiles goes on from one to the next.
+  int64_t tiles_down = std::numeric_limits<std::int32_t>::max();
+  int64_t image_rows = 0;
 };
 
 /// F(m, 3): m x m results from (m + 2) x (m + 2) products.
@@ -197,6 +238,42 @@ struct Interpolation {
   int64_t channels;
 };
 
+/// Adds some keys to the attention of a few vectors of queries, one in each lane. The rows of all its own matrices are
+/// that many vectors long.
+struct Attending {
+  int64_t vectors;
+  const float* queries;  ///< A row for each of the keys' channels.
+  /// These take any strides, and have a pixel for each key.
+  Image keys;
+  Image values;
+  int64_t key_count;
+  int64_t key_depth;
+  int64_t value_depth;
+  float* scores;   ///< Room for a row for each key.
+  bool is_masked;  ///< Whether `scores` comes with a mask in it.
+  /// The largest score so far, which starts as the lowest finite number. The totals of the weights, and a row of
+  /// weighted sums for each of the values' channels, are relative to it and start as zeros.
+  float* peaks;
+  float* totals;
+  float* sums;
+};
+
+/// result[point] = the sum over taps of weights[tap, point] * rows[places[tap, point]], but for taps with no weight.
+struct PointSampling {
+  const float* rows;
+  int64_t row_stride;
+  int64_t row_count;
+  const float* places;
+  int64_t places_stride;
+  const float* weights;
+  int64_t weights_stride;
+  int64_t taps;
+  float* result;
+  int64_t result_stride;
+  int64_t points;
+  int64_t channels;
+};
+
 /// The most lanes that any target has.
 inline constexpr int64_t kWidestVector = 16;
 
@@ -212,6 +289,7 @@ struct Kernels {
 
   ProductKernel plain;
   PairedKernels paired;
+  SkippingKernels skipping;
   std::array<WinogradKernels, 3> winograd;
   std::array<IntegerWinogradKernels, 2> integer_winograd;  ///< For the first two tiles of `winograd`.
   IntegerKernels integers;
@@ -221,6 +299,8 @@ struct Kernels {
   void (*depthwise)(const Sliding& job, const float* packed, const Finish& finish);
   void (*pool)(const Sliding& job, ReduceKind kind);
   void (*max_pool_bytes)(const Sliding& job);
+  void (*convolve_planes)(const PlaneWindows& job);
+  void (*pool_planes)(const PlaneWindows& job, ReduceKind kind);
 
   /// Null if the operator has none for a first operand of this type. A comparison gives 1 or 0 as f32, which is also
   /// what a selection takes.
@@ -233,7 +313,14 @@ struct Kernels {
   void (*reduce)(const Lines& job, ReduceKind kind);
   void (*softmax)(const Lines& job);
   void (*normalize)(const Lines& job, float epsilon);
+  void (*attend)(const Attending& job);
   void (*interpolate)(const Interpolation& job);
+  void (*blend)(const PointSampling& job);
+
+  /// For adjacent lines, where the first of the largest or smallest elements is. A NaN is larger than any number.
+  void (*find_extremes)(const Lines& job, bool largest, std::int32_t* places);
+  /// The place of the first that is a NaN, below `low` or above `high`, or else their count.
+  int64_t (*find_outside)(std::span<const float> numbers, float low, float high);
 
   /// Divides each column of a panel by its size, which is about its root mean square.
   void (*balance_columns)(float* panel, int64_t rows, int64_t width, float* sizes);

@@ -20,6 +20,9 @@ struct LeftRows {
   /// After each `run` rows, the next lies `jump` further on.
   std::int64_t run = std::numeric_limits<std::int64_t>::max();
   std::int64_t jump = 0;
+  /// And after each `runs` of those, `leap` further still.
+  std::int64_t runs = std::numeric_limits<std::int64_t>::max();
+  std::int64_t leap = 0;
 };
 
 }  // namespace tercel::cpu

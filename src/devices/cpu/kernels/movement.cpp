@@ -79,6 +79,42 @@ void interleave(T* planes, int64_t plane_stride, T* packed, int64_t pixels) {
   }
 }
 
+/// Moves the even elements of some vectors into the first half of them, and the odd ones into the second.
+template <class D, int kCount>
+HWY_INLINE void unzip(D d, hn::Vec<D> (&v)[kCount]) {
+  hn::Vec<D> in[kCount];
+  TERCEL_UNROLL
+  for (int i = 0; i < kCount; ++i) in[i] = v[i];
+  TERCEL_UNROLL
+  for (int i = 0; i < kCount / 2; ++i) {
+    v[i] = hn::ConcatEven(d, in[2 * i + 1], in[2 * i]);
+    v[i + kCount / 2] = hn::ConcatOdd(d, in[2 * i + 1], in[2 * i]);
+  }
+}
+
+/// From at least a vector's worth of packed pixels to their planes.
+template <int kPlanes>
+void split_floats(float* planes, int64_t plane_stride, const float* packed, int64_t pixels) {
+  constexpr int kRun = kPlanes % 3 == 0 ? kPlanes / 3 : kPlanes;
+  for (int64_t next = 0; next < pixels; next += kLanes) {
+    const int64_t pixel = std::min(next, pixels - kLanes);
+    const float* from = packed + pixel * kPlanes;
+    Vector v[kPlanes];
+    TERCEL_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      if constexpr (kRun == kPlanes) {
+        v[i] = load(from + i * kLanes);
+      } else {
+        hn::LoadInterleaved3(Floats(), from + 3 * i * kLanes, v[i], v[kRun + i], v[2 * kRun + i]);
+      }
+    }
+    TERCEL_UNROLL
+    for (int left = kRun; left > 1; left /= 2) unzip(Floats(), v);
+    TERCEL_UNROLL
+    for (int plane = 0; plane < kPlanes; ++plane) store(v[plane], planes + plane * plane_stride + pixel);
+  }
+}
+
 /// Every second element, as one half of a channel shuffle takes them.
 template <class T>
 void copy_alternate(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
@@ -160,18 +196,40 @@ HWY_INLINE void transpose_square(const T* source, int64_t source_stride, T* targ
   }
 }
 
-/// From adjacent pixels to adjacent channels.
-template <class T>
+template <int kLength>
+HWY_INLINE void transpose_wide_square(const float* source, int64_t source_stride, float* target,
+                                      int64_t target_stride) {
+  const hn::CappedTag<float, kLength> d;
+  hn::Vec<decltype(d)> v[kLength];
+  TERCEL_UNROLL
+  for (int i = 0; i < kLength; ++i, source += source_stride) v[i] = hn::LoadU(d, source);
+  TERCEL_UNROLL
+  for (int left = kLength; left > 1; left /= 2) unzip(d, v);
+  TERCEL_UNROLL
+  for (int i = 0; i < kLength; ++i, target += target_stride) hn::StoreU(v[i], d, target);
+}
+
+/// From adjacent pixels to adjacent channels, in squares with sides of `kLength`.
+template <class T, int kLength = kSide<T>>
 void transpose(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
+  // Only AVX-512 takes one instruction to pick from two wide vectors.
+  if constexpr (sizeof(T) > 1 && kLength < kLanes && HWY_TARGET <= HWY_AVX3) {
+    if (std::min(pixels, channels) >= 2 * kLength) return transpose<T, 2 * kLength>(from, to, pixels, channels);
+  }
   // Blocks a cache line square, so that both sides use all of each line while it is at hand.
   constexpr int64_t kBlock = 64 / sizeof(T);
   for (int64_t block = 0; block < pixels; block += kBlock) {
-    for (int64_t next_channel = 0; next_channel < channels; next_channel += kSide<T>) {
-      const int64_t channel = std::min(next_channel, channels - kSide<T>);
-      for (int64_t next = block; next < std::min(block + kBlock, pixels); next += kSide<T>) {
-        const int64_t pixel = std::min(next, pixels - kSide<T>);
-        transpose_square(from.data + pixel + channel * from.channel_stride, from.channel_stride,
-                         to.data + pixel * to.pixel_stride + channel, to.pixel_stride);
+    for (int64_t next_channel = 0; next_channel < channels; next_channel += kLength) {
+      const int64_t channel = std::min(next_channel, channels - kLength);
+      for (int64_t next = block; next < std::min(block + kBlock, pixels); next += kLength) {
+        const int64_t pixel = std::min(next, pixels - kLength);
+        const T* source = from.data + pixel + channel * from.channel_stride;
+        T* target = to.data + pixel * to.pixel_stride + channel;
+        if constexpr (kLength == kSide<T>) {
+          transpose_square(source, from.channel_stride, target, to.pixel_stride);
+        } else {
+          transpose_wide_square<kLength>(source, from.channel_stride, target, to.pixel_stride);
+        }
       }
     }
   }
@@ -183,6 +241,13 @@ bool copy_shuffled(Rows<T> from, Rows<T> to, int64_t pixels, int64_t channels) {
   const bool transposes = from.pixel_stride == 1;
   const bool packs = transposes && to.pixel_stride == channels && pixels >= kShortLanes<T>;
   const bool unpacks = transposes && from.channel_stride == pixels && channels >= kShortLanes<T>;
+  if constexpr (sizeof(T) > 1) {
+    constexpr std::array<decltype(&split_floats<2>), 9> kSplits{nullptr,         nullptr,         split_floats<2>,
+                                                                split_floats<3>, split_floats<4>, nullptr,
+                                                                split_floats<6>, nullptr,         split_floats<8>};
+    if (unpacks && channels >= kLanes && pixels < std::ssize(kSplits) && kSplits[pixels] != nullptr)
+      return kSplits[pixels](to.data, to.pixel_stride, from.data, channels), true;
+  }
   if (packs && (channels == 2 || channels == 3)) {
     (channels == 2 ? interleave<2, false, T> : interleave<3, false, T>)(from.data, from.channel_stride, to.data,
                                                                         pixels);

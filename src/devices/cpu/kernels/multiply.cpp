@@ -81,14 +81,10 @@ struct Row {
   hn::Vec<LastTag> last;
 };
 
-/// One element in every lane. On AMD's cores, only the integer instruction does that without taking an arithmetic unit.
 template <int kWidth>
 HWY_INLINE Row<kWidth> repeated(const float* element) {
   // For a single vector, AVX-512's arithmetic loads the element itself.
-  if (kWidth <= kLanes && HWY_TARGET <= HWY_AVX3) return Row<kWidth>::all(splat(*element));
-  std::int32_t bits = 0;
-  std::memcpy(&bits, element, sizeof(bits));
-  return Row<kWidth>::all(hn::BitCast(Floats(), hn::Set(hn::RebindToSigned<Floats>(), bits)));
+  return Row<kWidth>::all(kWidth <= kLanes && HWY_TARGET <= HWY_AVX3 ? splat(*element) : load_repeated(element));
 }
 
 #define TERCEL_FORMULA(parameters, result) [] parameters TERCEL_INLINE { return result; }
@@ -115,8 +111,7 @@ struct Cursor {
 
 /// One multiplication for each term.
 struct Plain {
-  // Four vectors by six pixels load the least for each product that 32 registers allow, and two by six for 16.
-  static constexpr int kBestVectors = kRegisters / 8;
+  static constexpr int kBestVectors = kPanelVectors;
   static constexpr int kMaxVectors = std::max(kBestVectors, 3);
   static constexpr int kFirstRow = 0;
   static constexpr int kRowsInStep = 1;
@@ -137,8 +132,7 @@ struct Plain {
 
   template <int kPixels>
   static HWY_INLINE void find_rows(const float* (&left)[kPixels], const Product& /*job*/, Cursor& cursor) {
-    TERCEL_UNROLL
-    for (const float*& row : left) row = cursor.left.next();
+    cursor.left.next(left);
   }
 
   template <int kPixels, int kWidth>
@@ -261,8 +255,11 @@ void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) 
       const int64_t last = segment.offset + segment.length;
       int64_t k = segment.offset;
       do {
-        __builtin_prefetch(cursor.upcoming, 0, 2);
-        cursor.upcoming += cursor.upcoming_step;
+        // A tile of one vector has no load to spare.
+        if constexpr (kWidth > kLanes) {
+          __builtin_prefetch(cursor.upcoming, 0, 2);
+          cursor.upcoming += cursor.upcoming_step;
+        }
         Method::step(sums, left, k, panel);
         panel += Method::kRowsInStep * kWidth;
       } while (++k != last);

@@ -16,7 +16,7 @@ namespace tercel::cpu::HWY_NAMESPACE {
 
 class RowWalk {
  public:
-  HWY_INLINE explicit RowWalk(const LeftRows& rows) : rows_(rows), left_of_run_(rows.run) {}
+  HWY_INLINE explicit RowWalk(const LeftRows& rows) : rows_(rows), left_of_run_(rows.run), runs_left_(rows.runs) {}
 
   template <class T = float>
   HWY_INLINE const T* next() {
@@ -25,6 +25,7 @@ class RowWalk {
     if (--left_of_run_ == 0) {
       offset_ += rows_.jump;
       left_of_run_ = rows_.run;
+      if (--runs_left_ == 0) offset_ += rows_.leap, runs_left_ = rows_.runs;
     }
     return row;
   }
@@ -33,8 +34,10 @@ class RowWalk {
   template <class T, int kCount>
   HWY_INLINE void next(const T* (&rows)[kCount]) {
     if (left_of_run_ <= kCount) {
+      const T* found[kCount];
+      _Pragma("GCC unroll 1") for (const T*& row : found) row = next<T>();
       TERCEL_UNROLL
-      for (const T*& row : rows) row = next<T>();
+      for (int i = 0; i < kCount; ++i) rows[i] = found[i];
       return;
     }
     left_of_run_ -= kCount;
@@ -47,6 +50,7 @@ class RowWalk {
   LeftRows rows_;
   int64_t offset_ = 0;
   int64_t left_of_run_;
+  int64_t runs_left_;
 };
 
 /// Rows in tiles of at most `most`. A short tile waits on its loads, so the last few tiles give up a row each in place

@@ -130,15 +130,17 @@ struct Transforms {
   }
 };
 
-/// Calls `body(top, left, matrices)` for each tile.
+/// Calls `body(image_top, top, left, matrices)` for each tile.
 template <int kTile, class Body>
 HWY_INLINE void for_each_tile(const WinogradTiles& job, const Body& body) {
-  int64_t down = job.tiles.begin / job.tiles_across;
+  int64_t image_top = job.tiles.begin / job.tiles_across / job.tiles_down * job.image_rows;
+  int64_t down = job.tiles.begin / job.tiles_across % job.tiles_down;
   int64_t across = job.tiles.begin % job.tiles_across;
   for (int64_t tile = 0; tile < job.tiles.size(); ++tile) {
-    body(job.box.rows.begin + down * kTile, job.box.columns.begin + across * kTile,
+    body(image_top, job.box.rows.begin + down * kTile, job.box.columns.begin + across * kTile,
          job.matrices + tile * job.tile_stride);
     if (++across == job.tiles_across) across = 0, ++down;
+    if (down == job.tiles_down) down = 0, image_top += job.image_rows;
   }
 }
 
@@ -149,11 +151,11 @@ HWY_INLINE void for_each_input_tile(const WinogradTiles& job, const Body& body) 
   // A tile that overhangs the box must not read what no result needs: it may not have been computed.
   const Range all_rows = job.box.rows.within({0, job.valid.rows});
   const Range all_columns = job.box.columns.within({0, job.valid.columns});
-  for_each_tile<kTile>(job, [&](int64_t top, int64_t left, float* matrices) HWY_ATTR {
+  for_each_tile<kTile>(job, [&](int64_t image_top, int64_t top, int64_t left, float* matrices) HWY_ATTR {
     constexpr Range kAll{0, kTile + 2};
     const Range rows = kAll.within({all_rows.begin - top, all_rows.end - top});
     const Range columns = kAll.within({all_columns.begin - left, all_columns.end - left});
-    const Image tile = job.image.from(top, left, job.box.channels.begin);
+    const Image tile = job.image.from(image_top + top, left, job.box.channels.begin);
     if (kTellsInside && kLanes > 1 && rows == kAll && columns == kAll) {
       body(tile, rows, columns, std::true_type(), matrices);
     } else {

@@ -29,6 +29,13 @@ HWY_INLINE Vector splat(float number) { return hn::Set(Floats(), number); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, Floats(), to); }
 
+/// One element in every lane. On AMD's cores, only the integer instruction does that without taking an arithmetic unit.
+HWY_INLINE Vector load_repeated(const float* element) {
+  std::int32_t bits = 0;
+  std::memcpy(&bits, element, sizeof(bits));
+  return hn::BitCast(Floats(), hn::Set(hn::RebindToSigned<Floats>(), bits));
+}
+
 /// Loads and stores whole vectors.
 struct Whole {
   HWY_INLINE Vector load(const float* from) const { return hn::LoadU(Floats(), from); }

@@ -207,7 +207,49 @@ void depthwise_3x3(const Sliding& job, const float* packed, const Finish& finish
   (is_narrower_better ? depthwise_3x3<kWide - 1, kStride> : depthwise_3x3<kWide, kStride>)(job, packed, finish);
 }
 
+void depthwise(const Sliding& job, const float* packed, const Finish& finish);
+
+/// Results that are a dilation apart read inputs that are too, so each such set has a window without gaps.
+void depthwise_by_phases(const Sliding& job, const float* packed, const Finish& finish) {
+  struct Phase {
+    Phase(const Window& dilated, int64_t phase, Range all, int64_t input_length)
+        : window{.size = dilated.size, .before = ceil_div(dilated.before - phase, dilated.dilation)},
+          first_input(phase - dilated.before + window.before * dilated.dilation),
+          length(ceil_div(input_length - first_input, dilated.dilation)),
+          results{ceil_div(all.begin - phase, dilated.dilation), ceil_div(all.end - phase, dilated.dilation)} {}
+
+    Window window;
+    int64_t first_input;
+    int64_t length;
+    Range results;
+  };
+  const auto spaced = [&](Image image) {
+    image.row_stride *= job.rows.dilation;
+    image.pixel_stride *= job.columns.dilation;
+    return image;
+  };
+  for (int64_t y = 0; y < job.rows.dilation; ++y) {
+    const Phase down(job.rows, y, job.box.rows, job.input_extent.rows);
+    for (int64_t x = 0; x < job.columns.dilation && !down.results.empty(); ++x) {
+      const Phase across(job.columns, x, job.box.columns, job.input_extent.columns);
+      const Image addend = spaced((finish.addend != nullptr ? *finish.addend : job.result).from(y, x, 0));
+      depthwise({spaced(job.input.from(down.first_input, across.first_input, 0)),
+                 {down.length, across.length},
+                 down.window,
+                 across.window,
+                 spaced(job.result.from(y, x, 0)),
+                 {down.results, across.results, job.box.channels}},
+                packed, {finish.addend != nullptr ? &addend : nullptr, finish.low, finish.high});
+    }
+  }
+}
+
 void depthwise(const Sliding& job, const float* packed, const Finish& finish) {
+  constexpr int64_t kFewestInPhase = 3;
+  if (job.columns.dilation > 1 && job.rows.stride == 1 && job.columns.stride == 1 &&
+      job.box.columns.size() >= kFewestInPhase * job.columns.dilation && job.rows.dilation <= job.input_extent.rows) {
+    return depthwise_by_phases(job, packed, finish);
+  }
   const auto is_3x3 = [&](int64_t stride) {
     return std::ranges::all_of(std::array{job.rows, job.columns}, [&](const Window& window) {
       return window.size == 3 && window.stride == stride && window.dilation == 1;

@@ -115,7 +115,7 @@ void transform_output(const WinogradTiles& given, const float* bias, const Finis
   const Vector high = splat(finish.high);
   const int64_t channels = job.box.channels.size();
 
-  for_each_tile<kTile>(job, [&](int64_t top, int64_t left, const float* matrices) HWY_ATTR {
+  for_each_tile<kTile>(job, [&](int64_t image_top, int64_t top, int64_t left, const float* matrices) HWY_ATTR {
     const int64_t rows = std::min<int64_t>(kTile, job.box.rows.end - top);
     const int64_t columns = job.box.columns.end - left;
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
@@ -140,8 +140,8 @@ void transform_output(const WinogradTiles& given, const float* bias, const Finis
         // The point 1 counts once in every result.
         row[1] = row[1] + offset;
         T::output(row, sums);
-        const float* from = addend.at(top + y, left, job.box.channels.begin + channel);
-        float* to = job.image.at(top + y, left, job.box.channels.begin + channel);
+        const float* from = addend.at(image_top + top + y, left, job.box.channels.begin + channel);
+        float* to = job.image.at(image_top + top + y, left, job.box.channels.begin + channel);
         TERCEL_UNROLL
         for (int x = 0; x < kTile; ++x) {
           if (x >= columns) break;

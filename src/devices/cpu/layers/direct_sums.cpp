@@ -60,9 +60,15 @@ void DirectSums::plan_passes(Range rows, std::vector<Pass>& passes) const {
   }
 }
 
+std::vector<Range> DirectSums::rows_of_passes() const {
+  std::vector<Range> rows(passes_[0][0].size());
+  std::ranges::transform(passes_[0][0], rows.begin(), &Pass::rows);
+  return rows;
+}
+
 void DirectSums::compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch,
-                         const Epilogue& epilogue, std::span<const Panel> panels, const float* bias,
-                         Supply supply) const {
+                         const Epilogue& epilogue, std::span<const Panel> panels, const float* bias, Supply supply,
+                         std::optional<Shortcut> shortcut) const {
   const Finish finish = epilogue.finish(operands);
   const auto multiply = [&](const Box& part, const LeftRows& left, const Panel& panel, bool is_cold) {
     const std::vector<Pass>& passes = passes_[panel.top][panel.left];
@@ -84,7 +90,9 @@ void DirectSums::compute(const Box& box, std::span<const Image> operands, const 
       bool is_cold = is_first_block;
       patches_.for_each_part(block, {input}, has_even_steps(block, result, finish), scratch,
                              [&](Box part, const LeftRows& left) {
-                               for (const Panel& panel : group) {
+                               part.channels = shortcut ? (*shortcut)(part, left, group) : Range();
+                               if (!part.channels.empty()) epilogue.apply(part, operands, result);
+                               for (const Panel& panel : group.subspan(part.channels.size() / group[0].width)) {
                                  part.channels = panel.outputs;
                                  multiply(part, left, panel, is_cold);
                                  epilogue.apply(part, operands, result);

@@ -14,6 +14,9 @@ class DirectSums {
   /// Points `job` at some rows of a panel. `is_cold` says that they have not been read lately.
   using Supply = FunctionRef<void(Product& job, const Panel& panel, Range rows, bool is_cold)>;
 
+  /// May compute the leading ones of some panels in another way, and returns their outputs.
+  using Shortcut = FunctionRef<Range(const Box& part, const LeftRows& left, std::span<const Panel> panels)>;
+
   /// A group has `inputs` channels, and no panel is wider than `widest`. Weights that are `dear` to supply serve as
   /// many pixels at a time as the second-level cache holds.
   DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bool dear);
@@ -21,9 +24,12 @@ class DirectSums {
   const Patches& patches() const { return patches_; }
   /// No supply is asked for more.
   int64_t most_rows() const { return most_rows_; }
+  /// The rows of a whole panel, as the products take them.
+  std::vector<Range> rows_of_passes() const;
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch,
-               const Epilogue& epilogue, std::span<const Panel> panels, const float* bias, Supply supply) const;
+               const Epilogue& epilogue, std::span<const Panel> panels, const float* bias, Supply supply,
+               std::optional<Shortcut> shortcut = {}) const;
 
  private:
   /// Some rows of the panels, and the segments that they multiply.

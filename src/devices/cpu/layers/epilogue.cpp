@@ -51,7 +51,7 @@ class Epilogue::Compiler {
 
   /// Takes the steps that the head's kernel can do in registers.
   void take_finish() {
-    if (next_takes_sum(stored_)) {
+    if (setting_.in_registers == InRegisters::sum_and_clamp && next_takes_sum(stored_)) {
       const Graph::Id other = partner(steps_[0], stored_);
       if (graph_[other].elements() > 1 && operand(other).has_adjacent_channels) {
         out_.addend_ = operand(other).index;
@@ -233,7 +233,7 @@ Epilogue::Epilogue(const Graph& graph, const Fusion::Group& group, const Kernels
                    FunctionRef<Operand(Graph::Id)> read)
     : kernels_(&kernels) {
   Compiler compiler(*this, graph, group, setting, read);
-  if (setting.finishes) compiler.take_finish();
+  if (setting.in_registers != InRegisters::nothing) compiler.take_finish();
   compiler.take_rest();
 }
 

@@ -8,6 +8,9 @@
 
 namespace tercel::cpu {
 
+/// How much of a `Finish` a head's kernel does.
+enum class InRegisters { nothing, clamp, sum_and_clamp };
+
 /// A fused group's element-wise steps. A first sum and clamp may go into the head's kernel; the others run one after
 /// another on blocks that stay in the first-level cache, each as a tight loop of its own.
 class Epilogue {
@@ -25,8 +28,7 @@ class Epilogue {
   static std::vector<Fusion::Role> roles_in(const Graph& graph, const Kernels& kernels);
 
   struct Setting {
-    /// Whether the head's kernel takes a `Finish`.
-    bool finishes;
+    InRegisters in_registers;
     /// Whether each sum must be made in its turn and rounded by itself.
     bool exact;
     /// How many the layer sees in its result.

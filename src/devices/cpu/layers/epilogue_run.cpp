@@ -11,6 +11,11 @@ namespace {
 constexpr int64_t kScratchBytes = 16384;
 constexpr int64_t kCacheLine = 64;
 
+/// Whether a source is first copied, so that its elements are adjacent. A few channels of many would fill no vector.
+bool needs_gathering(const Image& source, int64_t channels) {
+  return source.channel_stride != 1 || (channels < 4 && source.pixel_stride != channels && source.pixel_stride != 0);
+}
+
 }  // namespace
 
 Box flattened(const Box& box, std::span<const Image> operands, const Image& result) {
@@ -28,7 +33,7 @@ void Epilogue::apply(const Box& box, std::span<const Image> operands, const Imag
   for (const Instruction& instruction : program_) {
     for (const Slot& slot : instruction.sources) {
       if (slot.kind != Slot::Kind::operand) continue;
-      gathers |= operands[slot.index].channel_stride != 1;
+      gathers |= needs_gathering(operands[slot.index], box.channels.size());
       seamless &= operands[slot.index].is_seamless(box.columns.size());
     }
   }
@@ -63,7 +68,7 @@ void Epilogue::apply_to_block(const Box& block, const Places& places) const {
     return (slot.kind == Slot::Kind::head ? places.head : places.result).from(block);
   };
   const auto adjacent = [&](const Image& source, const Slot& slot, int index) {
-    if (source.channel_stride == 1) return source;
+    if (slot.kind != Slot::Kind::operand || !needs_gathering(source, extent.channels)) return source;
     const Image gathered = temporary(temporary_bytes_ + 4 * index);
     kernels_->copy_of(slot.dtype)(source, gathered, extent);
     return gathered;

@@ -10,8 +10,7 @@ namespace {
 
 class FrameLayer final : public Layer {
  public:
-  explicit FrameLayer(LayerSite& site)
-      : kernels_(site.kernels()), epilogue_(site.epilogue(site.value().shape(), false)) {
+  explicit FrameLayer(LayerSite& site) : kernels_(site.kernels()), epilogue_(site.epilogue(site.value().shape())) {
     // The frame is unknown, so the cost is that of two taps each way. Rows that pieces share are read twice.
     const Extent extent = extent_of(site.value().shape());
     traits_ = {.kernel = with_steps("read frames", epilogue_),

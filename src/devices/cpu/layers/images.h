@@ -11,11 +11,11 @@ namespace tercel::cpu {
 struct Images {
   Images(const View& view, DType element);
 
-  /// `index` counts through `batch`, row-major.
+  /// `index` counts through `batch`, row-major. Without a batch, one image serves for all.
   Image at(std::span<std::byte* const> buffers, int64_t index) const {
     Image image = first;
     image.data = reinterpret_cast<float*>(buffers[buffer]);
-    for (int axis = batch.rank() - 1; index > 0; index /= batch[axis--])
+    for (int axis = batch.rank() - 1; index > 0 && axis >= 0; index /= batch[axis--])
       image.origin += index % batch[axis] * batch_strides[axis];
     return image;
   }

@@ -19,7 +19,7 @@ class IntegerConv final : public Layer {
         grouping_(site.value(), site.kernels()),
         run_(Patches::adjacent_columns(*site.value().as<Conv>(), grouping_.inputs)),
         weights_(site, grouping_, dots, run_),
-        epilogue_(site.epilogue(site.value().shape(), false)),
+        epilogue_(site.epilogue(Stack(site.value()).result_shape)),
         exceeds_cache_(weights_.size() / grouping_.count > site.kernels().cache_floats / 4),
         tile_width_(std::min(round_up(grouping_.outputs, site.kernels().lanes), kTileWidth)),
         patches_(site, grouping_.inputs, (exceeds_cache_ ? 2 : 1) * kTileSums / tile_width_, elements_of(dots)),
@@ -27,8 +27,8 @@ class IntegerConv final : public Layer {
     const Conv& op = *site.value().as<Conv>();
     for (int64_t column = 0; column < op.rows.size * op.columns.size * grouping_.inputs; column += run_)
       segments_.push_back({patches_.offset_of(column), run_});
-    const Extent result = extent_of(site.value().shape());
-    traits_ = conv_traits(site, "conv " + describe(op.rows, op.columns), epilogue_);
+    const Extent result = Stack(site.value()).extent();
+    traits_ = conv_traits(site, Stack(site.value()), "conv " + describe(op.rows, op.columns), epilogue_);
     traits_.arithmetic = arithmetic_of(dots);
     traits_.cost = result.pixels() * (weights_.size() * dots.cost + 4.0 * result.channels) / site.kernels().lanes;
     traits_.weight_floats = weights_.size();

@@ -23,7 +23,7 @@ class IntegerDepthwiseConv final : public Layer {
         strip_rows_(op_.rows.stride == 1 && op_.rows.dilation == 1 ? 2 : 1),
         stacks_(ceil_div(op_.rows.size + strip_rows_ - 1, dots.depth)),
         vector_words_(stacks_ * op_.columns.size * strip_rows_ * lanes_),
-        epilogue_(site.epilogue(site.value().shape(), false)) {
+        epilogue_(site.epilogue(site.value().shape())) {
     const Value& conv = site.value();
     const Extent result = extent_of(conv.shape());
     const int64_t padded = round_up(result.channels, lanes_);
@@ -41,7 +41,7 @@ class IntegerDepthwiseConv final : public Layer {
     block_columns_ = std::min(std::max(kBlockWords / per_element / block_channels_, kFewestColumns), result.columns);
     stack_words_ = round_up(reach_of(op_.columns, {0, block_columns_}).size() * block_channels_ + 4 * lanes_, 16);
 
-    traits_ = conv_traits(site, "depthwise " + describe(op_.rows, op_.columns), epilogue_);
+    traits_ = conv_traits(site, Stack::none(site.value()), "depthwise " + describe(op_.rows, op_.columns), epilogue_);
     traits_.arithmetic = arithmetic_of(dots);
     traits_.grain = {strip_rows_, 1, 4 * lanes_};
     traits_.cost = result.pixels() * (2.0 * stacks_ * op_.columns.size * dots.cost + 8) * padded / lanes_;

@@ -11,7 +11,7 @@ class IntegerMatrixProduct final : public Layer {
  public:
   explicit IntegerMatrixProduct(LayerSite& site)
       : kernels_(site.kernels()),
-        epilogue_(site.epilogue(site.value().shape(), false)),
+        epilogue_(site.epilogue(site.value().shape())),
         depth_(site.value().operand(0).dim(-1)),
         words_(ceil_div(depth_, 2)),
         width_(kernels_.integers.halves.panel_vectors * kernels_.lanes),

@@ -55,11 +55,11 @@ class IntegerWinogradConv final : public Layer {
         chunks_(chunks_for(site.value(), winograd)),
         rows_(1 + (winograd.tile + 2) * (winograd.tile + 2) * words_),
         width_(std::min(round_up(site.value().dim(3), site.kernels().lanes), kTileWidth)),
-        epilogue_(site.epilogue(site.value().shape(), false)),
-        batches_(site, winograd.tile, input_stride_, width_, rows_ * site.value().dim(3)) {
+        epilogue_(site.epilogue(site.value().shape())),
+        batches_(site, Stack::none(site.value()), winograd.tile, input_stride_, width_, rows_ * site.value().dim(3)) {
     pack(site);
     const int64_t tile = winograd.tile;
-    traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
+    traits_ = conv_traits(site, Stack::none(site.value()), fmt::format("winograd {0}x{0}", tile), epilogue_);
     traits_.arithmetic = arithmetic_of(dots_);
     traits_.grain = {tile, tile, site.kernels().lanes};
     traits_.cost = cost;

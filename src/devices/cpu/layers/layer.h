@@ -28,6 +28,9 @@ class Layer {
     bool is_local = false;
     Window rows;
     Window columns;
+    /// For a resampling, what each row and each column reads instead. They never go back.
+    std::vector<Range> row_sources;
+    std::vector<Range> column_sources;
     /// The operands whose every element it reads before it writes the result's element in that place.
     Range spent_operands;
     /// The type of the factors in its products, unless that is f32.
@@ -66,8 +69,12 @@ class LayerSite {
   /// Adds an operand: that of `value`, broadcast to `shape` if it is smaller and otherwise reshaped to it.
   virtual void read(int operand, const Shape& shape, Channels channels) = 0;
 
+  /// Whether the element-wise steps could read their operands in this shape without a copy.
+  virtual bool can_read_as(const Shape& shape) = 0;
+
   /// Settles that the layer sees its result in this shape.
-  virtual Epilogue epilogue(const Shape& shape, bool finishes) = 0;
+  virtual Epilogue epilogue(const Shape& shape, InRegisters in_registers) = 0;
+  Epilogue epilogue(const Shape& shape) { return epilogue(shape, InRegisters::nothing); }
 
  protected:
   ~LayerSite() = default;

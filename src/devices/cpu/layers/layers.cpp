@@ -17,22 +17,50 @@ bool are_consecutive(const Dims& axes, const Shape& shape) {
   return true;
 }
 
+/// For a window on each channel by itself, with the channels in the lanes.
+bool is_planar_quicker(const Value& value, int64_t taps, const Kernels& kernels) {
+  if (2 * value.dim(3) >= kernels.lanes) return false;
+  constexpr double kPixel = 4;
+  return planar_cost(value, kernels) < (kPixel + 1.5 * taps) * extent_of(value.shape()).pixels();
+}
+
 MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
-  if (is_depthwise(conv) && conv.dim(3) > 1) return make_depthwise_conv;
+  const int64_t taps = conv.operand(1).dim(2) * conv.operand(1).dim(3);
+  if (is_depthwise(conv)) return is_planar_quicker(conv, taps, kernels) ? make_planar : make_depthwise_conv;
   // Only plain products keep sums of integers exact.
   if (holds_integers(conv.operand(1))) return make_direct_conv;
+
   const Grouping grouping(conv, kernels);
-  const int64_t taps = conv.operand(1).dim(2) * conv.operand(1).dim(3);
-  const double weight_vectors =
-      static_cast<double>(taps) * grouping.inputs * kernels.padded(grouping.outputs) / kernels.lanes;
-  const double direct = product_cost(weight_vectors, extent_of(conv.shape()).pixels());
-  const double winograd = best_winograd(conv, kernels, is_first).cost;
-  const bool pairs = gains_by_pairs(conv, kernels);
-  const double wide = std::min(winograd, direct * (pairs ? kernels.paired.cost : 1));
-  if (kernels.narrow.are_allowed && conv.as<Conv>()->groups == 1 && narrow_conv_cost(conv, kernels) < wide)
-    return make_narrow_conv;
-  if (winograd < direct) return make_winograd_conv;
-  return pairs ? make_paired_conv : make_direct_conv;
+  const Stack stack(conv);
+  const double pixels = stack.extent().pixels();
+  const double depth = static_cast<double>(taps) * grouping.inputs;
+  const double vectors = ceil_div(grouping.outputs, kernels.lanes);
+  const double plain = product_cost(depth * kernels.padded(grouping.outputs) / kernels.lanes, pixels);
+  const double skipping = product_cost(depth * vectors, pixels * skipping_share(conv, kernels));
+  // A tile of few vectors waits on its loads, and a shallow one spends much of its time on starting and ending.
+  constexpr double kLoad = 0.35;
+  constexpr double kPixel = 6;
+  const double waits = vectors > 2 ? plain : pixels * (depth * (vectors + kLoad / vectors) + kPixel);
+
+  std::pair<double, MakeLayer> best{std::min(plain, skipping), make_direct_conv};
+  const auto consider = [&](double cost, MakeLayer method) {
+    if (cost < best.first) best = {cost, method};
+  };
+  if (gains_by_pairs(conv, kernels)) consider(plain * kernels.paired.cost, make_paired_conv);
+  consider(best_winograd(conv, kernels, is_first).cost, make_winograd_conv);
+  if (kernels.narrow.are_allowed && conv.as<Conv>()->groups == 1)
+    consider(narrow_conv_cost(conv, kernels), make_narrow_conv);
+  if (vectors <= 2) {
+    if (best.second == make_direct_conv) best.first = std::max(best.first, waits);
+    consider(planar_cost(conv, kernels) * stack.images / grouping.count, make_planar);
+  }
+  return best.second;
+}
+
+std::unique_ptr<Layer> make_float_pool(LayerSite& site) {
+  const Pool& op = *site.value().as<Pool>();
+  return is_planar_quicker(site.value(), op.rows.size * op.columns.size, site.kernels()) ? make_planar(site)
+                                                                                         : make_pool(site);
 }
 
 OutlierReach reach_in(MakeLayer method, const Value& conv, const Kernels& kernels) {
@@ -43,6 +71,11 @@ OutlierReach reach_in(MakeLayer method, const Value& conv, const Kernels& kernel
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) {
   return method_for(site.value(), site.kernels(), site.is_first_product())(site);
+}
+
+MakeLayer find_conv(const Value& conv) {
+  if (conv.operand(1).is_constant() && conv.operand(2).is_constant()) return make_conv;
+  return suits_planes(conv) ? make_planar : nullptr;
 }
 
 bool is_one_resampling(const Value& value) {
@@ -67,7 +100,7 @@ MakeLayer find_layer_of_codes(const Value& value) {
 }  // namespace
 
 OutlierReach reach_of_outliers(const Value& value, const Kernels& kernels) {
-  if (!value.as<Conv>() || value.dtype() != DType::f32 || find_layer(value) == nullptr) return OutlierReach::none;
+  if (!value.as<Conv>() || value.dtype() != DType::f32 || find_layer(value) != make_conv) return OutlierReach::none;
   if (value.as<Conv>()->lacks_taps()) return OutlierReach::outside_window;
   const auto reach = [&](bool is_first) { return reach_in(method_for(value, kernels, is_first), value, kernels); };
   return kernels.narrow.are_allowed ? std::max(reach(false), reach(true)) : reach(false);
@@ -88,14 +121,18 @@ MakeLayer find_layer(const Value& value) {
   if (value.is_constant() || value.operands().empty() || is_empty(value)) return nullptr;
   if (std::ranges::any_of(value.operands(), is_empty)) return nullptr;
   if (value.operand(0).dtype() == DType::u8) return find_layer_of_codes(value);
+  if (const auto* op = value.as<TopK>(); op != nullptr && value.operand(0).dtype() == DType::f32)
+    return value.operand(0).dim(op->axis) <= std::numeric_limits<std::int32_t>::max() ? make_top_k : nullptr;
   if (value.dtype() != DType::f32) return nullptr;
   const auto along = [&](const Dims& axes) {
     return are_consecutive(axes, value.operand(0).shape()) ? make_lines : nullptr;
   };
 
-  if (value.as<Conv>()) return value.operand(1).is_constant() && value.operand(2).is_constant() ? make_conv : nullptr;
+  if (value.as<Conv>()) return find_conv(value);
   if (value.as<MatMul>()) return make_matmul;
-  if (value.as<Pool>()) return make_pool;
+  if (value.as<Attention>()) return make_attention;
+  if (value.as<Blend>()) return value.operand(1).dtype() == DType::f32 ? make_blend : nullptr;
+  if (value.as<Pool>()) return make_float_pool;
   if (value.as<ReadFrames>()) return make_frame_reader;
   if (value.as<Recur>()) return is_usual_recurrence(value) ? make_recurrence : nullptr;
   if (value.as<Softmax>()) return make_lines;
@@ -104,12 +141,13 @@ MakeLayer find_layer(const Value& value) {
   return value.as<Resample>() && is_one_resampling(value) ? make_resample : nullptr;
 }
 
-Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue) {
+Layer::Traits conv_traits(const LayerSite& site, const Stack& stack, std::string kernel, const Epilogue& epilogue) {
   const Value& conv = site.value();
+  const int64_t lanes = site.kernels().lanes;
   return {.kernel = with_steps(std::move(kernel), epilogue),
-          .grain = {1, 1, site.kernels().lanes},
-          .flops = 2.0 * extent_of(conv.shape()).pixels() * conv.operand(1).elements(),
-          .is_local = true,
+          .grain = stack.has_seams ? Extent{stack.result.rows, stack.result.columns, lanes} : Extent{1, 1, lanes},
+          .flops = 2.0 * stack.extent().pixels() * conv.operand(1).elements(),
+          .is_local = !stack.has_seams,
           .rows = conv.as<Conv>()->rows,
           .columns = conv.as<Conv>()->columns,
           .spent_operands = epilogue.spent_operands()};

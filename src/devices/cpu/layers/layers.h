@@ -3,6 +3,7 @@
 // The operators that have tuned kernels. To add one: write its layer in this folder, and list it in `find_layer`.
 
 #include "devices/cpu/layers/layer.h"
+#include "devices/cpu/layers/stack.h"
 
 namespace tercel::cpu {
 
@@ -32,6 +33,15 @@ double product_cost(double weight_vectors, double rows);
 double integer_product_cost(double weight_vectors, double rows, const DotKernels& dots, int lanes);
 /// The same by way of 16-bit integers, for rows made of `runs` runs.
 double narrow_product_cost(int64_t runs, int64_t run, int64_t outputs, double rows, const Kernels& kernels);
+
+/// The share of a direct convolution's time that is expected to remain if it skips zeros, or 1 if it should not try.
+double skipping_share(const Value& conv, const Kernels& kernels);
+
+/// Whether a convolution or a pooling can have a pixel in each lane.
+bool suits_planes(const Value& value);
+/// For all groups of a convolution or a pooling. It is infinite if the method does not suit.
+double planar_cost(const Value& value, const Kernels& kernels);
+std::unique_ptr<Layer> make_planar(LayerSite& site);
 
 bool suits_winograd(const Conv& op);
 struct WinogradChoice {
@@ -63,6 +73,19 @@ std::unique_ptr<Layer> make_resample(LayerSite& site);
 std::unique_ptr<Layer> make_frame_reader(LayerSite& site);
 bool is_usual_recurrence(const Value& value);
 std::unique_ptr<Layer> make_recurrence(LayerSite& site);
+std::unique_ptr<Layer> make_attention(LayerSite& site);
+std::unique_ptr<Layer> make_blend(LayerSite& site);
+
+/// An operation along consecutive axes, whose lines lie `along` the channels of an image, or else along its columns.
+struct LineShapes {
+  Shape input;
+  Shape result;
+  bool along;
+};
+
+/// Asks for the operand.
+LineShapes read_lines(LayerSite& site, const Dims& axes);
+std::unique_ptr<Layer> make_top_k(LayerSite& site);
 /// For Reduce, Softmax and Normalize.
 std::unique_ptr<Layer> make_lines(LayerSite& site);
 /// For element-wise steps without a head.
@@ -79,7 +102,7 @@ void for_each_band(const Box& box, int64_t floats, int64_t rows, const Body& bod
 }
 
 /// What all methods of convolution have in common.
-Layer::Traits conv_traits(const LayerSite& site, std::string kernel, const Epilogue& epilogue);
+Layer::Traits conv_traits(const LayerSite& site, const Stack& stack, std::string kernel, const Epilogue& epilogue);
 
 /// Such as "conv 3x3 + add, relu".
 std::string with_steps(std::string kernel, const Epilogue& epilogue);

@@ -10,7 +10,7 @@ class LineLayer final : public Layer {
   LineLayer(LayerSite& site, const Shape& input, const Shape& result, bool along)
       : kernels_(site.kernels()),
         op_(site.value().op()),
-        epilogue_(site.epilogue(result, false)),
+        epilogue_(site.epilogue(result)),
         length_(input[along ? -1 : -2]),
         along_(along),
         reads_codes_(site.value().operand(0).dtype() == DType::u8) {
@@ -29,7 +29,8 @@ class LineLayer final : public Layer {
                                      : 12.0) *
                        read.pixels() * ceil_div(read.channels, kernels_.lanes),
                .scratch_floats = 2 * kBlockFloats + (epilogue_.narrows() ? std::max(length_, kBlockFloats) : 0),
-               .is_local = along && input == site.value().operand(0).shape()};
+               .is_local = (along || reduction != nullptr) && input == site.value().operand(0).shape()};
+    if (!along) traits_.columns = {length_, length_};
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {
@@ -96,9 +97,8 @@ bool leaves_result_apart(const Value& head) {
   return (head.as<Softmax>() || head.as<Normalize>()) && axes_of(head)[-1] == head.rank() - 1;
 }
 
-std::unique_ptr<Layer> make_lines(LayerSite& site) {
+LineShapes read_lines(LayerSite& site, const Dims& axes) {
   const Value& value = site.value();
-  const Dims axes = axes_of(value);
   const int first = static_cast<int>(axes[0]);
   const int last = static_cast<int>(axes[-1]) + 1;
   const int64_t inner = subrange(value.shape(), last, value.rank()).elements();
@@ -108,7 +108,12 @@ std::unique_ptr<Layer> make_lines(LayerSite& site) {
   };
   const Shape input = framed(value.operand(0).shape());
   site.read(0, input, LayerSite::Channels::adjacent);
-  return std::make_unique<LineLayer>(site, input, framed(value.shape()), inner == 1);
+  return {input, framed(value.shape()), inner == 1};
+}
+
+std::unique_ptr<Layer> make_lines(LayerSite& site) {
+  const auto [input, result, along] = read_lines(site, axes_of(site.value()));
+  return std::make_unique<LineLayer>(site, input, result, along);
 }
 
 }  // namespace tercel::cpu

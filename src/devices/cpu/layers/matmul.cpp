@@ -10,7 +10,7 @@ class MatrixProduct final : public Layer {
  public:
   explicit MatrixProduct(LayerSite& site)
       : kernels_(site.kernels()),
-        epilogue_(site.epilogue(site.value().shape(), false)),
+        epilogue_(site.epilogue(site.value().shape())),
         depth_(site.value().operand(0).dim(-1)),
         width_(kernels_.plain.best_panel_vectors * kernels_.lanes),
         passes_(ceil_div(depth_ * width_, kernels_.cache_floats / 8)) {

@@ -17,20 +17,20 @@ class NarrowConv final : public Layer {
       : kernels_(site.kernels()),
         run_(run),
         weights_(site, nullptr, run),
-        epilogue_(site.epilogue(site.value().shape(), true)),
+        epilogue_(site.epilogue(Stack(site.value()).result_shape, InRegisters::sum_and_clamp)),
         direct_(site, weights_, epilogue_),
         // An odd number of cache lines, so that rows fall into different sets of the cache.
         row_words_((ceil_div(weights_.words() + kernels_.lanes, 16) | 1) * 16),
         exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
         patches_(site, site.value().operand(0).dim(3),
                  exceeds_cache_ ? kPixelsForFetching : kPartWords / (row_words_ + weights_.widest())),
-        most_pixels_(round_up(std::min(patches_.most_part_pixels(), extent_of(site.value().shape()).pixels()), 16)) {
+        most_pixels_(round_up(patches_.most_part_pixels(), 16)) {
     const Conv& op = *site.value().as<Conv>();
     const int64_t depth = op.rows.size * op.columns.size * site.value().operand(0).dim(3);
     for (int64_t column = 0; column < depth; column += run) offsets_.push_back(patches_.offset_of(column));
-    traits_ = conv_traits(site, "conv " + describe(op.rows, op.columns), epilogue_);
+    traits_ = conv_traits(site, Stack(site.value()), "conv " + describe(op.rows, op.columns), epilogue_);
     traits_.arithmetic = "i16";
-    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / kernels_.lanes;
+    traits_.cost = static_cast<double>(Stack(site.value()).extent().pixels()) * weights_.size() / kernels_.lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
     traits_.scratch_floats = std::max(most_pixels_ * (row_words_ + weights_.widest() + 1) + patches_.scratch_floats(),
@@ -108,7 +108,7 @@ double narrow_product_cost(int64_t runs, int64_t run, int64_t outputs, double ro
 }
 
 double narrow_conv_cost(const Value& conv, const Kernels& kernels) {
-  const Extent result = extent_of(conv.shape());
+  const Extent result = Stack(conv).extent();
   const int64_t runs = conv.operand(1).elements() / result.channels / run_of(conv);
   // Unlike in a plain product, no multiplications go on while a vector of the result is stored.
   constexpr double kStore = 6;

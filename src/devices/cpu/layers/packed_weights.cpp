@@ -3,6 +3,30 @@
 #include "devices/cpu/layers/packer.h"
 
 namespace tercel::cpu {
+namespace {
+
+std::vector<Range> best_panels_of(Range columns, const Kernels& kernels) {
+  std::vector<Range> panels;
+  for (int64_t first = columns.begin; first < columns.end; first = panels.back().end)
+    panels.push_back(columns.from(first, int64_t{kernels.plain.best_panel_vectors} * kernels.lanes));
+  return panels;
+}
+
+/// Follows a panel of so many `rows`, if any, with a vector that starts with their largest magnitude. That also keeps
+/// panels out of one another's sets in the cache.
+struct MeasuringPacker {
+  void pack(const PackedWeights::Panel& panel, float* packed) const {
+    packer.pack(panel, packed);
+    const std::span all(packed, rows * panel.width);
+    if (rows > 0) packed[all.size()] = kernels.largest_magnitude(all);
+  }
+
+  Packer packer;
+  const Kernels& kernels;
+  int64_t rows;
+};
+
+}  // namespace
 
 std::vector<Range> panels_of(Range columns, const ProductKernel& kernel, int lanes) {
   const int64_t vectors = ceil_div(columns.size(), lanes);
@@ -25,30 +49,35 @@ Grouping::Grouping(const Value& conv, const Kernels& kernels) {
   outputs = conv.dim(3) / count;
 }
 
-PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd)
+PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd,
+                             bool skips)
     : kernels_(site.kernels()),
       winograd_(winograd),
       inputs_(grouping.inputs),
-      bias_(site.weights().get(site.value().operand(2))) {
+      // A sum that starts at minus zero would show whether zeros were added to it.
+      bias_(site.weights().get(skips ? site.value().operand(2) + 0 : site.value().operand(2))) {
   const Value& weights = site.value().operand(1);
   const int tile = winograd != nullptr ? winograd->tile : 0;
   const int64_t places = winograd != nullptr ? (tile + 2) * (tile + 2) : weights.dim(2) * weights.dim(3);
+  rows_ = places * grouping.inputs;
   int64_t size = 0;
   for (int64_t group = 0; group < grouping.count; ++group) {
-    for (const Range& outputs : panels_of({group * grouping.outputs, (group + 1) * grouping.outputs},
-                                          site.kernels().plain, site.kernels().lanes)) {
+    const Range all{group * grouping.outputs, (group + 1) * grouping.outputs};
+    for (const Range& outputs :
+         skips ? best_panels_of(all, kernels_) : panels_of(all, kernels_.plain, kernels_.lanes)) {
       const Panel& panel =
           panels_.emplace_back(Panel{outputs, group * grouping.inputs, site.kernels().padded(outputs.size()), size});
-      size += places * grouping.inputs * panel.width;
+      size += rows_ * panel.width + (skips ? kWidestVector : 0);
       widest_ = std::max(widest_, panel.width);
     }
   }
 
   if (winograd != nullptr && site.is_first_product()) originals_ = site.weights().get(weights);
   const auto key =
-      Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile);
-  packed_ = pack_panels<float>(site, key, size, panels_,
-                               [=, &kernels = site.kernels()] { return Packer(weights, kernels, grouping, winograd); });
+      Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile, skips);
+  packed_ = pack_panels<float>(site, key, size, panels_, [=, &kernels = kernels_, rows = skips ? rows_ : 0] {
+    return MeasuringPacker{{weights, kernels, grouping, winograd}, kernels, rows};
+  });
   floats_ = packed_.values<float>();
 }
 

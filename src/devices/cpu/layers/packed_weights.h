@@ -48,8 +48,8 @@ class PackedWeights final : public RecoverableWeights {
     std::uint8_t left = 0;
   };
 
-  /// `winograd` is null for the direct method.
-  PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd);
+  /// `winograd` is null for the direct method. If that `skips` zeros, all panels but the last have the best width.
+  PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd, bool skips = false);
 
   std::span<const Panel> panels() const { return panels_; }
   /// The leading ones of `panels` that read the same inputs.
@@ -61,6 +61,10 @@ class PackedWeights final : public RecoverableWeights {
   int64_t size() const { return std::ssize(floats_); }
   int64_t widest() const { return widest_; }
 
+  // For skipping zeros.
+  int64_t panel_stride() const { return panels_[1].offset; }
+  bool is_finite(const Panel& panel) const { return of(panel)[rows_ * panel.width] != Finish::kInfinity; }
+
   /// At most `count` weights from `first` on, for fetching ahead.
   std::span<const float> ahead(const float* first, int64_t count) const {
     return {first, static_cast<size_t>(std::min(count, floats_.data() + floats_.size() - first))};
@@ -70,6 +74,7 @@ class PackedWeights final : public RecoverableWeights {
   const Kernels& kernels_;
   const WinogradKernels* winograd_;
   int64_t inputs_;  ///< In each group.
+  int64_t rows_;    ///< In each panel.
   std::vector<Panel> panels_;
   int64_t widest_ = 0;
   Tensor packed_;

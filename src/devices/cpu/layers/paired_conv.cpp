@@ -28,12 +28,12 @@ class PairedConv final : public Layer {
   PairedConv(LayerSite& site, std::span<const PairedWeights::Pass> passes)
       : kernels_(site.kernels()),
         weights_(site, passes),
-        epilogue_(site.epilogue(site.value().shape(), true)),
+        epilogue_(site.epilogue(Stack(site.value()).result_shape, InRegisters::sum_and_clamp)),
         direct_(site, weights_, epilogue_),
         row_stride_(PairedKernels::row_stride(kernels_.lanes)),
         exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
         patches_(site, site.value().operand(0).dim(3), kernels_.cache_floats / (exceeds_cache_ ? 3 : 8) / row_stride_),
-        most_pixels_(round_up(std::min(patches_.most_part_pixels(), extent_of(site.value().shape()).pixels()), 16)) {
+        most_pixels_(round_up(patches_.most_part_pixels(), 16)) {
     for (const PairedWeights::Pass& chunks : passes) {
       Pass& pass = passes_.emplace_back();
       for (const Range& chunk : chunks) {
@@ -42,8 +42,8 @@ class PairedConv final : public Layer {
       }
     }
     const Conv& op = *site.value().as<Conv>();
-    traits_ = conv_traits(site, "paired conv " + describe(op.rows, op.columns), epilogue_);
-    traits_.cost = static_cast<double>(extent_of(site.value().shape()).pixels()) * weights_.size() / kernels_.lanes;
+    traits_ = conv_traits(site, Stack(site.value()), "paired conv " + describe(op.rows, op.columns), epilogue_);
+    traits_.cost = static_cast<double>(Stack(site.value()).extent().pixels()) * weights_.size() / kernels_.lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
     traits_.scratch_floats =
@@ -119,7 +119,7 @@ class PairedConv final : public Layer {
 }  // namespace
 
 bool gains_by_pairs(const Value& conv, const Kernels& kernels) {
-  const Extent result = extent_of(conv.shape());
+  const Extent result = Stack(conv).extent();
   // With fewer pixels, the time goes on fetching the weights.
   constexpr int64_t kFewestPixels = 16;
   if (conv.as<Conv>()->groups > 1 || result.pixels() < kFewestPixels) return false;

@@ -30,25 +30,31 @@ int64_t Patches::adjacent_columns(const Conv& op, int64_t channels) {
 void Patches::read(LayerSite& site, Elements elements) {
   using enum LayerSite::Channels;
   const bool takes_any_layout = needs_patch(*site.value().as<Conv>()) && elements != Elements::halves;
-  site.read(0, site.value().operand(0).shape(), takes_any_layout ? anywhere : adjacent);
+  site.read(0, Stack(site.value()).input_shape, takes_any_layout ? anywhere : adjacent);
 }
 
 Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels, Elements elements)
     : kernels_(site.kernels()),
       op_(*site.value().as<Conv>()),
       elements_(elements),
-      input_(extent_of(site.value().operand(0).shape())),
+      stack_(site.value()),
       part_pixels_(std::max(round_up(part_pixels, kPixelGrain), 2 * kPixelGrain)),
       // A product reads whole words, which must not reach past the input.
       stages_(needs_patch(op_) || elements == Elements::halves || channels * element_size() % 4 != 0),
       patch_{1, 1, channels} {
+  const Extent result = stack_.result;
+  if (stack_.has_seams && (!stages_ || are_rows_whole(op_))) {
+    const int64_t parts = ceil_div(stack_.images, std::max<int64_t>(2 * part_pixels_ / result.pixels(), 1));
+    joined_images_ = ceil_div(stack_.images, parts);
+  }
+  block_ = stack_.extent();
   if (!stages_) return;
   // A block a few rows high copies few of them twice.
-  const Extent result = extent_of(site.value().shape());
   const int64_t per_pixel = channels * std::min(taps(), op_.rows.stride * op_.columns.stride);
   const int64_t staged = std::max(part_pixels_, kernels_.cache_floats / 4 / element_size() / per_pixel);
   block_.columns = ceil_div(result.columns, ceil_div(result.columns, std::max(staged / 4, 2 * kPixelGrain)));
-  block_.rows = std::min(ceil_div(staged, block_.columns), result.rows);
+  block_.rows = std::min(ceil_div(staged, block_.columns), stack_.has_seams ? result.rows : block_.rows);
+  if (joined_images_ > 1) block_ = result;
   patch_ = {reach_of(op_.rows, {0, block_.rows}).size(), reach_of(op_.columns, {0, block_.columns}).size(), channels};
   // A window that is mostly gaps takes less room as a patch for each tap.
   by_tap_ = !are_rows_whole(op_) &&
@@ -56,9 +62,11 @@ Patches::Patches(const LayerSite& site, int64_t channels, int64_t part_pixels, E
   if (by_tap_) patch_ = {block_.rows, block_.columns, channels};
 }
 
-int64_t Patches::scratch_floats() const {
-  return stages_ ? patch_.elements() * (by_tap_ ? taps() : 1) * element_size() / 4 + 2 : 0;
+int64_t Patches::floats_of_patch() const {
+  return stages_ ? round_up(patch_.elements() * (by_tap_ ? taps() : 1) * element_size() / 4 + 2, 16) : 0;
 }
+
+int64_t Patches::scratch_floats() const { return joined_images_ * floats_of_patch(); }
 
 std::vector<Segment> Patches::segments(Range columns) const {
   std::vector<Segment> all;
@@ -73,17 +81,53 @@ std::vector<Segment> Patches::segments(Range columns) const {
 
 void Patches::for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
                              FunctionRef<void(const Box&)> body) const {
-  if (!stages_) return body(op_.rows.stride == 1 && op_.columns.stride == 1 ? flattened(box, operands, result) : box);
-  const int64_t down = ceil_div(box.rows.size(), block_.rows);
+  if (joined_images_ > 1) {
+    const int64_t count = ceil_div(box.rows.size(), joined_images_ * stack_.result.rows);
+    for (int64_t index = 0; index < count; ++index)
+      body({piece_of(box.rows, index, count, stack_.result.rows), box.columns, box.channels});
+    return;
+  }
+  if (!stages_ && !stack_.has_seams)
+    return body(op_.rows.stride == 1 && op_.columns.stride == 1 ? flattened(box, operands, result) : box);
+  const int64_t height = stack_.has_seams ? stack_.result.rows : box.rows.size();
+  const int64_t down = ceil_div(height, block_.rows);
   const int64_t across = ceil_div(box.columns.size(), block_.columns);
-  for (int64_t y = 0; y < down; ++y) {
-    for (int64_t x = 0; x < across; ++x)
-      body({piece_of(box.rows, y, down), piece_of(box.columns, x, across), box.channels});
+  for (int64_t top = box.rows.begin; top < box.rows.end; top += height) {
+    for (int64_t y = 0; y < down; ++y) {
+      for (int64_t x = 0; x < across; ++x)
+        body({piece_of({top, top + height}, y, down), piece_of(box.columns, x, across), box.channels});
+    }
   }
 }
 
 void Patches::for_each_part(const Box& block, const Source& input, bool allowed, float* scratch,
                             FunctionRef<void(Box, const LeftRows&)> body) const {
+  if (!stack_.has_seams) return for_each_part_of_image(block, 0, input, allowed, scratch, body);
+  const auto [height, width, channels] = stack_.result;
+  const Range images{block.rows.begin / height, ceil_div(block.rows.end, height)};
+  const auto source = [&](int64_t image) {
+    return Source{input.image.from(image * stack_.input.rows, 0, 0), input.zero};
+  };
+  if (images.size() == 1 || !allowed) {
+    for (int64_t image = images.begin, top = image * height; image < images.end; ++image, top += height) {
+      for_each_part_of_image({block.rows.within({top, top + height}), block.columns}, top, source(image), allowed,
+                             scratch, body);
+    }
+    return;
+  }
+  Image windows = strided(source(images.begin).image);
+  for (int64_t index = images.size() - 1; stages_ && index >= 0; --index)
+    windows = stage(Box::all_of(stack_.result), source(images.begin + index), scratch + index * floats_of_patch());
+  const int64_t image_stride =
+      stages_ ? floats_of_patch() * 4 / element_size() : stack_.input.rows * input.image.row_stride;
+  body({block.rows, block.columns},
+       {windows.corner(element_size()), windows.pixel_stride, width, windows.row_stride - width * windows.pixel_stride,
+        height, image_stride - height * windows.row_stride});
+}
+
+void Patches::for_each_part_of_image(Box block, int64_t top, const Source& input, bool allowed, float* scratch,
+                                     FunctionRef<void(Box, const LeftRows&)> body) const {
+  block.rows = block.rows.moved(-top);
   const Image windows = stages_ ? stage(block, input, scratch) : strided(input.image);
   const int64_t columns = block.columns.size();
   const int64_t across = ceil_div(columns, part_pixels_ + part_pixels_ / 2);
@@ -94,8 +138,8 @@ void Patches::for_each_part(const Box& block, const Source& input, bool allowed,
       const Box part{piece_of(block.rows, y, down), piece_of(block.columns, x, across, kPixelGrain)};
       if (part.columns.empty()) continue;
       const int64_t jump = windows.row_stride - part.columns.size() * windows.pixel_stride;
-      body(part, {windows.from(part).corner(element_size()), windows.pixel_stride,
-                  jump != 0 ? part.columns.size() : LeftRows().run, jump});
+      body({part.rows.moved(top), part.columns}, {windows.from(part).corner(element_size()), windows.pixel_stride,
+                                                  jump != 0 ? part.columns.size() : LeftRows().run, jump});
     }
   }
 }
@@ -144,7 +188,8 @@ Image Patches::stage(const Box& block, const Source& input, float* scratch) cons
   };
   if (!by_tap_) {
     const Box all{reach_of(op_.rows, block.rows), reach_of(op_.columns, block.columns)};
-    copy_padded(input, all, {all.rows.within({0, input_.rows}), all.columns.within({0, input_.columns})}, patch_at(0));
+    const int64_t height = stack_.has_seams ? stack_.input.rows : stack_.input_shape[1];
+    copy_padded(input, all, {all.rows.within({0, height}), all.columns.within({0, stack_.input.columns})}, patch_at(0));
     return strided(patch_at(0)).from(-block.rows.begin, -block.columns.begin, 0);
   }
   const auto landing_inside = [](const Window& window, int64_t shift, int64_t length) {
@@ -154,8 +199,8 @@ Image Patches::stage(const Box& block, const Source& input, float* scratch) cons
   for (int64_t tap = 0; tap < taps(); ++tap) {
     const int64_t down = tap / op_.columns.size * op_.rows.dilation - op_.rows.before;
     const int64_t across = tap % op_.columns.size * op_.columns.dilation - op_.columns.before;
-    const Box inside{block.rows.within(landing_inside(op_.rows, down, input_.rows)),
-                     block.columns.within(landing_inside(op_.columns, across, input_.columns))};
+    const Box inside{block.rows.within(landing_inside(op_.rows, down, stack_.input.rows)),
+                     block.columns.within(landing_inside(op_.columns, across, stack_.input.columns))};
     copy_padded({strided(input.image.from(down, across, 0)), input.zero}, block, inside, patch_at(offset_of_tap(tap)));
   }
   return patch_at(0).from(-block.rows.begin, -block.columns.begin, 0);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "devices/cpu/layers/layer.h"
+#include "devices/cpu/layers/stack.h"
 
 namespace tercel::cpu {
 
@@ -29,7 +30,7 @@ class Patches {
   int64_t scratch_floats() const;
   int64_t part_pixels() const { return part_pixels_; }
   /// No part has more.
-  int64_t most_part_pixels() const { return part_pixels_ * 5 / 2; }
+  int64_t most_part_pixels() const { return std::min(part_pixels_ * 5 / 2, stack_.extent().pixels()); }
 
   /// Where columns of the matrix lie in a row.
   int64_t offset_of(int64_t column) const { return offset_of_tap(column / patch_.channels) + column % patch_.channels; }
@@ -56,14 +57,19 @@ class Patches {
   int64_t element_size() const { return elements_ == Elements::floats ? 4 : elements_ == Elements::halves ? 2 : 1; }
   void copy_padded(const Source& from, const Box& all, Box inside, const Image& to) const;
   Image stage(const Box& block, const Source& input, float* scratch) const;
+  int64_t floats_of_patch() const;
+  /// `block` is in one image, whose rows start at `top` in the stack.
+  void for_each_part_of_image(Box block, int64_t top, const Source& input, bool allowed, float* scratch,
+                              FunctionRef<void(Box part, const LeftRows& left)> body) const;
 
   const Kernels& kernels_;
   Conv op_;
   Elements elements_;
-  Extent input_;
+  Stack stack_;
   int64_t part_pixels_;
   bool stages_;
   bool by_tap_ = false;
+  int64_t joined_images_ = 1;  ///< How many of a stack's a part has.
   Extent block_;
   Extent patch_;
 };

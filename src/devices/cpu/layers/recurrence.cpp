@@ -15,7 +15,7 @@ class Recurrence final : public Layer {
  public:
   explicit Recurrence(LayerSite& site)
       : kernels_(site.kernels()),
-        epilogue_(site.epilogue(site.value().shape(), false)),
+        epilogue_(site.epilogue(site.value().shape())),
         is_lstm_(site.value().as<Recur>()->cell == CellKind::lstm),
         hidden_(site.value().operand(1).dim(0)),
         width_(site.value().operand(1).dim(1)),

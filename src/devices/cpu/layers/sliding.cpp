@@ -19,7 +19,7 @@ class SlidingLayer : public Layer {
   SlidingLayer(LayerSite& site, std::string_view name, const Window& rows, const Window& columns, bool multiplies)
       : kernels_(site.kernels()),
         input_(extent_of(site.value().operand(0).shape())),
-        epilogue_(site.epilogue(site.value().shape(), multiplies)),
+        epilogue_(site.epilogue(site.value().shape(), multiplies ? InRegisters::sum_and_clamp : InRegisters::nothing)),
         band_floats_(kernels_.cache_floats / 8) {
     const double terms = static_cast<double>(extent_of(site.value().shape()).elements()) * rows.size * columns.size;
     traits_ = {.kernel = with_steps(fmt::format("{} {}", name, describe(rows, columns)), epilogue_),

@@ -9,9 +9,9 @@
 namespace tercel::cpu {
 namespace {
 
-double estimated_cost(int64_t tile, bool is_narrow, const Extent& result, const Grouping& grouping,
+double estimated_cost(int64_t tile, bool is_narrow, const Stack& stack, const Grouping& grouping,
                       const Kernels& kernels) {
-  const double tiles = ceil_div(result.rows, tile) * ceil_div(result.columns, tile);
+  const double tiles = stack.images * ceil_div(stack.result.rows, tile) * ceil_div(stack.result.columns, tile);
   const double weight_vectors = static_cast<double>(grouping.inputs) * kernels.padded(grouping.outputs) / kernels.lanes;
   const double products = is_narrow ? narrow_product_cost(1, grouping.inputs, grouping.outputs, tiles, kernels)
                                     : product_cost(weight_vectors, tiles);
@@ -34,14 +34,14 @@ class WinogradConv final : public Layer {
         winograd_(winograd),
         grouping_(site.value(), kernels_),
         weights_(weights_for(site)),
-        epilogue_(site.epilogue(site.value().shape(), true)),
+        epilogue_(site.epilogue(Stack(site.value()).result_shape, InRegisters::sum_and_clamp)),
         direct_(site, weights_, epilogue_),
         input_stride_(round_up(grouping_.inputs, kernels_.lanes)),
-        batches_(site, winograd.tile, input_stride_, weights_.widest(), weights_.size()),
+        batches_(site, Stack(site.value()), winograd.tile, input_stride_, weights_.widest(), weights_.size()),
         places_(batches_.places()) {
     const int64_t tile = winograd.tile;
-    traits_ = conv_traits(site, fmt::format("winograd {0}x{0}", tile), epilogue_);
-    traits_.grain = {tile, tile, kernels_.lanes};
+    traits_ = conv_traits(site, Stack(site.value()), fmt::format("winograd {0}x{0}", tile), epilogue_);
+    if (traits_.is_local) traits_.grain = {tile, tile, kernels_.lanes};
     traits_.arithmetic = kIsNarrow ? "i16" : "";
     traits_.cost = cost * grouping_.count;
     traits_.weight_floats = weights_.size();
@@ -55,7 +55,7 @@ class WinogradConv final : public Layer {
     const Finish finish = epilogue_.finish(operands);
     batches_.for_each(box, operands[0], scratch, [&](WinogradTiles in) {
       float* sizes = scratch + places_ * in.place_stride;
-      WinogradTiles out{result, box, {}, in.tiles_across, in.tiles, sizes + places_ * sizes_stride()};
+      WinogradTiles out = batches_.results_of(in, box, result, sizes + places_ * sizes_stride());
       for (const PackedWeights::Panel& panel : starting_in(weights_.panels(), box.channels)) {
         if (const Range inputs{panel.first_input, panel.first_input + grouping_.inputs}; inputs != in.box.channels) {
           in.box.channels = inputs;
@@ -154,7 +154,7 @@ WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_
   for (const WinogradKernels& candidate : kernels.winograd) {
     for (const bool is_narrow : {false, true}) {
       if (is_narrow && (!may_narrow || conv.as<Conv>()->groups > 1 || candidate.tile > largest_narrow_tile)) continue;
-      const double cost = estimated_cost(candidate.tile, is_narrow, extent_of(conv.shape()), grouping, kernels);
+      const double cost = estimated_cost(candidate.tile, is_narrow, Stack(conv), grouping, kernels);
       if (cost < best.cost) best = {&candidate, is_narrow, cost};
     }
   }
@@ -162,7 +162,7 @@ WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_
 }
 
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site) {
-  site.read(0, site.value().operand(0).shape(), LayerSite::Channels::adjacent);
+  site.read(0, Stack(site.value()).input_shape, LayerSite::Channels::adjacent);
   const auto [kernels, is_narrow, cost] = best_winograd(site.value(), site.kernels(), site.is_first_product());
   if (is_narrow) return std::make_unique<WinogradConv<NarrowWeights>>(site, *kernels, cost);
   return std::make_unique<WinogradConv<PackedWeights>>(site, *kernels, cost);

@@ -20,12 +20,14 @@ bool keeps_places(const Value& y, size_t operand, int axes) {
     return std::ranges::all_of(used, [&](int64_t axis) { return axis >= axes; });
   };
   if (is_elementwise(y) || y.as<Broadcast>() || y.as<Concat>() || y.as<Pad>() || y.as<Reduce>()) return true;
+  if (y.as<Attention>()) return axes <= y.rank() - 2;
   if (y.as<MatMul>()) return axes <= y.rank() - (operand == 0 ? 1 : 2);
   if (operand > 0) return false;
   if (y.as<Lookup>()) return true;
   if (const auto* op = y.as<Transpose>()) return subrange(op->order, 0, axes) == all_axes(axes);
   if (const auto* op = y.as<Slice>()) return subrange(op->steps, 0, axes) == filled(axes, 1);
   if (const auto* op = y.as<Softmax>()) return op->axis >= axes;
+  if (const auto* op = y.as<TopK>()) return op->axis >= axes;
   if (const auto* op = y.as<Gather>()) return op->axis >= axes;
   if (const auto* op = y.as<Normalize>()) return spares(op->axes);
   if (const auto* op = y.as<Resample>()) return spares(op->axes);

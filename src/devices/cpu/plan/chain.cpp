@@ -35,7 +35,8 @@ bool lines_up(const Images& reader, const Images& writer) {
 
 /// What a chain costs that its layers would not by themselves.
 struct Overheads {
-  void add(const Layer::Traits& layer, const Layer::Traits* previous) {
+  void add(const PlacedLayer& placed, const Layer::Traits* previous) {
+    const Layer::Traits& layer = placed.layer->traits();
     weight_bytes += layer.weight_floats * int64_t{sizeof(float)};
     if (previous == nullptr) return;
     const auto widened = [&](const Window& window) {
@@ -43,6 +44,8 @@ struct Overheads {
       return ceil_div(overlap + reach + 2 * (previous->grain.rows - 1), window.stride);
     };
     overlap = std::max(widened(layer.rows), widened(layer.columns));
+    if (!layer.row_sources.empty())
+      overlap = ceil_div(overlap * placed.result.extent.rows, placed.operands[0].extent.rows);
   }
 
   int64_t weight_bytes = 0;  ///< Every strip reads them all.
@@ -65,7 +68,7 @@ class ChainFinder {
       const auto* placed = std::get_if<PlacedLayer>(&items_[index]);
       if (placed == nullptr || !placed->layer->traits().is_local || !is_of_real_size(placed->result)) break;
       if (index == first && !can_vanish(*placed, false)) break;
-      overheads.add(placed->layer->traits(), index > first ? &layer(index - 1).layer->traits() : nullptr);
+      overheads.add(*placed, index > first ? &layer(index - 1).layer->traits() : nullptr);
       const std::optional<std::vector<int>> own = sources_of(first, index);
       if (!own || !are_bearable(overheads, layer(first).result, placed->result)) break;
       sources.push_back(*own);
@@ -92,7 +95,7 @@ class ChainFinder {
     // What overflows the last-level cache too is worth chaining at almost any price.
     if (first.bytes() > 8 * cores_.cache_bytes) return true;
     return overheads.weight_bytes <= cores_.cache_bytes / 2 &&
-           overheads.overlap * (cores_.count - 1) <= last.extent.rows / 8;
+           overheads.overlap * (cores_.on_each_of(last.batch.elements()) - 1) <= last.extent.rows / 8;
   }
 
   /// Whether a layer's result can be kept inside a chain, and unless that is `forced` by others, should be.
@@ -104,7 +107,7 @@ class ChainFinder {
                           buffer.bytes == result.bytes() * result.batch.elements() &&
                           result.first.row_stride == dense.row_stride &&
                           result.first.pixel_stride == dense.pixel_stride;
-    return is_whole && result.extent.rows > 1 && (forced || result.bytes() > cores_.cache_bytes / 2 * cores_.count);
+    return is_whole && result.extent.rows > 1 && (forced || buffer.bytes > cores_.cache_bytes / 2 * cores_.count);
   }
 
   std::optional<std::vector<int>> sources_of(size_t first, size_t index) const {

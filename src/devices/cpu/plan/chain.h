@@ -8,6 +8,9 @@ namespace tercel::cpu {
 
 /// What a plan runs on.
 struct Cores {
+  /// How many have to share each image of a batch.
+  int64_t on_each_of(int64_t images) const { return images % count == 0 || images >= 8 * count ? 1 : count; }
+
   int count;
   int64_t cache_bytes;  ///< Each one's own.
 };

@@ -1,9 +1,12 @@
 #include "devices/cpu/plan/legalize.h"
 
+#include "base/elements.h"
 #include "devices/common/expansions.h"
 #include "devices/cpu/layers/layers.h"
+#include "devices/cpu/plan/attention.h"
 #include "devices/cpu/plan/quantized.h"
 #include "passes/rules.h"
+#include "reference/reference.h"
 
 namespace tercel::cpu {
 namespace {
@@ -77,6 +80,99 @@ Value unfold_transposed_conv(const Site& site) {
   return slice(shuffled, {0, down.crop, across.crop, 0}, filled(4, 1), y.shape());
 }
 
+/// Any other ConvTranspose -> a Conv of the input with zeros between its pixels.
+Value spread_transposed_conv(const Site& site) {
+  // Beyond this, the zeros cost more than the reference kernel does.
+  constexpr int64_t kMostSpread = 16;
+  const Value& y = site.value;
+  const auto* op = y.as<ConvTranspose>();
+  if (op == nullptr || !is_tunable(y) || op->rows.stride * op->columns.stride > kMostSpread) return {};
+  const Value& x = y.operand(0);
+  Conv conv{.groups = op->groups};
+  for (const auto& [from, to, axis] : {std::tuple(op->rows, &conv.rows, 1), {op->columns, &conv.columns, 2}}) {
+    const int64_t before = from.extent() - 1 - from.before;
+    const int64_t after = y.dim(axis) + from.before - x.dim(axis) * from.stride;
+    if (before < 0 || std::max(before, after) > 1 << 16) return {};
+    *to = {from.size, 1, from.dilation, before, std::max<int64_t>(after, 0)};
+  }
+  const Value spaced = pad(reshape(x, {x.dim(0), x.dim(1), 1, x.dim(2), 1, x.dim(3)}), filled(6, 0),
+                           {0, 0, op->rows.stride - 1, 0, op->columns.stride - 1, 0}, scalar_like(0, x));
+  const Value spread = reshape(spaced.as<Pad>() ? pad_as_concat({spaced}) : spaced,
+                               {x.dim(0), x.dim(1) * op->rows.stride, x.dim(2) * op->columns.stride, x.dim(3)});
+  const int64_t inputs = x.dim(3) / op->groups;
+  const int64_t taps = op->rows.size * op->columns.size;
+  const Value flipped =
+      slice(reshape(y.operand(1), {op->groups, inputs, y.dim(3) / op->groups, taps}), 3, taps - 1, taps, -1);
+  const Value weights = reshape(transpose(flipped, {0, 2, 1, 3}), {y.dim(3), inputs, op->rows.size, op->columns.size});
+  return slice({conv, {spread, weights, y.operand(2)}}, filled(4, 0), filled(4, 1), y.shape());
+}
+
+/// A Gather at constant places, such as padding that mirrors -> a Resample, which takes two axes in one pass.
+Value gather_as_resample(const Site& site) {
+  const Value& y = site.value;
+  const auto* op = y.as<Gather>();
+  if (op == nullptr || !is_tunable(y) || !y.operand(1).is_constant() || y.operand(1).rank() != 1) return {};
+  const Value& x = y.operand(0);
+  const int64_t length = x.dim(op->axis);
+  if (length > std::numeric_limits<std::int32_t>::max() || y.rank() == Shape::kMaxRank) return {};
+  std::vector<std::int32_t> places;
+  for (const int64_t index : to_vector<int64_t>(reference::evaluate(y.operand(1)))) {
+    if (index < -length || index >= length) return {};
+    places.push_back(static_cast<std::int32_t>(index < 0 ? index + length : index));
+  }
+  const Shape table{std::ssize(places), 1};
+  const Value indices = literal(to_tensor(places, table));
+  const Value weights = full(table, 1, DType::f32);
+  const auto* inner = x.as<Resample>();
+  if (inner == nullptr || site.shares_operand || inner->axes.rank() > 1 || std::abs(inner->axes[0] - op->axis) != 1)
+    return {Resample{{op->axis}}, {x, indices, weights}};
+  return {Resample{{inner->axes[0], op->axis}}, {x.operand(0), x.operand(1), x.operand(2), indices, weights}};
+}
+
+/// Lowering computes a Blend's places as floats, and sees that they are in range.
+Value blend_at_floats(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<Blend>() || !is_tunable(y)) return {};
+  const Value& whole = y.operand(1).as<Reshape>() ? y.operand(1).operand(0) : y.operand(1);
+  if (!whole.as<Cast>() || whole.operand(0).dtype() != DType::f32) return {};
+  return {Blend(), {y.operand(0), reshape(whole.operand(0), y.operand(1).shape()), y.operand(2)}};
+}
+
+/// A pixel shuffle takes a convolution's channels in another order -> the convolution gives them in that order, and
+/// the shuffle moves whole runs.
+Value order_channels_for_shuffle(const Site& site) {
+  const Value& y = site.value;
+  if (!y.as<Transpose>() || !is_tunable(y) || !y.operand(0).as<Reshape>() || site.shares_operand) return {};
+  const Value& split = y.operand(0);
+  const Value& made = split.operand(0);
+  const bool has_activation = made.as<Unary>() || number_in(made, BinaryKind::max);
+  const Value& conv = has_activation ? made.operand(0) : made;
+  if (!conv.as<Conv>() || conv.as<Conv>()->groups > 1 || conv.as<Conv>()->lacks_taps()) return {};
+  if (!conv.operand(1).is_constant() || !conv.operand(2).is_constant() || made.shape() != conv.shape()) return {};
+  int first = split.rank();
+  while (first > 0 && subrange(split.shape(), first, split.rank()).elements() < conv.dim(3)) --first;
+  const Shape parts = subrange(split.shape(), first, split.rank());
+  Dims order;
+  for (const int64_t axis : y.as<Transpose>()->order) {
+    if (axis >= first) order.push_back(axis - first);
+  }
+  if (parts.elements() != conv.dim(3) || first == 0 || y.as<Transpose>()->order[-1] < first ||
+      order[-1] == parts.rank() - 1)
+    return {};
+
+  const auto reordered = [&](const Value& x) {
+    return reshape(transpose(reshape(x, joined(parts, {x.elements() / conv.dim(3)})), joined(order, {parts.rank()})),
+                   x.shape());
+  };
+  Value result(conv.op(), {conv.operand(0), reordered(conv.operand(1)), reordered(conv.operand(2))});
+  result.attribute_to(conv.origin());
+  if (has_activation) result = with_first_operand(made.op(), made, result);
+  Dims back = all_axes(first);
+  for (const int64_t axis : inverted(order)) back.push_back(first + axis);
+  result = reshape(result, joined(subrange(split.shape(), 0, first), permuted(parts, order)));
+  return transpose(transpose(result, back), y.as<Transpose>()->order);
+}
+
 /// An activation follows the convolution that `unfold_transposed_conv` made, and not the shuffle.
 Value sink_activation(const Site& site) {
   const Value& y = site.value;
@@ -87,6 +183,26 @@ Value sink_activation(const Site& site) {
 Value reduce_each_axis(ReduceKind kind, Value x, const Dims& axes) {
   for (const int64_t axis : axes) x = reduce(kind, x, {axis});
   return x;
+}
+
+/// A mean or a norm over a large image's pixels, which only its few vectors of channels could share out -> one over
+/// each row, and then over those.
+Value split_pixels(const Site& site) {
+  constexpr int64_t kLarge = 1 << 18;
+  const Value& y = site.value;
+  const auto* mean = y.as<Reduce>();
+  const auto* norm = y.as<Normalize>();
+  if ((norm == nullptr && (mean == nullptr || mean->kind != ReduceKind::mean)) || !is_tunable(y)) return {};
+  const Value& x = y.operand(0);
+  if (x.rank() != 4 || (norm != nullptr ? norm->axes : mean->axes) != Dims{1, 2} || site.is_exact) return {};
+  if (x.elements() / x.dim(0) < kLarge || x.dim(3) < 4 || std::min(x.dim(1), x.dim(2)) < 16) return {};
+  const Value centre = reduce_each_axis(ReduceKind::mean, x, {2, 1});
+  if (norm == nullptr) return centre;
+  // This is not the difference that is scaled below, so neither has to be stored.
+  const Value distance = centre - x;
+  const Value variance = reduce_each_axis(ReduceKind::mean, distance * distance, {2, 1});
+  const Value factor = 1 / sqrt(variance + norm->epsilon);
+  return (x - centre) * factor;
 }
 
 /// Axes with others between them are taken one at a time.
@@ -101,8 +217,14 @@ Value split_axes(const Site& site) {
 }  // namespace
 
 Graph legalize(Graph graph) {
-  static constexpr Rule kRules[] = {pad_as_concat, unfold_transposed_conv, sink_activation, split_axes};
-  return keep_codes(rewrite(std::move(graph), kRules));
+  static constexpr Rule kRules[] = {
+      pad_as_concat,      unfold_transposed_conv, spread_transposed_conv, sink_activation, order_channels_for_shuffle,
+      gather_as_resample, blend_at_floats,        split_pixels,           split_axes};
+  // Products that can be of codes stay apart.
+  static constexpr Rule kLastRules[] = {form_attention};
+  graph = keep_codes(rewrite(std::move(graph), kRules));
+  const bool has_softmax = std::ranges::any_of(graph.values(), [](const Value& value) { return value.as<Softmax>(); });
+  return has_softmax ? rewrite(std::move(graph), kLastRules) : std::move(graph);
 }
 
 }  // namespace tercel::cpu

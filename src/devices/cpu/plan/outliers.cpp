@@ -40,7 +40,8 @@ std::vector<OutlierPlan::Distance> OutlierPlan::distances_in(const Graph& graph)
     }
     if (y.as<Input>() && y.dtype() == DType::f32) distance = Distance::linear;
     if (!is_linear(y))
-      distance = y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() ? Distance::deep : Distance::raw;
+      distance =
+          y.as<Conv>() || y.as<ConvTranspose>() || y.as<MatMul>() || y.as<Attention>() ? Distance::deep : Distance::raw;
     for (const Graph::Id operand : graph.operands(id)) distance = std::max(distance, distances[operand]);
     if (distance == Distance::linear && changes_contrast(y)) distance = Distance::raw;
   }
@@ -67,7 +68,8 @@ OutlierPlan::OutlierPlan(const Graph& graph, const Fusion& fusion, const Kernels
     harmed_[id] = own != OutlierReach::none;
     const OutlierReach worst = std::max(reach[id], own);
     // A softmax turns attention's masks of minus infinity into zeros, and otherwise gives NaN to a whole line.
-    if (worst == OutlierReach::none || (y.as<Softmax>() && worst == OutlierReach::inside_window)) continue;
+    const bool has_softmax = y.as<Softmax>() || y.as<Attention>();
+    if (worst == OutlierReach::none || (has_softmax && worst == OutlierReach::inside_window)) continue;
     looks_[id] = is_place_to_look(id);
     if (!looks_[id]) {
       for (const Graph::Id operand : graph.operands(id)) reach[operand] = std::max(reach[operand], worst);

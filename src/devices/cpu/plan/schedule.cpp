@@ -100,16 +100,26 @@ class Scheduler final : LayerSite {
                            graph_[id].dtype());
   }
 
-  Epilogue epilogue(const Shape& shape, bool finishes) override {
+  bool can_read_as(const Shape& shape) override {
+    const auto suits = [&](Graph::Id id) {
+      return fusion_.group_of(id) == group_ || graph_[id].elements() == 1 ||
+             storage_.view(id).broadcast(value().shape()).reshaped(shape);
+    };
+    return std::ranges::all_of(group_->steps,
+                               [&](Graph::Id id) { return std::ranges::all_of(graph_.operands(id), suits); });
+  }
+
+  Epilogue epilogue(const Shape& shape, InRegisters in_registers) override {
     result_ = storage_.place(group_->result(), shape);
-    return {graph_, *group_, kernels_, {finishes, has_step_in(exact_), extent_of(shape).channels}, [&](Graph::Id id) {
-              // A transposing copy of bytes is quicker than gathering them row by row.
-              const bool is_turned = is_code(graph_[id].dtype()) && graph_[id].elements() == shape.elements();
-              const View view = is_turned ? storage_.with_adjacent_channels(id, value().shape(), shape)
-                                          : storage_.in_shape(id, value().shape(), shape);
-              operands_.emplace_back(view, graph_[id].dtype());
-              return Epilogue::Operand{static_cast<int>(operands_.size()) - 1, view.has_adjacent_channels()};
-            }};
+    return {
+        graph_, *group_, kernels_, {in_registers, has_step_in(exact_), extent_of(shape).channels}, [&](Graph::Id id) {
+          // A transposing copy of bytes is quicker than gathering them row by row.
+          const bool is_turned = is_code(graph_[id].dtype()) && graph_[id].elements() == shape.elements();
+          const View view = is_turned ? storage_.with_adjacent_channels(id, value().shape(), shape)
+                                      : storage_.in_shape(id, value().shape(), shape);
+          operands_.emplace_back(view, graph_[id].dtype());
+          return Epilogue::Operand{static_cast<int>(operands_.size()) - 1, view.has_adjacent_channels()};
+        }};
   }
 
   const Graph& graph_;

@@ -17,9 +17,17 @@ using Ranges = std::array<Range, kMaxChainLength>;
 struct Axis {
   int64_t Extent::* size;
   Window Layer::Traits::* window;
+  std::vector<Range> Layer::Traits::* sources;
+
+  /// What a layer reads of its first operand.
+  Range reach(const Layer::Traits& layer, Range results) const {
+    const std::vector<Range>& table = layer.*sources;
+    return table.empty() ? reach_of(layer.*window, results)
+                         : Range{table[results.begin].begin, table[results.end - 1].end};
+  }
 };
-constexpr Axis kRows{&Extent::rows, &Layer::Traits::rows};
-constexpr Axis kColumns{&Extent::columns, &Layer::Traits::columns};
+constexpr Axis kRows{&Extent::rows, &Layer::Traits::rows, &Layer::Traits::row_sources};
+constexpr Axis kColumns{&Extent::columns, &Layer::Traits::columns, &Layer::Traits::column_sources};
 
 /// What a thread has in its windows. It lies at the start of the thread's scratch memory.
 struct alignas(64) Progress {
@@ -108,8 +116,8 @@ class ChainStep final : public Step {
       for (size_t j = 0; j < sources_[i].size() && !missing[i].empty(); ++j) {
         const int source = sources_[i][j];
         if (source < 0) continue;
-        const Window window = j == 0 ? layers_[i].layer->traits().*axis.window : Window();
-        const Range read = reach_of(window, missing[i]).within({0, size_of(source, axis)});
+        const Range wanted = j == 0 ? axis.reach(layers_[i].layer->traits(), missing[i]) : missing[i];
+        const Range read = wanted.within({0, size_of(source, axis)});
         Range& all = needed[source];
         if (!read.empty())
           all = all.empty() ? read : Range{std::min(all.begin, read.begin), std::max(all.end, read.end)};
@@ -157,10 +165,10 @@ class ChainStep final : public Step {
     const int64_t narrowest = std::max<int64_t>(96, 16 * overlap(kColumns));
     const int64_t most_strips = std::max<int64_t>(size_of(last_, kRows) / round_up(kLowest, grain_of(last_, kRows)), 1);
     const int64_t most_bands = std::max<int64_t>(size_of(last_, kColumns) / narrowest, 1);
+    const int64_t sharers = cores.on_each_of(layers_[last_].result.batch.elements());
     bands_ = std::min(ceil_div(window_bytes(most_strips, 1), room), most_bands);
-    for (strips_ = std::min<int64_t>(cores.count, most_strips);
-         strips_ < most_strips && window_bytes(strips_, bands_) > room;) {
-      strips_ = std::min(round_up(strips_ + 1 + strips_ / 8, cores.count), most_strips);
+    for (strips_ = std::min(sharers, most_strips); strips_ < most_strips && window_bytes(strips_, bands_) > room;) {
+      strips_ = std::min(round_up(strips_ + 1 + strips_ / 8, sharers), most_strips);
     }
     bands_ = std::max<int64_t>(bands_, 1);
     restart_strips_ = 1 + std::max<int64_t>(overlap(kRows), 0) * strips_ / size_of(last_, kRows);

@@ -18,7 +18,16 @@ void PlacedLayer::compute(const Outliers& outliers, int64_t index, const Box& bo
     return outliers.in(((index * extent.rows + y) * extent.columns + x) / *pixels_per_image);
   };
   if (*pixels_per_image % extent.pixels() == 0) return compute_part(box, has_outliers_at(0, 0));
-  // A product by a matrix has the whole batch as one image's pixels.
+  if (*pixels_per_image % extent.columns == 0) {
+    const int64_t height = *pixels_per_image / extent.columns;
+    const int64_t skipped = index * extent.rows % height;
+    for (int64_t top = (box.rows.begin + skipped) / height * height - skipped; top < box.rows.end; top += height) {
+      const Range rows = box.rows.within({top, top + height});
+      compute_part({rows, box.columns, box.channels}, has_outliers_at(rows.begin, 0));
+    }
+    return;
+  }
+  // A product by a matrix has the whole batch as one row's pixels.
   for (int64_t y = box.rows.begin; y < box.rows.end; ++y) {
     for (Range run{box.columns.begin, box.columns.begin}; run.begin < box.columns.end; run.begin = run.end) {
       const bool directly = has_outliers_at(y, run.begin);

@@ -37,12 +37,11 @@ Value lower_deform_conv(Node& node) {
                                 {node.input(2), optional_input(node, 4), node.get<int64_t>("offset_group", 1)});
 }
 
-std::vector<Datum> execute_roi_align(const HostCall& call) {
-  const SourceNode& node = call.node;
+Regions regions_of(const SourceNode& node) {
   // The attribute came in with operator set 16, and changed the default.
   const bool half_pixel = node.version >= 16 && choice<bool>(node, "coordinate_transformation_mode",
                                                              {{"half_pixel", true}, {"output_half_pixel", false}});
-  const Regions how{
+  return {
       .pooling = choice<RegionPooling>(node, "mode",
                                        {{"avg", RegionPooling::mean_of_samples}, {"max", RegionPooling::max_of_terms}}),
       .rows = node.get<int64_t>("output_height", 1),
@@ -52,7 +51,16 @@ std::vector<Datum> execute_roi_align(const HostCall& call) {
       .least_size = half_pixel ? 0.0 : 1.0,
       .samples = node.get<int64_t>("sampling_ratio", 0),
   };
-  return {pool_regions(call.tensor(0), call.tensor(1), to_vector<int64_t>(call.tensor(2)), how)};
+}
+
+Value lower_roi_align(Node& node) {
+  const Regions how = regions_of(node.source());
+  if (!has_fixed_samples(node.input(0), node.input(1), node.input(2), how)) throw DependsOnData();
+  return align_regions(node.input(0), node.input(1), node.input(2), how);
+}
+
+std::vector<Datum> execute_roi_align(const HostCall& call) {
+  return {pool_regions(call.tensor(0), call.tensor(1), to_vector<int64_t>(call.tensor(2)), regions_of(call.node))};
 }
 
 std::vector<Datum> execute_max_roi_pool(const HostCall& call) {
@@ -69,7 +77,7 @@ void add_sampling(OperatorTable& table) {
   table.add("DeformConv", lower_deform_conv);
   table.add("GridSample", lower_grid_sample);
   table.add("MaxRoiPool", {}, execute_max_roi_pool);
-  table.add("RoiAlign", {}, execute_roi_align);
+  table.add("RoiAlign", lower_roi_align, execute_roi_align);
 }
 
 }  // namespace tercel::onnx
