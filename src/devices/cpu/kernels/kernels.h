@@ -74,6 +74,14 @@ struct ProductKernel {
   int max_panel_vectors;
 };
 
+/// A plain product whose panel has each two rows interleaved. Its segments are all even, or all have one odd length
+/// above 1, and then their last rows follow all the others as they are. It makes one pass: its start is a bias.
+struct FoldedKernel {
+  void (*multiply)(const Product& job);
+  /// Whether it is there for panels of this width, which are those that leave the plain kernel waiting or half empty.
+  bool (*suits)(int64_t width) = [](int64_t /*width*/) { return false; };
+};
+
 /// Three products for two multiplications: see paired_conv.cpp. A segment's length counts steps, each of which takes
 /// one element from each of three vectors on the left, and three rows of the panel. Before those the panel has its
 /// offsets.
@@ -170,14 +178,17 @@ struct WinogradTiles {
   int64_t image_rows = 0;
 };
 
-/// F(m, 3): m x m results from (m + 2) x (m + 2) products.
+/// F(m, r): m x m results of a window of r x r, from (m + r - 1) x (m + r - 1) products.
 struct WinogradKernels {
+  int64_t places() const { return (tile + taps - 1) * (tile + taps - 1); }
+
   int tile;
-  /// From [depth, 3, 3, width] to [places, depth, width].
+  int taps;
+  /// From [depth, r, r, width] to [places, depth, width].
   void (*transform_weights)(const float* packed, int64_t depth, int64_t width, float* transformed,
                             int64_t place_stride);
-  /// Undoes that for one of the nine taps, to within the rounding of the largest. A tap that was zero is so again.
-  /// `transformed` has a row for each place, and `extent` counts the depth as columns.
+  /// For a 3x3 window, undoes that for one of the taps, to within the rounding of the largest. A tap that was zero is
+  /// so again. `transformed` has a row for each place, and `extent` counts the depth as columns.
   void (*recover_weights)(const Image& transformed, int64_t tap, const Extent& extent, const Image& to);
   /// Writes whole vectors, so the tile stride is a multiple of the lanes.
   void (*transform_input)(const WinogradTiles& job);
@@ -288,9 +299,10 @@ struct Kernels {
   int64_t padded(int64_t width) const { return round_up(width, panel_grain()); }
 
   ProductKernel plain;
+  FoldedKernel folded;
   PairedKernels paired;
   SkippingKernels skipping;
-  std::array<WinogradKernels, 3> winograd;
+  std::array<WinogradKernels, 5> winograd;
   std::array<IntegerWinogradKernels, 2> integer_winograd;  ///< For the first two tiles of `winograd`.
   IntegerKernels integers;
   NarrowKernels narrow;

@@ -101,6 +101,14 @@ HWY_INLINE void for_each_row(Float* matrix, int64_t stride, int64_t pixel, const
   }
 }
 
+template <int kPixels, int kWidth>
+HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride, int64_t pixel) {
+  for_each_row<kPixels>(matrix, stride, pixel, [](int /*i*/, const float* row) TERCEL_INLINE {
+    TERCEL_UNROLL
+    for (int channel = 0; channel < kWidth; channel += 16) __builtin_prefetch(row + channel);
+  });
+}
+
 /// How far a product has got.
 struct Cursor {
   RowWalk left;
@@ -109,15 +117,29 @@ struct Cursor {
   int64_t upcoming_step = 0;
 };
 
+/// Calls `step(k)` for every `kStep`th place of the segments at which there are that many, and fetches ahead meanwhile.
+template <int kStep, bool kFetches, class Step>
+HWY_INLINE void for_each_step(const Product& job, Cursor& cursor, const Step& step) {
+  for (const Segment& segment : job.segments) {
+    const int64_t last = segment.offset + segment.length / kStep * kStep;
+    int64_t k = segment.offset;
+    do {
+      if constexpr (kFetches) {
+        __builtin_prefetch(cursor.upcoming, 0, 2);
+        cursor.upcoming += cursor.upcoming_step;
+      }
+      step(k);
+    } while ((k += kStep) != last);
+  }
+}
+
 /// One multiplication for each term.
 struct Plain {
   static constexpr int kBestVectors = kPanelVectors;
   static constexpr int kMaxVectors = std::max(kBestVectors, 3);
-  static constexpr int kFirstRow = 0;
-  static constexpr int kRowsInStep = 1;
 
   /// Besides the sums, registers hold one row of the panel and one element of the left matrix.
-  static constexpr int pixels_for(int vectors) { return (kRegisters - 1 - vectors) / vectors; }
+  static constexpr int64_t pixels_for(int64_t width) { return (kRegisters - 1) / ceil_div(width, kLanes) - 1; }
 
   template <int kPixels, int kWidth, class End>
   static HWY_INLINE void begin(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
@@ -147,29 +169,90 @@ struct Plain {
   }
 
   template <int kPixels, int kWidth, class End>
-  static HWY_INLINE void end(Row<kWidth> (& /*sums*/)[kPixels], const Product& /*job*/, int64_t /*pixel*/,
-                             const End& /*end*/) {}
+  static HWY_INLINE void sum(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], const Product& job,
+                             Cursor& cursor, const End& end) {
+    begin(sums, job, cursor.pixel, end);
+    const float* panel = job.panel;
+    // A tile of one vector has no load to spare for fetching.
+    for_each_step<1, (kWidth > kLanes)>(job, cursor, [&](int64_t k) TERCEL_INLINE {
+      // One pixel takes its weights as quickly as they can come.
+      if constexpr (kPixels == 1) prefetch_tile<1, kWidth>(panel, 512, 1);
+      step(sums, left, k, panel);
+      panel += kWidth;
+    });
+  }
 };
+
+#if HWY_TARGET <= HWY_AVX2
+/// Two terms of each output side by side, which fills the vectors of a narrow panel, and halves the loads.
+struct Folded : Plain {
+  static constexpr int64_t pixels_for(int64_t width) { return folds(width) ? Plain::pixels_for(2 * width) : 0; }
+
+  /// Wider tiles would have too few pixels.
+  static constexpr bool folds(int64_t width) {
+    return width <= kLanes || (width % kLanes != 0 && Plain::pixels_for(2 * width) >= 4);
+  }
+
+  static HWY_INLINE Vector repeated_pair(const float* pair) {
+    std::int64_t bits = 0;
+    std::memcpy(&bits, pair, sizeof(bits));
+    return hn::BitCast(Floats(), hn::Set(hn::Repartition<std::int64_t, Floats>(), bits));
+  }
+
+  /// Adds each two neighbours.
+  template <int kWidth>
+  static HWY_INLINE Row<kWidth> folded(const Row<2 * kWidth>& halves) {
+    const auto fold = [&](int v) TERCEL_INLINE {
+      const Vector low = 2 * v < halves.kWhole ? halves.whole[2 * v] : halves.last;
+      const Vector high = 2 * v + 1 < halves.kWhole ? halves.whole[2 * v + 1] : halves.last;
+      return hn::ConcatEven(Floats(), high, low) + hn::ConcatOdd(Floats(), high, low);
+    };
+    Row<kWidth> row;
+    TERCEL_UNROLL
+    for (int v = 0; v < row.kWhole; ++v) row.whole[v] = fold(v);
+    row.last = narrowed<typename Row<kWidth>::LastTag>(fold(row.kWhole));
+    return row;
+  }
+
+  template <int kPixels, int kWidth, class End>
+  static HWY_INLINE void sum(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], const Product& job,
+                             Cursor& cursor, const End& end) {
+    Row<2 * kWidth> halves[kPixels];
+    TERCEL_UNROLL
+    for (auto& row : halves) row = row.all(splat(0));
+    const float* panel = job.panel;
+    for_each_step<2, (kWidth > kLanes)>(job, cursor, [&](int64_t k) TERCEL_INLINE {
+      const auto weights = Row<2 * kWidth>::of(panel);
+      TERCEL_UNROLL
+      for (int i = 0; i < kPixels; ++i) {
+        halves[i].update(TERCEL_FORMULA((auto sum, auto x, auto w), hn::MulAdd(x, w, sum)),
+                         weights.all(repeated_pair(left[i] + k)), weights);
+      }
+      panel += 2 * kWidth;
+    });
+    const auto bias =
+        job.start != nullptr && job.start_stride == 0 ? Row<kWidth>::of(job.start, end) : Row<kWidth>::all(splat(0));
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i] = folded<kWidth>(halves[i]);
+      sums[i].update(TERCEL_FORMULA((auto a, auto b), a + b), bias);
+    }
+    if (job.segments[0].length % 2 == 0) return;
+    for (const Segment& segment : job.segments) {
+      step(sums, left, segment.offset + segment.length - 1, panel);
+      panel += kWidth;
+    }
+  }
+};
+#endif
 
 /// Two multiplications and two additions for three terms.
 struct Paired {
   static constexpr int kBestVectors = 2;
   static constexpr int kMaxVectors = kRegisters / 16 + 1;
-  static constexpr int kFirstRow = 1;
-  static constexpr int kRowsInStep = 3;
 
   /// Besides the sums, registers hold two rows of the panel, two elements, and the two factors of a pair.
-  static constexpr int pixels_for(int vectors) { return (kRegisters - 4 - 2 * vectors) / vectors; }
-
-  template <int kPixels, int kWidth, class End>
-  static HWY_INLINE void begin(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& /*end*/) {
-    const auto offsets = Row<kWidth>::of(job.panel);
-    TERCEL_UNROLL
-    for (int i = 0; i < kPixels; ++i) {
-      sums[i] = repeated<kWidth>(job.row_offsets + pixel + i);
-      sums[i].update(TERCEL_FORMULA((auto a, auto b), a + b), offsets);
-    }
-  }
+  static constexpr int64_t pixels_for(int64_t width) { return (kRegisters - 4) / ceil_div(width, kLanes) - 2; }
 
   template <int kPixels, int kWidth>
   static HWY_INLINE void step(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], int64_t k,
@@ -185,7 +268,20 @@ struct Paired {
   }
 
   template <int kPixels, int kWidth, class End>
-  static HWY_INLINE void end(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
+  static HWY_INLINE void sum(Row<kWidth> (&sums)[kPixels], const float* const (&left)[kPixels], const Product& job,
+                             Cursor& cursor, const End& end) {
+    const int64_t pixel = cursor.pixel;
+    const auto offsets = Row<kWidth>::of(job.panel);
+    TERCEL_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i] = repeated<kWidth>(job.row_offsets + pixel + i);
+      sums[i].update(TERCEL_FORMULA((auto a, auto b), a + b), offsets);
+    }
+    const float* panel = job.panel + kWidth;
+    for_each_step<1, (kWidth > kLanes)>(job, cursor, [&](int64_t k) TERCEL_INLINE {
+      step(sums, left, k, panel);
+      panel += 3 * kWidth;
+    });
     const auto column_sizes = Row<kWidth>::of(job.column_sizes);
     for_each_row<kPixels>(job.start, job.start_stride, pixel, [&](int i, const float* start) TERCEL_INLINE {
       sums[i].update(TERCEL_FORMULA((auto sum, auto row, auto column, auto base), hn::MulAdd(sum * column, row, base)),
@@ -201,14 +297,6 @@ struct Paired {
       left[i] = static_cast<const float*>(job.left.first) + (cursor.pixel + i) * kStride;
   }
 };
-
-template <int kPixels, int kWidth>
-HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride, int64_t pixel) {
-  for_each_row<kPixels>(matrix, stride, pixel, [](int /*i*/, const float* row) TERCEL_INLINE {
-    TERCEL_UNROLL
-    for (int channel = 0; channel < kWidth; channel += 16) __builtin_prefetch(row + channel);
-  });
-}
 
 template <int kPixels, int kWidth, class End>
 HWY_INLINE void finish(Row<kWidth> (&sums)[kPixels], const Product& job, int64_t pixel, const End& end) {
@@ -249,22 +337,7 @@ void multiply_tiles(const Product& given, Cursor& shared_cursor, int64_t tiles) 
     prefetch_tile<kPixels, kWidth>(job.result, job.result_stride, cursor.pixel);
 
     Row<kWidth> sums[kPixels];
-    Method::begin(sums, job, cursor.pixel, end);
-    const float* panel = job.panel + Method::kFirstRow * kWidth;
-    for (const Segment& segment : job.segments) {
-      const int64_t last = segment.offset + segment.length;
-      int64_t k = segment.offset;
-      do {
-        // A tile of one vector has no load to spare.
-        if constexpr (kWidth > kLanes) {
-          __builtin_prefetch(cursor.upcoming, 0, 2);
-          cursor.upcoming += cursor.upcoming_step;
-        }
-        Method::step(sums, left, k, panel);
-        panel += Method::kRowsInStep * kWidth;
-      } while (++k != last);
-    }
-    Method::end(sums, job, cursor.pixel, end);
+    Method::sum(sums, left, job, cursor, end);
     finish(sums, job, cursor.pixel, end);
   }
   shared_cursor = cursor;
@@ -274,7 +347,7 @@ using TileKernel = void (*)(const Product&, Cursor&, int64_t);
 
 template <class Method>
 constexpr int64_t most_pixels(int64_t width) {
-  return std::min(kMaxPixels, Method::pixels_for(static_cast<int>(ceil_div(width, kLanes))));
+  return std::min<int64_t>(kMaxPixels, Method::pixels_for(width));
 }
 
 template <class Method, int kPixels, int kWidth>
@@ -314,6 +387,9 @@ constexpr ProductKernel kKernelOf{multiply<Method>, Method::kBestVectors, Method
 
 void add_multiply(Kernels& kernels) {
   kernels.plain = kKernelOf<Plain>;
+#if HWY_TARGET <= HWY_AVX2
+  kernels.folded = {multiply<Folded>, [](int64_t width) { return Folded::folds(width); }};
+#endif
   // Two thirds at best. With 16 registers the tile is so small that its loads crowd out the arithmetic.
   kernels.paired = {kKernelOf<Paired>, has_spare_adders() && kRegisters == 32 ? 0.72 : 4.0 / 3};
 }

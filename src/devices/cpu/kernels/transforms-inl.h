@@ -1,6 +1,6 @@
-// The transforms of Winograd's minimal filtering, F(m, 3).
+// The transforms of Winograd's minimal filtering, F(m, r).
 //
-// A tile's polynomial is evaluated at 0, at m / 2 pairs of points +p and -p, and at infinity, in that order. The two
+// A tile's polynomial is evaluated at 0, at some pairs of points +p and -p, and at infinity, in that order. The two
 // points of a pair share their even and their odd terms, which halves the work.
 
 #if defined(TERCEL_CPU_TRANSFORMS_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -44,10 +44,10 @@ HWY_INLINE V plus_times(V sum, float factor, V x) {
 }
 
 /// With the first two pairs, the input and output transforms have whole factors, and take integers too.
-template <int kTile>
+template <int kTile, int kTaps = 3>
 struct Transforms {
-  static constexpr int kSize = kTile + 2;
-  static constexpr int kPairs = kTile / 2;
+  static constexpr int kSize = kTile + kTaps - 1;
+  static constexpr int kPairs = kSize / 2 - 1;
 
   /// Entry `kPairs` leaves out no pair.
   static constexpr auto kVanishing = [] {
@@ -57,10 +57,10 @@ struct Transforms {
   }();
 
   static constexpr auto kPowers = [] {
-    std::array<std::array<float, kTile>, kPairs> powers{};
+    std::array<std::array<float, kSize>, kPairs> powers{};
     for (int pair = 0; pair < kPairs; ++pair) {
       powers[pair][0] = 1;
-      for (int power = 1; power < kTile; ++power) powers[pair][power] = powers[pair][power - 1] * kPoints[pair];
+      for (int power = 1; power < kSize; ++power) powers[pair][power] = powers[pair][power - 1] * kPoints[pair];
     }
     return powers;
   }();
@@ -103,15 +103,18 @@ struct Transforms {
     out[kSize - 1] = weighted(in, 1, kPairs);
   }
 
-  static HWY_INLINE void weights(Vector first, Vector second, Vector third, Vector (&out)[kSize]) {
-    out[0] = first * splat(1 / kVanishing[kPairs][0]);
+  static HWY_INLINE void weights(const Vector (&taps)[kTaps], Vector (&out)[kSize]) {
+    out[0] = taps[0] * splat(1 / kVanishing[kPairs][0]);
     TERCEL_UNROLL
     for (int pair = 0; pair < kPairs; ++pair) {
-      const Vector even = plus_times(first, kPoints[pair] * kPoints[pair], third);
-      out[2 * pair + 1] = plus_times(even, kPoints[pair], second) * splat(kScales[pair]);
-      out[2 * pair + 2] = plus_times(even, -kPoints[pair], second) * splat(kScales[pair]);
+      Vector by_parity[] = {taps[0], taps[1]};
+      TERCEL_UNROLL
+      for (int tap = 2; tap < kTaps; ++tap)
+        by_parity[tap % 2] = plus_times(by_parity[tap % 2], kPowers[pair][tap / 2 * 2], taps[tap]);
+      out[2 * pair + 1] = plus_times(by_parity[0], kPoints[pair], by_parity[1]) * splat(kScales[pair]);
+      out[2 * pair + 2] = plus_times(by_parity[0], -kPoints[pair], by_parity[1]) * splat(kScales[pair]);
     }
-    out[kSize - 1] = third;
+    out[kSize - 1] = taps[kTaps - 1];
   }
 
   template <class V>
@@ -146,13 +149,13 @@ HWY_INLINE void for_each_tile(const WinogradTiles& job, const Body& body) {
 
 /// Calls `body(tile, rows, columns, is_inside, matrices)`, with the parts of each tile that lie inside the image.
 /// Without `kTellsInside`, no tile is said to be wholly inside, which halves the code.
-template <int kTile, bool kTellsInside = true, class Body>
+template <int kTile, bool kTellsInside = true, int kTaps = 3, class Body>
 HWY_INLINE void for_each_input_tile(const WinogradTiles& job, const Body& body) {
   // A tile that overhangs the box must not read what no result needs: it may not have been computed.
   const Range all_rows = job.box.rows.within({0, job.valid.rows});
   const Range all_columns = job.box.columns.within({0, job.valid.columns});
   for_each_tile<kTile>(job, [&](int64_t image_top, int64_t top, int64_t left, float* matrices) HWY_ATTR {
-    constexpr Range kAll{0, kTile + 2};
+    constexpr Range kAll{0, kTile + kTaps - 1};
     const Range rows = kAll.within({all_rows.begin - top, all_rows.end - top});
     const Range columns = kAll.within({all_columns.begin - left, all_columns.end - left});
     const Image tile = job.image.from(image_top + top, left, job.box.channels.begin);

@@ -10,20 +10,24 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kTile>
+template <int kTile, int kTaps>
 void transform_weights(const float* packed, int64_t depth, int64_t width, float* transformed, int64_t place_stride) {
-  using T = Transforms<kTile>;
+  using T = Transforms<kTile, kTaps>;
   for (int64_t k = 0; k < depth; ++k) {
     for (int64_t channel = 0; channel < width; channel += kLanes) {
       const Part part(width - channel);
-      Vector by_row[3][T::kSize];
-      for (int row = 0; row < 3; ++row) {
-        const float* taps = packed + (k * 9 + row * 3) * width + channel;
-        T::weights(part.load(taps), part.load(taps + width), part.load(taps + 2 * width), by_row[row]);
+      Vector by_row[kTaps][T::kSize];
+      Vector taps[kTaps];
+      for (int row = 0; row < kTaps; ++row) {
+        TERCEL_UNROLL
+        for (int x = 0; x < kTaps; ++x) taps[x] = part.load(packed + ((k * kTaps + row) * kTaps + x) * width + channel);
+        T::weights(taps, by_row[row]);
       }
       for (int x = 0; x < T::kSize; ++x) {
         Vector column[T::kSize];
-        T::weights(by_row[0][x], by_row[1][x], by_row[2][x], column);
+        TERCEL_UNROLL
+        for (int row = 0; row < kTaps; ++row) taps[row] = by_row[row][x];
+        T::weights(taps, column);
         TERCEL_UNROLL
         for (int y = 0; y < T::kSize; ++y)
           part.store(column[y], transformed + (y * T::kSize + x) * place_stride + k * width + channel);
@@ -62,10 +66,10 @@ void recover_weights(const Image& transformed, int64_t tap, const Extent& extent
 }
 
 /// `rows` and `columns` are the parts of the tile that lie inside the image.
-template <int kTile, bool kInside>
+template <int kTile, int kTaps, bool kInside>
 HWY_INLINE void transform_input_tile(const Image& tile, Range rows, Range columns, int64_t channels, float* matrices,
                                      int64_t place_stride) {
-  using T = Transforms<kTile>;
+  using T = Transforms<kTile, kTaps>;
   for (int64_t channel = 0; channel < channels; channel += kLanes) {
     const Part part(channels - channel);
     Vector by_row[T::kSize][T::kSize];
@@ -97,17 +101,18 @@ HWY_INLINE void transform_input_tile(const Image& tile, Range rows, Range column
   }
 }
 
-template <int kTile>
+template <int kTile, int kTaps>
 void transform_input(const WinogradTiles& job) {
-  for_each_input_tile<kTile>(job, [&](const Image& tile, Range rows, Range columns, auto is_inside,
-                                      float* matrices) HWY_ATTR {
-    transform_input_tile<kTile, is_inside>(tile, rows, columns, job.box.channels.size(), matrices, job.place_stride);
-  });
+  for_each_input_tile<kTile, kTaps == 3, kTaps>(
+      job, [&](const Image& tile, Range rows, Range columns, auto is_inside, float* matrices) HWY_ATTR {
+        transform_input_tile<kTile, kTaps, is_inside>(tile, rows, columns, job.box.channels.size(), matrices,
+                                                      job.place_stride);
+      });
 }
 
-template <int kTile>
+template <int kTile, int kTaps>
 void transform_output(const WinogradTiles& given, const float* bias, const Finish& finish) {
-  using T = Transforms<kTile>;
+  using T = Transforms<kTile, kTaps>;
   const WinogradTiles job = given;
   const bool adds = finish.addend != nullptr;
   const Image addend = adds ? *finish.addend : job.image;
@@ -153,13 +158,19 @@ void transform_output(const WinogradTiles& given, const float* bias, const Finis
   });
 }
 
-template <int kTile>
-constexpr WinogradKernels kKernelsFor{kTile, transform_weights<kTile>, recover_weights<kTile>, transform_input<kTile>,
-                                      transform_output<kTile>};
+template <int kTile, int kTaps = 3>
+constexpr WinogradKernels kKernelsFor{kTile,
+                                      kTaps,
+                                      transform_weights<kTile, kTaps>,
+                                      kTaps == 3 ? recover_weights<kTile> : nullptr,
+                                      transform_input<kTile, kTaps>,
+                                      transform_output<kTile, kTaps>};
 
 }  // namespace
 
-void add_winograd(Kernels& kernels) { kernels.winograd = {kKernelsFor<2>, kKernelsFor<4>, kKernelsFor<6>}; }
+void add_winograd(Kernels& kernels) {
+  kernels.winograd = {kKernelsFor<2>, kKernelsFor<4>, kKernelsFor<6>, kKernelsFor<4, 5>, kKernelsFor<2, 7>};
+}
 
 }  // namespace tercel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

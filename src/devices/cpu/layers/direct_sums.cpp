@@ -33,12 +33,18 @@ std::vector<DirectSums::Panel> gapless_panels(const Value& conv, const Kernels& 
 }  // namespace
 
 // The part of a panel that one pass reads stays in the cache, and the next part can be fetched meanwhile.
-DirectSums::DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bool dear)
-    : kernels_(site.kernels()), patches_(site, inputs, part_pixels(site, inputs, widest, dear)) {
+DirectSums::DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bool dear, bool are_folded)
+    : multiply_(are_folded ? site.kernels().folded.multiply : site.kernels().plain.multiply),
+      patches_(site, inputs, part_pixels(site, inputs, widest, dear)) {
   const Conv& op = *site.value().as<Conv>();
   const int64_t depth = op.rows.size * op.columns.size * inputs;
-  most_rows_ = std::min(depth, ceil_div(kernels_.cache_floats / 8, widest));
+  most_rows_ = std::min(depth, ceil_div(site.kernels().cache_floats / 8, widest));
   plan_passes({0, depth}, passes_[0][0]);
+  if (const int64_t run = Patches::adjacent_columns(op, inputs); are_folded && run % 2 == 1) {
+    std::vector<Segment>& runs = passes_[0][0][0].segments;
+    runs.clear();
+    for (int64_t column = 0; column < depth; column += run) runs.push_back({patches_.offset_of(column), run});
+  }
   if (!op.lacks_taps()) return;
   const int64_t row = op.columns.size * inputs;
   plan_passes({row, depth}, passes_[1][0]);
@@ -77,7 +83,7 @@ void DirectSums::compute(const Box& box, std::span<const Image> operands, const 
       job.left = left;
       job.segments = passes[index].segments;
       supply(job, panel, passes[index].rows, is_cold);
-      kernels_.plain.multiply(job);
+      multiply_(job);
     }
   };
 

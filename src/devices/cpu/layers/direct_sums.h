@@ -19,7 +19,7 @@ class DirectSums {
 
   /// A group has `inputs` channels, and no panel is wider than `widest`. Weights that are `dear` to supply serve as
   /// many pixels at a time as the second-level cache holds.
-  DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bool dear);
+  DirectSums(const LayerSite& site, int64_t inputs, int64_t widest, bool dear, bool are_folded = false);
 
   const Patches& patches() const { return patches_; }
   /// No supply is asked for more.
@@ -41,7 +41,7 @@ class DirectSums {
   /// Appends the passes for some rows.
   void plan_passes(Range rows, std::vector<Pass>& passes) const;
 
-  const Kernels& kernels_;
+  void (*multiply_)(const Product& job);
   Patches patches_;
   int64_t most_rows_;
   std::vector<Pass> passes_[2][2];  ///< By a panel's `top` and `left`.

@@ -164,7 +164,7 @@ std::unique_ptr<Layer> make_integer_winograd_conv(LayerSite& site, double cost_t
   // The sum of the weights, times a code, has to fit i32.
   constexpr int64_t kMaxInputs = 4096;
   const int64_t inputs = conv.operand(0).dim(3);
-  if (!suits_winograd(*conv.as<Conv>()) || conv.as<Conv>()->groups > 1 || inputs > kMaxInputs) return nullptr;
+  if (!suits_winograd(*conv.as<Conv>(), 3) || conv.as<Conv>()->groups > 1 || inputs > kMaxInputs) return nullptr;
 
   const Kernels& kernels = site.kernels();
   const double words = ceil_div(inputs, 2);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "devices/cpu/layers/packed_weights.h"
+#include "devices/cpu/layers/patches.h"
 #include "passes/rewrite.h"
 
 namespace tercel::cpu {
@@ -24,6 +25,19 @@ bool is_planar_quicker(const Value& value, int64_t taps, const Kernels& kernels)
   return planar_cost(value, kernels) < (kPixel + 1.5 * taps) * extent_of(value.shape()).pixels();
 }
 
+/// For each pixel of a direct convolution. A tile of few vectors waits on its loads, and a shallow one spends much of
+/// its time on starting and ending.
+double slim_pixel_cost(const Value& conv, const Grouping& grouping, const Kernels& kernels) {
+  constexpr double kLoad = 0.35;
+  constexpr double kPixel = 6;
+  const Conv& op = *conv.as<Conv>();
+  const int64_t depth = op.rows.size * op.columns.size * grouping.inputs;
+  const int terms =
+      gains_by_folding(depth, Patches::adjacent_columns(op, grouping.inputs), grouping.outputs, kernels) ? 2 : 1;
+  const double vectors = ceil_div(terms * kernels.padded(grouping.outputs), kernels.lanes);
+  return depth * (vectors + kLoad / vectors) / terms + kPixel;
+}
+
 MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
   const int64_t taps = conv.operand(1).dim(2) * conv.operand(1).dim(3);
   if (is_depthwise(conv)) return is_planar_quicker(conv, taps, kernels) ? make_planar : make_depthwise_conv;
@@ -37,10 +51,6 @@ MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
   const double vectors = ceil_div(grouping.outputs, kernels.lanes);
   const double plain = product_cost(depth * kernels.padded(grouping.outputs) / kernels.lanes, pixels);
   const double skipping = product_cost(depth * vectors, pixels * skipping_share(conv, kernels));
-  // A tile of few vectors waits on its loads, and a shallow one spends much of its time on starting and ending.
-  constexpr double kLoad = 0.35;
-  constexpr double kPixel = 6;
-  const double waits = vectors > 2 ? plain : pixels * (depth * (vectors + kLoad / vectors) + kPixel);
 
   std::pair<double, MakeLayer> best{std::min(plain, skipping), make_direct_conv};
   const auto consider = [&](double cost, MakeLayer method) {
@@ -51,7 +61,8 @@ MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
   if (kernels.narrow.are_allowed && conv.as<Conv>()->groups == 1)
     consider(narrow_conv_cost(conv, kernels), make_narrow_conv);
   if (vectors <= 2) {
-    if (best.second == make_direct_conv) best.first = std::max(best.first, waits);
+    if (best.second == make_direct_conv)
+      best.first = std::max(best.first, pixels * slim_pixel_cost(conv, grouping, kernels));
     consider(planar_cost(conv, kernels) * stack.images / grouping.count, make_planar);
   }
   return best.second;

@@ -43,7 +43,7 @@ bool suits_planes(const Value& value);
 double planar_cost(const Value& value, const Kernels& kernels);
 std::unique_ptr<Layer> make_planar(LayerSite& site);
 
-bool suits_winograd(const Conv& op);
+bool suits_winograd(const Conv& op, int64_t taps);
 struct WinogradChoice {
   const WinogradKernels* kernels = nullptr;  ///< Null if the convolution is not one for this method.
   bool is_narrow = false;

@@ -12,18 +12,35 @@ std::vector<Range> best_panels_of(Range columns, const Kernels& kernels) {
   return panels;
 }
 
-/// Follows a panel of so many `rows`, if any, with a vector that starts with their largest magnitude. That also keeps
-/// panels out of one another's sets in the cache.
-struct MeasuringPacker {
+/// Lays out a matrix as `FoldedKernel` says.
+void fold_rows(std::span<float> matrix, int64_t run, int64_t width) {
+  const std::vector<float> plain(matrix.begin(), matrix.end());
+  const int64_t runs = std::ssize(matrix) / width / run;
+  auto to = matrix.begin();
+  for (int64_t pair = 0; pair < runs * (run / 2); ++pair) {
+    const float* from = &plain[(2 * pair + pair / (run / 2) * (run % 2)) * width];
+    for (int64_t column = 0; column < width; ++column) *to++ = from[column], *to++ = from[width + column];
+  }
+  for (int64_t last = run - 1; to != matrix.end(); last += run) to = std::copy_n(&plain[last * width], width, to);
+}
+
+/// Finishes the panels for the kernels that take them in another form than the plain one.
+struct PanelPacker {
   void pack(const PackedWeights::Panel& panel, float* packed) const {
     packer.pack(panel, packed);
     const std::span all(packed, rows * panel.width);
-    if (rows > 0) packed[all.size()] = kernels.largest_magnitude(all);
+    // The vector that starts with this also keeps panels out of one another's sets in the cache.
+    if (use.skips) packed[all.size()] = kernels.largest_magnitude(all);
+    const size_t matrix = all.size() / (use.winograd != nullptr ? use.winograd->places() : 1);
+    for (size_t first = 0; folds && first < all.size(); first += matrix)
+      fold_rows(all.subspan(first, matrix), use.run, panel.width);
   }
 
   Packer packer;
   const Kernels& kernels;
+  PackedWeights::Use use;
   int64_t rows;
+  bool folds;
 };
 
 }  // namespace
@@ -49,17 +66,23 @@ Grouping::Grouping(const Value& conv, const Kernels& kernels) {
   outputs = conv.dim(3) / count;
 }
 
-PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd,
-                             bool skips)
+bool gains_by_folding(int64_t depth, int64_t run, int64_t outputs, const Kernels& kernels) {
+  const int64_t width = kernels.padded(outputs);
+  // The folding itself takes as long as a few terms.
+  const int64_t least_depth = width < kernels.lanes ? 6 : 16;
+  return kernels.folded.suits(width) && run >= 4 && depth >= least_depth && depth * width <= kernels.cache_floats / 8;
+}
+
+PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, const Use& use)
     : kernels_(site.kernels()),
-      winograd_(winograd),
+      winograd_(use.winograd),
       inputs_(grouping.inputs),
       // A sum that starts at minus zero would show whether zeros were added to it.
-      bias_(site.weights().get(skips ? site.value().operand(2) + 0 : site.value().operand(2))) {
+      bias_(site.weights().get(use.skips ? site.value().operand(2) + 0 : site.value().operand(2))) {
   const Value& weights = site.value().operand(1);
-  const int tile = winograd != nullptr ? winograd->tile : 0;
-  const int64_t places = winograd != nullptr ? (tile + 2) * (tile + 2) : weights.dim(2) * weights.dim(3);
-  rows_ = places * grouping.inputs;
+  const bool skips = use.skips;
+  rows_ = (winograd_ != nullptr ? winograd_->places() : weights.dim(2) * weights.dim(3)) * inputs_;
+  is_folded_ = gains_by_folding(winograd_ != nullptr ? inputs_ : rows_, use.run, grouping.outputs, kernels_);
   int64_t size = 0;
   for (int64_t group = 0; group < grouping.count; ++group) {
     const Range all{group * grouping.outputs, (group + 1) * grouping.outputs};
@@ -72,11 +95,14 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
     }
   }
 
-  if (winograd != nullptr && site.is_first_product()) originals_ = site.weights().get(weights);
-  const auto key =
-      Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged, tile, skips);
-  packed_ = pack_panels<float>(site, key, size, panels_, [=, &kernels = kernels_, rows = skips ? rows_ : 0] {
-    return MeasuringPacker{{weights, kernels, grouping, winograd}, kernels, rows};
+  const bool has_gaps = grouping.merged > 1 || site.value().as<Conv>()->lacks_taps();
+  if (winograd_ != nullptr ? site.is_first_product() || winograd_->recover_weights == nullptr || is_folded_
+                           : is_folded_ && has_gaps)
+    originals_ = site.weights().get(weights);
+  const auto key = Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged,
+                                   winograd_ != nullptr ? winograd_->tile : 0, skips, is_folded_ ? use.run : 0);
+  packed_ = pack_panels<float>(site, key, size, panels_, [=, &kernels = kernels_, rows = rows_, folds = is_folded_] {
+    return PanelPacker{{weights, kernels, grouping, use.winograd}, kernels, use, rows, folds};
   });
   floats_ = packed_.values<float>();
 }
@@ -84,7 +110,8 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
 void PackedWeights::recover(int64_t tap, Range inputs, Range outputs, const Image& to) const {
   if (originals_.data() != nullptr) {
     const int64_t own_inputs = originals_.shape()[1];
-    const Image taps{reinterpret_cast<float*>(originals_.data()), 0, 1, 9, 9 * own_inputs};
+    const int64_t count = originals_.shape()[2] * originals_.shape()[3];
+    const Image taps{reinterpret_cast<float*>(originals_.data()), 0, 1, count, count * own_inputs};
     return kernels_.copy(taps.from(tap, inputs.begin % own_inputs, outputs.begin), to,
                          {1, inputs.size(), outputs.size()});
   }

@@ -22,6 +22,9 @@ struct Grouping {
   int64_t outputs;
 };
 
+/// Whether products `depth` deep, whose left matrix has adjacent runs of `run`, are better folded.
+bool gains_by_folding(int64_t depth, int64_t run, int64_t outputs, const Kernels& kernels);
+
 /// Packed weights from which those of direct sums can be had again.
 class RecoverableWeights {
  public:
@@ -48,8 +51,16 @@ class PackedWeights final : public RecoverableWeights {
     std::uint8_t left = 0;
   };
 
-  /// `winograd` is null for the direct method. If that `skips` zeros, all panels but the last have the best width.
-  PackedWeights(const LayerSite& site, const Grouping& grouping, const WinogradKernels* winograd, bool skips = false);
+  /// Which products the weights are for.
+  struct Use {
+    const WinogradKernels* winograd = nullptr;  ///< Null for the direct method.
+    /// If they skip zeros, all panels but the last have the best width.
+    bool skips = false;
+    /// How many columns of their left matrix are sure to be adjacent.
+    int64_t run;
+  };
+
+  PackedWeights(const LayerSite& site, const Grouping& grouping, const Use& use);
 
   std::span<const Panel> panels() const { return panels_; }
   /// The leading ones of `panels` that read the same inputs.
@@ -60,6 +71,9 @@ class PackedWeights final : public RecoverableWeights {
   const float* bias(int64_t channel) const override { return reinterpret_cast<const float*>(bias_.data()) + channel; }
   int64_t size() const { return std::ssize(floats_); }
   int64_t widest() const { return widest_; }
+
+  /// Whether the panels are for the folded kernel.
+  bool is_folded() const { return is_folded_; }
 
   // For skipping zeros.
   int64_t panel_stride() const { return panels_[1].offset; }
@@ -75,6 +89,7 @@ class PackedWeights final : public RecoverableWeights {
   const WinogradKernels* winograd_;
   int64_t inputs_;  ///< In each group.
   int64_t rows_;    ///< In each panel.
+  bool is_folded_;
   std::vector<Panel> panels_;
   int64_t widest_ = 0;
   Tensor packed_;
@@ -82,6 +97,7 @@ class PackedWeights final : public RecoverableWeights {
   Tensor bias_;
   /// Undoing Winograd's transform gets a tap only to within the rounding of the largest beside it. That shows where one
   /// channel alone has an outlier, so a first layer keeps its weights. After it, all channels share the outlier.
+  /// They are kept too where recovering them is not provided for.
   Tensor originals_;
 };
 

@@ -1,4 +1,4 @@
-// 3x3 convolution by Winograd's method: a batch of tiles is transformed, multiplied place by place, and transformed
+// Convolution by Winograd's method: a batch of tiles is transformed, multiplied place by place, and transformed
 // back while it is in the cache. Larger tiles need fewer products, but have more weights and waste more at the borders.
 
 #include "devices/cpu/layers/direct_sums.h"
@@ -9,8 +9,9 @@
 namespace tercel::cpu {
 namespace {
 
-double estimated_cost(int64_t tile, bool is_narrow, const Stack& stack, const Grouping& grouping,
+double estimated_cost(const WinogradKernels& winograd, bool is_narrow, const Stack& stack, const Grouping& grouping,
                       const Kernels& kernels) {
+  const int64_t tile = winograd.tile;
   const double tiles = stack.images * ceil_div(stack.result.rows, tile) * ceil_div(stack.result.columns, tile);
   const double weight_vectors = static_cast<double>(grouping.inputs) * kernels.padded(grouping.outputs) / kernels.lanes;
   const double products = is_narrow ? narrow_product_cost(1, grouping.inputs, grouping.outputs, tiles, kernels)
@@ -20,7 +21,13 @@ double estimated_cost(int64_t tile, bool is_narrow, const Stack& stack, const Gr
   constexpr double kTransformOut = 6;
   const double transforms = kTransformIn * ceil_div(grouping.inputs, kernels.lanes) +
                             kTransformOut * ceil_div(grouping.outputs, kernels.lanes);
-  return (tile + 2) * (tile + 2) * (products + tiles * transforms);
+  return winograd.places() * (products + tiles * transforms);
+}
+
+/// By the size of a tile of results, and of the window unless that is the usual one.
+std::string name_of(const WinogradKernels& winograd) {
+  return fmt::format("winograd {0}x{0}", winograd.tile) +
+         (winograd.taps != 3 ? fmt::format(" of {0}x{0}", winograd.taps) : "");
 }
 
 /// `Weights` are packed as f32, or narrow.
@@ -40,7 +47,7 @@ class WinogradConv final : public Layer {
         batches_(site, Stack(site.value()), winograd.tile, input_stride_, weights_.widest(), weights_.size()),
         places_(batches_.places()) {
     const int64_t tile = winograd.tile;
-    traits_ = conv_traits(site, Stack(site.value()), fmt::format("winograd {0}x{0}", tile), epilogue_);
+    traits_ = conv_traits(site, Stack(site.value()), name_of(winograd), epilogue_);
     if (traits_.is_local) traits_.grain = {tile, tile, kernels_.lanes};
     traits_.arithmetic = kIsNarrow ? "i16" : "";
     traits_.cost = cost * grouping_.count;
@@ -88,7 +95,7 @@ class WinogradConv final : public Layer {
     if constexpr (kIsNarrow) {
       return {site, &winograd_, grouping_.inputs};
     } else {
-      return {site, grouping_, &winograd_};
+      return {site, grouping_, {.winograd = &winograd_, .run = grouping_.inputs}};
     }
   }
 
@@ -119,7 +126,7 @@ class WinogradConv final : public Layer {
         job.left.first = in.matrices + place * in.place_stride;
         job.panel = weights_.of(panel) + place * size;
         job.upcoming = weights_.ahead(job.panel + size, size);
-        kernels_.plain.multiply(job);
+        weights_.is_folded() ? kernels_.folded.multiply(job) : kernels_.plain.multiply(job);
       }
     }
   }
@@ -137,24 +144,24 @@ class WinogradConv final : public Layer {
 
 }  // namespace
 
-bool suits_winograd(const Conv& op) {
-  const auto suits = [](const Window& window) {
-    return window.size == 3 && window.stride == 1 && window.dilation == 1;
+bool suits_winograd(const Conv& op, int64_t taps) {
+  const auto suits = [&](const Window& window) {
+    return window.size == taps && window.stride == 1 && window.dilation == 1;
   };
   return suits(op.rows) && suits(op.columns);
 }
 
 WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_first) {
-  const bool may_narrow = kernels.narrow.are_allowed && !is_first;
+  const bool may_narrow = kernels.narrow.are_allowed && !is_first && conv.as<Conv>()->rows.size == 3;
   // Larger tiles magnify rounding errors more than 16 bits can bear, and longer rows have more of those.
   const int largest_narrow_tile = conv.operand(0).dim(3) <= 256 ? 4 : 2;
-  if (!suits_winograd(*conv.as<Conv>())) return {};
   const Grouping grouping(conv, kernels);
   WinogradChoice best;
   for (const WinogradKernels& candidate : kernels.winograd) {
+    if (!suits_winograd(*conv.as<Conv>(), candidate.taps)) continue;
     for (const bool is_narrow : {false, true}) {
       if (is_narrow && (!may_narrow || conv.as<Conv>()->groups > 1 || candidate.tile > largest_narrow_tile)) continue;
-      const double cost = estimated_cost(candidate.tile, is_narrow, Stack(conv), grouping, kernels);
+      const double cost = estimated_cost(candidate, is_narrow, Stack(conv), grouping, kernels);
       if (cost < best.cost) best = {&candidate, is_narrow, cost};
     }
   }

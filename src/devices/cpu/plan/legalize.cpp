@@ -173,6 +173,34 @@ Value order_channels_for_shuffle(const Site& site) {
   return transpose(transpose(result, back), y.as<Transpose>()->order);
 }
 
+/// Whether a Resample gives a constant image that constant again.
+bool keeps_level(const Value& resampled) {
+  for (size_t table = 2; table < resampled.operands().size(); table += 2) {
+    const Value& weights = resampled.operand(table);
+    const auto is_one = [](double sum) { return std::abs(sum - 1) < 1e-6; };
+    if (weights.dim(1) > 1 &&
+        !std::ranges::all_of(to_vector<double>(reference::evaluate(reduce(ReduceKind::sum, weights, {1}))), is_one))
+      return false;
+  }
+  return true;
+}
+
+/// A 1x1 Conv of an enlarged image -> the Conv of the small one, enlarged.
+Value enlarge_after_conv(const Site& site) {
+  const Value& y = site.value;
+  const auto* op = y.as<Conv>();
+  if (op == nullptr || !is_tunable(y) || site.shares_operand || site.is_exact || op->rows != Window() ||
+      op->columns != Window())
+    return {};
+  const Value& large = y.operand(0);
+  if (!large.as<Resample>() || large.as<Resample>()->axes != Dims{1, 2} || y.dim(3) > 2 * large.dim(3)) return {};
+  if (large.elements() < 2 * large.operand(0).elements() || holds_integers(y.operand(1)) || !keeps_level(large))
+    return {};
+  const Value small = with_first_operand(*op, y, large.operand(0));
+  small.attribute_to(y.origin());
+  return with_first_operand(large.op(), large, small);
+}
+
 /// An activation follows the convolution that `unfold_transposed_conv` made, and not the shuffle.
 Value sink_activation(const Site& site) {
   const Value& y = site.value;
@@ -219,7 +247,7 @@ Value split_axes(const Site& site) {
 Graph legalize(Graph graph) {
   static constexpr Rule kRules[] = {
       pad_as_concat,      unfold_transposed_conv, spread_transposed_conv, sink_activation, order_channels_for_shuffle,
-      gather_as_resample, blend_at_floats,        split_pixels,           split_axes};
+      enlarge_after_conv, gather_as_resample,     blend_at_floats,        split_pixels,    split_axes};
   // Products that can be of codes stay apart.
   static constexpr Rule kLastRules[] = {form_attention};
   graph = keep_codes(rewrite(std::move(graph), kRules));
