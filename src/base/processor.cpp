@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -77,12 +79,34 @@ std::size_t usable_memory() {
 }
 
 int usable_cores() {
+  if (AssumedCores::count() > 0) return AssumedCores::count();
   static const std::optional<double> quota = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
   cpu_set_t mask;
   const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
   const double cores = known ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
   // Rounded down: a thread that is throttled in mid-run holds up all the others.
   return static_cast<int>(std::max(1.0, std::floor(std::min(cores, quota.value_or(cores)))));
+}
+
+int count_cores(std::span<const int> processors, const std::filesystem::path& root) {
+  std::set<int> cores;
+  for (const int processor : processors) {
+    // The list starts with the lowest of them.
+    int first = 0;
+    std::ifstream siblings(root / ("cpu" + std::to_string(processor)) / "topology/thread_siblings_list");
+    cores.insert(siblings >> first ? first : processor);
+  }
+  return static_cast<int>(cores.size());
+}
+
+int physical_cores() {
+  cpu_set_t mask;
+  if (AssumedCores::count() > 0 || sched_getaffinity(0, sizeof mask, &mask) != 0) return usable_cores();
+  std::vector<int> processors;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
+  }
+  return std::min(usable_cores(), count_cores(processors, "/sys/devices/system/cpu"));
 }
 
 std::int64_t level2_cache_bytes() {

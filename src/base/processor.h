@@ -1,13 +1,35 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 
 namespace tercel {
 
-/// How many cores this process may keep busy: its affinity mask, capped by its control group's quota.
+/// How many threads this process may keep busy: its affinity mask, capped by its control group's quota.
 int usable_cores();
+
+/// The same, but counting as one the hardware threads that share a core's arithmetic units.
+int physical_cores();
+
+/// How many cores `processors` lie on, by the topology under `root` (/sys/devices/system/cpu).
+int count_cores(std::span<const int> processors, const std::filesystem::path& root);
+
+/// While one lives, the process works as if it had that many cores. So a small machine can test a large one's plans.
+class AssumedCores {
+ public:
+  explicit AssumedCores(int count) { count_ = count; }
+  AssumedCores(const AssumedCores&) = delete;
+  AssumedCores& operator=(const AssumedCores&) = delete;
+  ~AssumedCores() { count_ = 0; }
+
+  static int count() { return count_; }
+
+ private:
+  static inline std::atomic<int> count_ = 0;
+};
 
 /// The tightest CPU quota, in cores, on the group that `membership` (a /proc/PID/cgroup) names under `mount`.
 std::optional<double> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& mount);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <csignal>
 #include <memory>
@@ -85,9 +86,10 @@ class Team::Pool {
 
   void lend(Team& team, int threads) {
     const std::scoped_lock lock(mutex_);
-    if (threads > cores_) cores_ = std::max(cores_, usable_cores());
+    if (threads > cores_ && AssumedCores::count() == 0) cores_ = std::max(cores_, usable_cores());
+    const int cores = std::max(cores_, AssumedCores::count());
     ++busy_;
-    for (Member** last = &team.workers_; team.size_ < threads && busy_ < cores_; ++busy_) {
+    for (Member** last = &team.workers_; team.size_ < threads && busy_ < cores; ++busy_) {
       Member* worker = idle_ != nullptr ? std::exchange(idle_, idle_->next) : hire();
       if (worker == nullptr) break;
       worker->team = &team;
@@ -162,21 +164,22 @@ Team::Team(int threads) : pool_(Pool::instance()) { pool_.lend(*this, threads); 
 
 Team::~Team() { pool_.take_back(*this); }
 
-void Team::for_each(std::int64_t count, Body body, std::int64_t fewest) {
-  if (count <= 1 || size_ == 1) {
+void Team::for_each(std::int64_t count, Body body, std::int64_t fewest, int most) {
+  const std::int64_t members = std::min<std::int64_t>(count, std::min(size_, most));
+  if (members <= 1) {
     for (std::int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }
-  const auto start_of = [&](std::int64_t member) { return (count * member + size_ - 1) / size_; };
+  const auto start_of = [&](std::int64_t member) { return (count * member + members - 1) / members; };
   body_ = &body;
   fewest_ = fewest;
   share_.assign(0, start_of(1));
-  for (Member* worker = workers_; worker != nullptr; worker = worker->next) {
-    worker->share.assign(start_of(worker->number), start_of(worker->number + 1));
-  }
-  for (Member* worker = workers_; worker != nullptr; worker = worker->next) worker->offer();
+  first_spared_ = workers_;
+  for (std::int64_t member = 1; member < members; ++member, first_spared_ = first_spared_->next)
+    first_spared_->share.assign(start_of(member), start_of(member + 1));
+  for (Member* worker = workers_; worker != first_spared_; worker = worker->next) worker->offer();
   work(share_, 0);
-  for (Member* worker = workers_; worker != nullptr; worker = worker->next) worker->withdraw_or_await();
+  for (Member* worker = workers_; worker != first_spared_; worker = worker->next) worker->withdraw_or_await();
   if (failure_) {
     failed_.clear();
     std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -185,7 +188,7 @@ void Team::for_each(std::int64_t count, Body body, std::int64_t fewest) {
 
 void Team::work(Share& own, int member) noexcept {
   const auto find_more = [&] {
-    for (Member* worker = workers_; worker != nullptr; worker = worker->next) {
+    for (Member* worker = workers_; worker != first_spared_; worker = worker->next) {
       if (worker->share.hand_over(own, fewest_)) return true;
     }
     return share_.hand_over(own, fewest_);

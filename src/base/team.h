@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <climits>
 #include <cstdint>
 #include <exception>
 
@@ -28,8 +29,8 @@ class Team {
 
   /// Runs tasks 0 to `count` - 1, which is below 2^31, and rethrows the first exception. Each member starts on an equal
   /// run of tasks, in order, so that like loops find their data in the same core's cache. Then it takes over the later
-  /// half of another's, unless that is fewer than `fewest`.
-  void for_each(std::int64_t count, Body body, std::int64_t fewest = 1);
+  /// half of another's, unless that is fewer than `fewest`. Only the first `most` members take part.
+  void for_each(std::int64_t count, Body body, std::int64_t fewest = 1, int most = INT_MAX);
 
  private:
   struct Member;
@@ -57,6 +58,7 @@ class Team {
   Share share_;  ///< The caller's.
   Pool& pool_;
   Member* workers_ = nullptr;
+  Member* first_spared_ = nullptr;  ///< It and those after it have no part in the current loop.
   int size_ = 1;
   const Body* body_ = nullptr;
   std::int64_t fewest_ = 1;

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <functional>
 #include <numbers>
 
@@ -132,24 +133,48 @@ void combine_rows(Row row) {
   for (int64_t i = 0; i < row.length; ++i) result[i] = static_cast<Result>(kFunction(a[i], b[i]));
 }
 
+/// The same for a function so cheap that it is worth vectors, which the compiler uses for blocks of a fixed size.
+template <class T, auto kFunction, class Result = T>
+void combine_blocks(Row row) {
+  constexpr int64_t kBlock = 16;
+  const auto a = row.of<const T>(0);
+  const auto b = row.of<const T>(1);
+  Result* result = row.of<Result>(2).data;
+  int64_t i = 0;
+  if (sizeof(T) <= 4 && row.length >= kBlock && (a.stride | b.stride) == 1) {
+    std::array<T, kBlock> left;
+    std::array<T, kBlock> right;
+    std::array<Result, kBlock> block;
+    left.fill(a[0]);
+    right.fill(b[0]);
+    for (; i + kBlock <= row.length; i += kBlock) {
+      if (a.stride == 1) std::memcpy(left.data(), a.data + i, sizeof(left));
+      if (b.stride == 1) std::memcpy(right.data(), b.data + i, sizeof(right));
+      for (int64_t k = 0; k < kBlock; ++k) block[k] = static_cast<Result>(kFunction(left[k], right[k]));
+      std::memcpy(result + i, block.data(), sizeof(block));
+    }
+  }
+  for (; i < row.length; ++i) result[i] = static_cast<Result>(kFunction(a[i], b[i]));
+}
+
 template <class T>
 RowKernel binary_kernel(BinaryKind kind) {
   // The shape rule admits no floats to the bitwise kinds.
   using Bits = std::conditional_t<std::is_integral_v<T>, T, int>;
   switch (kind) {
-    case BinaryKind::add: return combine_rows<T, add<T>>;
-    case BinaryKind::sub: return combine_rows<T, subtract<T>>;
-    case BinaryKind::mul: return combine_rows<T, multiply<T>>;
+    case BinaryKind::add: return combine_blocks<T, add<T>>;
+    case BinaryKind::sub: return combine_blocks<T, subtract<T>>;
+    case BinaryKind::mul: return combine_blocks<T, multiply<T>>;
     case BinaryKind::div: return combine_rows<T, divide<T>>;
     case BinaryKind::mod: return combine_rows<T, floored_remainder<T>>;
     case BinaryKind::fmod: return combine_rows<T, truncated_remainder<T>>;
     case BinaryKind::pow: return combine_rows<T, power<T>>;
-    case BinaryKind::min: return combine_rows<T, lesser_of<T>>;
-    case BinaryKind::max: return combine_rows<T, greater_of<T>>;
+    case BinaryKind::min: return combine_blocks<T, lesser_of<T>>;
+    case BinaryKind::max: return combine_blocks<T, greater_of<T>>;
     case BinaryKind::prelu: return combine_rows<T, leaky<T>>;
-    case BinaryKind::bit_and: return combine_rows<Bits, std::bit_and{}>;
-    case BinaryKind::bit_or: return combine_rows<Bits, std::bit_or{}>;
-    case BinaryKind::bit_xor: return combine_rows<Bits, std::bit_xor{}>;
+    case BinaryKind::bit_and: return combine_blocks<Bits, std::bit_and{}>;
+    case BinaryKind::bit_or: return combine_blocks<Bits, std::bit_or{}>;
+    case BinaryKind::bit_xor: return combine_blocks<Bits, std::bit_xor{}>;
     case BinaryKind::shift_left: return combine_rows<Bits, shifted_left<Bits>>;
     case BinaryKind::shift_right: break;
   }
@@ -159,11 +184,11 @@ RowKernel binary_kernel(BinaryKind kind) {
 template <class T>
 RowKernel compare_kernel(CompareKind kind) {
   switch (kind) {
-    case CompareKind::equal: return combine_rows<T, std::equal_to{}, bool>;
-    case CompareKind::less: return combine_rows<T, std::less{}, bool>;
+    case CompareKind::equal: return combine_blocks<T, std::equal_to{}, bool>;
+    case CompareKind::less: return combine_blocks<T, std::less{}, bool>;
     case CompareKind::less_equal: break;
   }
-  return combine_rows<T, std::less_equal{}, bool>;
+  return combine_blocks<T, std::less_equal{}, bool>;
 }
 
 void combine(RowKernel kernel, Tensors in, const Tensor& out) {
@@ -206,7 +231,10 @@ void compute(const Select& /*op*/, Tensors in, const Tensor& out) {
                    const auto if_true = row.of<const T>(1);
                    const auto if_false = row.of<const T>(2);
                    const auto result = row.of<T>(3);
-                   for (int64_t i = 0; i < row.length; ++i) result[i] = condition[i] ? if_true[i] : if_false[i];
+                   for (int64_t i = 0; i < row.length; ++i) {
+                     const T choices[] = {if_false[i], if_true[i]};  // A branch on a mask is seldom foreseen.
+                     result[i] = choices[condition[i] != 0];
+                   }
                  });
   });
 }

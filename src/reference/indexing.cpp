@@ -23,7 +23,12 @@ void gather(const Tensor& x, int axis, const Tensor& indices, const Tensor& out)
     for (int64_t outer = 0; outer < lines.outer; ++outer) {
       for (const Index index : chosen) {
         const int64_t line = outer * lines.length + resolve_index(index, lines.length);
-        target = std::copy_n(data_as<const T>(x) + line * lines.inner, lines.inner, target);
+        const T* source = data_as<const T>(x) + line * lines.inner;
+        if (lines.inner > 4) {
+          target = std::copy_n(source, lines.inner, target);
+        } else {
+          for (int64_t i = 0; i < 4 && i < lines.inner; ++i) *target++ = source[i];
+        }
       }
     }
   });

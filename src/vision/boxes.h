@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "base/box_index.h"
 #include "tercel/detector.h"
 
 namespace tercel {
 
 inline float area_of(const Box& box) { return (box.x1 - box.x0) * (box.y1 - box.y0); }
+
+inline BoxIndex::Bounds bounds_of(const Box& box) { return {box.x0, box.y0, box.x1, box.y1}; }
 
 /// Intersection over union.
 inline float overlap(const Box& a, const Box& b) {

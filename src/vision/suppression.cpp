@@ -1,7 +1,7 @@
 #include "vision/suppression.h"
 
 #include <algorithm>
-#include <span>
+#include <cmath>
 
 #include "vision/boxes.h"
 
@@ -20,6 +20,12 @@ struct Gaussian {
     yy = along * sin * sin + across * cos * cos;
     xy = (along - across) * cos * sin;
     spread = std::sqrt(along * across);
+  }
+
+  /// Two that are nearer than `limit` have bounds that touch.
+  BoxIndex::Bounds bounds(double limit) const {
+    const double reach = 2 * std::sqrt(limit * (xx + yy));
+    return {x - reach, y - reach, x + reach, y + reach};
   }
 
   double x, y, xx, yy, xy;
@@ -48,17 +54,19 @@ Survivors suppress(std::vector<Candidate> candidates, const Suppression& rule,
   // ProbIoU is 1 - sqrt(1 - exp(-distance)).
   const double min_distance = -std::log1p(-std::pow(1 - rule.max_overlap, 2));
 
-  std::vector<Candidate> unbeaten;
-  for (size_t i = 0; i < candidates.size(); ++i) {
+  BoxIndex rivals;
+  for (int64_t i = 0; i < std::ssize(candidates); ++i) {
     const Candidate& next = candidates[i];
-    const std::span<const Candidate> better = turned ? std::span(candidates).first(i) : std::span(unbeaten);
-    const auto beats_it = [&](const Candidate& other) {
-      if (rule.rivals == Rivals::same_class && other.class_id != next.class_id) return false;
-      return turned ? nearer_than(gaussians[&other - candidates.data()], gaussians[i], min_distance)
-                    : overlap(other.box, next.box) > rule.max_overlap;
-    };
-    if (rule.rivals != Rivals::none && std::ranges::any_of(better, beats_it)) continue;
-    unbeaten.push_back(next);
+    if (rule.rivals != Rivals::none) {
+      const BoxIndex::Bounds bounds = turned ? gaussians[i].bounds(min_distance) : bounds_of(next.box);
+      const bool is_beaten = rivals.any_near(bounds, [&](int64_t other) {
+        if (rule.rivals == Rivals::same_class && candidates[other].class_id != next.class_id) return false;
+        return turned ? nearer_than(gaussians[other], gaussians[i], min_distance)
+                      : overlap(candidates[other].box, next.box) > rule.max_overlap;
+      });
+      if (turned || !is_beaten) rivals.add(bounds, i);
+      if (is_beaten) continue;
+    }
     if (!is_wanted(next)) continue;
     if (std::ssize(survivors.kept) == rule.limit) {
       survivors.truncated = true;

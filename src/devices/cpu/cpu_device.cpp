@@ -36,8 +36,8 @@ constexpr int64_t kCacheLine = 64;
 double cost_of(const Schedule& work) {
   double cost = 0;
   for (const Schedule::Item& item : work.items) {
-    if (const auto* placed = std::get_if<PlacedLayer>(&item))
-      cost += placed->layer->traits().cost * placed->result.batch.elements();
+    const auto* placed = std::get_if<PlacedLayer>(&item);
+    cost += placed != nullptr ? placed->cost() : std::get<std::unique_ptr<Step>>(item)->cost();
   }
   return cost;
 }
@@ -116,7 +116,7 @@ class CpuExecutionContext final : public ExecutionContext {
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, const Kernels& kernels)
-      : threads_(threads == 0 ? usable_cores() : std::min(threads, usable_cores())),
+      : threads_(threads == 0 ? physical_cores() : std::min(threads, usable_cores())),
         kernels_(kernels),
         policy_(threads == 0 ? std::make_unique<ThreadPolicy>() : nullptr) {}
 
@@ -129,7 +129,7 @@ class CpuDevice final : public Device {
     Schedule work = schedule(legalize(std::move(graph)), kernels_, weights, threads_);
     auto plan = std::make_unique<CpuPlan>();
     const double cost = is_opaque ? std::numeric_limits<double>::infinity() : cost_of(work);
-    plan->threads = cost >= kWorthWaking ? threads_ : 1;
+    plan->threads = cost >= kWorthWaking ? std::min(threads_, threads_worth(cost)) : 1;
     plan->seconds = cost * kernels_.lanes / kProductsInASecond;
     plan->steps = form_steps(std::move(work.items), work.buffers,
                              {plan->threads, kernels_.cache_floats * int64_t{sizeof(float)}});

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/box_index.h"
 #include "base/elements.h"
 #include "base/memory_budget.h"
 #include "lowering/compose/layout.h"
@@ -114,6 +115,7 @@ std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const float>
   std::ranges::make_heap(candidates, is_worse);
 
   std::vector<int64_t> kept;
+  BoxIndex rivals;
   while (!candidates.empty() && std::ssize(kept) < rule.max_boxes) {
     std::ranges::pop_heap(candidates, is_worse);
     const int64_t best = candidates.back();
@@ -121,7 +123,11 @@ std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const float>
     const auto hides_it = [&](int64_t other) {
       return intersection_over_union(boxes[best], boxes[other]) > rule.max_overlap;
     };
-    if (std::ranges::none_of(kept, hides_it)) kept.push_back(best);
+    const BoxIndex::Bounds bounds{boxes[best].low[0], boxes[best].low[1], boxes[best].high[0], boxes[best].high[1]};
+    // Below zero, even boxes that are apart overlap too much.
+    if (rule.max_overlap < 0 ? std::ranges::any_of(kept, hides_it) : rivals.any_near(bounds, hides_it)) continue;
+    kept.push_back(best);
+    rivals.add(bounds, best);
   }
   return kept;
 }

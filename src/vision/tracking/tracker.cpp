@@ -56,17 +56,24 @@ struct Tracker::State {
     time = now;
   }
 
-  /// Pairs the objects that have no id yet with the tracks that have no object. `fit` is 0 for a pair that cannot be.
+  /// Pairs the objects that have no id yet with the tracks that have no object. `fit` is 0 for a pair that cannot be,
+  /// as is any whose widened boxes are apart.
   void associate(std::span<const Detection> detections, std::span<int64_t> ids, const auto& fit) {
+    BoxIndex nearby;
+    for (int64_t row = 0; row < std::ssize(detections); ++row) {
+      if (ids[row] == 0) nearby.add(bounds_of(widened(detections[row].box)), row);
+    }
     std::vector<std::vector<Option>> choices(detections.size());
     for (int column = 0; column < std::ssize(tracks); ++column) {
       const Track& track = tracks[column];
       const Box expected = track.motion.box();
-      for (size_t row = 0; row < detections.size() && !track.matched; ++row) {
-        const double gain = ids[row] == 0 ? fit(detections[row], track, expected) : 0;
+      if (track.matched) continue;
+      nearby.any_near(bounds_of(widened(expected)), [&](int64_t row) {
+        const double gain = fit(detections[row], track, expected);
         const double share = detections[row].class_id == track.class_id ? 1 : kOtherClassShare;
         if (gain > 0) choices[row].push_back({column, gain * share});
-      }
+        return false;
+      });
     }
     const std::vector<int> columns = assign(choices, static_cast<int>(tracks.size()));
     for (size_t row = 0; row < detections.size(); ++row) {

@@ -133,6 +133,24 @@ TEST(Halves, RoundToNearestEven) {
   EXPECT_EQ(to_float(to_bfloat16(259)), 260);
 }
 
+TEST(Halves, ConvertInBulkAsOneByOne) {
+  std::vector<Float16> halves;
+  std::vector<float> floats;
+  for (unsigned pattern = 0; pattern <= 0xFFFF; ++pattern) {
+    const float exact = to_float(halves.emplace_back(Float16{static_cast<std::uint16_t>(pattern)}));
+    floats.insert(floats.end(), {exact, exact * (1 + 0x1p-11F), exact * 1.0007F, exact + 0x1p-25F});
+  }
+  floats.pop_back();
+  const auto are_same = [](float a, float b) {
+    return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+  };
+  const std::vector<float> widened = to_vector<float>(to_tensor(halves));
+  for (size_t i = 0; i < halves.size(); ++i) ASSERT_TRUE(are_same(widened[i], to_float(halves[i]))) << i;
+  const std::vector<Float16> narrowed = to_vector<Float16>(to_tensor(floats));
+  for (size_t i = 0; i < floats.size(); ++i)
+    ASSERT_TRUE(are_same(to_float(narrowed[i]), to_float(to_float16(floats[i])))) << floats[i];
+}
+
 TEST(Convert, FloatsSaturateAndIntegersWrap) {
   EXPECT_THAT(to_vector<std::int8_t>(to_tensor<float>({-1.9F, 1e9F, -INFINITY, NAN})), ElementsAre(-1, 127, -128, 0));
   EXPECT_EQ(convert<int64_t>(0x1p63), std::numeric_limits<int64_t>::max());

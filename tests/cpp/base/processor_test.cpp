@@ -34,6 +34,18 @@ TEST_F(ControlGroup, TheTightestQuotaAboveItCounts) {
   EXPECT_EQ(cgroup_quota(root_ / "one", root_), 1.5);
 }
 
+using Topology = ControlGroup;
+
+TEST_F(Topology, ThreadsOfOneCoreCountOnce) {
+  write("cpu0/topology/thread_siblings_list", "0,4\n");
+  write("cpu4/topology/thread_siblings_list", "0,4\n");
+  write("cpu2/topology/thread_siblings_list", "2-3\n");
+  write("cpu3/topology/thread_siblings_list", "2-3\n");
+  EXPECT_EQ(count_cores(std::array{0, 2, 3, 4}, root_), 2);
+  EXPECT_EQ(count_cores(std::array{3, 4}, root_), 2);
+  EXPECT_EQ(count_cores(std::array{0, 4, 8, 9}, root_), 3) << "those that say nothing count each";
+}
+
 TEST_F(ControlGroup, TheTightestMemoryLimitAboveItCounts) {
   write("two", "0::/pod/box\n");
   write("pod/box/memory.max", "max\n");

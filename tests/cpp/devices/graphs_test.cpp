@@ -43,6 +43,17 @@ TEST_P(Graphs, ChainsMatchTheReference) {
   EXPECT_GT(chained, 40);
 }
 
+TEST_P(Graphs, ScoresAreEnlargedAndComparedStripByStrip) {
+  Trial trial(0);
+  std::vector<std::int32_t> places(160);
+  for (std::int32_t i = 0; i < 160; ++i) places[i] = std::min(i / 16 + i % 2, 9);
+  const Value indices = literal(to_tensor(places, {80, 2}));
+  const Value weights = full({80, 2}, 0.5, DType::f32);
+  const Value whole = unary(UnaryKind::round, trial.input({1, 10, 10, 21}, 50));
+  const Value large(Resample{{1, 2}}, {whole, indices, weights, indices, weights});
+  EXPECT_THAT(trial.check(cramped(), {{TopK{1}, {to_channels_first(large)}}}, 0), HasSubstr("resample > arg max"));
+}
+
 TEST_P(Graphs, WideWindowsAreNotChained) {
   Trial trial(0);
   const Window wide{3, 1, 32, 32, 32};

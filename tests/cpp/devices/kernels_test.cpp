@@ -1,7 +1,6 @@
-// Each tuned kernel against its reference kernel.
+// Each tuned kernel against its reference kernel, but for those of convolutions.
 
 #include <cmath>
-#include <set>
 
 #include "base/elements.h"
 #include "devices/samples.h"
@@ -11,149 +10,9 @@ namespace tercel {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
-class Kernel : public EveryTarget {
- protected:
-  static void check_tuned(Trial& trial, const cpu::Kernels& kernels, const Value& y, double tolerance = 2e-5) {
-    EXPECT_THAT(trial.check(kernels, {y}, tolerance), Not(HasSubstr("*")));
-  }
-};
+class Kernel : public EveryTarget {};
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernel, EveryTarget::all(), EveryTarget::name);
-
-TEST_P(Kernel, PointwiseConv) {
-  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
-    const Window window{.stride = trial.one_of({1, 1, 2})};
-    const Value x = any_image(trial, window, window, trial.channels());
-    check_tuned(trial, kernels,
-                with_any_ending(trial, trial.conv(x, trial.channels() * trial.between(1, 3), window, window)));
-  });
-}
-
-TEST_P(Kernel, Conv) {
-  for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
-    const Window rows = any_window(trial, 4);
-    const Window columns = any_window(trial, 5);
-    const int64_t groups = trial.one_of({1, 1, 1, 2, 3, 8});
-    const Value x = any_image(trial, rows, columns, groups * trial.between(1, groups > 1 ? 5 : 20),
-                              trial.one_of({4, 12, 12, 60}) / groups);
-    const int64_t outputs = groups > 1 ? groups * trial.one_of({1, 2, 4, 9, 20}) : trial.channels();
-    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, outputs, rows, columns, groups)));
-  });
-}
-
-TEST_P(Kernel, PairedConv) {
-  for_each_seed(30, [](Trial& trial, const cpu::Kernels& kernels) {
-    const Window window = trial.one_in(3) ? Window{trial.between(2, 3), 2, trial.one_of({1, 1, 3}), 1, 0} : Window();
-    const int64_t inputs = window.size > 1 ? trial.between(40, 70) : trial.between(40, 900);
-    const Value x = trial.input({trial.between(1, 2), trial.between(12, 14), trial.between(12, 14), inputs});
-    const Value y = trial.conv(relu(x), trial.between(33, 70), window, window);
-    EXPECT_THAT(trial.check(pairing(kernels), {with_any_ending(trial, y)}, 3e-6), HasSubstr("paired conv"));
-  });
-}
-
-/// Powers of two from 2^-`spread` to 2^`spread`.
-Tensor scales(Trial& trial, const Shape& shape, int64_t spread) {
-  Tensor tensor(DType::f32, shape);
-  for (float& scale : tensor.values<float>())
-    scale = std::ldexp(1.0F, static_cast<int>(trial.between(-spread, spread)));
-  return tensor;
-}
-
-TEST_P(Kernel, PairedConvIsAccurateHoweverPixelsAndOutputsAreScaled) {
-  Trial trial(0);
-  const Value by_pixel = trial.input(scales(trial, {1, 8, 8, 1}, 80));
-  const Value by_output = weight(scales(trial, {64, 1, 1, 1}, 20));
-  const Value x = relu(trial.input({1, 8, 8, 200})) * by_pixel;
-  const Value y(Conv(), {x, trial.weights({64, 200, 1, 1}) * by_output, full({64}, 0, DType::f32)});
-  // The first output keeps the last factor from folding into the weights.
-  const Value unscaled = y / by_pixel / reshape(by_output, {64});
-  EXPECT_THAT(trial.check(pairing(kernels()), {y, unscaled}, 2e-6), HasSubstr("paired conv"));
-}
-
-TEST_P(Kernel, PairedConvIsAccurateWhereWeightsMakeUpForTheInputsScales) {
-  Trial trial(0);
-  const Tensor by_input = scales(trial, {200}, 20);
-  const Value x = relu(trial.input({1, 8, 8, 200})) * trial.input(by_input);
-  const Value weights = trial.weights({64, 200, 1, 1}) / reshape(weight(by_input), {200, 1, 1});
-  EXPECT_THAT(trial.check(pairing(kernels()), {{Conv(), {x, weights, trial.weights({64})}}}, 2e-6),
-              HasSubstr("paired conv"));
-}
-
-TEST_P(Kernel, PairedConvKeepsZerosExactAndANanInItsPixel) {
-  Trial trial(0);
-  Tensor mask = scales(trial, {1, 8, 8, 1}, 0);
-  mask.values<float>()[3] = 0;
-  mask.values<float>()[5] = NAN;
-  const Value x = trial.input({1, 8, 8, 100}) * trial.input(mask);
-  const Value y(Conv(), {x, trial.weights({64, 100, 1, 1}), full({64}, 0, DType::f32)});
-  EXPECT_THAT(trial.check(pairing(kernels()), {y}), HasSubstr("paired conv"));
-  EXPECT_THAT(to_vector<float>(reference::evaluate(slice(reshape(weight(trial.results()[0]), {64, 64}), 0, 3, 1))),
-              testing::Each(0));
-}
-
-TEST_P(Kernel, IntegerWeightsGiveExactSums) {
-  for (const Window& window : {Window(), Window{3, 1, 1, 1, 1}}) {
-    Trial trial(0);
-    const Value x = unary(UnaryKind::round, trial.input({1, 12, 12, 64}, 100));
-    const Value bytes = cast(trial.weights({64, 64, window.size, window.size}, 100), DType::i8);
-    const Value y(Conv{window, window}, {x, cast(bytes, DType::f32) - 3, full({64}, 0, DType::f32)});
-    trial.check(pairing(kernels()), {y}, 0);
-  }
-}
-
-TEST_P(Kernel, WinogradConv) {
-  std::set<std::string> seen;
-  for_each_seed(60, [&](Trial& trial, const cpu::Kernels& kernels) {
-    const Window rows{3, 1, 1, trial.between(0, 2), trial.between(0, 2)};
-    const Window columns{3, 1, 1, trial.between(0, 2), trial.between(0, 2)};
-    const int64_t groups = trial.one_of({1, 1, 1, 2});
-    const Value x = any_image(trial, rows, columns, groups * trial.between(15, 40), trial.one_of({8, 20, 36}));
-    const Value y = with_any_ending(trial, trial.conv(x, groups * trial.channels(), rows, columns, groups));
-    // The largest tile's transforms cancel about six bits.
-    const std::string steps = trial.check(kernels, {y}, 5e-5);
-    for (const char* name : {"winograd 2x2", "winograd 4x4", "winograd 6x6"}) {
-      if (steps.find(name) != std::string::npos) seen.insert(name);
-    }
-  });
-  EXPECT_EQ(seen.size(), 3);
-}
-
-TEST_P(Kernel, DepthwiseConv) {
-  for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
-    const Window rows = any_window(trial, 5);
-    Window columns = any_window(trial, 7);
-    if (trial.one_in(2)) columns.size = trial.one_of({3, 5, 7});
-    const Value x = any_image(trial, rows, columns, trial.channels() * trial.between(1, 3), 20);
-    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, x.dim(3), rows, columns, x.dim(3))));
-  });
-}
-
-TEST_P(Kernel, Depthwise3x3Conv) {
-  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
-    const int64_t stride = trial.between(1, 2);
-    const Window rows{3, stride, 1, trial.between(0, 4), trial.between(0, 4)};
-    const Window columns{3, stride, 1, trial.one_of({0, 1, 1, 20}), trial.one_of({0, 1, 1, 20})};
-    const Value x = any_image(trial, rows, columns, trial.channels() + 1, 40);
-    check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, x.dim(3), rows, columns, x.dim(3))));
-  });
-}
-
-TEST_P(Kernel, TransposedConv) {
-  for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
-    const auto window = [&] {
-      return Window{trial.between(1, 5), trial.between(1, 3), 1, trial.between(0, 2), trial.between(-2, 1)};
-    };
-    const int64_t groups = trial.one_of({1, 1, 2, 5});
-    const Value x =
-        trial.input({trial.between(1, 2), trial.between(4, 9), trial.between(4, 9), groups * trial.between(1, 6)});
-    const ConvTranspose op{window(), window(), groups};
-    const int64_t outputs = trial.between(1, 9);
-    const Value y(
-        op, {x, trial.weights({x.dim(3), outputs, op.rows.size, op.columns.size}), trial.weights({outputs * groups})});
-    check_tuned(trial, kernels, with_any_ending(trial, y * trial.weights({y.dim(3)})));
-  });
-}
 
 TEST_P(Kernel, Pool) {
   for_each_seed(80, [](Trial& trial, const cpu::Kernels& kernels) {
@@ -227,16 +86,102 @@ TEST_P(Kernel, Resample) {
 }
 
 TEST_P(Kernel, Recurrence) {
-  for_each_seed(30, [](Trial& trial, const cpu::Kernels& kernels) {
-    const Recur op{trial.one_of({CellKind::lstm, CellKind::gru_late_reset})};
+  for_each_seed(100, [](Trial& trial, const cpu::Kernels& kernels) {
+    using enum ActivationKind;
+    Recur op{up_to(CellKind::lstm_coupled, trial)};
+    if (trial.one_in(2)) {
+      op.gate = trial.one_of<Activation>({{sigmoid}, {hard_sigmoid, 0.2, 0.5}});
+      op.candidate = trial.one_of<Activation>({{tanh, 1.5, 0.5}, {leaky_relu, 0.1}, {affine, 0.3, 0.1}, {softplus}});
+      op.output = trial.one_of<Activation>({{tanh}, {affine, 0.5, 0}});
+      op.clip = 1.5;
+    }
     const int64_t hidden = trial.channels();
     const int64_t batch = trial.between(1, 9);
-    const Value extra = op.cell == CellKind::lstm ? full({3 * hidden}, 0, DType::f32) : trial.weights({hidden});
+    const Value extra = trial.weights({op.extras() * hidden}, trial.one_of({0.0F, 1.0F}));
     const Value y(
         op, {trial.input({trial.between(1, 12), batch, op.gates() * hidden}, 2),
              trial.weights({hidden, op.gates() * hidden}, 0.3F), trial.input({batch, op.states() * hidden}), extra});
     check_tuned(trial, kernels, with_any_ending(trial, y));
   });
+}
+
+TEST_P(Kernel, Attention) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const int64_t queries = trial.between(12, 80);
+    const int64_t keys = trial.one_of({2, 13, 97, 200});
+    const int64_t depth = trial.between(2, 40);
+    const int64_t heads = trial.between(1, 3);
+    const auto by_head = [&](int64_t rows, int64_t columns) {
+      return swap_axes(trial.input({2, rows, heads, columns}, 2), 1, 2);
+    };
+    Value scores = matmul(by_head(queries, depth) * 0.5, swap_axes(by_head(keys, depth), 2, 3)) / 3;
+    if (trial.one_in(2)) {
+      scores = scores + trial.input(trial.one_of<Shape>({{keys}, {heads, queries, keys}, {2, 1, queries, keys}}), 30);
+      // All but the last key of a row may be hidden, and so a whole block of them.
+      const std::span mask = trial.inputs().back().values<float>();
+      std::fill_n(mask.begin(), keys - trial.between(0, 1), -INFINITY);
+    }
+    const Value y = matmul(softmax(scores, 3), by_head(keys, trial.between(2, 40)));
+    EXPECT_THAT(check_tuned(trial, kernels, trial.one_in(2) ? y : swap_axes(y, 1, 2) + 1), HasSubstr("attention"));
+  });
+}
+
+TEST_P(Kernel, TopKKeepsTheOrderOfTiesAndOfNaN) {
+  for_each_seed(120, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Value given = trial.input({trial.between(1, 3), trial.one_of({1, 5, 70}), trial.one_of({2, 21, 300})}, 20);
+    const std::span numbers = trial.inputs()[0].values<float>();
+    for (float& number : numbers)
+      number = trial.one_in(60) ? trial.one_of({NAN, INFINITY, -INFINITY, -0.0F}) : std::round(number);
+    const int axis = static_cast<int>(trial.between(0, 2));
+    const TopK op{axis, trial.one_in(2) ? 1 : trial.between(1, given.dim(axis)), trial.one_in(2)};
+    check_tuned(trial, kernels, {op, {given}}, 0);
+  });
+}
+
+TEST_P(Kernel, Blend) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Value rows = trial.input({21, trial.one_of({1, 3, 70}) + trial.one_of({0, 0, 1, 16})});
+    const Shape taps{trial.between(1, 5), trial.between(1, 90)};
+    const Value places = cast(unary(UnaryKind::floor, trial.input(taps, 10) + 10), DType::i64);
+    // A tap with no weight does not bring this in.
+    trial.inputs()[0].values<float>()[0] = NAN;
+    check_tuned(trial, kernels, with_any_ending(trial, {Blend(), {rows, places, relu(trial.input(taps))}}));
+  });
+}
+
+TEST_P(Kernel, GatherAtConstantPlaces) {
+  for_each_seed(40, [](Trial& trial, const cpu::Kernels& kernels) {
+    Value x = trial.input({2, trial.between(3, 9), trial.between(3, 70), trial.one_of({1, 1, 5})});
+    for (const int64_t axis : {1, 2}) {
+      std::vector<int64_t> mirrored;
+      for (int64_t place = -2; place < x.dim(axis); ++place) mirrored.push_back(std::abs(place));
+      mirrored.push_back(-2);
+      x = gather(x, integers(mirrored), axis);
+    }
+    check_tuned(trial, kernels, x, 0);
+  });
+}
+
+TEST_P(Kernel, NormsAndMeansOfLargeImages) {
+  Trial trial(0);
+  const Value x = trial.input({2, 128, 130, 17}) + 10;
+  EXPECT_THAT(trial.check(kernels(), {normalize(x, {1, 2}, 1e-5), reduce(ReduceKind::mean, x, {1, 2})}),
+              HasSubstr("mean"));
+}
+
+TEST_P(Kernel, CastsToBytesTruncateAndSaturate) {
+  Trial trial(0);
+  check_tuned(trial, kernels(), cast(trial.input(awkward_numbers()), DType::u8), 0);
+  const Value rounded = unary(UnaryKind::round, trial.input({1, 9, 9, 3}, 900)) / 2;
+  check_tuned(trial, kernels(), to_channels_first(cast(rounded, DType::u8)), 0);
+}
+
+TEST_P(Kernel, SinesAreAccurateAtAnySize) {
+  for (const UnaryKind kind : {UnaryKind::sin, UnaryKind::cos}) {
+    Trial trial(0);
+    for (const Value& x : {trial.input(awkward_numbers()), trial.input({20'000}, 1100)})
+      check_tuned(trial, kernels(), unary(kind, x), 3e-7);
+  }
 }
 
 TEST_P(Kernel, Copies) {

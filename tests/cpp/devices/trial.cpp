@@ -72,7 +72,7 @@ std::string Trial::check(const cpu::Kernels& kernels, const std::vector<Value>& 
   const std::vector<Tensor> wanted = reference::evaluate(outputs, inputs_);
   std::string steps;
   results_.clear();
-  for (const int threads : {1, 2}) {
+  for (const int threads : {1, threads_}) {
     std::vector<Guarded> memory;
     const auto guarded = [&](std::span<const Tensor> models) {
       std::vector<Tensor> tensors;

@@ -41,6 +41,9 @@ class Trial {
   /// largest magnitude, or of 1. Returns the steps' kernels, one on each line, with a star before reference kernels.
   std::string check(const cpu::Kernels& kernels, const std::vector<Value>& outputs, double tolerance = 2e-5);
 
+  /// The next checks run on one thread and on this many.
+  void use_threads(int count) { threads_ = count; }
+
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
   /// The outputs of the last check.
@@ -50,6 +53,7 @@ class Trial {
   Tensor noise(const Shape& shape, float size);
 
   std::mt19937 random_;
+  int threads_ = 2;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> results_;
 };
@@ -76,6 +80,13 @@ class EveryTarget : public testing::TestWithParam<size_t> {
   static cpu::Kernels pairing(cpu::Kernels kernels) {
     kernels.paired.cost = 0.01;
     return kernels;
+  }
+
+  /// Expects no step to run on a reference kernel, and returns the steps.
+  static std::string check_tuned(Trial& trial, const cpu::Kernels& kernels, const Value& y, double tolerance = 2e-5) {
+    const std::string steps = trial.check(kernels, {y}, tolerance);
+    EXPECT_THAT(steps, testing::Not(testing::HasSubstr("*")));
+    return steps;
   }
 
   /// Calls `body(trial, kernels)` with seeds 0 to `count` - 1, until one fails. Every second time the kernels are

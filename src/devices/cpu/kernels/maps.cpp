@@ -63,9 +63,9 @@ void map_with(const Mapping& given) {
   }
 }
 
-template <Vector (*kFunction)(Vector), class From = float>
+template <Vector (*kFunction)(Vector), class From = float, class To = float>
 void map(const Mapping& job) {
-  map_with<kFunction, 1, 0, From>(job);
+  map_with<kFunction, 1, 0, From, To>(job);
 }
 
 template <Vector (*kFunction)(Vector, Vector)>
@@ -118,6 +118,8 @@ MapKernel find_unary(UnaryKind kind) {
     case UnaryKind::exp: return map<math::exp>;
     case UnaryKind::log: return map<math::log>;
     case UnaryKind::erf: return map<math::erf>;
+    case UnaryKind::sin: return map<math::sin>;
+    case UnaryKind::cos: return map<math::cos>;
     case UnaryKind::tanh: return map<math::tanh>;
     case UnaryKind::sigmoid: return map<math::sigmoid>;
     case UnaryKind::softplus: return map<math::softplus>;
@@ -149,6 +151,7 @@ MapKernel find_conversion(const Op& op, DType first) {
     return narrowing->shifts_first ? map<quantize_shifted, float, uint8_t> : map<quantize, float, uint8_t>;
   if (std::holds_alternative<Dequantize>(op) && first == DType::u8) return map<dequantize, uint8_t>;
   const auto* cast = std::get_if<Cast>(&op);
+  if (cast != nullptr && cast->to == DType::u8 && first == DType::f32) return map<floor, float, uint8_t>;
   if (cast == nullptr || cast->to != DType::f32) return nullptr;
   if (first == DType::u8) return map<identity, uint8_t>;
   if (first == DType::i32) return map<identity, std::int32_t>;

@@ -10,6 +10,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <cmath>
 #include <numbers>
 
 #include "devices/cpu/kernels/vectors-inl.h"
@@ -80,6 +81,21 @@ HWY_INLINE Vector log(Vector x) {
   const Vector special = hn::IfThenElse(x == splat(0), splat(-Finish::kInfinity), hn::Sqrt(x));
   return hn::IfThenElse(hn::And(x > splat(0), x < splat(Finish::kInfinity)), hn::Log(Floats(), x), special);
 }
+
+/// `quick`, but for the lanes in which `x` is beyond the range of Highway's sine and cosine.
+HWY_INLINE Vector mended(Vector quick, Vector x, float (*exact)(float)) {
+  constexpr float kRange = 1000;
+  if (HWY_LIKELY(hn::AllTrue(Floats(), hn::Abs(x) < splat(kRange)))) return quick;
+  float given[kLanes];
+  float results[kLanes];
+  store(x, given);
+  store(quick, results);
+  for (int i = 0; i < kLanes; ++i) results[i] = std::abs(given[i]) < kRange ? results[i] : exact(given[i]);
+  return load(results);
+}
+
+HWY_INLINE Vector sin(Vector x) { return mended(hn::Sin(Floats(), x), x, sinf); }
+HWY_INLINE Vector cos(Vector x) { return mended(hn::Cos(Floats(), x), x, cosf); }
 
 /// numerator / (1 + 2^exponent).
 HWY_INLINE Vector over_one_plus_exp2(Vector numerator, Vector exponent) {

@@ -333,7 +333,22 @@ void interpolate_with(const Interpolation& given) {
   }
 }
 
+/// One channel, as in a plane. Where a whole vector of neighbours is picked, as padding does, it is copied as one.
+void pick_elements(const Interpolation& given) {
+  const Interpolation job = given;
+  for (int64_t pixel = 0; pixel < job.pixels; pixel += kLanes) {
+    const int64_t count = std::min<int64_t>(kLanes, job.pixels - pixel);
+    const std::int32_t* indices = job.indices + pixel;
+    if (count == kLanes && hn::AllTrue(Ints(), load(indices) == hn::Iota(Ints(), indices[0]))) {
+      store(load(job.input + indices[0]), job.result + pixel);
+    } else {
+      for (int64_t i = 0; i < count; ++i) job.result[pixel + i] = job.input[indices[i]];
+    }
+  }
+}
+
 void interpolate(const Interpolation& job) {
+  if (job.taps == 1 && job.channels == 1 && job.input_stride == 1 && job.result_stride == 1) return pick_elements(job);
   (job.taps == 1 ? interpolate_with<1> : job.taps == 2 ? interpolate_with<2> : interpolate_with<0>)(job);
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 MapKernel kernel_of(const Value& step, const Kernels& kernels) {
   if (step.as<Lookup>()) return kernels.look_up;
-  const bool has_type = step.dtype() == DType::f32 || step.as<Quantize>() || step.as<Compare>();
+  const bool has_type = step.dtype() == DType::f32 || step.as<Quantize>() || step.as<Compare>() || step.as<Cast>();
   return has_type && !step.operands().empty() ? kernels.find_map(step.op(), step.operand(0).dtype()) : nullptr;
 }
 
@@ -116,7 +116,8 @@ class Epilogue::Compiler {
   static std::string_view name_in_profile(const Value& step) {
     if (step.as<Quantize>()) return "quantize";
     if (step.as<Dequantize>()) return "dequantize";
-    return step.as<Lookup>() ? "look up" : step.as<Cast>() ? "to f32" : name_of(step.op());
+    if (step.as<Cast>()) return step.dtype() == DType::f32 ? "to f32" : "to u8";
+    return step.as<Lookup>() ? "look up" : name_of(step.op());
   }
 
   static bool only_rescales(const Value& step) {

@@ -130,7 +130,8 @@ double integer_product_cost(double weight_vectors, double rows, const DotKernels
 MakeLayer find_layer(const Value& value) {
   const auto is_empty = [](const Value& operand) { return operand.elements() == 0; };
   if (value.is_constant() || value.operands().empty() || is_empty(value)) return nullptr;
-  if (std::ranges::any_of(value.operands(), is_empty)) return nullptr;
+  // Some recurrent cells have no extra weights.
+  if (!value.as<Recur>() && std::ranges::any_of(value.operands(), is_empty)) return nullptr;
   if (value.operand(0).dtype() == DType::u8) return find_layer_of_codes(value);
   if (const auto* op = value.as<TopK>(); op != nullptr && value.operand(0).dtype() == DType::f32)
     return value.operand(0).dim(op->axis) <= std::numeric_limits<std::int32_t>::max() ? make_top_k : nullptr;

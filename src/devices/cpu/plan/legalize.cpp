@@ -129,7 +129,7 @@ Value gather_as_resample(const Site& site) {
   return {Resample{{inner->axes[0], op->axis}}, {x.operand(0), x.operand(1), x.operand(2), indices, weights}};
 }
 
-/// Lowering computes a Blend's places as floats, and sees that they are in range.
+/// Lowering computes a Blend's places as floats, and sees that they are whole and in range.
 Value blend_at_floats(const Site& site) {
   const Value& y = site.value;
   if (!y.as<Blend>() || !is_tunable(y)) return {};

@@ -5,6 +5,8 @@
 // a low strip to fit the cache are cut into columns first.
 
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "devices/cpu/plan/chain.h"
 
@@ -59,7 +61,12 @@ class ChainStep final : public Step {
     for (int member = 0; member < run.team.size(); ++member) new (run.scratch_of(member)) Progress;
     run.team.for_each(
         layers_[last_].result.batch.elements() * bands_ * strips_,
-        [&](int64_t task, int member) { compute_strip(task, run, run.scratch_of(member)); }, restart_strips_);
+        [&](int64_t task, int member) { compute_strip(task, run, run.scratch_of(member)); }, restart_strips_,
+        threads_worth(cost()));
+  }
+
+  double cost() const override {
+    return std::transform_reduce(layers_.begin(), layers_.end(), 0.0, std::plus(), std::mem_fn(&PlacedLayer::cost));
   }
 
   StepProfile describe() const override {

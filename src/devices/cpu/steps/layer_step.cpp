@@ -3,9 +3,6 @@
 namespace tercel::cpu {
 namespace {
 
-/// Below this cost, a step ends before another thread could have joined in.
-constexpr double kWorthSharing = 6000;
-
 /// Into how many pieces to cut each axis of each image.
 Extent pieces_for(const PlacedLayer& placed, int64_t images, int64_t threads) {
   const Layer::Traits& traits = placed.layer->traits();
@@ -24,7 +21,8 @@ Extent pieces_for(const PlacedLayer& placed, int64_t images, int64_t threads) {
   // Whichever is larger, the weights or the input, should not be read by every thread.
   Extent pieces;
   const bool is_heavy = blocks < threads && traits.weight_floats > placed.operands[0].extent.elements();
-  if (is_heavy) pieces.channels = std::clamp<int64_t>(units.channels / 4, 1, wanted);
+  const int64_t panels = traits.grain.channels > kWidestVector ? units.channels : units.channels / 4;
+  if (is_heavy) pieces.channels = std::clamp<int64_t>(panels, 1, wanted);
   pieces.rows = std::min(ceil_div(wanted, pieces.channels), units.rows);
   pieces.columns = std::min(ceil_div(wanted, pieces.channels * pieces.rows), units.columns);
   pieces.channels = std::min(ceil_div(wanted, pieces.pixels()), units.channels);
@@ -36,14 +34,14 @@ class LayerStep final : public Step {
   explicit LayerStep(PlacedLayer placed) : placed_(std::move(placed)), images_(placed_.result.batch.elements()) {}
 
   void run(const Run& run) const override {
-    const bool is_small = placed_.layer->traits().cost * images_ < kWorthSharing;
-    const Extent pieces = is_small ? Extent() : pieces_for(placed_, images_, run.team.size());
+    const int threads = std::min(run.team.size(), threads_worth(cost()));
+    const Extent pieces = pieces_for(placed_, images_, threads);
     const Extent& grain = placed_.layer->traits().grain;
     const Box all = Box::all_of(placed_.result.extent);
     const int64_t count = pieces.elements() * images_;
     // Many small images go to a thread in runs.
-    const int64_t tasks = is_small ? 1 : std::min<int64_t>(count, 16 * run.team.size());
-    run.team.for_each(tasks, [&](int64_t task, int member) {
+    const int64_t tasks = threads == 1 ? 1 : std::min(count, 16 * int64_t{threads});
+    const auto compute = [&](int64_t task, int member) {
       const Range own = piece_of({0, count}, task, tasks);
       for (int64_t index = own.begin; index < own.end; ++index) {
         const int64_t image = index / pieces.elements();
@@ -57,8 +55,11 @@ class LayerStep final : public Step {
         placed_.compute(run.outliers, image, box, {operands.data(), placed_.operands.size()},
                         placed_.result.at(run.buffers, image), run.scratch_of(member));
       }
-    });
+    };
+    run.team.for_each(tasks, compute, 1, threads);
   }
+
+  double cost() const override { return placed_.cost(); }
 
   StepProfile describe() const override { return placed_.describe(); }
 

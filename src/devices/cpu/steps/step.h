@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -40,6 +42,13 @@ struct Run {
   float* scratch_of(int member) const { return scratch + member * scratch_floats; }
 };
 
+/// How many threads should share work that takes as long as `cost` vector instructions. Each has to be started and
+/// waited for, so the best number grows with the root of the work.
+inline int threads_worth(double cost) {
+  constexpr double kCostOfThread = 1500;
+  return static_cast<int>(std::clamp<double>(std::sqrt(cost / kCostOfThread), 1, INT_MAX));
+}
+
 /// A part of a plan that ends before the next begins.
 class Step {
  public:
@@ -53,6 +62,8 @@ class Step {
   /// Operands that could lie where the result does, if no later step reads them. The result is the first of `buffers`.
   virtual std::vector<BufferId> spent_buffers() const { return {}; }
   virtual int64_t scratch_floats() const { return 0; }
+  /// Of the work that threads can share, in vector instructions.
+  virtual double cost() const { return 0; }
 };
 
 /// A layer, and where its images are.
@@ -70,6 +81,7 @@ struct PlacedLayer {
   /// Computes a box of the result's image number `index`, by the method that the run's data calls for.
   void compute(const Outliers& outliers, int64_t index, const Box& box, std::span<const Image> inputs,
                const Image& output, float* scratch) const;
+  double cost() const { return layer->traits().cost * static_cast<double>(result.batch.elements()); }
   StepProfile describe() const;
   std::vector<BufferId> spent_buffers() const;
 };
