@@ -15,7 +15,7 @@ from pathlib import Path
 from bench.harness import module
 from bench.harness.agreement import DisagreementError
 from bench.harness.contest import Contest
-from bench.harness.engines import ENGINES, LINEUPS
+from bench.harness.engines import ENGINES, LINEUPS, OTHER_WAYS
 from bench.harness.worker import WorkerError
 from bench.inference import classes, paced, peak, speed, startup, widths
 from bench.models import files, quantized, store
@@ -83,9 +83,9 @@ def _parse_arguments() -> argparse.Namespace:
         "-e",
         "--engines",
         nargs="+",
-        choices=dict.fromkeys(itertools.chain(*LINEUPS.values())),
+        choices=dict.fromkeys(itertools.chain(*LINEUPS.values(), OTHER_WAYS)),
         metavar="NAME",
-        help="what to compare, of %(choices)s (default: all)",
+        help="what to compare, of %(choices)s (default: all but the last four)",
     )
     add("-t", "--threads", nargs="+", type=_positive, default=[1, 2], help="a table for each number (default: 1 2)")
     add(
@@ -110,12 +110,13 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error(f"{arguments.mode}: the peers cannot be chosen")
     if arguments.mode in _COMMAND_MODES and arguments.module and arguments.module != store.BUILD / "python":
         parser.error(f"{arguments.mode}: the command comes from {store.BUILD}; TERCEL_BUILD names another build")
-    able = _ONNX_READERS if arguments.mode == "widths" else LINEUPS[arguments.precision]
+    lineup = _ONNX_READERS if arguments.mode == "widths" else LINEUPS[arguments.precision]
+    able = lineup + OTHER_WAYS * (arguments.mode == "speed" and arguments.precision == "f32")
     if unable := sorted(set(arguments.engines or []) - set(able)):
         parser.error(f"{arguments.mode} in {arguments.precision} compares {', '.join(able)}, not {', '.join(unable)}")
     if arguments.chart and (arguments.chart.suffix not in (".svg", ".png") or not arguments.chart.parent.is_dir()):
         parser.error(f"--chart: {arguments.chart} is not an .svg or .png file in a folder that exists")
-    arguments.engines = [engine for engine in able if engine in (arguments.engines or able)]
+    arguments.engines = [engine for engine in able if engine in (arguments.engines or lineup)]
     usual = list(SUBJECTS) if arguments.mode == "quantize" else SETS["suite"]
     arguments.models = list(dict.fromkeys(itertools.chain(*arguments.models or [usual])))
     if arguments.mode == "quantize" and not set(arguments.models) <= set(SUBJECTS):

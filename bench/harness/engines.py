@@ -6,6 +6,7 @@ is made to copy what it can lend: an output is valid until the next run.
 
 # mypy: disable-error-code="import-not-found"
 
+import importlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,6 +34,26 @@ def tercel(path: Path, threads: int, precision: Literal["f32", "f16"] = "f32") -
 
     model = tercel.Model(path, threads=threads, precision=precision)
     return lambda inputs: list(model.run(inputs).values())
+
+
+def _tercel_singly(path: Path, threads: int) -> Run:
+    """Takes a batch one image at a time."""
+    import tercel
+
+    shapes = {port.name: (1, *(port.shape or ())[1:]) for port in tercel.Model(path).inputs}
+    model = tercel.Model(path, threads=threads, shapes=shapes)
+
+    def run(inputs: Inputs) -> Outputs:
+        images = zip(*(array[:, np.newaxis] for array in inputs.values()), strict=True)
+        results = [model.run(dict(zip(inputs, image, strict=True))).values() for image in images]
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+    return run
+
+
+def _client(name: str, path: Path, threads: int) -> Run:
+    run: Run = getattr(importlib.import_module("bench.harness.clients"), name)(path, threads)
+    return run
 
 
 def onnxruntime(path: Path, threads: int, exact: bool = False) -> Run:
@@ -167,6 +188,10 @@ ENGINES = {
     "tercel": Engine("Tercel", "tercel", tercel, reads_ir=True),
     "tercel-f16": Engine("Tercel f16", "tercel", partial(tercel, precision="f16"), reads_ir=True),
     "tercel-f32": Engine("Tercel f32", "tercel", tercel, reads_ir=True, takes_original=True),
+    "tercel-singly": Engine("Tercel, singly", "tercel", _tercel_singly, reads_ir=True),
+    "tercel-cpp": Engine("Tercel, C++", "tercel", partial(_client, "cpp"), reads_ir=True),
+    "tercel-ort": Engine("Tercel as ORT", "tercel", partial(_client, "onnxruntime_stand_in")),
+    "tercel-ov": Engine("Tercel as OV", "tercel", partial(_client, "openvino_stand_in"), reads_ir=True),
     "onnxruntime": Engine("ONNX Runtime", "onnxruntime", onnxruntime),
     "onnxruntime-exact": Engine("ONNX Runtime exact", "onnxruntime", partial(onnxruntime, exact=True)),
     "openvino": Engine("OpenVINO", "openvino", _openvino_f32, reads_ir=True),
@@ -183,3 +208,6 @@ LINEUPS: dict[Precision, list[str]] = {
     "f16": ["tercel", "tercel-f32", "openvino-default"],
     "int8": ["tercel", "tercel-f32", "onnxruntime", "openvino", "openvino-default", "litert"],
 }
+
+#: Other ways to call Tercel in f32, which are timed only if they are asked for.
+OTHER_WAYS = ["tercel-singly", "tercel-cpp", "tercel-ort", "tercel-ov"]

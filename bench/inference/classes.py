@@ -6,10 +6,10 @@ from bench.harness import agreement
 from bench.harness.engines import ENGINES
 from bench.harness.report import Table
 from bench.models import store
-from bench.models.catalog import MODELS
+from bench.models.catalog import SUITE
 from bench.models.recipe import Recipe
 
-_CLASSIFIERS = [name for name, source in MODELS.items() if isinstance(source, Recipe) and source.trained]
+_CLASSIFIERS = [name for name, source in SUITE.items() if isinstance(source, Recipe) and source.trained]
 _PICTURES = 1000
 _LEAST_AGREEMENT = 0.995
 

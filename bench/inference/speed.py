@@ -68,9 +68,7 @@ def _rivals(engines: Sequence[str]) -> dict[str, list[str]]:
     rivals = {f"vs {' or '.join(titles)}": main_peers} if main_peers else {}
     if peers != main_peers:
         rivals["vs any peer"] = peers
-    if "tercel-f32" in engines:
-        rivals["vs Tercel f32"] = ["tercel-f32"]
-    return rivals
+    return rivals | {f"vs {ENGINES[way].title}": [way] for way in engines if way.startswith("tercel-")}
 
 
 def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[str, Costs]:

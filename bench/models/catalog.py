@@ -47,8 +47,22 @@ SUITE: dict[str, Source] = {
     "selfie_segmentation_landscape": SharedModel((1, 144, 256, 3), channels_last=True),
 }
 
-# These show whether gains are general, which they can do only while nothing is tuned on them.
+# These show whether gains are general, which they can do only while nothing is tuned on them. Once their profiles have
+# guided a change, they move to the next set, and others take their place.
 HELD_OUT: dict[str, Source] = {
+    "cspdarknet53": Recipe("timm", "cspdarknet53", (1, 3, 256, 256)),
+    "densenet121": Recipe("timm", "densenet121"),
+    "efficientnetv2_b0": Recipe("timm", "tf_efficientnetv2_b0"),
+    "hrnet_w18_small": Recipe("timm", "hrnet_w18_small_v2"),
+    "inception_v3": Recipe("timm", "inception_v3", (1, 3, 299, 299)),
+    "lcnet_100": Recipe("timm", "lcnet_100"),
+    "poolformer_s12": Recipe("timm", "poolformer_s12"),
+    "pvt_v2_b0": Recipe("timm", "pvt_v2_b0"),
+    "rexnet_100": Recipe("timm", "rexnet_100"),
+    "squeezenet1_1": Recipe("torchvision", "squeezenet1_1"),
+}
+
+MORE: dict[str, Source] = {
     "dla34": Recipe("timm", "dla34"),
     "googlenet": Recipe("torchvision", "googlenet", options={"aux_logits": False, "init_weights": True}),
     "regnet_y_400mf": Recipe("torchvision", "regnet_y_400mf"),
@@ -95,10 +109,15 @@ VARIED: dict[str, Source] = {
     "upscale_text_ir": SharedFile("models/text-image-super-resolution-0001.xml"),
 }
 
+# The worst case for skipping zeros: no ReLU gives any.
+DENSE: dict[str, Source] = {f"{name}_dense": Recipe("timm", name, bias=4) for name in ("resnet18", "resnet50")}
+
 MODELS: dict[str, Source] = {
     **SUITE,
     **HELD_OUT,
+    **MORE,
     **VARIED,
+    **DENSE,
     "espcn_1080p": Recipe("local", "Espcn", (1, 1, 1080, 1920), mean=(0.5,), std=(0.25,)),
 }
 
@@ -106,5 +125,7 @@ SETS: dict[str, list[str]] = {
     "core": ["resnet18", "resnet50", "mobilenet_v2", "espcn_x3"],
     "suite": list(SUITE),
     "held-out": list(HELD_OUT),
+    "more": list(MORE),
     "varied": list(VARIED),
+    "dense": list(DENSE),
 }

@@ -37,7 +37,7 @@ def _tensors_in(result: Any) -> list[Tensor]:
     return [tensor for part in parts for tensor in _tensors_in(part)]
 
 
-def _randomise_constants(network: nn.Module) -> None:
+def _randomise_constants(network: nn.Module, bias: float) -> None:
     """Replaces initial ones and zeros, which switch branches off and let engines skip work."""
     for name, parameter in network.named_parameters():
         if parameter.min() != parameter.max():
@@ -45,7 +45,7 @@ def _randomise_constants(network: nn.Module) -> None:
         if name.endswith(("bias", "beta")):
             # Mostly positive: with centred activations a deep random network is chaotic, and
             # magnifies rounding errors until no two engines agree. A detector's prior is kept.
-            parameter += torch.empty_like(parameter).normal_(0.4, 0.2)
+            parameter += torch.empty_like(parameter).normal_(bias, 0.2)
         elif parameter.squeeze().dim() <= 1:
             parameter.uniform_(0.4, 0.8)
         else:
@@ -125,7 +125,7 @@ def build(recipe: Recipe) -> nn.Module:
     torch.manual_seed(0)
     network = _TensorOutputs(_construct(recipe)).eval().requires_grad_(False)
     if not recipe.trained:
-        _randomise_constants(network)
+        _randomise_constants(network, recipe.bias)
         _calibrate(network, recipe.shape)
     return network
 

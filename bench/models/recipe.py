@@ -16,6 +16,8 @@ class Recipe:
     trained: bool = False
     #: For torchvision, whose weights are not there: the timm model of the same architecture that has them.
     timm_twin: str | None = None
+    #: The mean of untrained biases. With 0.4, a ReLU gives zeros for about a third, and with 4 for next to none.
+    bias: float = 0.4
     #: Pixels from 0 to 1 are scaled with these. The defaults are ImageNet's.
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
