@@ -33,8 +33,8 @@ struct GpuMemory {
 };
 
 struct ModelOptions {
-  /// The most threads that one run uses, the caller's included. 0 means every core that the process may use, or
-  /// fewer for a small model whose runs have pauses between them.
+  /// The most threads that one run uses, the caller's included. 0 means one for each physical core that the process
+  /// may use, or fewer for a small model whose runs have pauses between them.
   int threads = 0;
 
   /// "cpu"; "cuda" or "cuda:N" for a GPU; or "reference", which runs the graph as written on plain kernels, slowly, to

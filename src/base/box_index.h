@@ -19,22 +19,26 @@ class BoxIndex {
 
   void add(const Bounds& bounds, int64_t id);
 
-  /// Whether `test` holds for any box that touches `bounds`. It may be asked about others too, but about none twice.
-  /// What is not finite touches everything.
+  /// Whether `test` holds for any box that touches `bounds`. It is asked about none twice.
   bool any_near(const Bounds& bounds, FunctionRef<bool(int64_t id)> test) const;
 
  private:
+  struct Entry {
+    Bounds bounds;
+    int64_t id;
+  };
+
   struct Grid {
-    std::vector<int64_t> all;
-    std::unordered_multimap<std::uint64_t, int64_t> by_cell;
+    std::vector<Entry> all;
+    std::unordered_map<std::uint64_t, std::vector<Entry>> by_cell;
   };
 
   /// Up to this many, it is quicker to look at them all.
   static constexpr std::size_t kFew = 64;
 
-  void file(const Bounds& bounds, int64_t id);
+  void file(const Entry& entry);
 
-  std::vector<std::pair<Bounds, int64_t>> recent_;
+  std::vector<Entry> recent_;
   std::map<double, Grid> grids_;  ///< By the size of a cell.
 };
 

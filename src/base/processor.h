@@ -20,15 +20,16 @@ int count_cores(std::span<const int> processors, const std::filesystem::path& ro
 /// While one lives, the process works as if it had that many cores. So a small machine can test a large one's plans.
 class AssumedCores {
  public:
-  explicit AssumedCores(int count) { count_ = count; }
+  explicit AssumedCores(int count) : before_(count_.exchange(count)) {}
   AssumedCores(const AssumedCores&) = delete;
   AssumedCores& operator=(const AssumedCores&) = delete;
-  ~AssumedCores() { count_ = 0; }
+  ~AssumedCores() { count_ = before_; }
 
   static int count() { return count_; }
 
  private:
   static inline std::atomic<int> count_ = 0;
+  int before_;
 };
 
 /// The tightest CPU quota, in cores, on the group that `membership` (a /proc/PID/cgroup) names under `mount`.

@@ -13,6 +13,7 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
   std::vector<Value> replacements(graph.size());
   const auto changed = [&](Graph::Id id) { return static_cast<bool>(replacements[id]); };
   const std::vector<bool> exact = find_exact_values(graph);
+  std::vector<int> private_depths(graph.size());
   std::vector<Value> gathered;
   const auto latest = [&](std::span<const Graph::Id> ids) -> Operands {
     gathered.clear();
@@ -29,11 +30,12 @@ Graph apply_rules(Graph&& graph, std::span<const AnyRule> rules) {
     const Graph::Id first = varying != operands.end() ? *varying : operands[0];  // A `Custom` may have none.
     const bool shared =
         graph.uses(first) > 1 || (graph[first].as<Transpose>() && graph.uses(graph.operands(first)[0]) > 1);
+    private_depths[id] = graph.uses(first) == 1 ? private_depths[first] + 1 : 0;
     for (const AnyRule& rule : rules) {
       const Value& value = replacement ? replacement : graph[id];
       // Rules may count on elements being there.
       if (value.is_constant() || value.operands().empty() || value.elements() == 0) break;
-      Value better = rule({value, shared, exact[id], graph.uses(id) > 1});
+      Value better = rule({value, shared, exact[id], graph.uses(id) > 1, private_depths[id]});
       if (!better) continue;
       if (better.type() != value.type()) {
         fail(ErrorCode::unsupported, "node '{}': a rewrite of {} turned {} into {}, which is a fault in Tercel",

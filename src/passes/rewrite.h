@@ -18,6 +18,8 @@ struct Site {
   /// Whether its last bit may decide a later rounding or comparison. A rule must then keep each step's own rounding.
   bool is_exact = false;
   bool has_several_users = false;
+  /// Of the first operand, its first operand and so on, how many in a row nothing else reads.
+  int private_depth = 0;
 };
 
 /// Returns an equal value that is better in some way, or no value.

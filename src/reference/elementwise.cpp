@@ -232,7 +232,7 @@ void compute(const Select& /*op*/, Tensors in, const Tensor& out) {
                    const auto if_false = row.of<const T>(2);
                    const auto result = row.of<T>(3);
                    for (int64_t i = 0; i < row.length; ++i) {
-                     const T choices[] = {if_false[i], if_true[i]};  // A branch on a mask is seldom foreseen.
+                     const T choices[] = {if_false[i], if_true[i]};  // A branch on a mask is often mispredicted.
                      result[i] = choices[condition[i] != 0];
                    }
                  });

@@ -100,10 +100,13 @@ Value grid_sample(const Value& x, const Value& grid, const Sampling& how) {
 bool has_fixed_samples(const Value& x, const Value& boxes, const Value& images, const Regions& how) {
   constexpr int64_t kMostSamples = 4;
   constexpr int64_t kMostBins = 64;
+  // Each takes 32 bytes of tables.
+  constexpr int64_t kMostPoints = 1 << 21;
   return how.pooling == RegionPooling::mean_of_samples && how.samples >= 1 && how.samples <= kMostSamples &&
          std::min(how.rows, how.columns) >= 1 && std::max(how.rows, how.columns) <= kMostBins && x.rank() == 4 &&
          x.dtype() == DType::f32 && x.elements() > 0 && images.rank() == 1 && is_integer(images.dtype()) &&
-         boxes.type() == TensorType{DType::f32, {images.dim(0), 4}};
+         boxes.type() == TensorType{DType::f32, {images.dim(0), 4}} &&
+         images.dim(0) <= kMostPoints / (how.rows * how.columns * how.samples * how.samples);
 }
 
 Value align_regions(const Value& x, const Value& boxes, const Value& images, const Regions& how) {

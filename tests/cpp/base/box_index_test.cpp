@@ -30,21 +30,11 @@ TEST(BoxIndex, FindsEachBoxThatTouchesOnce) {
       for (size_t other = 0; other < boxes.size(); ++other) {
         const Bounds& b = boxes[other];
         const bool touches = b.x0 <= box.x1 && box.x0 <= b.x1 && b.y0 <= box.y1 && box.y0 <= b.y1;
-        ASSERT_TRUE(seen[other] == 1 || (seen[other] == 0 && !touches)) << id << " and " << other;
+        ASSERT_EQ(seen[other], touches ? 1 : 0) << id << " and " << other;
       }
       index.add(boxes.emplace_back(box), id);
     }
   }
-}
-
-TEST(BoxIndex, LooksOnlyAtNeighbours) {
-  BoxIndex index;
-  for (int id = 0; id < 10'000; ++id) {
-    const auto [row, column] = std::div(id, 100);
-    index.add({20.0 * column, 20.0 * row, 20.0 * column + 12, 20.0 * row + 15}, id);
-  }
-  EXPECT_THAT(std::ranges::count(visits(index, {500, 500, 515, 515}, 10'000), 1),
-              testing::AllOf(testing::Ge(1), testing::Le(9)));
 }
 
 }  // namespace

@@ -153,6 +153,36 @@ TEST_P(Graphs, AttentionCopiesNothing) {
   EXPECT_EQ(trial.check(kernels(), {y}), "conv 1x1\nmatmul + mul\nsoftmax\nmatmul\nconv 1x1 + add\n");
 }
 
+TEST_P(Graphs, AttentionMayRegroupItsHeadsAnywhere) {
+  Trial trial(0);
+  const auto scores = [&](int64_t heads) { return matmul(trial.input({heads, 16, 8}), trial.input({heads, 8, 20})); };
+  const Value masked = reshape(reshape(scores(6), {2, 3, 16, 20}) + trial.input({2, 1, 16, 20}), {6, 16, 20});
+  for (const Value& y : {matmul(softmax(reshape(scores(1), {1, 1, 16, 20}), 3), trial.input({1, 20, 5})),
+                         matmul(softmax(masked, 2), trial.input({6, 20, 5}))}) {
+    EXPECT_EQ(trial.check(kernels(), {y}), "attention\n");
+  }
+}
+
+TEST_P(Graphs, NoProductIsMadeTwice) {
+  Trial trial(0);
+  const Value scores = matmul(trial.input({2, 16, 8}), trial.input({2, 8, 20}));
+  EXPECT_THAT(trial.check(kernels(), {scores, matmul(softmax(scores, 2), trial.input({2, 20, 5}))}),
+              testing::Not(HasSubstr("attention")));
+  const Value made = relu(trial.conv(trial.input({1, 5, 6, 7}), 12, {}, {}));
+  const std::string steps =
+      trial.check(kernels(), {made, transpose(reshape(made, {1, 5, 6, 3, 2, 2}), {0, 1, 4, 2, 5, 3})});
+  EXPECT_EQ(steps.find("conv"), steps.rfind("conv"));
+}
+
+TEST_P(Graphs, PaddingThatWrapsIsNotChained) {
+  Trial trial(0);
+  std::vector<int64_t> places(82);
+  for (int64_t i = 0; i < 82; ++i) places[i] = (i + 79) % 80;
+  const Value x = trial.conv(trial.input({1, 80, 80, 4}), 16, {}, {});
+  EXPECT_THAT(trial.check(cramped(), {gather(gather(x, integers(places), 1), integers(places), 2)}),
+              HasSubstr("\nresample"));
+}
+
 TEST_P(Graphs, UntunedOperatorsAreMarked) {
   Trial trial(0);
   EXPECT_THAT(trial.check(kernels(), {relu(unary(UnaryKind::atan, swap_axes(trial.input({3, 4}), 0, 1)))}),

@@ -176,10 +176,22 @@ TEST_P(Kernel, CastsToBytesTruncateAndSaturate) {
   check_tuned(trial, kernels(), to_channels_first(cast(rounded, DType::u8)), 0);
 }
 
+TEST_P(Kernel, SelectionByAnyMask) {
+  for_each_seed(60, [](Trial& trial, const cpu::Kernels& kernels) {
+    const Value x = any_image(trial, {}, {}, trial.channels());
+    Shape shape = x.shape();
+    for (int64_t& size : shape) size = trial.one_in(3) ? 1 : size;
+    const Tensor flags = reference::evaluate(less(trial.weights(shape), scalar(0, DType::f32)));
+    const Value mask = trial.one_in(2) ? weight(flags) : trial.input(flags);
+    const Value y = trial.one_in(2) ? x : trial.conv(x, x.dim(3), {}, {});
+    check_tuned(trial, kernels, select(mask, y, trial.one_in(2) ? scalar(-9, DType::f32) : select(mask, x, y * 2)));
+  });
+}
+
 TEST_P(Kernel, SinesAreAccurateAtAnySize) {
   for (const UnaryKind kind : {UnaryKind::sin, UnaryKind::cos}) {
     Trial trial(0);
-    for (const Value& x : {trial.input(awkward_numbers()), trial.input({20'000}, 1100)})
+    for (const Value& x : {trial.input(awkward_numbers()), trial.input({50'000}, 42'000)})
       check_tuned(trial, kernels(), unary(kind, x), 3e-7);
   }
 }

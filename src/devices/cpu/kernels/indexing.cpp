@@ -43,9 +43,9 @@ int64_t find_outside(std::span<const float> numbers, float low, float high) {
   return i;
 }
 
-/// A place that is not a number goes with a weight that is none, or is zero.
+/// A place that is NaN has a weight that is NaN or zero, so any row will do for it.
 HWY_INLINE int64_t row_at(float place, int64_t count) {
-  return place > 0 ? std::min(static_cast<int64_t>(place), count - 1) : 0;
+  return place > 0 ? std::min(static_cast<int64_t>(std::min(place, 0x1p62F)), count - 1) : 0;
 }
 
 /// `kVectors` of each point's channels, of which the last may be a part.

@@ -12,6 +12,10 @@
 
 namespace tercel::cpu {
 
+/// At least `floats`, in an odd number of cache lines, so that rows this far apart fall into different sets of the
+/// cache.
+constexpr int64_t staggered(int64_t floats) { return (ceil_div(floats, 16) | 1) * 16; }
+
 /// What a kernel does to its sums while they are in registers: add another image, then clamp.
 struct Finish {
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -87,9 +91,8 @@ struct FoldedKernel {
 /// offsets.
 struct PairedKernels : ProductKernel {
   static constexpr int64_t kMaxChunks = 8;
-  /// Of the balanced left matrix. It is an odd number of cache lines, so that rows fall into different sets of the
-  /// cache.
-  static constexpr int64_t row_stride(int lanes) { return (ceil_div(kMaxChunks * 3 * lanes, 16) | 1) * 16; }
+  /// Of the balanced left matrix.
+  static constexpr int64_t row_stride(int lanes) { return staggered(kMaxChunks * 3 * lanes); }
 
   /// The time for a product beside the plain kernel's. It is below 1 where additions have units of their own.
   double cost;
@@ -297,6 +300,7 @@ struct Kernels {
   /// Panels come in multiples of this many channels.
   int panel_grain() const { return lanes >= 8 ? lanes / 2 : lanes; }
   int64_t padded(int64_t width) const { return round_up(width, panel_grain()); }
+  int64_t best_panel_width() const { return int64_t{plain.best_panel_vectors} * lanes; }
 
   ProductKernel plain;
   FoldedKernel folded;
@@ -314,8 +318,8 @@ struct Kernels {
   void (*convolve_planes)(const PlaneWindows& job);
   void (*pool_planes)(const PlaneWindows& job, ReduceKind kind);
 
-  /// Null if the operator has none for a first operand of this type. A comparison gives 1 or 0 as f32, which is also
-  /// what a selection takes.
+  /// Null if the operator has none for a first operand of this type. A comparison gives 1 or 0 as f32, which a
+  /// selection takes as well as booleans.
   MapKernel (*find_map)(const Op& op, DType first);
   MapKernel multiply_add;
   MapKernel scale_sums;  ///< `multiply_add` with an i32 first source.

@@ -159,7 +159,8 @@ MapKernel find_conversion(const Op& op, DType first) {
 }
 
 MapKernel find_map(const Op& op, DType first) {
-  if (std::holds_alternative<Select>(op)) return map<select>;
+  if (std::holds_alternative<Select>(op))
+    return first == DType::boolean ? map<select, std::uint8_t> : static_cast<MapKernel>(map<select>);
   if (const MapKernel conversion = find_conversion(op, first)) return conversion;
   if (first != DType::f32) return nullptr;
   if (const auto* unary = std::get_if<Unary>(&op)) return find_unary(unary->kind);

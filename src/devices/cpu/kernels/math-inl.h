@@ -84,7 +84,7 @@ HWY_INLINE Vector log(Vector x) {
 
 /// `quick`, but for the lanes in which `x` is beyond the range of Highway's sine and cosine.
 HWY_INLINE Vector mended(Vector quick, Vector x, float (*exact)(float)) {
-  constexpr float kRange = 1000;
+  constexpr float kRange = 39'000;
   if (HWY_LIKELY(hn::AllTrue(Floats(), hn::Abs(x) < splat(kRange)))) return quick;
   float given[kLanes];
   float results[kLanes];

@@ -18,7 +18,7 @@ class AttentionLayer final : public Layer {
         keys_(site.value().operand(1).dim(-1)),
         key_depth_(site.value().operand(1).dim(-2)),
         value_depth_(site.value().dim(-1)),
-        most_queries_(int64_t{kernels_.plain.best_panel_vectors} * kernels_.lanes) {
+        most_queries_(kernels_.best_panel_width()) {
     const double scores = static_cast<double>(extent_of(site.value().shape()).pixels()) * keys_;
     constexpr double kCostOfWeight = 12;
     traits_ = {.kernel = with_steps("attention", epilogue_),

@@ -29,8 +29,8 @@ std::vector<Fusion::Role> Epilogue::roles_in(const Graph& graph, const Kernels& 
       const Graph::Id condition = graph.operands(id)[0];
       const Value& test = graph[condition];
       const bool is_private = graph.uses(condition) == 1 && test.shape() == value.shape();
-      if (!is_private || test.is_constant() || !test.as<Compare>() || test.operand(0).dtype() != DType::f32) continue;
-      roles[condition] = Fusion::Role::inner_step;
+      if (is_private && !test.is_constant() && test.as<Compare>() && test.operand(0).dtype() == DType::f32)
+        roles[condition] = Fusion::Role::inner_step;
     }
     roles[id] = is_code(value.dtype()) ? Fusion::Role::narrowing_step : Fusion::Role::step;
   }
@@ -75,6 +75,7 @@ class Epilogue::Compiler {
       const Value& value = graph_[steps_[0]];
       std::vector<Graph::Id> sources(graph_.operands(steps_[0]).begin(), graph_.operands(steps_[0]).end());
       MapKernel kernel = kernel_of(value, *out_.kernels_);
+      if (value.as<Select>() && live_.contains(sources[0])) kernel = out_.kernels_->find_map(value.op(), DType::f32);
       const bool is_silent = absorbed_.contains(steps_[0]) && only_rescales(value);
       Graph::Id id = take(is_silent ? "" : name_in_profile(value));
       if (absorbed_.contains(id)) continue;
@@ -182,7 +183,7 @@ class Epilogue::Compiler {
     }
     const std::optional<double> number = may_be_number ? reference::scalar_value(graph_[id]) : std::nullopt;
     return number ? Slot{.kind = Slot::Kind::number, .number = static_cast<float>(*number)}
-                  : Slot{Slot::Kind::operand, dtype_of(id), operand(id).index};
+                  : Slot{Slot::Kind::operand, graph_[id].dtype(), operand(id).index};
   }
 
   Slot table(Graph::Id id) {

@@ -28,7 +28,7 @@ class Layer {
     bool is_local = false;
     Window rows;
     Window columns;
-    /// For a resampling, what each row and each column reads instead. They never go back.
+    /// For a resampling, what each row and each column reads instead. Neither end of the ranges decreases.
     std::vector<Range> row_sources;
     std::vector<Range> column_sources;
     /// The operands whose every element it reads before it writes the result's element in that place.

@@ -146,7 +146,7 @@ MakeLayer find_layer(const Value& value) {
   if (value.as<Blend>()) return value.operand(1).dtype() == DType::f32 ? make_blend : nullptr;
   if (value.as<Pool>()) return make_float_pool;
   if (value.as<ReadFrames>()) return make_frame_reader;
-  if (value.as<Recur>()) return is_usual_recurrence(value) ? make_recurrence : nullptr;
+  if (value.as<Recur>()) return suits_recurrence(value) ? make_recurrence : nullptr;
   if (value.as<Softmax>()) return make_lines;
   if (const auto* op = value.as<Normalize>()) return along(op->axes);
   if (const auto* op = value.as<Reduce>()) return op->kind != ReduceKind::product ? along(op->axes) : nullptr;

@@ -71,7 +71,7 @@ std::unique_ptr<Layer> make_matmul(LayerSite& site);
 std::unique_ptr<Layer> make_pool(LayerSite& site);
 std::unique_ptr<Layer> make_resample(LayerSite& site);
 std::unique_ptr<Layer> make_frame_reader(LayerSite& site);
-bool is_usual_recurrence(const Value& value);
+bool suits_recurrence(const Value& value);
 std::unique_ptr<Layer> make_recurrence(LayerSite& site);
 std::unique_ptr<Layer> make_attention(LayerSite& site);
 std::unique_ptr<Layer> make_blend(LayerSite& site);

@@ -12,7 +12,7 @@ class MatrixProduct final : public Layer {
       : kernels_(site.kernels()),
         epilogue_(site.epilogue(site.value().shape())),
         depth_(site.value().operand(0).dim(-1)),
-        width_(kernels_.plain.best_panel_vectors * kernels_.lanes),
+        width_(kernels_.best_panel_width()),
         passes_(ceil_div(depth_ * width_, kernels_.cache_floats / 8)) {
     const Extent result = extent_of(site.value().shape());
     const double products = static_cast<double>(result.elements()) * depth_;

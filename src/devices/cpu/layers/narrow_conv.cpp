@@ -19,8 +19,7 @@ class NarrowConv final : public Layer {
         weights_(site, nullptr, run),
         epilogue_(site.epilogue(Stack(site.value()).result_shape, InRegisters::sum_and_clamp)),
         direct_(site, weights_, epilogue_),
-        // An odd number of cache lines, so that rows fall into different sets of the cache.
-        row_words_((ceil_div(weights_.words() + kernels_.lanes, 16) | 1) * 16),
+        row_words_(staggered(weights_.words() + kernels_.lanes)),
         exceeds_cache_(weights_.size() > kernels_.cache_floats / 4),
         patches_(site, site.value().operand(0).dim(3),
                  exceeds_cache_ ? kPixelsForFetching : kPartWords / (row_words_ + weights_.widest())),

@@ -8,7 +8,7 @@ namespace {
 std::vector<Range> best_panels_of(Range columns, const Kernels& kernels) {
   std::vector<Range> panels;
   for (int64_t first = columns.begin; first < columns.end; first = panels.back().end)
-    panels.push_back(columns.from(first, int64_t{kernels.plain.best_panel_vectors} * kernels.lanes));
+    panels.push_back(columns.from(first, kernels.best_panel_width()));
   return panels;
 }
 
@@ -29,7 +29,7 @@ struct PanelPacker {
   void pack(const PackedWeights::Panel& panel, float* packed) const {
     packer.pack(panel, packed);
     const std::span all(packed, rows * panel.width);
-    // The vector that starts with this also keeps panels out of one another's sets in the cache.
+    // For `is_finite`. The gap that it takes also keeps panels out of one another's sets in the cache.
     if (use.skips) packed[all.size()] = kernels.largest_magnitude(all);
     const size_t matrix = all.size() / (use.winograd != nullptr ? use.winograd->places() : 1);
     for (size_t first = 0; folds && first < all.size(); first += matrix)

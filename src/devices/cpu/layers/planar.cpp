@@ -49,7 +49,7 @@ class PlanarLayer final : public Layer {
         joint_rows_(planes_.block().columns >= 4 * kernels_.lanes
                         ? 1
                         : std::max<int64_t>(PlanarWork::kSumFloats / work_.joint_outputs() / planes_.pitch(), 1)),
-        sums_stride_((ceil_div(std::min(joint_rows_, planes_.block().rows) * planes_.pitch(), 16) | 1) * 16) {
+        sums_stride_(staggered(std::min(joint_rows_, planes_.block().rows) * planes_.pitch())) {
     const Value& value = site.value();
     if (const auto* pool = value.as<Pool>()) pooling_ = pool->kind;
     const std::string_view name = !pooling_ ? "conv" : pooling_ == ReduceKind::max ? "max pool" : "sum pool";

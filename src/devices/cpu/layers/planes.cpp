@@ -19,8 +19,7 @@ Planes::Planes(const Value& value, const Window& rows, const Window& columns, in
   // Long rows are summed one at a time, and fewer of their loads then straddle cache lines.
   if (block_.columns >= 4 * kernels.lanes) pitch_ = round_up(pitch_, kernels.lanes);
   block_.rows = std::clamp(kNearFloats / (phases() * channels * pitch_) - rows_.margin(), least_rows, value.dim(1));
-  // An odd number of cache lines, so that planes fall into different sets of the cache.
-  plane_floats_ = (ceil_div((block_.rows + rows_.margin()) * pitch_, 16) | 1) * 16;
+  plane_floats_ = staggered((block_.rows + rows_.margin()) * pitch_);
 }
 
 Range Planes::Axis::units(Range results, int64_t phase) const {

@@ -216,7 +216,7 @@ class Recurrence final : public Layer {
 
 }  // namespace
 
-bool is_usual_recurrence(const Value& value) {
+bool suits_recurrence(const Value& value) {
   const Recur& op = *value.as<Recur>();
   const auto is_rare = [](const Activation& activation) {
     using enum ActivationKind;

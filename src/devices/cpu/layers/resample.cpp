@@ -61,6 +61,11 @@ class Resampling final : public Layer {
                .columns = {.size = columns_.taps},
                .row_sources = rows_.taps > 0 ? rows_.sources() : std::vector<Range>(),
                .column_sources = columns_.sources()};
+    // A table that wraps around or goes backwards reads far and wide.
+    constexpr int64_t kMostReach = 32;
+    const auto is_wide = [&](const Range& sources) { return sources.size() > kMostReach; };
+    if (std::ranges::any_of(traits_.row_sources, is_wide) || std::ranges::any_of(traits_.column_sources, is_wide))
+      traits_.is_local = false;
   }
 
   void compute(const Box& box, std::span<const Image> operands, const Image& result, float* scratch) const override {

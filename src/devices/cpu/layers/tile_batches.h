@@ -24,8 +24,7 @@ class TileBatches {
 
   int64_t places() const { return (tile_ + op_.rows.size - 1) * (tile_ + op_.columns.size - 1); }
   int64_t most_tiles() const { return most_; }
-  /// An odd number of cache lines, so that a tile's places do not all fall into one set of the cache.
-  int64_t place_stride(int64_t tile_stride) const { return (ceil_div(most_ * tile_stride, 16) | 1) * 16; }
+  int64_t place_stride(int64_t tile_stride) const { return staggered(most_ * tile_stride); }
 
   /// Calls `body(in)` for each batch of the tiles of `box`. Its channels are not set.
   template <class Body>

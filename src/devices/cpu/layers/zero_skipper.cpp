@@ -31,7 +31,7 @@ double skipping_share(const Value& conv, const Kernels& kernels) {
   // In trained networks, from a fifth to two thirds of what a ReLU gives is not zero.
   constexpr double kUsualDensity = 0.4;
   const Conv& op = *conv.as<Conv>();
-  const int64_t width = kernels.plain.best_panel_vectors * kernels.lanes;
+  const int64_t width = kernels.best_panel_width();
   const int64_t panels = conv.dim(3) / width;
   const auto [least, most] = std::pair(kernels.skipping.least_panels, kernels.skipping.most_panels);
   if (op.groups > 1 || op.lacks_taps() || panels < least || !comes_from_relu(conv.operand(0))) return 1;
@@ -45,7 +45,7 @@ ZeroSkipper::ZeroSkipper(const Kernels& kernels, const PackedWeights& weights, c
                          std::vector<Range> passes)
     : kernels_(kernels.skipping),
       weights_(weights),
-      panel_width_(kernels.plain.best_panel_vectors * kernels.lanes),
+      panel_width_(kernels.best_panel_width()),
       widest_(kernels_.most_panels * panel_width_),
       most_pixels_(round_up(patches.most_part_pixels(), 16)),
       passes_(std::move(passes)) {

@@ -46,7 +46,7 @@ Value regrouped(const Value& term, const Shape& from, const Shape& to) {
                  joined(subrange(to, 0, to.rank() - 2), matrix));
 }
 
-/// The mask broadcasts to `shape`.
+/// Matches a product that has been scaled and then masked. The mask that it returns broadcasts to `shape`.
 std::optional<Scores> scores_in(const Value& given, const Shape& shape, int steps = kMostSteps) {
   const Value& x = with_any_heads(given);
   if (x.is_constant() || x.elements() != shape.elements() || steps == 0) return std::nullopt;
@@ -66,26 +66,35 @@ std::optional<Scores> scores_in(const Value& given, const Shape& shape, int step
   return found;
 }
 
+/// How many steps lie between the second product and the first, or its mask.
+int steps_to_scores(const Value& x) {
+  return x.as<MatMul>() || is(x, BinaryKind::add) ? 1 : 1 + steps_to_scores(x.operand(0));
+}
+
 }  // namespace
 
 Value form_attention(const Site& site) {
   // Each query takes a lane.
   constexpr int64_t kFewestQueries = 12;
   const Value& y = site.value;
-  if (!y.as<MatMul>() || y.dtype() != DType::f32 || site.shares_operand || y.dim(-2) < kFewestQueries) return {};
+  if (!y.as<MatMul>() || y.dtype() != DType::f32 || y.dim(-2) < kFewestQueries) return {};
   const Value& shares = with_any_heads(y.operand(0));
-  const Shape shape = with_dim(y.shape(), -1, shares.dim(-1));
+  const Shape outer = with_dim(y.shape(), -1, shares.dim(-1));
   if (!shares.as<Softmax>() || shares.as<Softmax>()->axis != shares.rank() - 1) return {};
-  std::optional<Scores> scores = scores_in(shares.operand(0), shape);
-  if (!scores || scores->product.operand(0).elements() == 0) return {};
+  // The heads are grouped as the mask has them, since regrouping a mask would write it out for each head.
+  const Value& masked = with_any_heads(shares.operand(0));
+  const Shape shape = is(masked, BinaryKind::add) && masked.elements() == outer.elements() ? masked.shape() : outer;
+  std::optional<Scores> scores = scores_in(masked, shape);
+  if (!scores || scores->product.operand(0).elements() == 0 || site.private_depth < steps_to_scores(y.operand(0)))
+    return {};
 
   std::vector<Value> operands;
   for (const Value& factor : scores->product.operands())
     operands.push_back(regrouped(without_factors(factor, scores->scale), scores->product.shape(), shape));
-  operands.push_back(y.operand(1));
+  operands.push_back(regrouped(y.operand(1), outer, shape));
   if (scores->mask) operands.push_back(scores->mask);
   if (!std::isnormal(static_cast<float>(scores->scale))) return {};
-  return {Attention{scores->scale}, operands};
+  return reshape({Attention{scores->scale}, operands}, y.shape());
 }
 
 }  // namespace tercel::cpu

@@ -5,7 +5,7 @@
 #include "devices/cpu/layers/layers.h"
 #include "devices/cpu/plan/attention.h"
 #include "devices/cpu/plan/quantized.h"
-#include "passes/rules.h"
+#include "devices/cpu/plan/reorder.h"
 #include "reference/reference.h"
 
 namespace tercel::cpu {
@@ -138,74 +138,12 @@ Value blend_at_floats(const Site& site) {
   return {Blend(), {y.operand(0), reshape(whole.operand(0), y.operand(1).shape()), y.operand(2)}};
 }
 
-/// A pixel shuffle takes a convolution's channels in another order -> the convolution gives them in that order, and
-/// the shuffle moves whole runs.
-Value order_channels_for_shuffle(const Site& site) {
+/// transpose(cast(x)) -> cast(transpose(x)) for a cast to halves, which have no tuned copy.
+Value transpose_as_floats(const Site& site) {
   const Value& y = site.value;
-  if (!y.as<Transpose>() || !is_tunable(y) || !y.operand(0).as<Reshape>() || site.shares_operand) return {};
-  const Value& split = y.operand(0);
-  const Value& made = split.operand(0);
-  const bool has_activation = made.as<Unary>() || number_in(made, BinaryKind::max);
-  const Value& conv = has_activation ? made.operand(0) : made;
-  if (!conv.as<Conv>() || conv.as<Conv>()->groups > 1 || conv.as<Conv>()->lacks_taps()) return {};
-  if (!conv.operand(1).is_constant() || !conv.operand(2).is_constant() || made.shape() != conv.shape()) return {};
-  int first = split.rank();
-  while (first > 0 && subrange(split.shape(), first, split.rank()).elements() < conv.dim(3)) --first;
-  const Shape parts = subrange(split.shape(), first, split.rank());
-  Dims order;
-  for (const int64_t axis : y.as<Transpose>()->order) {
-    if (axis >= first) order.push_back(axis - first);
-  }
-  if (parts.elements() != conv.dim(3) || first == 0 || y.as<Transpose>()->order[-1] < first ||
-      order[-1] == parts.rank() - 1)
-    return {};
-
-  const auto reordered = [&](const Value& x) {
-    return reshape(transpose(reshape(x, joined(parts, {x.elements() / conv.dim(3)})), joined(order, {parts.rank()})),
-                   x.shape());
-  };
-  Value result(conv.op(), {conv.operand(0), reordered(conv.operand(1)), reordered(conv.operand(2))});
-  result.attribute_to(conv.origin());
-  if (has_activation) result = with_first_operand(made.op(), made, result);
-  Dims back = all_axes(first);
-  for (const int64_t axis : inverted(order)) back.push_back(first + axis);
-  result = reshape(result, joined(subrange(split.shape(), 0, first), permuted(parts, order)));
-  return transpose(transpose(result, back), y.as<Transpose>()->order);
-}
-
-/// Whether a Resample gives a constant image that constant again.
-bool keeps_level(const Value& resampled) {
-  for (size_t table = 2; table < resampled.operands().size(); table += 2) {
-    const Value& weights = resampled.operand(table);
-    const auto is_one = [](double sum) { return std::abs(sum - 1) < 1e-6; };
-    if (weights.dim(1) > 1 &&
-        !std::ranges::all_of(to_vector<double>(reference::evaluate(reduce(ReduceKind::sum, weights, {1}))), is_one))
-      return false;
-  }
-  return true;
-}
-
-/// A 1x1 Conv of an enlarged image -> the Conv of the small one, enlarged.
-Value enlarge_after_conv(const Site& site) {
-  const Value& y = site.value;
-  const auto* op = y.as<Conv>();
-  if (op == nullptr || !is_tunable(y) || site.shares_operand || site.is_exact || op->rows != Window() ||
-      op->columns != Window())
-    return {};
-  const Value& large = y.operand(0);
-  if (!large.as<Resample>() || large.as<Resample>()->axes != Dims{1, 2} || y.dim(3) > 2 * large.dim(3)) return {};
-  if (large.elements() < 2 * large.operand(0).elements() || holds_integers(y.operand(1)) || !keeps_level(large))
-    return {};
-  const Value small = with_first_operand(*op, y, large.operand(0));
-  small.attribute_to(y.origin());
-  return with_first_operand(large.op(), large, small);
-}
-
-/// An activation follows the convolution that `unfold_transposed_conv` made, and not the shuffle.
-Value sink_activation(const Site& site) {
-  const Value& y = site.value;
-  const bool is_activation = y.as<Unary>() || (y.as<Binary>() && y.operand(1).elements() == 1);
-  return is_activation && y.operand(0).as<Reshape>() && !site.shares_operand ? rules::sink_layout(site) : Value();
+  if (!y.as<Transpose>() || !is_half(y.dtype()) || !y.operand(0).as<Cast>() || site.shares_operand) return {};
+  const Value& x = y.operand(0).operand(0);
+  return x.dtype() == DType::f32 ? Value(y.operand(0).op(), {Value(y.op(), {x})}) : Value();
 }
 
 Value reduce_each_axis(ReduceKind kind, Value x, const Dims& axes) {
@@ -226,7 +164,7 @@ Value split_pixels(const Site& site) {
   if (x.elements() / x.dim(0) < kLarge || x.dim(3) < 4 || std::min(x.dim(1), x.dim(2)) < 16) return {};
   const Value centre = reduce_each_axis(ReduceKind::mean, x, {2, 1});
   if (norm == nullptr) return centre;
-  // This is not the difference that is scaled below, so neither has to be stored.
+  // With the sign of the difference below, the two would be merged, and then stored.
   const Value distance = centre - x;
   const Value variance = reduce_each_axis(ReduceKind::mean, distance * distance, {2, 1});
   const Value factor = 1 / sqrt(variance + norm->epsilon);
@@ -245,9 +183,17 @@ Value split_axes(const Site& site) {
 }  // namespace
 
 Graph legalize(Graph graph) {
-  static constexpr Rule kRules[] = {
-      pad_as_concat,      unfold_transposed_conv, spread_transposed_conv, sink_activation, order_channels_for_shuffle,
-      enlarge_after_conv, gather_as_resample,     blend_at_floats,        split_pixels,    split_axes};
+  static constexpr Rule kRules[] = {pad_as_concat,
+                                    unfold_transposed_conv,
+                                    spread_transposed_conv,
+                                    sink_activation,
+                                    order_channels_for_shuffle,
+                                    enlarge_after_conv,
+                                    gather_as_resample,
+                                    blend_at_floats,
+                                    transpose_as_floats,
+                                    split_pixels,
+                                    split_axes};
   // Products that can be of codes stay apart.
   static constexpr Rule kLastRules[] = {form_attention};
   graph = keep_codes(rewrite(std::move(graph), kRules));

@@ -8,7 +8,7 @@ namespace tercel::cpu {
 namespace {
 
 bool has_tuned_copy(const Value& value) {
-  return value.dtype() == DType::f32 || value.dtype() == DType::i32 || is_code(value.dtype());
+  return value.dtype() == DType::f32 || value.dtype() == DType::i32 || size_of(value.dtype()) == 1;
 }
 
 /// Only these values are ever strided. All others are dense, as reference kernels need them.
