@@ -205,7 +205,7 @@ ENGINES = {
 #: The engines that are compared at each precision, at which "tercel" then runs.
 LINEUPS: dict[Precision, list[str]] = {
     "f32": ["tercel", "onnxruntime", "openvino", "ncnn", "mnn"],
-    "f16": ["tercel", "tercel-f32", "openvino-default"],
+    "f16": ["tercel", "tercel-f32", "onnxruntime", "openvino", "openvino-default"],
     "int8": ["tercel", "tercel-f32", "onnxruntime", "openvino", "openvino-default", "litert"],
 }
 

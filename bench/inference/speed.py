@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.harness import summary
 from bench.harness.contest import Contest
-from bench.harness.engines import ENGINES
+from bench.harness.engines import ENGINES, Precision
 from bench.harness.probe import Probe
 from bench.harness.report import Table
 from bench.harness.summary import Costs
@@ -60,21 +60,22 @@ def _error_and_tolerance(contest: Contest) -> str:
     return f"{contest.errors['tercel']:.1%} / " + (f"{tolerance:.1%}" if tolerance < 1 else "any")
 
 
-def _rivals(engines: Sequence[str]) -> dict[str, list[str]]:
+def _rivals(engines: Sequence[str], precision: Precision) -> dict[str, list[str]]:
     """For each column of ratios, the engines whose fastest Tercel is compared with."""
-    peers = [engine for engine in engines if ENGINES[engine].module != "tercel"]
+    apart = [each for each in engines if each.startswith("tercel-") or (each, precision) == ("openvino-default", "f16")]
+    peers = [engine for engine in engines if engine not in ["tercel", *apart]]
     main_peers = [peer for peer in peers if ENGINES[peer].module in _MAIN_PEERS]
     titles = dict.fromkeys(ENGINES[ENGINES[peer].module].title for peer in main_peers)
     rivals = {f"vs {' or '.join(titles)}": main_peers} if main_peers else {}
     if peers != main_peers:
         rivals["vs any peer"] = peers
-    return rivals | {f"vs {ENGINES[way].title}": [way] for way in engines if way.startswith("tercel-")}
+    return rivals | {f"vs {ENGINES[way].title}": [way] for way in apart}
 
 
 def report(contests: Sequence[Contest], threads: int, seconds: float) -> dict[str, Costs]:
     """Returns each model's median latencies in seconds."""
     engines = contests[0].engines
-    rivals = _rivals(engines)
+    rivals = _rivals(engines, contests[0].precision)
     ratios: dict[str, list[float | None]] = {column: [] for column in rivals}
 
     latencies = {}
