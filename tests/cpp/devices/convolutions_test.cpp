@@ -17,7 +17,7 @@ class Convolution : public EveryTarget {
  protected:
   /// With every layer that can skip zeros doing so, or with none. No other method is used in either case.
   static cpu::Kernels skipping(cpu::Kernels kernels, bool skips) {
-    kernels.skipping.cost = skips ? 0.01 : 100;
+    kernels.skipping.cost = kernels.skipping.cost_of_two = skips ? 0.01 : 100;
     kernels.paired.cost = 1;
     return kernels;
   }
@@ -171,6 +171,20 @@ TEST_P(Convolution, WinogradOfLargeWindows) {
   EXPECT_THAT(seen, testing::AllOf(HasSubstr("4x4 of 5x5"), HasSubstr("2x2 of 7x7")));
 }
 
+TEST_P(Convolution, LargeWindowsWithAStrideOfTwo) {
+  std::string seen;
+  for_each_seed(20, [&](Trial& trial, const cpu::Kernels& kernels) {
+    const int64_t size = trial.between(5, 9);
+    const Window rows{size, 2, 1, trial.between(0, 4), trial.between(0, 4)};
+    const Window columns{size, 2, 1, trial.between(0, 4), trial.between(0, 4)};
+    const Value x = to_channels_last(
+        trial.input({trial.between(1, 2), trial.between(2, 5), trial.between(20, 60), trial.one_of({21, 34, 300})}));
+    seen +=
+        check_tuned(trial, kernels, with_any_ending(trial, trial.conv(x, trial.between(16, 40), rows, columns)), 5e-5);
+  });
+  EXPECT_THAT(seen, testing::AllOf(HasSubstr("polyphase conv 6x6/2"), HasSubstr("polyphase conv 7x7/2")));
+}
+
 TEST_P(Convolution, NarrowResultsOfEvenAndOddDepths) {
   for_each_seed(100, [](Trial& trial, const cpu::Kernels& kernels) {
     const int64_t size = trial.between(1, 3);
@@ -185,7 +199,7 @@ TEST_P(Convolution, SkippingZerosGivesTheSameBits) {
     const Window window = trial.one_of({Window(), Window{1, 2}, Window{3, 2, 1, 1, 1}, Window{2, 1, 3}});
     const Shape shape{trial.between(1, 3), trial.between(4, 9), trial.between(4, 9), trial.between(1, 200)};
     const Value x = relu(trial.input(shape) + trial.one_of({-1.0, -0.6, 0.0, 1.0}));
-    const Value y = trial.conv(x, trial.between(128, 300), window, window);
+    const Value y = trial.conv(x, trial.between(64, 300), window, window);
     EXPECT_THAT(check_tuned(trial, skipping(kernels, false), y), Not(HasSubstr("sparse")));
     const Tensor dense = trial.results()[0];
     EXPECT_THAT(check_tuned(trial, skipping(kernels, true), y), HasSubstr("sparse conv"));

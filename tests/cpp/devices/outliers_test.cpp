@@ -65,6 +65,16 @@ TEST_P(Outlier, StaysInItsWindowsUnderWinograd) {
   for (const char* name : {"winograd 2x2", "winograd 4x4", "winograd 6x6"}) EXPECT_THAT(seen, HasSubstr(name));
 }
 
+TEST_P(Outlier, StaysInLargeWindows) {
+  std::string seen;
+  for_each_seed(12, [&](Trial& trial, const cpu::Kernels& kernels) {
+    const Window window{trial.one_of({5, 7}), trial.between(1, 2), 1, 3, 3};
+    const Value x = trial.input({1, 30, 30, window.stride == 2 ? 3 : 16});
+    seen += check_with_outlier(trial, kernels, trial.conv(at_any_depth(trial, x), 32, window, window));
+  });
+  for (const char* name : {"polyphase", "winograd"}) EXPECT_THAT(seen, HasSubstr(name));
+}
+
 TEST_P(Outlier, IsNotReadThroughAWeightOfZero) {
   std::string seen;
   for_each_seed(24, [&](Trial& trial, const cpu::Kernels& kernels) {

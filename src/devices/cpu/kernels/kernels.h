@@ -115,12 +115,16 @@ struct SkippingProduct : Product {
 struct SkippingKernels {
   /// The longest chunk. That many rows of the panels stay in the first-level cache.
   int64_t chunk;
+  /// A product takes from the least to the most panels, or else half of the least and two rows at a time.
   int least_panels;
   int most_panels;
-  /// The time for a product that is made, beside the plain kernel's.
+  /// The time for a product that is made, beside the plain kernel's: by one row at a time, and by two.
   double cost;
-  /// For each chunk and each row, sets a bit for each element that is not zero. Returns how many it set.
-  int64_t (*mark)(const LeftRows& left, std::span<const Segment> chunks, int64_t pixels, std::uint64_t* marks);
+  double cost_of_two;
+  /// For each chunk and each row or two, sets a bit for each element that is not zero. Returns how many elements the
+  /// bits stand for.
+  int64_t (*mark)(const LeftRows& left, std::span<const Segment> chunks, int64_t pixels, int64_t panels,
+                  std::uint64_t* marks);
   void (*multiply)(const SkippingProduct& job);
 };
 
@@ -306,7 +310,7 @@ struct Kernels {
   FoldedKernel folded;
   PairedKernels paired;
   SkippingKernels skipping;
-  std::array<WinogradKernels, 5> winograd;
+  std::array<WinogradKernels, 6> winograd;
   std::array<IntegerWinogradKernels, 2> integer_winograd;  ///< For the first two tiles of `winograd`.
   IntegerKernels integers;
   NarrowKernels narrow;

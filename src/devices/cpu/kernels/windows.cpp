@@ -186,16 +186,19 @@ void depthwise_3x3(const Sliding& given, const float* packed, const Finish& give
   job.rows = {3, kStride, 1, given.rows.before};
   job.columns = {3, kStride, 1, given.columns.before};
   const Finish finish = given_finish;
-  for (int64_t y = job.box.rows.begin; y < job.box.rows.end; y += 2) {
-    for (int64_t x = job.box.columns.begin; x < job.box.columns.end; x += kPixels) {
-      const Box tile{job.box.rows.from(y, 2), job.box.columns.from(x, kPixels), job.box.channels};
-      const Range reach = reach_of(job.columns, tile.columns);
-      if (tile.columns.size() == kPixels && reach.begin >= 0 && reach.end <= job.input_extent.columns) {
-        depthwise_3x3_tile<kPixels, kStride, true>(job, tile, packed, finish);
-      } else {
-        depthwise_3x3_tile<kPixels, kStride, false>(job, tile, packed, finish);
+  // Going down a few tiles before going across, the rows that they share are still in the first-level cache.
+  constexpr int64_t kBand = 8;
+  for (int64_t top = job.box.rows.begin; top < job.box.rows.end; top += kBand) {
+    for (int64_t x = job.box.columns.begin; x < job.box.columns.end; x += kPixels)
+      for (int64_t y = top; y < std::min(top + kBand, job.box.rows.end); y += 2) {
+        const Box tile{job.box.rows.from(y, 2), job.box.columns.from(x, kPixels), job.box.channels};
+        const Range reach = reach_of(job.columns, tile.columns);
+        if (tile.columns.size() == kPixels && reach.begin >= 0 && reach.end <= job.input_extent.columns) {
+          depthwise_3x3_tile<kPixels, kStride, true>(job, tile, packed, finish);
+        } else {
+          depthwise_3x3_tile<kPixels, kStride, false>(job, tile, packed, finish);
+        }
       }
-    }
   }
 }
 

@@ -103,7 +103,7 @@ HWY_INLINE void transform_input_tile(const Image& tile, Range rows, Range column
 
 template <int kTile, int kTaps>
 void transform_input(const WinogradTiles& job) {
-  for_each_input_tile<kTile, kTaps == 3, kTaps>(
+  for_each_input_tile<kTile, kTaps <= 4, kTaps>(
       job, [&](const Image& tile, Range rows, Range columns, auto is_inside, float* matrices) HWY_ATTR {
         transform_input_tile<kTile, kTaps, is_inside>(tile, rows, columns, job.box.channels.size(), matrices,
                                                       job.place_stride);
@@ -169,7 +169,8 @@ constexpr WinogradKernels kKernelsFor{kTile,
 }  // namespace
 
 void add_winograd(Kernels& kernels) {
-  kernels.winograd = {kKernelsFor<2>, kKernelsFor<4>, kKernelsFor<6>, kKernelsFor<4, 5>, kKernelsFor<2, 7>};
+  kernels.winograd = {kKernelsFor<2>,    kKernelsFor<4>,    kKernelsFor<6>,
+                      kKernelsFor<5, 4>, kKernelsFor<4, 5>, kKernelsFor<2, 7>};
 }
 
 }  // namespace tercel::cpu::HWY_NAMESPACE

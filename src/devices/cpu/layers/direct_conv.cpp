@@ -17,7 +17,10 @@ class DirectConv final : public Layer {
                  {.skips = skips, .run = Patches::adjacent_columns(*site.value().as<Conv>(), grouping_.inputs)}),
         epilogue_(site.epilogue(Stack(site.value()).result_shape, InRegisters::sum_and_clamp)),
         exceeds_cache_(weights_.size() / grouping_.count > site.kernels().cache_floats / 4),
-        sums_(site, grouping_.inputs, weights_.widest(), exceeds_cache_ || skips, weights_.is_folded()) {
+        sums_(
+            site, grouping_.inputs, weights_.widest(),
+            exceeds_cache_ || (skips && grouping_.outputs >= site.kernels().skipping.least_panels * weights_.widest()),
+            weights_.is_folded()) {
     const Conv& op = *site.value().as<Conv>();
     if (grouping_.merged > 1 || op.lacks_taps()) without_gaps_.emplace(site, weights_, epilogue_);
     if (skips) skipper_.emplace(site.kernels(), weights_, sums_.patches(), sums_.rows_of_passes());

@@ -58,6 +58,7 @@ MakeLayer method_for(const Value& conv, const Kernels& kernels, bool is_first) {
   };
   if (gains_by_pairs(conv, kernels)) consider(plain * kernels.paired.cost, make_paired_conv);
   consider(best_winograd(conv, kernels, is_first).cost, make_winograd_conv);
+  consider(polyphase_cost(conv, kernels), make_polyphase_conv);
   if (kernels.narrow.are_allowed && conv.as<Conv>()->groups == 1)
     consider(narrow_conv_cost(conv, kernels), make_narrow_conv);
   if (vectors <= 2) {
@@ -77,7 +78,8 @@ std::unique_ptr<Layer> make_float_pool(LayerSite& site) {
 OutlierReach reach_in(MakeLayer method, const Value& conv, const Kernels& kernels) {
   if (method == make_paired_conv || method == make_narrow_conv) return OutlierReach::inside_window;
   const bool merges_groups = method == make_direct_conv && Grouping(conv, kernels).merged > 1;
-  return method == make_winograd_conv || merges_groups ? OutlierReach::outside_window : OutlierReach::none;
+  return method == make_winograd_conv || method == make_polyphase_conv || merges_groups ? OutlierReach::outside_window
+                                                                                        : OutlierReach::none;
 }
 
 std::unique_ptr<Layer> make_conv(LayerSite& site) {

@@ -52,6 +52,9 @@ struct WinogradChoice {
 /// A model's first product is never narrow here, since its weights must be recovered exactly for outliers.
 WinogradChoice best_winograd(const Value& conv, const Kernels& kernels, bool is_first);
 std::unique_ptr<Layer> make_winograd_conv(LayerSite& site);
+/// Winograd's method for a stride of 2. The cost is infinite if it does not suit.
+double polyphase_cost(const Value& conv, const Kernels& kernels);
+std::unique_ptr<Layer> make_polyphase_conv(LayerSite& site);
 /// Whether paired products are estimated to be quicker than plain ones.
 bool gains_by_pairs(const Value& conv, const Kernels& kernels);
 std::unique_ptr<Layer> make_paired_conv(LayerSite& site);

@@ -66,6 +66,18 @@ Grouping::Grouping(const Value& conv, const Kernels& kernels) {
   outputs = conv.dim(3) / count;
 }
 
+OriginalWeights::OriginalWeights(const LayerSite& site)
+    : kernels_(site.kernels()),
+      weights_(site.weights().get(site.value().operand(1))),
+      bias_(site.weights().get(site.value().operand(2))) {}
+
+void OriginalWeights::recover(int64_t tap, Range inputs, Range outputs, const Image& to) const {
+  const int64_t own_inputs = weights_.shape()[1];
+  const int64_t count = weights_.shape()[2] * weights_.shape()[3];
+  const Image taps{weights_.values<float>().data(), 0, 1, count, count * own_inputs};
+  kernels_.copy(taps.from(tap, inputs.begin % own_inputs, outputs.begin), to, {1, inputs.size(), outputs.size()});
+}
+
 bool gains_by_folding(int64_t depth, int64_t run, int64_t outputs, const Kernels& kernels) {
   const int64_t width = kernels.padded(outputs);
   // The folding itself takes as long as a few terms.
@@ -98,7 +110,7 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
   const bool has_gaps = grouping.merged > 1 || site.value().as<Conv>()->lacks_taps();
   if (winograd_ != nullptr ? site.is_first_product() || winograd_->recover_weights == nullptr || is_folded_
                            : is_folded_ && has_gaps)
-    originals_ = site.weights().get(weights);
+    originals_.emplace(site);
   const auto key = Fingerprint::of(std::string_view("panels"), weights.fingerprint(), grouping.count, grouping.merged,
                                    winograd_ != nullptr ? winograd_->tile : 0, skips, is_folded_ ? use.run : 0);
   packed_ = pack_panels<float>(site, key, size, panels_, [=, &kernels = kernels_, rows = rows_, folds = is_folded_] {
@@ -108,13 +120,7 @@ PackedWeights::PackedWeights(const LayerSite& site, const Grouping& grouping, co
 }
 
 void PackedWeights::recover(int64_t tap, Range inputs, Range outputs, const Image& to) const {
-  if (originals_.data() != nullptr) {
-    const int64_t own_inputs = originals_.shape()[1];
-    const int64_t count = originals_.shape()[2] * originals_.shape()[3];
-    const Image taps{reinterpret_cast<float*>(originals_.data()), 0, 1, count, count * own_inputs};
-    return kernels_.copy(taps.from(tap, inputs.begin % own_inputs, outputs.begin), to,
-                         {1, inputs.size(), outputs.size()});
-  }
+  if (originals_) return originals_->recover(tap, inputs, outputs, to);
   for (const Panel& panel : overlapping(panels_, outputs)) {
     const Range columns = outputs.within(panel.outputs);
     const Image places = Image::dense(packed_.values<float>().data() + panel.offset, inputs_, panel.width)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "devices/cpu/layers/layer.h"
@@ -34,6 +35,20 @@ class RecoverableWeights {
 
  protected:
   ~RecoverableWeights() = default;
+};
+
+/// The weights as the model has them.
+class OriginalWeights final : public RecoverableWeights {
+ public:
+  explicit OriginalWeights(const LayerSite& site);
+
+  void recover(int64_t tap, Range inputs, Range outputs, const Image& to) const override;
+  const float* bias(int64_t channel) const override { return &bias_.values<float>()[channel]; }
+
+ private:
+  const Kernels& kernels_;
+  Tensor weights_;
+  Tensor bias_;
 };
 
 /// A dense convolution's weights, packed as one array in the order in which they are used: for each panel of output
@@ -76,7 +91,7 @@ class PackedWeights final : public RecoverableWeights {
   bool is_folded() const { return is_folded_; }
 
   // For skipping zeros.
-  int64_t panel_stride() const { return panels_[1].offset; }
+  int64_t panel_stride() const { return rows_ * panels_[0].width + kWidestVector; }
   bool is_finite(const Panel& panel) const { return of(panel)[rows_ * panel.width] != Finish::kInfinity; }
 
   /// At most `count` weights from `first` on, for fetching ahead.
@@ -98,7 +113,7 @@ class PackedWeights final : public RecoverableWeights {
   /// Undoing Winograd's transform gets a tap only to within the rounding of the largest beside it. That shows where one
   /// channel alone has an outlier, so a first layer keeps its weights. After it, all channels share the outlier.
   /// They are kept too where recovering them is not provided for.
-  Tensor originals_;
+  std::optional<OriginalWeights> originals_;
 };
 
 /// The panels that have any of `channels`.

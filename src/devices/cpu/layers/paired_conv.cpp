@@ -75,7 +75,10 @@ class PairedConv final : public Layer {
           job.row_sizes = balancing.sizes;
           job.row_offsets = balancing.offsets;
           job.column_sizes = weights_.column_size(part.channels.begin);
-          if (is_cold || exceeds_cache_) job.upcoming = weights_after(pass, panel, panels);
+          job.upcoming = is_cold || exceeds_cache_ ? weights_after(pass, panel, panels)
+                                                   : patches_.following(left, balancing.pixels,
+                                                                        pass * panels.size() + (&panel - panels.data()),
+                                                                        passes_.size() * panels.size());
           kernels_.paired.multiply(job);
           if (pass + 1 == passes_.size()) epilogue_.apply(part, operands, result);
         }

@@ -79,6 +79,13 @@ std::vector<Segment> Patches::segments(Range columns) const {
   return all;
 }
 
+std::span<const float> Patches::following(const LeftRows& left, int64_t pixels, int64_t index, int64_t count) const {
+  if (stages_ || left.jump != 0 || left.stride > 2 * patch_.channels) return {};
+  const Range share = piece_of({0, pixels * left.stride}, index, count);
+  return {static_cast<const float*>(left.first) + pixels * left.stride + share.begin,
+          static_cast<size_t>(share.size())};
+}
+
 void Patches::for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
                              FunctionRef<void(const Box&)> body) const {
   if (joined_images_ > 1) {

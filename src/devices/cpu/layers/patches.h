@@ -36,6 +36,9 @@ class Patches {
   int64_t offset_of(int64_t column) const { return offset_of_tap(column / patch_.channels) + column % patch_.channels; }
   std::vector<Segment> segments(Range columns) const;
 
+  /// Share `index` of `count` of the floats that are likely to be read after those of `left`, for fetching ahead.
+  std::span<const float> following(const LeftRows& left, int64_t pixels, int64_t index, int64_t count) const;
+
   /// Cuts `box` into blocks whose windows fit one patch.
   void for_each_block(const Box& box, std::span<const Image> operands, const Image& result,
                       FunctionRef<void(const Box& block)> body) const;

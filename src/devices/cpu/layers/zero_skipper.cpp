@@ -14,8 +14,19 @@ bool comes_from_relu(const Value& x, int steps = 4) {
   if (steps == 0) return false;
   const auto does_too = [&](const Value& operand) { return comes_from_relu(operand, steps - 1); };
   if (x.as<Concat>()) return does_too(x.operands().back());
-  const bool keeps_zeros = number_in(x, BinaryKind::min) > 0 || x.as<Reshape>() || x.as<Transpose>() || x.as<Slice>();
+  const bool keeps_zeros =
+      number_in(x, BinaryKind::min) > 0 || x.as<Pool>() || x.as<Reshape>() || x.as<Transpose>() || x.as<Slice>();
   return keeps_zeros && does_too(x.operand(0));
+}
+
+/// How many of so many panels the kernel can take.
+int64_t usable_panels(int64_t count, const SkippingKernels& kernels) {
+  const int64_t least = kernels.least_panels;
+  return count >= least ? std::min(count, count / least * kernels.most_panels) : count >= least / 2 ? least / 2 : 0;
+}
+
+double share_of_time(int64_t panels, double density, const SkippingKernels& kernels) {
+  return kCostOfRow + density * (panels < kernels.least_panels ? kernels.cost_of_two : kernels.cost);
 }
 
 /// Of a window's taps along one axis, on average.
@@ -30,15 +41,15 @@ double share_inside(const Window& window, int64_t length, int64_t positions) {
 double skipping_share(const Value& conv, const Kernels& kernels) {
   // In trained networks, from a fifth to two thirds of what a ReLU gives is not zero.
   constexpr double kUsualDensity = 0.4;
+  constexpr double kUsualDensityOfTwo = 0.62;
   const Conv& op = *conv.as<Conv>();
-  const int64_t width = kernels.best_panel_width();
-  const int64_t panels = conv.dim(3) / width;
-  const auto [least, most] = std::pair(kernels.skipping.least_panels, kernels.skipping.most_panels);
-  if (op.groups > 1 || op.lacks_taps() || panels < least || !comes_from_relu(conv.operand(0))) return 1;
-  const double covered = static_cast<double>(std::min(panels, panels / least * most) * width) / conv.dim(3);
-  const double density = kUsualDensity * share_inside(op.rows, conv.operand(0).dim(1), conv.dim(1)) *
+  const int64_t panels = usable_panels(conv.dim(3) / kernels.best_panel_width(), kernels.skipping);
+  if (op.groups > 1 || op.lacks_taps() || panels == 0 || !comes_from_relu(conv.operand(0))) return 1;
+  const double covered = static_cast<double>(panels * kernels.best_panel_width()) / conv.dim(3);
+  const double density = (panels < kernels.skipping.least_panels ? kUsualDensityOfTwo : kUsualDensity) *
+                         share_inside(op.rows, conv.operand(0).dim(1), conv.dim(1)) *
                          share_inside(op.columns, conv.operand(0).dim(2), conv.dim(2));
-  return std::min(1 - covered + covered * (kCostOfRow + density * kernels.skipping.cost), 1.0);
+  return std::min(1 - covered + covered * share_of_time(panels, density, kernels.skipping), 1.0);
 }
 
 ZeroSkipper::ZeroSkipper(const Kernels& kernels, const PackedWeights& weights, const Patches& patches,
@@ -66,8 +77,7 @@ int64_t ZeroSkipper::count_suitable(Panels panels) const {
   const auto suits = [&](const PackedWeights::Panel& panel) {
     return panel.outputs.size() == panel_width_ && weights_.is_finite(panel);
   };
-  const int64_t count = std::ranges::find_if_not(panels, suits) - panels.begin();
-  return std::min(count, count / kernels_.least_panels * kernels_.most_panels);
+  return usable_panels(std::ranges::find_if_not(panels, suits) - panels.begin(), kernels_);
 }
 
 Range ZeroSkipper::multiply(Box part, const LeftRows& left, Panels panels, const Image& result, const Finish& finish,
@@ -76,8 +86,9 @@ Range ZeroSkipper::multiply(Box part, const LeftRows& left, Panels panels, const
   if (count == 0) return {};
   const int64_t pixels = part.rows.size() * part.columns.size();
   auto* marks = reinterpret_cast<std::uint64_t*>(scratch + most_pixels_ * widest_);
-  const double density = static_cast<double>(kernels_.mark(left, chunks_, pixels, marks)) / pixels / passes_.back().end;
-  if (kCostOfRow + density * kernels_.cost >= 1) return {};
+  const double density =
+      static_cast<double>(kernels_.mark(left, chunks_, pixels, count, marks)) / pixels / passes_.back().end;
+  if (share_of_time(count, density, kernels_) >= 1) return {};
 
   const int64_t pieces = ceil_div(count, kernels_.most_panels);
   for (int64_t index = 0; index < pieces; ++index) {
@@ -109,7 +120,8 @@ void ZeroSkipper::multiply_passes(const Box& part, SkippingProduct job, Panels p
       job.upcoming = rows_of(next, 0);
     }
     kernels_.multiply(job);
-    job.marks += job.segments.size() * job.pixels;
+    job.marks +=
+        job.segments.size() * (job.width < kernels_.least_panels * panel_width_ ? ceil_div(job.pixels, 2) : job.pixels);
   }
 }
 
