@@ -127,7 +127,7 @@ def onnxruntime_stand_in(path: Path, threads: int) -> Run:
 
 
 def openvino_stand_in(path: Path, threads: int) -> Run:
-    api = ctypes.CDLL(str(_STAND_INS / "libopenvino_c.so"))
+    api = ctypes.CDLL(str(_STAND_INS / "libopenvino_c.so.2640"))
     core = _made(api.ov_core_create)
     model = _made(api.ov_core_read_model, core, os.fsencode(path), None)
     compiled = c_void_p()

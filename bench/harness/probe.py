@@ -1,6 +1,7 @@
 """The measurements that are taken inside a worker process."""
 
 import importlib
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class Probe:
     """One model in one engine, which is loaded and run once on construction."""
 
     def __init__(self, engine: str, model: Path, inputs: Path, threads: int) -> None:
+        if threads == 1:  # The cores of a virtual machine differ in speed, so all engines get the same one.
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         importlib.import_module(ENGINES[engine].module)
         self._inputs: Inputs = dict(np.load(inputs))
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

@@ -51,10 +51,10 @@ SUITE: dict[str, Source] = {
 # guided a change, they move to the next set, and others take their place.
 HELD_OUT: dict[str, Source] = {
     "cspdarknet53": Recipe("timm", "cspdarknet53", (1, 3, 256, 256)),
-    "densenet121": Recipe("timm", "densenet121"),
+    "densenet121": Recipe("timm", "densenet121.ra_in1k", trained=True),
     "efficientnetv2_b0": Recipe("timm", "tf_efficientnetv2_b0"),
     "hrnet_w18_small": Recipe("timm", "hrnet_w18_small_v2"),
-    "inception_v3": Recipe("timm", "inception_v3", (1, 3, 299, 299)),
+    "inception_v3": Recipe("timm", "inception_v3.tv_in1k", (1, 3, 299, 299), trained=True),
     "lcnet_100": Recipe("timm", "lcnet_100"),
     "poolformer_s12": Recipe("timm", "poolformer_s12"),
     "pvt_v2_b0": Recipe("timm", "pvt_v2_b0"),
