@@ -7,6 +7,7 @@
 #include "commands/commands.h"
 #include "commands/exec.h"
 #include "failure.h"
+#include "suggestion.h"
 #include "tercel/tercel.h"
 #include "text.h"
 
@@ -339,7 +340,8 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    const std::string suggestion = suggestion_for(app);
+    throw UsageError(suggestion.empty() ? error.what() : suggestion);
   }
   hide_passwords_in({argv, argv + argc});
   media::forward_libav_log(nullptr);

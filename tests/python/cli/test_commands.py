@@ -257,3 +257,19 @@ def test_run_writes_more_outputs_than_it_may_at_first_have_open(cli, folder):
     limits = 32, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     cli(*run_arguments({"x": np.float32([1])}), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
     assert len(os.listdir("out")) == 100
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["detcet"], "there is no command detcet; did you mean detect?"),
+        (["detect", "m.onnx", "a.png", "--scor=0.5"], "there is no flag --scor; did you mean --score?"),
+        (["detect", "m.onnx", "a.png", "--max", "5"], "there is no flag --max; did you mean --max-"),
+    ],
+)
+def test_a_slip_gets_a_suggestion(cli, arguments, message):
+    assert message in cli(*arguments, status=2).stderr
+
+
+def test_a_word_that_is_like_none_gets_no_suggestion(cli):
+    assert "did you mean" not in cli("xyzzy", status=2).stderr
