@@ -11,11 +11,15 @@ inline float area_of(const Box& box) { return (box.x1 - box.x0) * (box.y1 - box.
 
 inline BoxIndex::Bounds bounds_of(const Box& box) { return {box.x0, box.y0, box.x1, box.y1}; }
 
+inline float shared_area(const Box& a, const Box& b) {
+  const Box shared{std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)};
+  return shared.x1 <= shared.x0 || shared.y1 <= shared.y0 ? 0 : area_of(shared);
+}
+
 /// Intersection over union.
 inline float overlap(const Box& a, const Box& b) {
-  const Box shared{std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)};
-  if (shared.x1 <= shared.x0 || shared.y1 <= shared.y0) return 0;
-  return area_of(shared) / (area_of(a) + area_of(b) - area_of(shared));
+  const float shared = shared_area(a, b);
+  return shared == 0 ? 0 : shared / (area_of(a) + area_of(b) - shared);
 }
 
 }  // namespace tercel

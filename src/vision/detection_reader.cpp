@@ -57,6 +57,7 @@ int64_t check_layout(const Recipe::State& recipe, const Head& head) {
   const Match match = decoder.match(head);
   if (match.degree == Match::impossible)
     fail(ErrorCode::invalid_argument, "{}: {}", recipe.model, why_no_match(decoder, head));
+  require_argument(match.lack.empty(), "{}: the decoder {} needs {}", recipe.model, decoder.name, match.lack);
   if (match.classes > 0) recipe.labels.check_count(match.classes);
   return match.classes;
 }

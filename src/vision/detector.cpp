@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "runtime/read_network.h"
 #include "vision/detection_reader.h"
+#include "vision/tiled_search.h"
 
 namespace tercel {
 namespace {
@@ -22,6 +23,12 @@ struct Detector::State {
         read(task.recipe(), std::move(decoder)),
         min_score(task.details().settings.min_score) {}
 
+  std::vector<std::vector<Detection>> search(std::span<const FrameRegion> sources) const {
+    std::vector<std::vector<Detection>> results;
+    task.run(sources, [&](const TaskModel::Result& result) { results.push_back(read(result, min_score)); });
+    return results;
+  }
+
   TaskModel task;
   DetectionReader read;
   float min_score;
@@ -38,9 +45,14 @@ std::vector<Detection> Detector::operator()(const FrameRegion& source) const {
 }
 
 std::vector<std::vector<Detection>> Detector::operator()(std::span<const FrameRegion> sources) const {
+  const Settings& settings = state_->task.details().settings;
+  if (settings.tile == 0) return state_->search(sources);
   std::vector<std::vector<Detection>> results;
-  state_->task.run(
-      sources, [&](const TaskModel::Result& result) { results.push_back(state_->read(result, state_->min_score)); });
+  for (const FrameRegion& source : sources) {
+    const std::vector<FrameRegion> regions = with_tiles(source, settings.tile);
+    std::vector<std::vector<Detection>> found = state_->search(regions);
+    results.push_back(merge_tiles(regions, found, settings.suppression));
+  }
   return results;
 }
 

@@ -89,6 +89,43 @@ def _yunet(run, picture):
     return _objects(picture, boxes, scores, 0, 0.6, 0.3, points)
 
 
+def _letterboxed(picture, side, fill, share_before):
+    """A square BGR image, and a function from its boxes to fractions of the picture."""
+    size = np.round(np.array(picture.shape[1::-1]) * side / max(picture.shape[:2])).astype(int)
+    x, y = ((side - size) * share_before).astype(int)
+    image = np.full((side, side, 3), fill, "f4")
+    image[y : y + size[1], x : x + size[0]] = _resized(picture, *size)[..., ::-1]
+    return image, lambda boxes: (boxes - [x, y, x, y]) / np.tile(size, 2)
+
+
+def _of_each_class(picture, boxes, scores, threshold, iou):
+    return [each for c, column in enumerate(scores.T) for each in _objects(picture, boxes, column, c, threshold, iou)]
+
+
+def _pyramid(side):
+    """Each cell's corner and stride, in pixels."""
+    levels = [np.insert(_cells(side // stride, side // stride), 2, 1, axis=1) * stride for stride in (8, 16, 32)]
+    return np.hsplit(np.concatenate(levels), [2])
+
+
+def _yolox(run, picture):
+    image, in_picture = _letterboxed(picture, 416, 114, 0)
+    ((rows,),), (corner, stride) = run(image).values(), _pyramid(416)
+    boxes = _corners(corner + rows[:, :2] * stride, np.exp(rows[:, 2:4]) * stride)
+    best = rows[:, 5:] == rows[:, 5:].max(1, keepdims=True)
+    return _of_each_class(picture, in_picture(boxes), rows[:, 4:5] * rows[:, 5:] * best, 0.3, 0.45)
+
+
+def _nanodet(run, picture):
+    image, in_picture = _letterboxed(picture, 320, 0, 0.5)
+    out = run((image - (103.53, 116.28, 123.675)) / (57.375, 57.12, 58.395))
+    scores, logits = (np.vstack([out[f"{part}_pred_stride_{s}"][0] for s in (8, 16, 32)]) for part in ("cls", "dis"))
+    weights, (corner, stride) = np.exp(logits.reshape(-1, 4, 8)), _pyramid(320)
+    sides = weights @ np.arange(8) / weights.sum(2) * stride
+    boxes = np.tile(corner + stride / 2, 2) + sides * [-1, -1, 1, 1]
+    return _of_each_class(picture, in_picture(boxes), scores, 0.36, 0.6)
+
+
 def _ssd(size, run, picture):
     rows = run(_resized(picture, *size)[..., ::-1])["rows"][0, 0]
     rows = rows[np.logical_and.accumulate(rows[:, 0] >= 0)]
@@ -131,8 +168,8 @@ def _decoder(boxes_and_scores):
     return decode
 
 
-def _case(model, pipeline, _name, _folder, read, **settings):
-    path = shared_file(f"models/{model}")
+def _case(model, pipeline, _name, _folder, read, where="models", **settings):
+    path = shared_file(f"{where}/{model}")
     run = _engine(path)
     with av.open(shared_file("media/highway.mp4")) as video:
         frame = next(video.decode(video=0))
@@ -148,6 +185,9 @@ CASES = {
     "ultraface": partial(_case, "ultraface_rfb_320.onnx", _ultraface),
     "yunet": partial(_case, "yunet_n_dynamic.onnx", _yunet),
     "yunet-int8": partial(_case, "yunet_n_qdq_int8.onnx", _yunet),
+    "yolox": partial(_case, "yolox_nano.onnx", _yolox, where="field/models"),
+    # At the usual 0.35, a car in the video is on the edge: it scores 0.352 from RGB bytes, and 0.345 from YUV.
+    "nanodet": partial(_case, "nanodet_m_320.onnx", _nanodet, where="field/models", score=0.36),
     "ssd-retail": partial(_case, "face-detection-retail-0004.xml", partial(_ssd, (300, 300))),
     "ssd-adas": partial(_case, "face-detection-adas-0001.xml", partial(_ssd, (672, 384))),
     "blazeface": partial(

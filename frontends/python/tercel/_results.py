@@ -11,6 +11,20 @@ from numpy.typing import NDArray
 Region = tuple[int, int, int, int]
 
 
+def _shortest(value: float) -> float:
+    """With the digits that it has as a float32, and no more."""
+    return float(str(np.float32(value)))
+
+
+def _coordinates(values: Sequence[float]) -> list[float]:
+    """To a hundredth of a pixel, with halves away from zero."""
+    return [math.copysign(math.floor(abs(value) * 100 + 0.5), value) / 100 for value in map(float, values)]
+
+
+def _class_dict(found: "Prediction | Detection") -> dict[str, Any]:
+    return {"class": int(found.class_id), "label": found.label or None, "score": _shortest(found.score)}
+
+
 @dataclass(slots=True)
 class Prediction:
     """A class that a picture may show. `label` is empty if the class has no name."""
@@ -18,6 +32,10 @@ class Prediction:
     class_id: int
     score: float
     label: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the command writes it with `--json`."""
+        return _class_dict(self)
 
 
 class OrientedBox(NamedTuple):
@@ -67,6 +85,20 @@ class Detection:
         x0, y0, x1, y1 = self.box
         x, y = math.floor(x0), math.floor(y0)
         return x, y, math.ceil(x1) - x, math.ceil(y1) - y
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the command writes it with `--json`."""
+        result = _class_dict(self) | {"box": _coordinates(self.box)}
+        if (turned := self.oriented) is not None:
+            center, size = _coordinates(turned[:2]), _coordinates(turned[2:4])
+            result["oriented"] = {"center": center, "size": size, "angle": _shortest(turned.angle)}
+        if len(self.keypoints):
+            result["keypoints"] = [[*_coordinates(point[:2]), _shortest(point[2])] for point in self.keypoints]
+        if self.mask is not None:
+            changes = np.flatnonzero(np.diff(self.mask.pixels.ravel(), prepend=False))
+            runs = np.diff(changes, prepend=0, append=self.mask.pixels.size)
+            result["mask"] = {"region": list(self.mask.region), "runs": runs.tolist()}
+        return result if self.id is None else result | {"id": self.id}
 
 
 class Detections(list[Detection]):

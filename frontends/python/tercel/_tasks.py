@@ -213,12 +213,15 @@ class Detector(Task):
         super().__init__(_loading(kind, source, {**options, "decoder": name}))
 
     @overload
-    def __call__(self, source: list[Any] | tuple[Any, ...]) -> list[Detections]: ...
+    def __call__(self, source: list[Any] | tuple[Any, ...], *, score: float | None = None) -> list[Detections]: ...
     @overload
-    def __call__(self, source: AnyPicture) -> Detections: ...
-    def __call__(self, source: object) -> object:
-        """The objects in a picture or a region, best first; or such a list for each of a list, in batches."""
-        return self._run(self._task, source)
+    def __call__(self, source: AnyPicture, *, score: float | None = None) -> Detections: ...
+    def __call__(self, source: object, *, score: float | None = None) -> object:
+        """The objects in a picture or a region, best first; or such a list for each of a list, in batches.
+
+        `score` takes the place of the recipe's, for this call.
+        """
+        return self._run(self._task if score is None else self._task.with_score(real("score", score)), source)
 
     def _for_tracking(self) -> tuple["Detector", float]:
         """One on the same model that also gives the weak boxes that continue a track; and the score that begins one."""

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +35,8 @@ struct Head {
   int64_t height = 0;
   int64_t labels = 0;  ///< How many classes have been named, if any.
   KeypointShape keypoints;
-  bool has_pixel_mask = false;  ///< Among the model's inputs.
+  std::span<const float> anchors;  ///< Widths and heights in turn, for a model that does not know its own.
+  bool has_pixel_mask = false;     ///< Among the model's inputs.
   float min_score = 0;
   int image = 0;  ///< The picture's place in its batch, for an output that has no batch axis.
 
@@ -42,6 +44,7 @@ struct Head {
   const HeadOutput* shaped(const Shape& pattern, const HeadOutput* except = nullptr) const;
   const HeadOutput* named(std::string_view name) const;
   bool has_open_shapes() const;
+  bool has_values() const { return !outputs.empty() && outputs[0].values != nullptr; }
 
   /// A box given in fractions of the image, in its pixels.
   Box in_pixels(const Box& box) const { return {box.x0 * width, box.y0 * height, box.x1 * width, box.y1 * height}; }
@@ -91,6 +94,18 @@ struct Match {
   /// Whether models that are scaled otherwise give such outputs too, so that the family's scaling cannot be assumed.
   bool may_be_foreign = false;
 
+  /// Whether other layouts have the same shapes, so that the values for a test picture must bear this one out.
+  bool awaits_values = false;
+
+  /// What the user has yet to give, if anything.
+  std::string_view lack;
+
+  /// Likely unless there are values and they do not `fit()`.
+  static Match by_values(const Head& head, int64_t classes, const auto& fit) {
+    return {.degree = !head.has_values() || fit() ? likely : possible,
+            .classes = classes,
+            .awaits_values = !head.has_values()};
+  }
   static Match of(bool is_likely, int64_t classes = 0) { return {is_likely ? likely : possible, classes}; }
   static Match offered_if(bool is_plausible, bool is_likely, int64_t classes = 0) {
     return {is_likely ? likely : is_plausible ? plausible : possible, classes};
@@ -136,6 +151,8 @@ std::string why_misplaced(const std::vector<Candidate>& candidates, const Head& 
 std::string describe(const Head& head);
 
 inline float logistic(float x) { return 1 / (1 + std::exp(-x)); }
+
+inline float logit_of(float probability) { return std::log(probability / (1 - probability)); }
 
 inline Box box_around(float x, float y, float width, float height) {
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};

@@ -44,9 +44,15 @@ Match match_detr_sigmoid(const Head& head) {
   return result;
 }
 
+Match match_rf_detr(const Head& head) {
+  const ScoredBoxes queries(head);
+  const bool is_named = head.named("dets") != nullptr && head.named("labels") != nullptr;
+  return is_named && queries.length > 0 ? Match::of(true, queries.length) : Match();
+}
+
 Decoded decode_detr_sigmoid(const Head& head) {
   const ScoredBoxes queries(head);
-  const float min_logit = std::log(head.min_score / (1 - head.min_score));
+  const float min_logit = logit_of(head.min_score);
   Decoded decoded;
   std::vector<Candidate>& found = decoded.candidates;
   for (int64_t i = 0; i < queries.count; ++i) {

@@ -18,7 +18,7 @@ struct ScoredBoxes {
     const HeadOutput* for_scores = head.shaped({1, for_boxes->shape[1], Head::kAny}, for_boxes);
     if (for_scores == nullptr) return;
     // If both have rows of four, the scores come first unless a name says otherwise.
-    if (for_scores->shape[2] == 4 && for_boxes->name.find("box") == std::string_view::npos)
+    if (for_scores->shape[2] == 4 && for_boxes->name.find("box") == std::string_view::npos && for_boxes->name != "dets")
       std::swap(for_boxes, for_scores);
     count = for_boxes->shape[1];
     length = for_scores->shape[2];

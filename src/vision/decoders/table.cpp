@@ -18,6 +18,7 @@ auto with(const Head& head) {
 constexpr std::string_view kLetterbox = "fit=letterbox";
 constexpr std::string_view kSuppressed = "score=0.25 iou=0.7";
 constexpr std::string_view kFinished = "score=0.25 nms=none";
+constexpr std::string_view kScoresAndBins = "[1,CELLS,classes] and [1,CELLS,4*bins] for each grid";
 
 // clang-format off
 constexpr std::array kDecoders{
@@ -35,6 +36,23 @@ constexpr std::array kDecoders{
                 with<match_end_to_end, Extra::pose>, with<decode_end_to_end, Extra::pose>, kLetterbox, kFinished},
     DecoderKind{"end-to-end-obb", "[1,OBJECTS,7]",
                 with<match_end_to_end, Extra::angle>, with<decode_end_to_end, Extra::angle>, kLetterbox, kFinished},
+    DecoderKind{"yolov8-raw", "[1,64+classes,H,W], or [1,64,H,W] and [1,classes,H,W], for each grid",
+                with<match_yolov8_raw, Extra::mask>, with<decode_yolov8_raw, Extra::mask>, kLetterbox, kSuppressed},
+    DecoderKind{"yolov8-raw-pose", "[1,64+classes+keypoints,H,W] for each grid",
+                with<match_yolov8_raw, Extra::pose>, with<decode_yolov8_raw, Extra::pose>, kLetterbox, kSuppressed},
+    DecoderKind{"yolov5-raw", "[1,3*(5+classes),H,W] or [1,3,H,W,5+classes] for each grid",
+                match_yolov5_raw, decode_yolov5_raw, kLetterbox, "score=0.25 iou=0.45"},
+    DecoderKind{"yolox", "[1,CELLS,5+classes]", match_yolox, decode_yolox,
+                "fit=letterbox anchor=top-left channel-order=bgr divisor=1", "score=0.3 iou=0.45"},
+    DecoderKind{"yolov6", "[1,CELLS,5+classes]", match_yolov6, decode_yolov6, kLetterbox, "score=0.4 iou=0.45"},
+    DecoderKind{"yolo-nas", "[1,CELLS,4] and [1,CELLS,classes]", match_yolo_nas, decode_yolo_nas, kLetterbox, kSuppressed},
+    DecoderKind{"yolo-nas-flat", "[OBJECTS,7]", match_yolo_nas_flat, decode_yolo_nas_flat, kLetterbox, kFinished},
+    DecoderKind{"nanodet", kScoresAndBins, match_nanodet, decode_nanodet,
+                "fit=letterbox fill=0 channel-order=bgr mean=0.406,0.456,0.485 std=0.225,0.224,0.229", "score=0.35 iou=0.6"},
+    DecoderKind{"nanodet-plus", "[1,CELLS,classes+32]", match_nanodet_plus, decode_nanodet_plus,
+                "channel-order=bgr mean=0.406,0.456,0.485 std=0.225,0.224,0.229", "score=0.35 iou=0.6"},
+    DecoderKind{"picodet", kScoresAndBins, match_picodet, decode_nanodet,
+                "resample=cubic mean=0.485,0.456,0.406 std=0.229,0.224,0.225", "iou=0.6"},
     DecoderKind{"rt-detr", "[1,OBJECTS,6]", match_rt_detr, decode_rt_detr, "", kFinished},
     DecoderKind{"rt-detr-scores", "[1,QUERIES,4+classes]", match_rt_detr_scores, decode_rt_detr_scores, "", kFinished},
     DecoderKind{"detr", "[1,N,classes+1] and [1,N,4]", match_detr, decode_detr,
@@ -42,14 +60,18 @@ constexpr std::array kDecoders{
                 "nms=none"},
     DecoderKind{"detr-sigmoid", "[1,N,classes] and [1,N,4]", match_detr_sigmoid, decode_detr_sigmoid,
                 "resample=pillow-bilinear", "nms=none"},
+    DecoderKind{"rf-detr", "'dets' [1,N,4] and 'labels' [1,N,classes]", match_rf_detr, decode_detr_sigmoid,
+                "resample=pillow-bilinear mean=0.485,0.456,0.406 std=0.229,0.224,0.225", "nms=none"},
     DecoderKind{"scores-with-boxes", "[1,N,classes] and [1,N,4]", match_scores_with_boxes, decode_scores_with_boxes,
                 "divisor=1 mean=127 std=128", "score=0.7 iou=0.3"},
     DecoderKind{"labelled-boxes", "'boxes', 'labels' and 'scores'", match_labelled_boxes, decode_labelled_boxes,
                 "", "nms=none"},
     DecoderKind{"fastestdet", "[1,5+classes,HEIGHT/16,WIDTH/16]", match_fastestdet, decode_fastestdet,
                 "channel-order=bgr", "score=0.65 nms=any-class iou=0.45"},
+    DecoderKind{"scrfd", "[ANCHORS,1], [ANCHORS,4] and perhaps [ANCHORS,10], for each grid", match_scrfd, decode_scrfd,
+                "fit=letterbox anchor=top-left fill=0 divisor=1 mean=127.5 std=128", "iou=0.4"},
     DecoderKind{"yunet", "'cls_S', 'obj_S', 'bbox_S' and 'kps_S' for the strides 8, 16 and 32", match_yunet, decode_yunet,
-                "size=frame stride=32 fit=pad anchor=top-left fill=0 channel-order=bgr divisor=1", "score=0.6 iou=0.3"},
+                "size=1920 stride=32 fit=pad anchor=top-left fill=0 channel-order=bgr divisor=1", "score=0.6 iou=0.3"},
 };
 // clang-format on
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/shape.h"
+#include "vision/decoders/grids.h"
 
 namespace tercel::decoders {
 namespace {
@@ -13,8 +13,6 @@ const HeadOutput* prototypes_of(const Head& head) {
   const HeadOutput* found = head.shaped({1, Head::kAny, Head::kAny, Head::kAny});
   return found != nullptr && std::ranges::min(found->shape) > 0 ? found : nullptr;
 }
-
-int64_t cells_at(const Head& head, int stride) { return ceil_div(head.width, stride) * ceil_div(head.height, stride); }
 
 /// The first and the number of the cells that bilinear samples between two edges read.
 std::pair<int, int> cells_between(float from, float to, double cell, int64_t cells) {
@@ -54,23 +52,14 @@ std::vector<Keypoint> pose_at(const KeypointShape& shape, const float* values, i
 
 }  // namespace
 
-bool counts_cells(const Head& head, int64_t count) {
-  for (const int finest : {4, 8, 16}) {
-    int64_t cells = 0;
-    for (int stride = finest; stride <= 64; stride *= 2) {
-      cells += cells_at(head, stride);
-      if (stride >= 32 && cells == count) return true;
-    }
-  }
-  return false;
-}
+bool counts_cells(const Head& head, int64_t count) { return !pyramid_of(head, count).empty(); }
 
 bool may_count_cells(const Head& head, int64_t count) {
   constexpr int kCoarsest = 128;
   for (int finest = 2; finest < kCoarsest; finest *= 2) {
     int64_t cells = 0;
     for (int stride = finest; stride <= kCoarsest; stride *= 2) {
-      cells += cells_at(head, stride);
+      cells += Grid(head, stride).cells();
       if (stride > finest && cells == count) return true;
     }
   }

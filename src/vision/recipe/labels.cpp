@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "vision/recipe/built_in_labels.h"
 #include "vision/recipe/text.h"
 
 namespace tercel {
@@ -46,6 +47,14 @@ Labels read_labels(const std::filesystem::path& path) {
     return names;
   };
   return {with_context(read, "{}", path.string()), path.string()};
+}
+
+Labels labels_called(const std::string& name, const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / name;
+  std::error_code unused;
+  std::vector<std::string> names =
+      std::filesystem::is_regular_file(path, unused) ? std::vector<std::string>() : built_in_labels(name);
+  return names.empty() ? read_labels(path) : Labels{std::move(names), "built-in labels " + name};
 }
 
 }  // namespace tercel

@@ -27,4 +27,7 @@ void set_label(std::vector<std::string>& names, std::string_view key, std::strin
 
 Labels read_labels(const std::filesystem::path& path);
 
+/// Those in the file of this name, if `folder` has one, or else the built-in ones.
+Labels labels_called(const std::string& name, const std::filesystem::path& folder = {});
+
 }  // namespace tercel

@@ -33,7 +33,7 @@ void read_options(const TaskOptions& options, Statements& statements) {
     if (setting.first != "labels") {
       with_context([&] { state(setting.first, setting.second); }, "setting {}", excerpt(setting.first));
     } else if (options.labels.empty()) {
-      statements.labels = read_labels(setting.second);
+      statements.labels = labels_called(setting.second);
     }
   }
 }
@@ -149,6 +149,7 @@ Head Recipe::State::head_of(std::span<const Tensor> outputs, int64_t width, int6
             .height = height,
             .labels = std::ssize(labels.names),
             .keypoints = settings.keypoints,
+            .anchors = settings.anchors,
             .has_pixel_mask = has_pixel_mask};
   for (size_t i = 0; i < outputs.size(); ++i) {
     head.outputs.push_back({trial_outputs[i].name, outputs[i].shape(), outputs[i].values<float>().data()});

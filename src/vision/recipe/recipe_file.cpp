@@ -17,7 +17,7 @@ void read_entry(const std::filesystem::path& path, std::string name, const Json&
     const bool is_extent = name == "size" || name == "keypoints";
     statements.state(name, {setting_text(value, is_extent ? "x" : ","), path.string(), true});
   } else if (statements.labels.names.empty()) {
-    statements.labels = value.is_string() ? read_labels(path.parent_path() / value.get<std::string>())
+    statements.labels = value.is_string() ? labels_called(value.get<std::string>(), path.parent_path())
                                           : Labels{labels_from_json(value), path.string()};
   }
 }

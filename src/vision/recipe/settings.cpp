@@ -111,6 +111,11 @@ void set_keypoints(Text text, Settings& to) {
   to.keypoints = {between(1, 10'000, parts[0]), between(2, 3, parts[1])};
 }
 
+void set_anchors(Text text, Settings& to) {
+  to.anchors.clear();
+  for (const Text part : split(text, ',')) to.anchors.push_back(between(0.0F, 1e6F, part));
+}
+
 constexpr unsigned bit_of(Task task) { return 1U << static_cast<int>(task); }
 constexpr unsigned kClassify = bit_of(Task::classify);
 constexpr unsigned kDetect = bit_of(Task::detect);
@@ -162,7 +167,9 @@ constexpr std::array kRows{
     Row{kAll,
         {"sample-range", "BLACK,WHITE|stretch", "For pictures of 16 bits or floats, such as 0,4095 for 12 bits"},
         set_sample_range},
-    Row{kRecognize, {"labels", "FILE", "The names of the classes, one a line"}, [](Text, Settings&) {}},
+    Row{kRecognize,
+        {"labels", "coco|coco91|imagenet|FILE", "The names of the classes, which a file has one a line"},
+        [](Text, Settings&) {}},
     Row{kClassify | kFilter,
         {"output", "NAME", "Which of the model's outputs to use, if it has several"},
         [](Text text, Settings& to) { to.output = text; }},
@@ -189,6 +196,12 @@ constexpr std::array kRows{
         [](Text text, Settings& to) { to.suppression.limit = between(1, kMaxCandidates, text); }},
     Row{kDetect, {"classes", "A,B,...", "Keep only these classes, by name or number"}, set_classes},
     Row{kDetect, {"keypoints", "Nx2|Nx3", "A pose's points, and the values of each (default 17x3)"}, set_keypoints},
+    Row{kDetect,
+        {"anchors", "W,H,...", "For the decoder yolov5-raw: the anchors' sizes in pixels, finest grid first"},
+        set_anchors},
+    Row{kDetect,
+        {"tile", "N", "Also search a larger picture in overlapping tiles of this many pixels, to find small objects"},
+        [](Text text, Settings& to) { to.tile = between(32, Frame::kMaxSide, text); }},
 
     Row{kFilter,
         {"overlap", "N", "Pixels that neighbouring tiles share (default 32, or a quarter of a small tile)"},

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tercel/recipe.h"
 #include "vision/decoders/decoder.h"
@@ -29,6 +30,8 @@ struct Settings {
   Suppression suppression;
   std::string classes;
   KeypointShape keypoints;
+  std::vector<float> anchors;
+  int tile = 0;  ///< In the frame's pixels, or 0 for none.
 
   int overlap = 0;
   std::optional<float> output_divisor;

@@ -44,7 +44,9 @@ class UltralyticsMetadata {
     if (const auto shape = list("kpt_shape"); shape.size() == 2) {
       state("keypoints", fmt::format("{}x{}", shape[0], shape[1]), "kpt_shape");
     }
-    const std::string family = is_end_to_end() ? "end-to-end" : "yolov8";
+    const std::string family = is_end_to_end()                    ? "end-to-end"
+                               : task != "obb" && has_raw_heads() ? "yolov8-raw"
+                                                                  : "yolov8";
     state("decoder", task == "pose" || task == "obb" ? fmt::format("{}-{}", family, task) : family, "task");
   }
 
@@ -70,6 +72,11 @@ class UltralyticsMetadata {
     if (network_.outputs().empty()) return kDynamic;
     const std::optional<Shape>& shape = network_.outputs().front().shape;
     return shape && shape->rank() == 3 ? (*shape)[2] : kDynamic;
+  }
+
+  bool has_raw_heads() const {
+    return std::ranges::all_of(network_.outputs(),
+                               [](const auto& port) { return port.shape && port.shape->rank() == 4; });
   }
 
   bool is_end_to_end() const {

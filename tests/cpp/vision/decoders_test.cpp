@@ -25,6 +25,9 @@ class Decoders : public testing::Test {
     return kept_.back();
   }
 
+  /// Logits that say no.
+  Floats& add_logits(const Shape& shape) { return add("out", shape, Floats(shape.elements(), -9)); }
+
   /// An output with a column for each cell, all empty but the last.
   void add_last_column(const Floats& column) {
     Floats& values = add("output0", {1, std::ssize(column), 42});
@@ -188,6 +191,112 @@ TEST_F(Decoders, YuNet) {
   EXPECT_EQ(likely(), "yunet");
   const Decoded decoded = expect("yunet", {32, 16, 48, 24, .6, 0});
   EXPECT_THAT(decoded.details(decoded.candidates[0]).keypoints.at(4), testing::FieldsAre(32, 8, 1));
+}
+
+// The grid of stride 16 has two rows of four cells. Its cell 6 has its corner at (32, 16), and is number 38 of all.
+
+TEST_F(Decoders, YoloxCountsInCells) {
+  std::ranges::copy(Floats{.5, .25, 0, std::log(.5F), .8, .1, .5}, &add("output", {1, 42, 7})[38 * 7L]);
+  EXPECT_EQ(likely(), "yolox");
+  expect("yolox", {32, 16, 48, 24, .4, 1});
+}
+
+TEST_F(Decoders, Yolov6HasTheSameShapeInPixels) {
+  std::ranges::copy(Floats{60, 28, 8, 4, .8, .1, .5}, &add("outputs", {1, 42, 7})[31 * 7L]);
+  EXPECT_EQ(likely(), "yolov6");
+  expect("yolov6", {56, 26, 64, 30, .4, 1});
+}
+
+TEST_F(Decoders, YoloNasCountsACellUnderEachClass) {
+  add("1", {1, 42, 4}, {1, 2, 30, 20});
+  add("2", {1, 42, 3}, {.5, .1, .7});
+  expect("yolo-nas", {1, 2, 30, 20, .5, 0, 1, 2, 30, 20, .7, 2});
+}
+
+TEST_F(Decoders, FlatYoloNasReadsItsOwnImage) {
+  add("graph2_flat_predictions", {2, 7}, {0, 1, 2, 3, 4, .9, 5, 1, 5, 6, 7, 8, .8, 9});
+  EXPECT_EQ(likely(), "yolo-nas-flat");
+  head.image = 1;
+  expect("yolo-nas-flat", {5, 6, 7, 8, .8, 9});
+}
+
+TEST_F(Decoders, NanoDetTakesTheMeanOfEachSidesBins) {
+  add("cls_pred_stride_8", {1, 32, 2});
+  add("cls_pred_stride_16", {1, 8, 2})[13] = .9;
+  add("dis_pred_stride_8", {1, 32, 8});
+  add("dis_pred_stride_16", {1, 8, 8})[51] = std::log(3.F);
+  EXPECT_EQ(likely(), "nanodet");
+  expect("nanodet", {32, 12, 48, 32, .9, 1});
+  head.outputs[0].name = "save_infer_model/scale_0.tmp_1";
+  EXPECT_EQ(likely(), "picodet");
+}
+
+TEST_F(Decoders, NanoDetPlusCountsFromTheCorner) {
+  Floats& rows = add("output", {1, 43, 34});
+  for (int cell = 0; cell < 32; ++cell) rows[cell * 34L + 33] = -3;
+  std::ranges::copy(Floats{0, .9, 0, 30}, &rows[38 * 34L]);
+  EXPECT_EQ(likely(), "nanodet-plus");
+  expect("nanodet-plus", {16, -40, 88, 72, .9, 1});
+}
+
+TEST_F(Decoders, ScrfdHasTwoAnchorsInACell) {
+  for (const Floats& anchor : {Floats{.9}, Floats{1, .5, .5, .25}, Floats{.5, .25}}) {
+    const int64_t length = std::ssize(anchor);
+    add("a", {64, length});
+    std::ranges::copy(anchor, &add("b", {16, length})[13 * length]);
+    add("c", {4, length});
+  }
+  EXPECT_EQ(likely(), "scrfd");
+  const Decoded decoded = expect("scrfd", {16, 8, 40, 20, .9, 0});
+  EXPECT_THAT(decoded.details(decoded.candidates[0]).keypoints, ElementsAre(testing::FieldsAre(40, 20, 1)));
+}
+
+TEST_F(Decoders, RfDetrOfFourClassesIsToldByItsNames) {
+  add("dets", {1, 1, 4}, {.5, .5, .5, .25});
+  add("labels", {1, 1, 4}, {-9, -9, std::log(3.F), -9});
+  EXPECT_EQ(likely(), "rf-detr");
+  expect("rf-detr", {16, 12, 48, 20, .75, 2});
+}
+
+TEST_F(Decoders, RawYolov8InPlanes) {
+  add_logits({1, 66, 4, 8});
+  Floats& planes = add_logits({1, 66, 2, 4});
+  planes[1 * 8 + 6] = 30;
+  planes[65 * 8 + 6] = std::log(3.F);
+  EXPECT_EQ(likely(), "yolov8-raw");
+  expect("yolov8-raw", {24, -96, 160, 144, .75, 1});
+}
+
+TEST_F(Decoders, RawYolov8MayHaveItsScoresApartAndAfterTheSigmoid) {
+  add("a", {1, 4, 8, 64});
+  add("b", {1, 4, 8, 3});
+  add("c", {1, 2, 4, 64})[6 * 64 + 1] = 30;
+  add("d", {1, 2, 4, 3})[6 * 3 + 2] = .6;
+  EXPECT_EQ(likely(), "yolov8-raw");
+  expect("yolov8-raw", {24, -96, 160, 144, .6, 2});
+}
+
+TEST_F(Decoders, RawKeypointsAreNotTakenForClasses) {
+  head.keypoints = {1, 3};
+  std::fill_n(&add_logits({1, 68, 4, 8})[65 * 32L], 3 * 32, 0);
+  Floats& planes = add_logits({1, 68, 2, 4});
+  const Floats cell{0, .25, .125, 0};
+  for (int i = 0; i < 4; ++i) planes[(64 + i) * 8 + 6] = cell[i];
+  EXPECT_EQ(likely(), "yolov8-raw-pose");
+  const Decoded decoded = expect("yolov8-raw-pose", {-80, -96, 160, 144, .5, 0});
+  EXPECT_THAT(decoded.details(decoded.candidates[0]).keypoints, ElementsAre(testing::FieldsAre(40, 20, .5)));
+}
+
+TEST_F(Decoders, RawYolov5NeedsItsAnchors) {
+  add_logits({1, 21, 4, 8});
+  Floats& planes = add_logits({1, 21, 2, 4});
+  const Floats cell{0, 0, 0, std::log(3.F), std::log(3.F), -9, 0};
+  for (int i = 0; i < 7; ++i) planes[(7 + i) * 8 + 6] = cell[i];
+  EXPECT_EQ(likely(), "");
+  const Floats anchors{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  head.anchors = anchors;
+  EXPECT_EQ(likely(), "yolov5-raw");
+  expect("yolov5-raw", {35.5, 12.75, 44.5, 35.25, .375, 1});
 }
 
 TEST(ColumnMaxima, MatchAPlainScan) {

@@ -1,5 +1,6 @@
 """From a frame to its objects. tests/cpp/vision has each decoder's arithmetic, and tests/pipelines more peers."""
 
+import json
 import pickle
 import re
 
@@ -124,6 +125,36 @@ def test_ultralytics_metadata_settles_the_layout(shape, metadata, decoder, fit):
     assert (settings["decoder"][0], settings["fit"][0]) == (decoder, fit)
 
 
+def test_ultralytics_metadata_goes_with_raw_heads():
+    raw = giving({f"out{side}": np.full((1, 66, side, side), -9) for side in (8, 4, 2)}, ULTRALYTICS)
+    assert tercel.Detector(raw).recipe.settings["decoder"][0] == "yolov8-raw"
+
+
+def test_a_call_may_have_its_own_score():
+    detect = tercel.Detector(giving(PETS, ULTRALYTICS))
+    assert [len(detect(WIDE, score=0.65)), len(detect([WIDE], score=0.2)[0]), len(detect(WIDE))] == [2, 4, 3]
+    with pytest.raises(tercel.Error, match="score"):
+        detect(WIDE, score=40)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "number", "label"),
+    [("coco", 80, 79, "toothbrush"), ("coco91", 91, 13, "stop sign"), ("imagenet", 1000, 967, "espresso")],
+)
+def test_some_labels_are_built_in(folder, name, count, number, label):
+    detector = giving(cells([32, 32, 8, 8, *(np.arange(count) == number)]))
+    assert tercel.Detector(detector, labels=name)(WIDE)[0].label == label
+    (folder / name).write_text("own\n" * count)
+    assert tercel.Detector(detector, labels=name)(WIDE)[0].label == "own"
+
+
+def test_raw_yolov5_asks_for_its_anchors():
+    raw = giving({f"out{side}": np.full((1, 3, side, side, 7), -9) for side in (8, 4, 2)})
+    with pytest.raises(tercel.Error, match="needs the setting anchors"):
+        tercel.Detector(raw, decoder="yolov5-raw", anchors="10,13")
+    assert tercel.Detector(raw, anchors=list(range(1, 19)))(WIDE) == []
+
+
 @pytest.mark.parametrize(("limit", "truncated"), [(2, True), (3, False), (4, False)])
 def test_a_list_that_was_cut_says_so(limit, truncated):
     detect = tercel.Detector(giving(PETS, ULTRALYTICS), max_detections=limit)
@@ -134,11 +165,7 @@ def test_a_list_that_was_cut_says_so(limit, truncated):
         assert ("truncated" in repr(found)) == pickle.loads(pickle.dumps(found)).truncated == truncated
 
 
-# For 64x64, the usual grids have 84 cells.
 FOREIGN = {
-    "YOLOX": {"output": (1, 84, 8)},
-    "YOLO-NAS": {"boxes": (1, 84, 4), "scores": (1, 84, 80)},
-    "NanoDet": {f"{kind}{n}": (1, n, length) for kind, length in [("cls", 80), ("dis", 32)] for n in (64, 16, 4)},
     "tiny YOLOv2": {"grid": (1, 125, 2, 2)},
     "DeepLab": {"logits": (1, 21, 64, 64)},
 }
@@ -297,3 +324,46 @@ def test_a_decoded_video_frame_needs_no_conversion(shared):
 def test_yunet_finds_the_eyes(shared):
     (face,) = tercel.Detector(shared / "models/yunet_n_dynamic.onnx")(Image.open(shared / "media/astronaut.png"))
     assert_allclose(face.keypoints[:2], [(203, 104, 1), (248, 104, 1)], atol=1)
+
+
+def test_yunet_finds_a_huge_face_once(shared):
+    huge = Image.open(shared / "media/astronaut.png").resize((4000, 4000))
+    (face,) = tercel.Detector(shared / "models/yunet_n_dynamic.onnx")(huge)
+    assert_allclose(np.multiply(face.box, 512 / 4000), (178, 65, 269, 176), atol=5)
+
+
+@pytest.mark.parametrize(("name", "decoder"), [("yolox_nano", "yolox"), ("nanodet_m_320", "nanodet")])
+def test_real_detectors_are_known_by_their_outputs(shared, name, decoder):
+    detect = tercel.Detector(shared / f"field/models/{name}.onnx", labels="coco", score=0.5)
+    assert detect.recipe.settings["decoder"][0] == decoder
+    cars = detect(shared / "media/highway.jpg")
+    assert [car.label for car in cars] == ["car", "car"]
+    assert_allclose(sorted(car.box for car in cars), [(817, 408, 943, 493), (1048, 404, 1274, 507)], atol=8)
+
+
+def test_tiles_find_small_faces_once_each(shared):
+    small = Image.open(shared / "media/astronaut.png").resize((128, 128))
+    wall = Image.new("RGB", (1600, 900), (90, 90, 90))
+    places = [(100, 100), (265, 300), (470, 700), (1472, 0)]  # The second face lies across a tile's edge.
+    for place in places:
+        wall.paste(small, place)
+    path = shared / "models/face-detection-retail-0004.xml"
+    assert len(tercel.Detector(path)(wall)) < len(places)
+    faces = tercel.Detector(path, tile=320)(wall)
+    assert_allclose(sorted(face.box for face in faces), np.tile(places, 2) + np.array([45, 15, 67, 44]), atol=4)
+    cut = tercel.Detector(path, tile=320, max_detections=2)(wall)
+    assert (len(cut), cut.truncated) == (2, True)
+
+
+def test_a_result_turns_into_the_commands_json(cli, folder):
+    prototypes = np.arange(256).reshape(1, 1, 16, 16) % 3 - 0.8
+    Image.fromarray(WIDE).save("wide.png")
+    for outputs, settings in [
+        (cells([20.3, 30, 20, 10.1, 0.9, 1]) | {"output1": prototypes}, {"decoder": "yolov8"}),
+        (cells([20.3, 30, 20, 10.1, 0.9, 0.3]), {"decoder": "yolov8-obb"}),
+        (cells([20.3, 30, 20, 10.1, 0.9, 1.111, 2, 0.7]), {"decoder": "yolov8-pose", "keypoints": "1x3"}),
+    ]:
+        (folder / "m.onnx").write_bytes(giving(outputs))
+        flags = [f"--{name}={value}" for name, value in settings.items()]
+        written = json.loads(cli("detect", "m.onnx", "wide.png", "--json", *flags).stdout)["detections"]
+        assert [each.to_dict() for each in tercel.Detector("m.onnx", **settings)("wide.png")] == written != []
