@@ -1,6 +1,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/elements.h"
 #include "reference/kernels.h"
 #include "reference/numbers.h"
 #include "reference/walk.h"

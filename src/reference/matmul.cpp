@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "base/elements.h"
 #include "graph/build.h"
 #include "reference/kernels.h"
 #include "reference/numbers.h"

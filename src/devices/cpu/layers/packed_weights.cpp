@@ -1,6 +1,7 @@
 #include "devices/cpu/layers/packed_weights.h"
 
 #include "devices/cpu/layers/packer.h"
+#include "graph/build.h"
 
 namespace tercel::cpu {
 namespace {

@@ -1,6 +1,8 @@
 // Convolution and pooling with a pixel in each lane, for images whose channels would not fill a vector: first and last
 // layers, narrow groups, and filters of one plane. The weights need no packing, so they may be computed too.
 
+#include <cmath>
+
 #include "devices/cpu/layers/layers.h"
 #include "devices/cpu/layers/planes.h"
 

@@ -22,7 +22,7 @@ Value without_factors(const Value& x, double& scale, int steps = kMostSteps) {
 }
 
 /// Passes over reshapes that only regroup the heads.
-const Value& with_any_heads(const Value& x) {
+Value with_any_heads(const Value& x) {
   if (!x.as<Reshape>()) return x;
   const Value& inner = x.operand(0);
   const bool keeps_matrices = inner.rank() >= 2 && inner.dim(-1) == x.dim(-1) && inner.dim(-2) == x.dim(-2);
@@ -48,7 +48,7 @@ Value regrouped(const Value& term, const Shape& from, const Shape& to) {
 
 /// Matches a product that has been scaled and then masked. The mask that it returns broadcasts to `shape`.
 std::optional<Scores> scores_in(const Value& given, const Shape& shape, int steps = kMostSteps) {
-  const Value& x = with_any_heads(given);
+  const Value x = with_any_heads(given);
   if (x.is_constant() || x.elements() != shape.elements() || steps == 0) return std::nullopt;
   if (x.as<MatMul>()) return x.dtype() == DType::f32 ? std::optional(Scores{x}) : std::nullopt;
   for (const int side : {0, 1}) {
@@ -78,11 +78,11 @@ Value form_attention(const Site& site) {
   constexpr int64_t kFewestQueries = 12;
   const Value& y = site.value;
   if (!y.as<MatMul>() || y.dtype() != DType::f32 || y.dim(-2) < kFewestQueries) return {};
-  const Value& shares = with_any_heads(y.operand(0));
+  const Value shares = with_any_heads(y.operand(0));
   const Shape outer = with_dim(y.shape(), -1, shares.dim(-1));
   if (!shares.as<Softmax>() || shares.as<Softmax>()->axis != shares.rank() - 1) return {};
   // The heads are grouped as the mask has them, since regrouping a mask would write it out for each head.
-  const Value& masked = with_any_heads(shares.operand(0));
+  const Value masked = with_any_heads(shares.operand(0));
   const Shape shape = is(masked, BinaryKind::add) && masked.elements() == outer.elements() ? masked.shape() : outer;
   std::optional<Scores> scores = scores_in(masked, shape);
   if (!scores || scores->product.operand(0).elements() == 0 || site.private_depth < steps_to_scores(y.operand(0)))

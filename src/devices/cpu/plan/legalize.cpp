@@ -162,7 +162,7 @@ Value split_pixels(const Site& site) {
   const Value& x = y.operand(0);
   if (x.rank() != 4 || (norm != nullptr ? norm->axes : mean->axes) != Dims{1, 2} || site.is_exact) return {};
   if (x.elements() / x.dim(0) < kLarge || x.dim(3) < 4 || std::min(x.dim(1), x.dim(2)) < 16) return {};
-  const Value centre = reduce_each_axis(ReduceKind::mean, x, {2, 1});
+  Value centre = reduce_each_axis(ReduceKind::mean, x, {2, 1});
   if (norm == nullptr) return centre;
   // With the sign of the difference below, the two would be merged, and then stored.
   const Value distance = centre - x;
