@@ -25,6 +25,22 @@ struct ScoredBoxes {
     scores = for_scores->values;
     boxes = for_boxes->values;
   }
+
+  Box corners(int64_t row) const {
+    return {boxes[4 * row], boxes[4 * row + 1], boxes[4 * row + 2], boxes[4 * row + 3]};
+  }
+
+  /// For boxes that are corners. A row counts under each class from `first_class` on that scores enough.
+  std::vector<Candidate> candidates(float min_score, int first_class) const {
+    std::vector<Candidate> found;
+    for (int64_t row = 0; row < count; ++row) {
+      for (int id = first_class; id < length; ++id) {
+        const float score = scores[row * length + id];
+        if (score > min_score) found.push_back({corners(row), score, id});
+      }
+    }
+    return found;
+  }
 };
 
 }  // namespace tercel::decoders

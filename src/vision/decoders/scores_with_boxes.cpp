@@ -17,16 +17,8 @@ Match match_scores_with_boxes(const Head& head) {
 }
 
 Decoded decode_scores_with_boxes(const Head& head) {
-  const ScoredBoxes priors(head);
-  Decoded decoded;
-  for (int64_t i = 0; i < priors.count; ++i) {
-    const float* box = priors.boxes + 4 * i;
-    for (int c = 1; c < priors.length; ++c) {
-      const float score = priors.scores[i * priors.length + c];
-      if (score > head.min_score)
-        decoded.candidates.push_back({head.in_pixels({box[0], box[1], box[2], box[3]}), score, c});
-    }
-  }
+  Decoded decoded{.candidates = ScoredBoxes(head).candidates(head.min_score, 1)};
+  for (Candidate& each : decoded.candidates) each.box = head.in_pixels(each.box);
   return decoded;
 }
 

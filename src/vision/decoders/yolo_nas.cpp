@@ -15,18 +15,7 @@ Match match_yolo_nas(const Head& head) {
   return {head.outputs.size() == 2 && !is_transformer ? Match::likely : Match::possible, cells.length, true};
 }
 
-Decoded decode_yolo_nas(const Head& head) {
-  const ScoredBoxes cells(head);
-  Decoded decoded;
-  for (int64_t i = 0; i < cells.count; ++i) {
-    const float* box = cells.boxes + 4 * i;
-    for (int id = 0; id < cells.length; ++id) {
-      const float score = cells.scores[i * cells.length + id];
-      if (score > head.min_score) decoded.candidates.push_back({{box[0], box[1], box[2], box[3]}, score, id});
-    }
-  }
-  return decoded;
-}
+Decoded decode_yolo_nas(const Head& head) { return {.candidates = ScoredBoxes(head).candidates(head.min_score, 0)}; }
 
 Match match_yolo_nas_flat(const Head& head) {
   const HeadOutput* rows = head.shaped({Head::kAny, 7});

@@ -1,8 +1,8 @@
 // A row for each cell, with a box, objectness and class scores. YOLOX counts the centre in cells from the cell's
 // corner, and gives the logarithm of the size. YOLOv6 gives both in pixels, as YOLOX can be exported to do.
 
-#include "vision/decoders/families.h"
 #include "vision/decoders/grids.h"
+#include "vision/decoders/yolo.h"
 
 namespace tercel::decoders {
 namespace {
@@ -18,7 +18,7 @@ Match match_cell_rows(const Head& head, bool in_pixels) {
   if (grids.empty()) return {};
   const int64_t length = rows->shape[2];
   // It may as well have a column for each cell, as YOLOv8's output has.
-  if (!pyramid_of(head, length).empty()) return Match::of(false, length - 5);
+  if (counts_cells(head, length)) return Match::of(false, length - 5);
   return Match::by_values(head, length - 5, [&] {
     // The finest grid's last cell is far from the origin in pixels, and at it in cells.
     const std::span last(rows->values + (grids[0].cells() - 1) * length, length);

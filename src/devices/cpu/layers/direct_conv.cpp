@@ -24,9 +24,9 @@ class DirectConv final : public Layer {
     const Conv& op = *site.value().as<Conv>();
     if (grouping_.merged > 1 || op.lacks_taps()) without_gaps_.emplace(site, weights_, epilogue_);
     if (skips) skipper_.emplace(site.kernels(), weights_, sums_.patches(), sums_.rows_of_passes());
-    traits_ = conv_traits(site, Stack(site.value()), (skips ? "sparse conv " : "conv ") + describe(op.rows, op.columns),
-                          epilogue_);
-    traits_.cost = static_cast<double>(Stack(site.value()).extent().pixels()) * weights_.size() / site.kernels().lanes;
+    const Stack stack(site.value());
+    traits_ = conv_traits(site, stack, (skips ? "sparse conv " : "conv ") + describe(op.rows, op.columns), epilogue_);
+    traits_.cost = static_cast<double>(stack.extent().pixels()) * weights_.size() / site.kernels().lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = sums_.patches().part_pixels();
     traits_.scratch_floats =

@@ -27,8 +27,9 @@ class IntegerConv final : public Layer {
     const Conv& op = *site.value().as<Conv>();
     for (int64_t column = 0; column < op.rows.size * op.columns.size * grouping_.inputs; column += run_)
       segments_.push_back({patches_.offset_of(column), run_});
-    const Extent result = Stack(site.value()).extent();
-    traits_ = conv_traits(site, Stack(site.value()), "conv " + describe(op.rows, op.columns), epilogue_);
+    const Stack stack(site.value());
+    const Extent result = stack.extent();
+    traits_ = conv_traits(site, stack, "conv " + describe(op.rows, op.columns), epilogue_);
     traits_.arithmetic = arithmetic_of(dots);
     traits_.cost = result.pixels() * (weights_.size() * dots.cost + 4.0 * result.channels) / site.kernels().lanes;
     traits_.weight_floats = weights_.size();

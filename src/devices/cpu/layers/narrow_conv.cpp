@@ -27,9 +27,10 @@ class NarrowConv final : public Layer {
     const Conv& op = *site.value().as<Conv>();
     const int64_t depth = op.rows.size * op.columns.size * site.value().operand(0).dim(3);
     for (int64_t column = 0; column < depth; column += run) offsets_.push_back(patches_.offset_of(column));
-    traits_ = conv_traits(site, Stack(site.value()), "conv " + describe(op.rows, op.columns), epilogue_);
+    const Stack stack(site.value());
+    traits_ = conv_traits(site, stack, "conv " + describe(op.rows, op.columns), epilogue_);
     traits_.arithmetic = "i16";
-    traits_.cost = static_cast<double>(Stack(site.value()).extent().pixels()) * weights_.size() / kernels_.lanes;
+    traits_.cost = static_cast<double>(stack.extent().pixels()) * weights_.size() / kernels_.lanes;
     traits_.weight_floats = weights_.size();
     traits_.block_pixels = patches_.part_pixels();
     traits_.scratch_floats = std::max(most_pixels_ * (row_words_ + weights_.widest() + 1) + patches_.scratch_floats(),
