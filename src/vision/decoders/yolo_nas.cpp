@@ -12,7 +12,15 @@ Match match_yolo_nas(const Head& head) {
   if (cells.length < 1 || !counts_cells(head, cells.count)) return {};
   // PP-YOLOE, DAMO-YOLO and RTMDet can end in the same way.
   const bool is_transformer = head.named("logits") != nullptr || head.named("dets") != nullptr;
-  return {head.outputs.size() == 2 && !is_transformer ? Match::likely : Match::possible, cells.length, true};
+  if (head.outputs.size() != 2 || is_transformer) return {Match::possible, cells.length, true};
+  // YOLOv8 can have these shapes too, with centres and sizes.
+  Match result = Match::by_values(head, cells.length, [&] {
+    int64_t inverted = 0;
+    for (int64_t row = 0; row < cells.count; ++row) inverted += cells.corners(row).x1 < cells.corners(row).x0 ? 1 : 0;
+    return 10 * inverted < cells.count;
+  });
+  result.may_be_foreign = true;
+  return result;
 }
 
 Decoded decode_yolo_nas(const Head& head) { return {.candidates = ScoredBoxes(head).candidates(head.min_score, 0)}; }

@@ -53,6 +53,12 @@ class RawHeads {
     return count == classes || has_probabilities();
   }
 
+  /// Whether YOLOv5's three anchors could pass for these. Their last box must lie among the classes to show.
+  bool may_have_anchors() const {
+    const int64_t length = levels[0].parts[0].length;
+    return !is_split && length % 3 == 0 && (length / 3 * 2 < 4 * kBins || extras_ > 0);
+  }
+
   std::vector<Level> levels;
   int64_t classes = 0;
   bool is_split = false;
@@ -75,7 +81,9 @@ std::vector<Keypoint> raw_pose(const Level& level, int64_t cell, const KeypointS
 
 Match match_yolov8_raw(const Head& head, Extra extra) {
   const RawHeads heads(head, extra);
-  return heads.classes < 1 ? Match() : Match::by_values(head, heads.classes, [&] { return heads.has_its_classes(); });
+  if (heads.classes < 1) return {};
+  if (heads.may_have_anchors() && head.labels != heads.classes) return {Match::plausible, heads.classes};
+  return Match::by_values(head, heads.classes, [&] { return heads.has_its_classes(); });
 }
 
 Decoded decode_yolov8_raw(const Head& head, Extra extra) {

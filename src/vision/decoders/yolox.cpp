@@ -55,6 +55,9 @@ Decoded decode_yolox(const Head& head) {
 Match match_yolov6(const Head& head) {
   Match result = match_cell_rows(head, true);
   result.may_be_foreign = head.named("outputs") == nullptr;
+  // YOLOv8's output is sometimes transposed, and its first class would then pass for objectness.
+  if (result.may_be_foreign && head.has_values() && head.labels != result.classes)
+    result.degree = std::min(result.degree, Match::plausible);
   return result;
 }
 

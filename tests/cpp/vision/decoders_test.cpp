@@ -263,6 +263,8 @@ TEST_F(Decoders, RawYolov8InPlanes) {
   Floats& planes = add_logits({1, 66, 2, 4});
   planes[1 * 8 + 6] = 30;
   planes[65 * 8 + 6] = std::log(3.F);
+  EXPECT_EQ(likely(), "") << "YOLOv5 has as many planes for 17 classes";
+  head.labels = 2;
   EXPECT_EQ(likely(), "yolov8-raw");
   expect("yolov8-raw", {24, -96, 160, 144, .75, 1});
 }

@@ -367,3 +367,25 @@ def test_a_result_turns_into_the_commands_json(cli, folder):
         flags = [f"--{name}={value}" for name, value in settings.items()]
         written = json.loads(cli("detect", "m.onnx", "wide.png", "--json", *flags).stdout)["detections"]
         assert [each.to_dict() for each in tercel.Detector("m.onnx", **settings)("wide.png")] == written != []
+
+
+CENTRES_AND_SIZES = np.broadcast_to([50, 50, 8, 8], (1, 84, 4))
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        ({f"out{side}": np.full((1, 75, side, side), -9) for side in (8, 4, 2)}, "yolov8-raw or yolov5-raw$"),
+        ({"output0": np.dstack([CENTRES_AND_SIZES, np.zeros((1, 84, 3))])}, "do not settle their layout"),
+        ({"a": CENTRES_AND_SIZES, "b": np.zeros((1, 84, 3))}, "no decoder reads"),
+    ],
+    ids=["raw YOLOv5 of 20 classes", "transposed YOLOv8", "transposed and split YOLOv8"],
+)
+def test_a_look_alike_is_not_read_as_another_family(outputs, message):
+    with pytest.raises(tercel.Error, match=message):
+        tercel.Detector(giving(outputs), preset="0..1")
+
+
+def test_yolo_nas_is_known_by_its_corners():
+    nas = giving({"a": np.broadcast_to([8, 8, 50, 50], (1, 84, 4)), "b": np.zeros((1, 84, 3))})
+    assert tercel.Detector(nas, preset="0..1").recipe.settings["decoder"][0] == "yolo-nas"
